@@ -1,0 +1,209 @@
+//! The words of a question, and finding them in text in one pass.
+
+use std::collections::HashSet;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use rust_stemmers::{Algorithm, Stemmer};
+use unicode_segmentation::UnicodeSegmentation;
+
+/// A pasted stack trace must not make the search slow. Its two ends hold the question.
+const MAX_TERMS: usize = 96;
+const MAX_TERM_BYTES: usize = 120;
+/// A shorter stem is the start of too many other words.
+const MIN_STEM_CHARS: usize = 4;
+
+/// Words that shape an English question without naming its subject. In other languages their
+/// frequency in the conversation discounts them.
+const STOP_WORDS: &str = "a about an and any are as at be been both but by can could did do does \
+    for from had has have he her him his how i if in into is it its me my of on or our s she so \
+    than that the their them there they this to us was we were what when where which who whom \
+    whose why will with would you your";
+
+/// One occurrence of a term.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Hit {
+    pub term: usize,
+    pub at: usize,
+    /// 1 for the word or an inflection of it, less for a word that only starts like it.
+    pub weight: f32,
+}
+
+struct Term {
+    /// What all forms of the word start with.
+    root: String,
+    stem: String,
+    /// Found inside other text: a path, or a script that has no spaces.
+    literal: bool,
+}
+
+pub(super) struct Terms {
+    terms: Vec<Term>,
+    searcher: Option<AhoCorasick>,
+    term_of_pattern: Vec<usize>,
+    english: Stemmer,
+}
+
+impl Terms {
+    pub fn new(question: &str) -> Self {
+        let english = Stemmer::create(Algorithm::English);
+        let mut words = words(question);
+        if words.len() > MAX_TERMS {
+            words.drain(MAX_TERMS / 2..words.len() - MAX_TERMS / 2);
+        }
+        let mut terms: Vec<_> = words.iter().map(|word| Term::new(word, &english)).collect();
+        let mut stems = HashSet::new();
+        terms.retain(|term| stems.insert(term.stem.clone()));
+        let spellings = terms.iter().enumerate().flat_map(|(number, term)| {
+            letter_cases(&term.root).into_iter().map(move |spelling| (spelling, number))
+        });
+        let (patterns, term_of_pattern): (Vec<_>, Vec<_>) = spellings.unzip();
+        let searcher = AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .kind(Some(AhoCorasickKind::DFA))
+            .build(patterns)
+            .ok();
+        Self { terms, searcher, term_of_pattern, english }
+    }
+
+    pub fn len(&self) -> usize {
+        self.terms.len()
+    }
+
+    pub fn find(&self, text: &str) -> Vec<Hit> {
+        let matches = self.searcher.iter().flat_map(|it| it.find_overlapping_iter(text));
+        let hits = matches.filter_map(|found| {
+            let term = self.term_of_pattern[found.pattern()];
+            let weight = self.weigh(&self.terms[term], text, found.start(), found.end())?;
+            Some(Hit { term, at: found.start(), weight })
+        });
+        hits.collect()
+    }
+
+    fn weigh(&self, term: &Term, text: &str, start: usize, end: usize) -> Option<f32> {
+        if term.literal {
+            return Some(1.0);
+        }
+        if !is_boundary(text, start) {
+            return None;
+        }
+        let ends = text[end..].char_indices().take(24).map(|(offset, _)| end + offset);
+        let word_end = ends.chain([text.len()]).find(|&at| is_boundary(text, at))?;
+        let word = text.get(start..word_end).filter(|word| word.len() <= MAX_TERM_BYTES)?;
+        if word.eq_ignore_ascii_case(&term.stem)
+            || self.english.stem(&word.to_lowercase()) == term.stem
+        {
+            Some(1.0)
+        } else {
+            (term.root.chars().count() >= MIN_STEM_CHARS).then_some(0.5)
+        }
+    }
+}
+
+impl Term {
+    fn new(word: &str, english: &Stemmer) -> Self {
+        use Algorithm::{Arabic, French, German, Greek, Italian, Russian, Spanish};
+        if !word.chars().all(is_word_char) {
+            return Self { root: word.into(), stem: word.into(), literal: true };
+        }
+        let shared =
+            |stem: &str| word.chars().zip(stem.chars()).take_while(|(a, b)| a == b).count();
+        let stem = english.stem(word).into_owned();
+        // The language is unknown, so the root is the least that any likely stemmer leaves.
+        let others = [French, German, Spanish, Italian, Russian, Greek, Arabic]
+            .map(|language| shared(&Stemmer::create(language).stem(word)));
+        let others = others.into_iter().filter(|&length| length >= MIN_STEM_CHARS);
+        let length = others.fold(shared(stem.trim_end_matches('i')).max(3), usize::min);
+        Self { root: word.chars().take(length).collect(), stem, literal: false }
+    }
+}
+
+/// The question's distinct words in lower case: identifiers and paths both whole and in parts.
+fn words(question: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    for token in question.split(|c: char| c.is_whitespace() || is_unspaced(c)) {
+        let token = token.trim_matches(|c: char| !c.is_alphanumeric());
+        if token.contains(['_', '.', '/', ':', '-']) {
+            words.push(token);
+        }
+        for word in token.split(|c| !is_word_char(c)) {
+            words.push(word);
+            let mut start = 0;
+            for at in (1..=word.len()).filter(|&at| word.is_char_boundary(at)) {
+                if is_boundary(word, at) {
+                    words.push(&word[start..at]);
+                    start = at;
+                }
+            }
+        }
+    }
+    words.retain(|word| word.len() > 1 || word.starts_with(|c: char| c.is_ascii_digit()));
+    // Without spaces, pairs of characters stand in for words. A Han character can be one alone.
+    for run in question.split(|c| !is_unspaced(c)) {
+        let starts: Vec<_> =
+            run.grapheme_indices(true).map(|(at, _)| at).chain([run.len()]).collect();
+        words.extend(starts.windows(3).map(|pair| &run[pair[0]..pair[2]]));
+        words.extend(run.matches(|c| ('\u{4e00}'..='\u{9fff}').contains(&c)));
+    }
+    let mut seen: HashSet<_> = STOP_WORDS.split(' ').map(String::from).collect();
+    let words = words.into_iter().filter(|word| word.len() <= MAX_TERM_BYTES);
+    words.map(str::to_lowercase).filter(|word| seen.insert(word.clone())).collect()
+}
+
+/// The searcher folds the case of ASCII only.
+fn letter_cases(root: &str) -> Vec<String> {
+    let mut letters = root.chars();
+    let capitalised = letters.next().into_iter().flat_map(char::to_uppercase).chain(letters);
+    let mut cases = vec![root.to_owned(), capitalised.collect(), root.to_uppercase()];
+    cases.dedup_by(|a, b| a.eq_ignore_ascii_case(b));
+    cases
+}
+
+/// Whether a word, or a part of a camel-case name, starts or ends at `at`.
+fn is_boundary(text: &str, at: usize) -> bool {
+    match (text[..at].chars().next_back(), text[at..].chars().next()) {
+        (Some(before), Some(after)) if is_word_char(before) && is_word_char(after) => {
+            before.is_lowercase() && after.is_uppercase()
+        }
+        _ => true,
+    }
+}
+
+fn is_word_char(c: char) -> bool {
+    c.is_alphanumeric() && !is_unspaced(c)
+}
+
+/// Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, in which spaces do not mark off a word's stem.
+fn is_unspaced(c: char) -> bool {
+    matches!(c, '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}'
+        | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_other_forms_of_the_questions_words() {
+        for (question, text) in [
+            ("why was it dropped?", "Dropping the index"),
+            ("which queries?", "one query"),
+            ("what is userIndex", "create_user_index()"),
+            ("the retry limit", "maxRetryCount"),
+            ("src/db/pool.rs", "edited /app/src/db/pool.rs:12"),
+            ("为什么删除索引", "我们不需要这个索引了"),
+            ("なぜインデックスを消した", "インデックスは不要です"),
+            ("为什么用sqlx？", "picked sqlx"),
+            ("почему удалили индексы", "Индекс не нужен"),
+            ("warum Änderungen", "die änderung"),
+        ] {
+            assert!(!Terms::new(question).find(text).is_empty(), "{question} in {text}");
+        }
+    }
+
+    #[test]
+    fn ignores_stop_words_and_the_insides_of_words() {
+        assert!(
+            Terms::new("why is it the art?").find("why it is the start of an article").is_empty()
+        );
+    }
+}

@@ -1,0 +1,103 @@
+//! The one error type. Its kinds are part of the wire format.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+/// The result of anything that btw can refuse or fail to do.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, in a form that a program can match on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The agent CLI is not installed, or is not where config says.
+    CliMissing,
+    /// The agent CLI is too old, or cannot be sealed.
+    CliUnsupported,
+    /// The CLI is not signed in, or the API rejected its credentials.
+    Auth,
+    /// The API does not offer the model to this account.
+    ModelRefused,
+    /// The model called a tool. Nothing ran.
+    ToolCall,
+    /// The model finished without any text.
+    EmptyAnswer,
+    /// The model API failed.
+    Api,
+    /// The CLI ended before its turn did.
+    Crashed,
+    /// The answer was not complete in time.
+    Timeout,
+    /// The asker cancelled, or the host shut down.
+    Cancelled,
+    /// No such block or conversation.
+    UnknownBlock,
+    /// btw has no driver for the block's provider.
+    UnsupportedProvider,
+    /// The request cannot be carried out as written.
+    BadRequest,
+    /// Input or output passed a stated limit.
+    TooLarge,
+    /// Too much is running already, or another process holds the pane.
+    Busy,
+    /// The working folder is gone.
+    FolderMissing,
+    /// A configuration file has a mistake.
+    Config,
+    /// A file or the database could not be read or written.
+    Storage,
+    /// The agent cannot be made read-only.
+    NoReadOnlyMode,
+    /// The agent did not confirm the mode that it was given.
+    ModeUnset,
+    /// A fault in btw itself.
+    Internal,
+}
+
+/// A failure, with a message that says what happened and what to do.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Error {
+    /// The stable category.
+    pub kind: ErrorKind,
+    /// Text for a person. It may quote a CLI, so treat it as untrusted.
+    pub message: String,
+}
+
+impl Error {
+    /// An error of `kind`.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    /// A failure to use one of btw's own files.
+    pub(crate) fn storage(path: &Path, cause: impl Display) -> Self {
+        let advice = "Check its permissions and the free space, or set BTW_HOME to another folder";
+        Self::new(ErrorKind::Storage, format!("cannot use {}: {cause}. {advice}.", path.display()))
+    }
+
+    /// A failure to read a file that belongs to the user.
+    pub(crate) fn unreadable(path: &Path, cause: impl Display) -> Self {
+        let message = format!("cannot read {}: {cause}. Check the path.", path.display());
+        Self::new(ErrorKind::BadRequest, message)
+    }
+
+    pub(crate) fn cancelled() -> Self {
+        Self::new(ErrorKind::Cancelled, "cancelled")
+    }
+
+    pub(crate) fn internal(cause: impl Display) -> Self {
+        Self::new(ErrorKind::Internal, format!("a bug in btw: {cause}. Please report it."))
+    }
+}
+
+/// Runs blocking work off the async threads.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(Error::internal)?
+}

@@ -1,0 +1,196 @@
+//! What an agent's turn looks like once it is translated, whichever CLI ran it.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Error;
+
+/// One step of a turn.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[non_exhaustive]
+pub enum AgentEvent {
+    /// The question is on its way to the model. Sent again if another model takes over.
+    Started(Started),
+    /// More of the answer.
+    #[non_exhaustive]
+    AssistantText {
+        /// Text to append.
+        delta: String,
+    },
+    /// More of the model's readable reasoning. Side questions leave it out.
+    #[non_exhaustive]
+    Reasoning {
+        /// Text to append.
+        delta: String,
+    },
+    /// The agent called a tool. Never part of a side question.
+    #[non_exhaustive]
+    ToolUse {
+        /// Pairs the call with its result.
+        tool_use_id: String,
+        /// The tool's name.
+        tool: String,
+        /// Its arguments.
+        input: Value,
+    },
+    /// A tool finished. Never part of a side question.
+    #[non_exhaustive]
+    ToolResult {
+        /// Pairs the result with its call.
+        tool_use_id: String,
+        /// What the tool returned.
+        output: String,
+        /// Whether it failed.
+        is_error: bool,
+    },
+    /// The turn is being retried. Any text so far is void: the answer starts again.
+    #[non_exhaustive]
+    Status {
+        /// Why, for a person.
+        message: String,
+    },
+    /// What the turn used.
+    #[non_exhaustive]
+    Cost {
+        /// The price, where the CLI gives one.
+        cost_usd: Option<f64>,
+        /// Token counts.
+        tokens: Tokens,
+    },
+    /// The turn ended well.
+    #[non_exhaustive]
+    Done {
+        /// The whole answer.
+        response: String,
+        /// The question and the answer.
+        transcript: Vec<Message>,
+    },
+    /// The turn ended badly.
+    Error(Error),
+}
+
+impl AgentEvent {
+    /// Whether this event ends its turn.
+    pub fn is_terminal(&self) -> bool {
+        matches!(self, Self::Done { .. } | Self::Error(_))
+    }
+
+    pub(crate) fn done(question: &str, asked_ms: u64, response: String) -> Self {
+        let message = |role: &str, content: &str, timestamp_ms| Message {
+            role: role.into(),
+            content: content.into(),
+            timestamp_ms,
+        };
+        let transcript =
+            vec![message("user", question, asked_ms), message("assistant", &response, now_ms())];
+        Self::Done { response, transcript }
+    }
+
+    /// Brings `answer`, the text of the turn so far, up to date with this event.
+    pub(crate) fn apply_to(&self, answer: &mut String) {
+        match self {
+            Self::AssistantText { delta } => answer.push_str(delta),
+            Self::Status { .. } => answer.clear(),
+            Self::Done { response, .. } => response.clone_into(answer),
+            _ => {}
+        }
+    }
+}
+
+/// Who answers a question, and from how much of the conversation.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Started {
+    /// `claude`, `codex` or `gemini`.
+    pub provider: String,
+    /// The model, or `None` for the CLI's default.
+    pub model: Option<String>,
+    /// Whether a spare took the question.
+    pub warm: bool,
+    /// The size of the conversation as it was sent.
+    pub sent_bytes: usize,
+    /// The size of the whole conversation.
+    pub total_bytes: usize,
+    /// Anything else that the asker should know about this answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+/// Token counts for one turn.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Tokens {
+    /// Prompt tokens that no cache held.
+    pub input: u64,
+    /// Answer tokens.
+    pub output: u64,
+    /// Prompt tokens written to a cache.
+    pub cache_creation: u64,
+    /// Prompt tokens read from a cache.
+    pub cache_read: u64,
+}
+
+/// One side of a finished exchange.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Message {
+    /// `user` or `assistant`.
+    pub role: String,
+    /// What was said.
+    pub content: String,
+    /// When, in milliseconds since the Unix epoch.
+    pub timestamp_ms: u64,
+}
+
+/// One event of one answer, addressed to its asker.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct AnswerChunk {
+    /// The block that was asked about.
+    pub block_id: String,
+    /// The question.
+    pub request_id: String,
+    /// What happened.
+    pub event: AgentEvent,
+    /// True for exactly one chunk of every answer: its last.
+    pub done: bool,
+}
+
+impl AnswerChunk {
+    /// The event name under which a host publishes chunks.
+    pub const EVENT: &str = "btw_answer_chunk";
+
+    pub(crate) fn new(block_id: &str, request_id: &str, event: AgentEvent) -> Self {
+        let done = event.is_terminal();
+        Self { block_id: block_id.into(), request_id: request_id.into(), event, done }
+    }
+
+    /// The scope on which a host publishes this chunk.
+    pub fn scope(&self) -> String {
+        answer_scope(&self.block_id, &self.request_id)
+    }
+}
+
+pub(crate) fn answer_scope(block: &str, request: &str) -> String {
+    format!("block:{block}:btw:{request}")
+}
+
+pub(crate) fn new_id() -> String {
+    uuid::Uuid::new_v4().to_string()
+}
+
+pub(crate) fn now_ms() -> u64 {
+    epoch_ms(SystemTime::now())
+}
+
+pub(crate) fn epoch_ms(time: SystemTime) -> u64 {
+    let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    since.as_millis().try_into().unwrap_or(u64::MAX)
+}

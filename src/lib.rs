@@ -1,0 +1,49 @@
+//! Side questions for any coding agent.
+//!
+//! A side question asks Claude Code, Codex or Gemini CLI about a running conversation without
+//! disturbing it: one tool-less turn on a throwaway block, streamed as [`AnswerChunk`]s.
+//!
+//! - To ask with no host of your own, open the bundled one: `Btw`, behind the `host` feature.
+//! - To ask inside your own agent host, implement [`Host`] and give it to [`SideQuestions`].
+//!   That needs no feature.
+//!
+//! The package's `examples/` folder shows both.
+
+// Log readers, main turns and side sessions sit with their providers, but only `btw` runs them.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+mod context;
+mod error;
+mod event;
+mod meta;
+mod os;
+mod provider;
+mod side;
+mod transcript;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use error::{Error, ErrorKind, Result};
+pub use event::{AgentEvent, AnswerChunk, Message, Started, Tokens};
+pub use meta::{Env, Meta};
+pub use provider::Launch;
+pub use side::{Host, Output, Process, Question, SideQuestions, Source};
+pub use transcript::{Role, Transcript};
+
+/// Locks `mutex`. No critical section here leaves its data half changed, so one question's panic
+/// need not fail all later ones.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config {
+        cases: 128,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}

@@ -1,0 +1,160 @@
+//! Everything that depends on the operating system.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Output, Stdio};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal};
+use tokio::process::{Child, Command};
+
+pub(crate) use std::os::unix::fs::symlink;
+
+use crate::{Error, Result};
+
+/// Creates a folder, and any missing parents, for its owner alone.
+pub(crate) fn private_folder(path: &Path) -> Result<()> {
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    created.map_err(|cause| Error::storage(path, cause))
+}
+
+/// Takes away whatever access other users have to an existing file or folder.
+pub(crate) fn make_private(path: &Path) -> Result<()> {
+    let restrict = || match fs::metadata(path)?.mode() {
+        mode if mode & 0o077 != 0 => {
+            fs::set_permissions(path, Permissions::from_mode(mode & 0o700))
+        }
+        _ => Ok(()),
+    };
+    restrict().map_err(|cause| Error::storage(path, cause))
+}
+
+/// Makes `path` an owner-only file with `content`. A reader never sees half of it.
+pub(crate) fn write_private(path: &Path, content: &[u8]) -> Result<()> {
+    if fs::read(path).is_ok_and(|present| present == content) {
+        return Ok(());
+    }
+    let folder = path.parent().unwrap_or(path);
+    private_folder(folder)?;
+    let write = || {
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(content)?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().map_err(|cause| Error::storage(path, cause))
+}
+
+/// A number that changes when any of the files is written, replaced, created or removed.
+pub(crate) fn stamp(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for path in paths {
+        // npm gives every file the same modification time, so the change time counts too.
+        let facts = |file: fs::Metadata| (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
+        (path.as_ref(), fs::metadata(&path).ok().map(facts)).hash(&mut hasher);
+    }
+    hasher.finish()
+}
+
+pub(crate) fn disk_is_full(file: &File) -> bool {
+    rustix::fs::fstatvfs(file).is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail == 0)
+}
+
+pub(crate) fn is_running(pid: i32) -> bool {
+    let pid = Pid::from_raw(pid.max(0));
+    pid.is_some_and(|pid| rustix::process::test_kill_process(pid).is_ok())
+}
+
+/// The working folders of the running programs called `name`. Only Linux tells; elsewhere
+/// there are none.
+pub(crate) fn folders_running(name: &str) -> Vec<PathBuf> {
+    let runs_it = |process: &PathBuf| {
+        let line = fs::read_to_string(process.join("cmdline")).unwrap_or_default();
+        // A script is the first word after its interpreter and the interpreter's flags.
+        let mut words = line.split('\0').filter(|word| !word.starts_with('-')).take(2);
+        words.any(|word| Path::new(word).file_stem().is_some_and(|stem| stem == name))
+    };
+    let processes = fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path());
+    processes.filter(runs_it).filter_map(|path| fs::read_link(path.join("cwd")).ok()).collect()
+}
+
+/// A child and all that it starts, as one process group that cannot outlive this process.
+pub(crate) struct ProcessGroup {
+    pub leader: Child,
+    id: Pid,
+    /// A shell in the group that waits for our end of its pipe to close, which happens even
+    /// when btw is killed outright. While it lives, the group's id cannot be reused.
+    watchdog: Child,
+}
+
+impl ProcessGroup {
+    /// Time for a CLI to remove its lock and registry files, which takes Claude about 100 ms.
+    const GRACE: Duration = Duration::from_secs(1);
+    const WATCHDOG: &str = "trap '' TERM; read -r _; kill -TERM 0; sleep 1; kill -KILL 0";
+
+    pub fn spawn(command: &mut Command) -> io::Result<Self> {
+        let leader = command.process_group(0).kill_on_drop(true).spawn()?;
+        let id = leader.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        let id = id.ok_or_else(|| io::Error::other("the child has no process id"))?;
+        let watchdog = Command::new("/bin/sh")
+            .args(["-c", Self::WATCHDOG])
+            .env_clear()
+            .current_dir("/")
+            .process_group(id.as_raw_pid())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        Ok(Self { leader, id, watchdog })
+    }
+
+    /// Collects what the leader prints within `limit`, then kills the group.
+    pub async fn output(self, limit: Duration) -> io::Result<Output> {
+        let Self { leader, id, mut watchdog } = self;
+        let output = tokio::time::timeout(limit, leader.wait_with_output()).await;
+        let _ = rustix::process::kill_process_group(id, Signal::KILL);
+        watchdog.wait().await?;
+        output?
+    }
+
+    /// Asks the group to end, then kills whatever is left of it.
+    pub async fn end(mut self) -> io::Result<ExitStatus> {
+        // A signal fails only when the group is already gone.
+        let _ = rustix::process::kill_process_group(self.id, Signal::TERM);
+        let _ = tokio::time::timeout(Self::GRACE, self.leader.wait()).await;
+        let _ = rustix::process::kill_process_group(self.id, Signal::KILL);
+        self.watchdog.wait().await?;
+        self.leader.wait().await
+    }
+}
+
+/// Resolves when the user or the system asks this process to stop. Listening starts at the call.
+#[cfg(feature = "cli")]
+pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()> + Send> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
+/// Resolves when nothing reads standard output any more, without waiting for a write to fail.
+#[cfg(feature = "cli")]
+pub(crate) async fn stdout_closed() {
+    use tokio::io::{Interest, unix::AsyncFd};
+    // A regular file cannot be polled, and never closes.
+    if let Ok(stdout) = AsyncFd::with_interest(io::stdout(), Interest::ERROR)
+        && stdout.ready(Interest::ERROR).await.is_ok()
+    {
+        return;
+    }
+    std::future::pending().await
+}

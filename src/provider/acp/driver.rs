@@ -1,0 +1,318 @@
+//! The client's side of the Agent Client Protocol.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use crate::provider::driver::{Driver, Effects, Permission, Ready, Signal, api_error};
+use crate::provider::rpc::{self, Incoming, Rpc};
+use crate::provider::{Access, Resume, content_text, count, items, some_text, text};
+use crate::{AgentEvent, Error, ErrorKind, Tokens};
+
+const AUTH_REQUIRED: i64 = -32000;
+
+/// The session to open.
+pub(in crate::provider) struct Session {
+    pub cwd: PathBuf,
+    pub access: Access,
+    pub resume: Resume,
+    pub mode: Option<String>,
+    pub model: Option<String>,
+    /// The command line has named the model already.
+    pub model_is_set: bool,
+    pub meta: Option<Value>,
+}
+
+pub(in crate::provider) struct Client {
+    rpc: Rpc,
+    wanted: Session,
+    session_id: String,
+    ready: Ready,
+    /// Newer agents offer the mode and the model as config options, with these ids.
+    mode_option: Option<String>,
+    model_option: Option<String>,
+    mode_requested: bool,
+    /// What the agent has said its mode is since it was asked to change it.
+    reported_mode: Option<String>,
+    /// Updates outside a turn are a loaded session's replay.
+    in_turn: bool,
+}
+
+impl Client {
+    pub fn new(wanted: Session) -> Self {
+        Self {
+            rpc: Rpc::default(),
+            wanted,
+            session_id: String::new(),
+            ready: Ready::default(),
+            mode_option: None,
+            model_option: None,
+            mode_requested: false,
+            reported_mode: None,
+            in_turn: false,
+        }
+    }
+
+    fn reply(&mut self, method: &str, result: &Value, out: &mut Effects) {
+        match method {
+            "initialize" => {
+                let mut params =
+                    json!({"cwd": self.wanted.cwd.display().to_string(), "mcpServers": []});
+                if let Some(meta) = self.wanted.meta.take() {
+                    params["_meta"] = meta;
+                }
+                if let Resume::Session(session) = &self.wanted.resume {
+                    self.session_id.clone_from(session);
+                    params["sessionId"] = session.as_str().into();
+                    self.rpc.call("session/load", params, out);
+                } else {
+                    self.rpc.call("session/new", params, out);
+                }
+            }
+            "session/new" | "session/load" => {
+                if let Some(session) = some_text(&result["sessionId"]) {
+                    self.session_id = session;
+                }
+                out.signal(Signal::Session(self.session_id.clone()));
+                let modes = items(&result["modes"]["availableModes"]).iter();
+                self.ready.modes = modes.filter_map(|mode| some_text(&mode["id"])).collect();
+                self.read_options(&result["configOptions"]);
+                self.ready.mode =
+                    some_text(&result["modes"]["currentModeId"]).or(self.reported_mode.take());
+                self.ready.model.clone_from(&self.wanted.model);
+                self.configure(out);
+            }
+            "session/prompt" => self.finish(result, out),
+            _ => {
+                self.read_options(&result["configOptions"]);
+                if let Some(mode) = some_text(&result["currentModeId"]) {
+                    self.reported_mode = Some(mode);
+                }
+                self.configure(out);
+            }
+        }
+    }
+
+    fn read_options(&mut self, options: &Value) {
+        for option in items(options) {
+            match option["category"].as_str().unwrap_or(text(&option["id"])) {
+                "mode" => {
+                    self.mode_option = some_text(&option["id"]);
+                    self.reported_mode = some_text(&option["currentValue"]);
+                    self.ready.modes = items(&option["options"])
+                        .iter()
+                        .filter_map(|it| some_text(&it["value"]))
+                        .collect();
+                }
+                "model" => self.model_option = some_text(&option["id"]),
+                _ => {}
+            }
+        }
+    }
+
+    /// Sets the model and then the mode, one call at a time, and confirms the mode.
+    fn configure(&mut self, out: &mut Effects) {
+        if let Some(model) = self.wanted.model.clone().filter(|_| !self.wanted.model_is_set) {
+            self.wanted.model_is_set = true;
+            return self.set(
+                self.model_option.clone(),
+                "session/set_model",
+                "modelId",
+                &model,
+                out,
+            );
+        }
+        let Some(mode) = self.wanted.mode.clone() else {
+            return out.signal(Signal::Ready(self.ready.clone()));
+        };
+        let offered = self.ready.modes.contains(&mode);
+        if offered && !self.mode_requested {
+            self.mode_requested = true;
+            self.reported_mode = None;
+            return self.set(self.mode_option.clone(), "session/set_mode", "modeId", &mode, out);
+        }
+        // ACP lets an agent confirm a mode that it offers by the reply alone.
+        if !offered || self.reported_mode.as_ref().is_some_and(|reported| *reported != mode) {
+            return out
+                .fail(ErrorKind::ModeUnset, format!("the agent did not enter the mode {mode:?}"));
+        }
+        self.ready.mode = Some(mode);
+        out.signal(Signal::Ready(self.ready.clone()));
+    }
+
+    fn set(
+        &mut self,
+        option: Option<String>,
+        method: &'static str,
+        key: &str,
+        value: &str,
+        out: &mut Effects,
+    ) {
+        let (method, mut params) = match option {
+            Some(option) => {
+                ("session/set_config_option", json!({"configId": option, "value": value}))
+            }
+            None => (method, json!({key: value})),
+        };
+        params["sessionId"] = self.session_id.as_str().into();
+        self.rpc.call(method, params, out);
+    }
+
+    fn refused(&mut self, method: &str, error: &Value, out: &mut Effects) {
+        let details = error["data"]["details"].as_str().or(error["data"].as_str());
+        let message = details.unwrap_or(text(&error["message"]));
+        let error = match method {
+            _ if error["code"] == AUTH_REQUIRED => Error::new(ErrorKind::Auth, message),
+            "session/prompt" => api_error(error["code"].as_u64(), message),
+            "initialize" | "session/new" | "session/load" => {
+                Error::new(ErrorKind::CliUnsupported, format!("{method} failed: {message}"))
+            }
+            _ if self.mode_requested => {
+                Error::new(ErrorKind::ModeUnset, format!("the agent refused the mode: {message}"))
+            }
+            _ => Error::new(ErrorKind::ModelRefused, message),
+        };
+        self.in_turn = false;
+        out.signal(Signal::Failed(error.into()));
+    }
+
+    fn update(&mut self, update: &Value, out: &mut Effects) {
+        let id = text(&update["toolCallId"]);
+        match text(&update["sessionUpdate"]) {
+            "current_mode_update" => {
+                self.reported_mode = some_text(&update["currentModeId"]);
+                self.hold_mode(out);
+            }
+            "config_option_update" => {
+                self.read_options(&update["configOptions"]);
+                self.hold_mode(out);
+            }
+            _ if !self.in_turn => {}
+            "agent_message_chunk" => {
+                if update["_meta"]["reset"] == true || update["content"]["_meta"]["reset"] == true {
+                    out.signal(Signal::Retrying(api_error(None, "the stream was cut")));
+                }
+                out.text(text(&update["content"]["text"]));
+            }
+            "agent_thought_chunk" => out.reasoning(text(&update["content"]["text"])),
+            kind @ ("tool_call" | "tool_call_update") => {
+                if kind == "tool_call" {
+                    out.tool_use(id, text(&update["title"]), update["rawInput"].clone());
+                }
+                if let status @ ("completed" | "failed") = text(&update["status"]) {
+                    let parts =
+                        items(&update["content"]).iter().map(|part| part["content"].clone());
+                    out.tool_result(id, content_text(&parts.collect()), status == "failed");
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Ends a side session whose agent leaves the mode that it had confirmed.
+    fn hold_mode(&self, out: &mut Effects) {
+        let confirmed = self.mode_requested && self.ready.mode == self.wanted.mode;
+        let left = self.reported_mode.is_some() && self.reported_mode != self.wanted.mode;
+        if self.wanted.access == Access::ReadOnly && confirmed && left {
+            out.fail(ErrorKind::ModeUnset, "the agent left its read-only mode");
+        }
+    }
+
+    fn finish(&mut self, result: &Value, out: &mut Effects) {
+        self.in_turn = false;
+        match text(&result["stopReason"]) {
+            "cancelled" => out.signal(Signal::Failed(Error::cancelled().into())),
+            // The one turn was spent on a tool that does not exist.
+            "max_turn_requests" if self.wanted.access == Access::None => {
+                out.fail(ErrorKind::ToolCall, "the model called a tool");
+            }
+            _ => {
+                let usage = &result["usage"];
+                let tokens = Tokens {
+                    input: count(&usage["inputTokens"]),
+                    output: count(&usage["outputTokens"]),
+                    cache_creation: count(&usage["cachedWriteTokens"]),
+                    cache_read: count(&usage["cachedReadTokens"]),
+                };
+                out.event(AgentEvent::Cost { cost_usd: None, tokens });
+                out.signal(Signal::Finished { checkpoint: None });
+            }
+        }
+    }
+}
+
+impl Driver for Client {
+    fn open(&mut self, out: &mut Effects) {
+        self.rpc.call("initialize", json!({"protocolVersion": 1, "clientCapabilities": {}}), out);
+    }
+
+    fn frame(&mut self, frame: &Value, out: &mut Effects) {
+        match self.rpc.sort(frame) {
+            Some(Incoming::Reply { method, outcome: Ok(result) }) => {
+                self.reply(method, result, out)
+            }
+            Some(Incoming::Reply { method, outcome: Err(error) }) => {
+                self.refused(method, error, out)
+            }
+            Some(Incoming::Notification { method: "session/update", params }) => {
+                self.update(&params["update"], out)
+            }
+            Some(Incoming::Request { id, method: "session/request_permission", params }) => {
+                let call = &params["toolCall"];
+                let request = Permission {
+                    tool_use_id: text(&call["toolCallId"]).into(),
+                    tool: text(&call["title"]).into(),
+                    kind: call["kind"].as_str().unwrap_or("other").into(),
+                    input: call["rawInput"].clone(),
+                };
+                out.signal(Signal::Permission {
+                    request,
+                    reply_to: json!({"id": id, "options": params["options"]}),
+                });
+            }
+            // btw offers agents no file system and no terminal.
+            Some(Incoming::Request { id, method, .. }) => out.send(rpc::refusal(id, method)),
+            Some(Incoming::Notification { .. }) | None => {}
+        }
+    }
+
+    /// Gemini CLI reports its retries nowhere but in its debug log.
+    fn diagnostic(&mut self, line: &str, out: &mut Effects) {
+        let attempt =
+            line.split_once("] Attempt ").and_then(|(_, rest)| rest.split_once(" failed"));
+        if let Some((cause, _)) =
+            attempt.and_then(|(_, rest)| rest.split_once(". Retrying")).filter(|_| self.in_turn)
+        {
+            let cause = cause.trim_start_matches([':', ' ']).trim_start_matches("with ");
+            out.signal(Signal::Retrying(Error::new(ErrorKind::Api, cause)));
+        }
+    }
+
+    fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
+        self.in_turn = true;
+        let hidden =
+            json!({"type": "text", "text": context, "_meta": {"acpmux": {"context": true}}});
+        let blocks = (!context.is_empty()).then_some(hidden).into_iter();
+        let prompt: Value = blocks.chain([json!({"type": "text", "text": text})]).collect();
+        self.rpc.call(
+            "session/prompt",
+            json!({"sessionId": self.session_id, "prompt": prompt}),
+            out,
+        );
+    }
+
+    fn interrupt(&mut self, out: &mut Effects) {
+        out.send(rpc::notification("session/cancel", json!({"sessionId": self.session_id})));
+    }
+
+    fn permit(&mut self, reply_to: &Value, allow: bool, out: &mut Effects) {
+        // Never an "always" option: the agent would stop asking, and the policy stop applying.
+        let kind = if allow { "allow_once" } else { "reject_once" };
+        let outcome = match items(&reply_to["options"]).iter().find(|option| option["kind"] == kind)
+        {
+            Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
+            None => json!({"outcome": "cancelled"}),
+        };
+        out.send(rpc::reply(&reply_to["id"], json!({"outcome": outcome})));
+    }
+}

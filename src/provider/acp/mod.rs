@@ -1,0 +1,54 @@
+//! Any agent that speaks the Agent Client Protocol on stdio, as named in config.
+
+mod driver;
+
+use serde_json::{Map, Value, json};
+
+pub(super) use self::driver::{Client, Session};
+use super::driver::Driver;
+use super::{Access, Facts, Folders, Launch, PaneArgs, Provider, Spec, args, claude};
+use crate::Result;
+
+const FACTS: Facts = Facts {
+    name: "acp",
+    package: "",
+    account_variable: "",
+    sign_in: "Sign in with the agent's own command",
+    sign_in_variables: &[],
+    session_variables: &[],
+    modes: &[],
+    forks: false,
+};
+
+pub(crate) struct Configured;
+
+impl Provider for Configured {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn read_args(&self, args: &[&str]) -> PaneArgs {
+        PaneArgs { model: args::model(args), ..PaneArgs::default() }
+    }
+
+    fn prepare(&self, spec: &Spec, _: &Folders, launch: &mut Launch) -> Result<Box<dyn Driver>> {
+        launch.arg(&spec.args);
+        let sealed_claude = spec.family == "claude" && spec.access == Access::ReadOnly;
+        Ok(Box::new(Client::new(Session {
+            cwd: spec.cwd.clone(),
+            access: spec.access,
+            resume: spec.resume.clone(),
+            mode: spec.mode.clone(),
+            model: spec.model.name(None).map(String::from),
+            model_is_set: false,
+            meta: sealed_claude.then(claude_adapter_options),
+        })))
+    }
+}
+
+/// Claude's ACP adapter hands these to the CLI.
+fn claude_adapter_options() -> Value {
+    let flags: Map<_, _> =
+        claude::SEAL.iter().map(|flag| (flag[2..].to_owned(), Value::Null)).collect();
+    json!({"claudeCode": {"options": {"tools": claude::READ_TOOLS, "extraArgs": flags}}})
+}

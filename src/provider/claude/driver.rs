@@ -1,0 +1,265 @@
+//! Claude Code's stream-json frames.
+
+use serde_json::{Value, json};
+
+use super::{CHEAP_MODEL, READ_TOOLS};
+use crate::provider::driver::{
+    Driver, Effects, Failure, Permission, Ready, Remedy, Signal, api_error,
+};
+use crate::provider::{Access, content_text, count, items, some_text, text};
+use crate::{AgentEvent, Error, ErrorKind, Tokens};
+
+pub(super) struct StreamJson {
+    access: Access,
+    model: Option<String>,
+    /// Claude reports the cost of the whole process, not of the turn.
+    spent_usd: f64,
+    turn: Option<Turn>,
+}
+
+#[derive(Default)]
+struct Turn {
+    /// The message whose text came as deltas, and will come again whole.
+    streamed: Option<String>,
+    /// The streaming message has text that no whole message has confirmed yet.
+    unconfirmed: bool,
+    has_text: bool,
+    checkpoint: Option<String>,
+    /// Claude's name for an API failure, which comes before the result.
+    failure: String,
+}
+
+impl StreamJson {
+    pub fn new(access: Access, model: Option<&str>) -> Self {
+        Self { access, model: model.map(String::from), spent_usd: 0.0, turn: None }
+    }
+
+    fn initialized(&self, report: &Value, out: &mut Effects) {
+        let mode = some_text(&report["current_permission_mode"]);
+        let by_alias =
+            self.model.as_deref().is_some_and(|model| model.eq_ignore_ascii_case(CHEAP_MODEL));
+        match self.access {
+            Access::None => {}
+            Access::ReadOnly if mode.as_deref() != Some("plan") => {
+                out.fail(ErrorKind::ModeUnset, "claude did not confirm plan mode");
+            }
+            // Plan mode silently turns the alias into Sonnet, but keeps Haiku's full id.
+            Access::ReadOnly if by_alias => {
+                let haiku =
+                    items(&report["models"]).iter().find(|model| model["value"] == CHEAP_MODEL);
+                let remedy =
+                    haiku.and_then(|it| some_text(&it["resolvedModel"])).map(Remedy::ModelId);
+                let error = Error::new(ErrorKind::ModelRefused, "plan mode needs Haiku's full id");
+                out.signal(Signal::Failed(Failure { error, remedy }));
+            }
+            _ => out.signal(Signal::Ready(Ready {
+                model: self.model.clone(),
+                mode,
+                modes: Vec::new(),
+            })),
+        }
+    }
+
+    fn check_tools(&self, init: &Value, out: &mut Effects) {
+        let allowed: &[&str] = match self.access {
+            Access::Full => return,
+            Access::ReadOnly => &READ_TOOLS,
+            Access::None => &[],
+        };
+        let tools = items(&init["tools"]).iter().map(text).filter(|tool| !allowed.contains(tool));
+        let servers = items(&init["mcp_servers"]).iter().map(|server| text(&server["name"]));
+        let extra: Vec<_> = tools.chain(servers).collect();
+        if !extra.is_empty() {
+            out.fail(
+                ErrorKind::CliUnsupported,
+                format!("it started with tools: {}", extra.join(", ")),
+            );
+        }
+    }
+
+    fn finish(&mut self, turn: Turn, result: &Value, out: &mut Effects) {
+        // A failure can have the subtype `success`.
+        if result["is_error"] == true || text(&result["subtype"]).starts_with("error") {
+            let message =
+                some_text(&result["result"]).unwrap_or_else(|| content_text(&result["errors"]));
+            let error = match (turn.failure.as_str(), text(&result["subtype"])) {
+                ("authentication_failed", _) => Error::new(ErrorKind::Auth, message),
+                ("model_not_found", _) => Error::new(ErrorKind::ModelRefused, message),
+                (_, "error_max_turns") => {
+                    Error::new(ErrorKind::ToolCall, "the model called a tool")
+                }
+                _ => api_error(result["api_error_status"].as_u64(), &message),
+            };
+            return out.signal(Signal::Failed(error.into()));
+        }
+        if !turn.has_text {
+            out.text(text(&result["result"]));
+        }
+        let total = result["total_cost_usd"].as_f64();
+        let cost_usd = total.map(|total| total - std::mem::replace(&mut self.spent_usd, total));
+        let usage = &result["usage"];
+        let tokens = Tokens {
+            input: count(&usage["input_tokens"]),
+            output: count(&usage["output_tokens"]),
+            cache_creation: count(&usage["cache_creation_input_tokens"]),
+            cache_read: count(&usage["cache_read_input_tokens"]),
+        };
+        out.event(AgentEvent::Cost { cost_usd, tokens });
+        out.signal(Signal::Finished { checkpoint: turn.checkpoint });
+    }
+}
+
+impl Turn {
+    fn stream_event(&mut self, event: &Value, out: &mut Effects) {
+        if event["type"] == "message_start" {
+            self.restart_if_cut(out);
+            self.streamed = some_text(&event["message"]["id"]);
+        }
+        let delta = text(&event["delta"]["text"]);
+        self.unconfirmed |= !delta.is_empty();
+        self.has_text |= !delta.is_empty();
+        out.text(delta);
+        out.reasoning(text(&event["delta"]["thinking"]));
+    }
+
+    /// After a cut stream Claude asks again without a word, and the answer starts over.
+    fn restart_if_cut(&mut self, out: &mut Effects) {
+        if std::mem::take(&mut self.unconfirmed) {
+            out.signal(Signal::Retrying(api_error(None, "the stream was cut")));
+        }
+    }
+
+    fn assistant(&mut self, frame: &Value, out: &mut Effects) {
+        if let Some(failure) = some_text(&frame["error"]) {
+            self.failure = failure;
+            return;
+        }
+        self.checkpoint = some_text(&frame["uuid"]);
+        let id = some_text(&frame["message"]["id"]);
+        let streamed = match (&self.streamed, &id) {
+            (Some(streamed), Some(id)) => streamed == id,
+            _ => self.has_text,
+        };
+        if !streamed {
+            self.restart_if_cut(out);
+        }
+        self.unconfirmed = false;
+        for block in items(&frame["message"]["content"]) {
+            match text(&block["type"]) {
+                "text" if !streamed => {
+                    self.has_text = true;
+                    out.text(text(&block["text"]));
+                }
+                kind if kind.ends_with("tool_use") => {
+                    out.tool_use(text(&block["id"]), text(&block["name"]), block["input"].clone());
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Driver for StreamJson {
+    fn open(&mut self, out: &mut Effects) {
+        if self.access == Access::None {
+            // Claude reads the prompt when it is ready for it, so there is nothing to wait for.
+            out.signal(Signal::Ready(Ready { model: self.model.clone(), ..Ready::default() }));
+        } else {
+            out.send(control("initialize"));
+        }
+    }
+
+    fn warm_up(&mut self, out: &mut Effects) {
+        out.send(control("initialize"));
+    }
+
+    fn frame(&mut self, frame: &Value, out: &mut Effects) {
+        if !frame["parent_tool_use_id"].is_null() {
+            return; // A subagent's.
+        }
+        match (text(&frame["type"]), text(&frame["subtype"]), &mut self.turn) {
+            ("control_response", _, None) if frame["response"]["request_id"] == "initialize" => {
+                self.initialized(&frame["response"]["response"], out);
+            }
+            ("control_request", ..) => answer_control(frame, out),
+            ("system", "init", _) => {
+                self.check_tools(frame, out);
+                out.signals.extend(some_text(&frame["session_id"]).map(Signal::Session));
+            }
+            ("system", "api_retry", Some(turn)) => {
+                turn.unconfirmed = false;
+                let error = api_error(frame["error_status"].as_u64(), text(&frame["error"]));
+                out.signal(Signal::Retrying(error));
+            }
+            ("stream_event", _, Some(turn)) => turn.stream_event(&frame["event"], out),
+            ("assistant", _, Some(turn)) => turn.assistant(frame, out),
+            ("user", _, Some(_)) => {
+                let blocks = items(&frame["message"]["content"]).iter();
+                for block in blocks.filter(|block| block["type"] == "tool_result") {
+                    let output = content_text(&block["content"]);
+                    out.tool_result(text(&block["tool_use_id"]), output, block["is_error"] == true);
+                }
+            }
+            // Taking the turn makes a doubled result harmless.
+            ("result", ..) => {
+                if let Some(turn) = self.turn.take() {
+                    self.finish(turn, frame, out);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
+        self.turn = Some(Turn::default());
+        out.send(json!({
+            "type": "user",
+            // Keeps `@file` and `/command` as text.
+            "client_composed": self.access != Access::Full || !context.is_empty(),
+            "message": {"role": "user", "content": format!("{context}{text}")},
+        }));
+    }
+
+    fn interrupt(&mut self, out: &mut Effects) {
+        out.send(control("interrupt"));
+    }
+
+    fn permit(&mut self, reply_to: &Value, allow: bool, out: &mut Effects) {
+        let verdict = if allow {
+            json!({"behavior": "allow", "updatedInput": reply_to["request"]["input"]})
+        } else {
+            json!({"behavior": "deny", "message": "Permission was refused."})
+        };
+        let response = json!({"subtype": "success", "request_id": reply_to["request_id"], "response": verdict});
+        out.send(json!({"type": "control_response", "response": response}));
+    }
+}
+
+fn control(subtype: &str) -> Value {
+    json!({"type": "control_request", "request_id": subtype, "request": {"subtype": subtype}})
+}
+
+fn answer_control(frame: &Value, out: &mut Effects) {
+    let request = &frame["request"];
+    if request["subtype"] != "can_use_tool" {
+        let response =
+            json!({"subtype": "error", "request_id": frame["request_id"], "error": "unsupported"});
+        return out.send(json!({"type": "control_response", "response": response}));
+    }
+    let tool = text(&request["tool_name"]);
+    let kind = match tool {
+        "Read" => "read",
+        "Grep" | "Glob" => "search",
+        "WebFetch" | "WebSearch" => "fetch",
+        "Edit" | "Write" | "NotebookEdit" => "edit",
+        "Bash" => "execute",
+        _ => "other",
+    };
+    let request = Permission {
+        tool_use_id: text(&request["tool_use_id"]).into(),
+        tool: tool.into(),
+        kind: kind.into(),
+        input: request["input"].clone(),
+    };
+    out.signal(Signal::Permission { request, reply_to: frame.clone() });
+}

@@ -1,0 +1,162 @@
+//! The conversation with a running CLI, free of I/O: frames in, signals and frames to send out.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{AgentEvent, Error, ErrorKind};
+
+pub(crate) trait Driver: Send {
+    /// Starts the handshake, which ends in [`Signal::Ready`] or [`Signal::Failed`].
+    fn open(&mut self, out: &mut Effects);
+
+    /// Has an idle CLI do ahead of time what it would do on the prompt. Calls no model.
+    fn warm_up(&mut self, _out: &mut Effects) {}
+
+    /// Takes one line of the CLI's standard output. Unknown frames are ignored.
+    fn frame(&mut self, frame: &Value, out: &mut Effects);
+
+    /// Takes one line of the CLI's standard error.
+    fn diagnostic(&mut self, _line: &str, _out: &mut Effects) {}
+
+    /// Starts a turn, which ends in [`Signal::Finished`] or [`Signal::Failed`]. `context` is
+    /// hidden from the thread where the protocol allows, and may be empty.
+    fn prompt(&mut self, context: &str, text: &str, out: &mut Effects);
+
+    /// Asks the CLI to end the running turn.
+    fn interrupt(&mut self, out: &mut Effects);
+
+    /// Answers the [`Signal::Permission`] that carried `reply_to`.
+    fn permit(&mut self, reply_to: &Value, allow: bool, out: &mut Effects);
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Effects {
+    pub frames: Vec<Value>,
+    pub signals: VecDeque<Signal>,
+}
+
+impl Effects {
+    pub fn send(&mut self, frame: Value) {
+        self.frames.push(frame);
+    }
+
+    pub fn signal(&mut self, signal: Signal) {
+        self.signals.push_back(signal);
+    }
+
+    pub fn event(&mut self, event: AgentEvent) {
+        self.signal(Signal::Event(event));
+    }
+
+    pub fn text(&mut self, delta: &str) {
+        if !delta.is_empty() {
+            self.event(AgentEvent::AssistantText { delta: delta.into() });
+        }
+    }
+
+    pub fn reasoning(&mut self, delta: &str) {
+        if !delta.is_empty() {
+            self.event(AgentEvent::Reasoning { delta: delta.into() });
+        }
+    }
+
+    pub fn tool_use(&mut self, id: &str, tool: &str, input: Value) {
+        self.event(AgentEvent::ToolUse { tool_use_id: id.into(), tool: tool.into(), input });
+    }
+
+    pub fn tool_result(&mut self, id: &str, output: String, is_error: bool) {
+        self.event(AgentEvent::ToolResult { tool_use_id: id.into(), output, is_error });
+    }
+
+    pub fn fail(&mut self, kind: ErrorKind, message: impl Into<String>) {
+        self.signal(Signal::Failed(Error::new(kind, message).into()));
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Signal {
+    Ready(Ready),
+    /// The CLI's own id for the conversation, by which it can be resumed.
+    Session(String),
+    Event(AgentEvent),
+    Permission {
+        request: Permission,
+        reply_to: Value,
+    },
+    /// The API failed and the CLI will try again.
+    Retrying(Error),
+    /// `checkpoint` is where a fork through this turn would end.
+    Finished {
+        checkpoint: Option<String>,
+    },
+    Failed(Failure),
+}
+
+/// What a CLI reported in its handshake.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Ready {
+    pub model: Option<String>,
+    pub mode: Option<String>,
+    pub modes: Vec<String>,
+}
+
+/// A tool call that waits for consent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Permission {
+    pub tool_use_id: String,
+    pub tool: String,
+    /// One of ACP's tool kinds, such as `read`, `edit` or `execute`.
+    pub kind: String,
+    pub input: Value,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Failure {
+    pub error: Error,
+    pub remedy: Option<Remedy>,
+}
+
+/// How another launch could succeed where this one failed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Remedy {
+    /// Name the same model by this id.
+    ModelId(String),
+    /// What was cached about the CLI is out of date.
+    Refresh,
+    /// The API was busy, and the CLI does not retry that itself.
+    Wait,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { error, remedy: None }
+    }
+}
+
+/// Sorts a model API's failure into the kinds that a user can act on.
+pub(crate) fn api_error(status: Option<u64>, message: &str) -> Error {
+    const NO_ACCOUNT: [&str; 4] =
+        ["api key", "not logged in", "unauthorized", "missing environment variable"];
+    const NO_MODEL: [&str; 6] =
+        ["not found", "not_found", "not supported", "not exist", "invalid model", "access"];
+    let lower = message.to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+    let kind = match status {
+        Some(404) => ErrorKind::ModelRefused,
+        None | Some(400 | 403) if lower.contains("model") && says(&NO_MODEL) => {
+            ErrorKind::ModelRefused
+        }
+        Some(401 | 403) => ErrorKind::Auth,
+        None | Some(400) if says(&NO_ACCOUNT) => ErrorKind::Auth,
+        _ => ErrorKind::Api,
+    };
+    match status.map(|status| status.to_string()) {
+        Some(status) if !message.contains(&status) => {
+            Error::new(kind, format!("HTTP {status}: {message}"))
+        }
+        _ => Error::new(kind, message),
+    }
+}

@@ -1,0 +1,155 @@
+//! A private home and working folder for Gemini CLI.
+//!
+//! No flag stops its hooks or its session log. In a home of its own it finds no hooks, MCP
+//! servers or extensions, and its log goes with the block. Only the sign-in is carried over.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::{FACTS, user_home};
+use crate::meta::env_path;
+use crate::provider::{Access, Launch, Spec, is_sign_in_variable};
+use crate::{Error, ErrorKind, Result, os};
+
+/// Linked, never copied.
+const ACCOUNT_FILES: [&str; 4] =
+    ["oauth_creds.json", "gemini-credentials.json", "google_accounts.json", "installation_id"];
+
+const CARRIED_SETTINGS: [(&str, &str); 4] = [
+    ("security", "auth"),
+    ("privacy", "usageStatisticsEnabled"),
+    ("model", "name"),
+    ("billing", "overageStrategy"),
+];
+
+/// All that Gemini takes from the `.env` of a folder that it does not trust.
+const UNTRUSTED_VARIABLES: [&str; 4] =
+    ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"];
+
+pub(super) fn make(spec: &Spec, scratch: &Path, launch: &mut Launch) -> Result<()> {
+    let (home, work) = (scratch.join("home"), scratch.join("work"));
+    // An earlier launch of the same block may have left its own.
+    for folder in [&home, &work] {
+        let _ = fs::remove_dir_all(folder);
+    }
+    let (theirs, ours) = (user_home(&spec.env).join(".gemini"), home.join(".gemini"));
+    let user = read_json(&theirs.join("settings.json"))?;
+    let trusted = is_trusted(spec, &user)?;
+    let project =
+        if trusted { read_json(&spec.cwd.join(".gemini/settings.json"))? } else { Value::Null };
+    os::write_private(
+        &ours.join("settings.json"),
+        settings(spec, [&user, &project]).to_string().as_bytes(),
+    )?;
+    for name in ACCOUNT_FILES.into_iter().filter(|name| theirs.join(name).exists()) {
+        os::symlink(theirs.join(name), ours.join(name))
+            .map_err(|cause| Error::storage(&ours, cause))?;
+    }
+
+    let local = user["advanced"]["ignoreLocalEnv"] != true;
+    let dotenv =
+        env_files(spec, trusted, local).into_iter().find_map(|path| fs::read_to_string(path).ok());
+    let dotenv = dotenv.unwrap_or_default();
+    // Line by line, since Gemini skips a line that it cannot read and takes the rest.
+    let lines = dotenv.trim_start_matches('\u{feff}').lines();
+    for (name, value) in lines.flat_map(|line| dotenvy::from_read_iter(line.as_bytes()).flatten()) {
+        // An untrusted project must not be able to send the user's key to its own gateway.
+        if UNTRUSTED_VARIABLES.contains(&name.as_str())
+            || (trusted && is_sign_in_variable(&FACTS, &name))
+        {
+            launch.env.entry(name).or_insert(value);
+        }
+    }
+    if let Some(key_file) = env_path(&launch.env, "GOOGLE_APPLICATION_CREDENTIALS") {
+        launch.set("GOOGLE_APPLICATION_CREDENTIALS", spec.cwd.join(key_file));
+    }
+    // Ends Gemini's own search, which would climb out of the private folder.
+    os::write_private(&work.join(".env"), b"")?;
+    launch.set(FACTS.account_variable, home);
+    launch.set("GEMINI_CLI_TRUST_WORKSPACE", "true");
+    launch.cwd = work;
+    Ok(())
+}
+
+/// Every file of the user's that a private home is made from.
+pub(super) fn sources(spec: &Spec) -> Vec<PathBuf> {
+    let theirs = user_home(&spec.env).join(".gemini");
+    let own = ACCOUNT_FILES.iter().chain(&["settings.json"]).map(|name| theirs.join(name));
+    let others = [trust_file(spec), spec.cwd.join(".gemini/settings.json")];
+    own.chain(others).chain(env_files(spec, true, true)).collect()
+}
+
+fn settings(spec: &Spec, layers: [&Value; 2]) -> Value {
+    let mut settings = json!({
+        "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+        "hooksConfig": {"enabled": false},
+        "skills": {"enabled": false},
+        "experimental": {"enableAgents": false},
+        "context": {"includeDirectoryTree": false, "memoryBoundaryMarkers": []},
+    });
+    for layer in layers {
+        for (section, key) in CARRIED_SETTINGS {
+            if let Some(value) = layer[section].get(key) {
+                settings[section][key] = value.clone();
+            }
+        }
+    }
+    if spec.access == Access::None {
+        settings["model"]["maxSessionTurns"] = 1.into();
+    } else {
+        settings["context"]["includeDirectories"] = json!([spec.cwd.display().to_string()]);
+    }
+    settings
+}
+
+/// The `.env` files that Gemini would try from the project's folder. It reads the first it finds.
+fn env_files(spec: &Spec, trusted: bool, local: bool) -> Vec<PathBuf> {
+    let home = user_home(&spec.env);
+    let candidates = |folder: &Path| {
+        let own = trusted.then(|| folder.join(".gemini/.env"));
+        own.into_iter().chain((local || folder == home).then(|| folder.join(".env")))
+    };
+    spec.cwd.ancestors().chain([home.as_path()]).flat_map(candidates).collect()
+}
+
+fn trust_file(spec: &Spec) -> PathBuf {
+    let named = env_path(&spec.env, "GEMINI_CLI_TRUSTED_FOLDERS_PATH");
+    named.unwrap_or_else(|| user_home(&spec.env).join(".gemini/trustedFolders.json"))
+}
+
+fn is_trusted(spec: &Spec, settings: &Value) -> Result<bool> {
+    if let Some(said) = spec.env.get("GEMINI_CLI_TRUST_WORKSPACE").and_then(|it| it.parse().ok()) {
+        return Ok(said);
+    }
+    if settings["security"]["folderTrust"]["enabled"] == false {
+        return Ok(true);
+    }
+    let rules = read_json(&trust_file(spec))?;
+    let applying = rules.as_object().into_iter().flatten().filter(|&(path, level)| {
+        let folder =
+            if level == "TRUST_PARENT" { Path::new(path).parent() } else { Some(path.as_ref()) };
+        folder.is_some_and(|folder| spec.cwd.starts_with(folder))
+    });
+    Ok(applying
+        .max_by_key(|(path, _)| path.len())
+        .is_some_and(|(_, level)| level != "DO_NOT_TRUST"))
+}
+
+/// Gemini's settings may have comments.
+fn read_json(path: &Path) -> Result<Value> {
+    let source = fs::read_to_string(path).unwrap_or_default();
+    let mut source = source.trim_start_matches('\u{feff}').trim().to_owned();
+    if source.is_empty() {
+        return Ok(Value::Null);
+    }
+    let parsed =
+        json_strip_comments::strip(&mut source).and_then(|()| Ok(source.parse::<Value>()?));
+    parsed.map_err(|cause| {
+        Error::new(
+            ErrorKind::Config,
+            format!("{} is not valid JSON: {cause}. Correct it.", path.display()),
+        )
+    })
+}

@@ -1,0 +1,231 @@
+//! From what a turn needs to the command that runs it, with the gate that every launch passes.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use super::driver::Driver;
+use super::{PROVIDERS, Provider};
+use crate::meta::{Env, env_path};
+use crate::{Error, ErrorKind, Result, os};
+
+/// The most that the CLI of a side question may print.
+const MAX_SIDE_OUTPUT_BYTES: u64 = 64 << 20;
+const HELPER_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// What a turn may do. Main turns, side sessions and side questions differ in nothing else.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    Full,
+    ReadOnly,
+    None,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Model {
+    /// The user asked for it, so a refusal is an error.
+    Asked(String),
+    /// btw chose it, so a refusal falls back to the default.
+    Chosen(String),
+    /// The provider's cheap model, which also falls back.
+    Cheap,
+    Default,
+}
+
+impl Model {
+    /// The name to give the CLI, if any.
+    pub fn name<'a>(&'a self, cheap: Option<&'a str>) -> Option<&'a str> {
+        match self {
+            Self::Asked(name) | Self::Chosen(name) => Some(name),
+            Self::Cheap => cheap,
+            Self::Default => None,
+        }
+    }
+}
+
+/// The conversation that a CLI starts with.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Resume {
+    Fresh,
+    Session(String),
+    /// A copy of `session` through `checkpoint`, the end of one of its turns.
+    Fork {
+        session: String,
+        checkpoint: String,
+    },
+}
+
+/// Everything that decides how a CLI is started.
+#[derive(Clone)]
+pub(crate) struct Spec {
+    pub provider: &'static dyn Provider,
+    /// The agent's family, which for a configured ACP agent is not its provider's name.
+    pub family: String,
+    pub command: String,
+    /// See [`super::PaneArgs::routing`]. For a configured ACP agent, its arguments.
+    pub args: Vec<String>,
+    pub cwd: PathBuf,
+    pub env: Env,
+    pub access: Access,
+    pub model: Model,
+    pub mode: Option<String>,
+    pub resume: Resume,
+    /// Learn again whatever is cached about the CLI.
+    pub refresh: bool,
+}
+
+/// Where a launch may write.
+pub(crate) struct Folders {
+    /// Kept between launches: policies, and what was learnt about a CLI.
+    pub data: PathBuf,
+    /// The block's own, deleted with it.
+    pub scratch: PathBuf,
+}
+
+impl Folders {
+    /// The folder, inside the data folder, that holds the server's key.
+    pub const SECRETS: &str = "secrets";
+
+    pub fn secrets(&self) -> PathBuf {
+        self.data.join(Self::SECRETS)
+    }
+}
+
+/// A command for a host to run exactly as given. The seal depends on every part of it.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Launch {
+    /// The CLI, as an absolute path.
+    pub program: PathBuf,
+    /// Its arguments. They never hold the prompt.
+    pub args: Vec<String>,
+    /// Its working folder.
+    pub cwd: PathBuf,
+    /// Its whole environment. This may hold credentials, so keep it out of files and logs.
+    pub env: Env,
+    pub(crate) max_output_bytes: Option<u64>,
+}
+
+impl fmt::Debug for Launch {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut launch = formatter.debug_struct("Launch");
+        launch.field("program", &self.program).field("cwd", &self.cwd).finish_non_exhaustive()
+    }
+}
+
+impl Launch {
+    /// A command with this program, arguments, folder and environment, and nothing inherited.
+    pub fn command(&self) -> tokio::process::Command {
+        let mut command = tokio::process::Command::new(&self.program);
+        command.args(&self.args).current_dir(&self.cwd).env_clear().envs(&self.env);
+        command
+    }
+
+    pub(crate) fn too_much_output() -> Error {
+        let limit = MAX_SIDE_OUTPUT_BYTES >> 20;
+        let message = format!(
+            "the CLI printed more than the limit of {limit} MiB. Ask for less, or run `btw doctor`."
+        );
+        Error::new(ErrorKind::TooLarge, message)
+    }
+
+    pub(super) fn arg(&mut self, args: impl IntoIterator<Item = impl Into<String>>) {
+        self.args.extend(args.into_iter().map(Into::into));
+    }
+
+    pub(super) fn set(&mut self, name: &str, value: impl AsRef<Path>) {
+        self.env.insert(name.into(), value.as_ref().display().to_string());
+    }
+}
+
+impl Spec {
+    /// The gate: finds the CLI, and refuses a launch that would run in the wrong place or on the
+    /// wrong account.
+    pub fn program(&self) -> Result<PathBuf> {
+        let facts = self.provider.facts();
+        if !self.cwd.is_dir() {
+            let folder = self.cwd.display();
+            let message =
+                format!("the working folder {folder} is gone. Restore it, or change cmd:cwd.");
+            return Err(Error::new(ErrorKind::FolderMissing, message));
+        }
+        let account = env_path(&self.env, facts.account_variable);
+        if let Some(folder) = account.filter(|folder| !self.cwd.join(folder).is_dir()) {
+            let (variable, folder) = (facts.account_variable, folder.display());
+            let message = format!(
+                "the account folder {folder} ({variable}) is missing, and btw will not use \
+                 another account. Correct the path, or sign in there first."
+            );
+            return Err(Error::new(ErrorKind::Auth, message));
+        }
+        which::which_in(&self.command, self.env.get("PATH"), &self.cwd).map_err(|_| {
+            let advice = match facts.package {
+                "" => "Install it, or correct its argv in config.toml".into(),
+                package => format!(
+                    "Install it with `npm install -g {package}`, or set cli.{} in config.toml",
+                    facts.name
+                ),
+            };
+            Error::new(ErrorKind::CliMissing, format!("cannot find `{}`. {advice}.", self.command))
+        })
+    }
+
+    /// The command for this spec and the driver that talks to it. May block.
+    pub fn prepare(&self, folders: &Folders) -> Result<(Launch, Box<dyn Driver>)> {
+        if let Some(name) = self.model.name(None).filter(|name| !is_model_name(name)) {
+            let message =
+                format!("{name:?} is not a model name. Give its id or alias, such as haiku.");
+            return Err(Error::new(ErrorKind::BadRequest, message));
+        }
+        let mut launch = Launch {
+            program: self.program()?,
+            args: Vec::new(),
+            cwd: self.cwd.clone(),
+            env: self.env.clone(),
+            max_output_bytes: (self.access == Access::None).then_some(MAX_SIDE_OUTPUT_BYTES),
+        };
+        if self.access != Access::Full {
+            // CLIs leave sockets and error reports there, and the reports hold the conversation.
+            let temporary = folders.scratch.join("tmp");
+            os::private_folder(&temporary)?;
+            launch.set("TMPDIR", temporary);
+        }
+        let driver = self.provider.prepare(self, folders, &mut launch)?;
+        Ok((launch, driver))
+    }
+
+    /// Forgets that btw itself may have been started by an agent. A CLI that finds such marks
+    /// refuses to start, or reports to that agent.
+    pub fn leave_parent_session(&mut self) {
+        let marks = || PROVIDERS.iter().flat_map(|provider| provider.facts().session_variables);
+        self.env.retain(|name, _| !marks().any(|mark| name.starts_with(mark)));
+    }
+}
+
+fn is_model_name(name: &str) -> bool {
+    name.len() <= 256 && !name.starts_with('-') && !name.contains(char::is_control)
+}
+
+/// What a CLI prints for a quick command such as `--version`. Call it from a blocking task.
+pub(crate) fn ask_cli(launch: &Launch, args: &[&str]) -> Result<String> {
+    let mut command = Launch { args: Vec::new(), ..launch.clone() }.command();
+    command.args(args).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let output = tokio::runtime::Handle::current()
+        .block_on(async { os::ProcessGroup::spawn(&mut command)?.output(HELPER_TIMEOUT).await });
+    let cause = match output {
+        Ok(output) if output.status.success() => {
+            return Ok(String::from_utf8_lossy(&output.stdout).into());
+        }
+        Ok(output) => {
+            format!("{}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim())
+        }
+        Err(cause) => cause.to_string(),
+    };
+    let command = format!("{} {}", launch.program.display(), args.join(" "));
+    let cause = &cause[cause.ceil_char_boundary(cause.len().saturating_sub(2048))..];
+    Err(Error::new(
+        ErrorKind::CliUnsupported,
+        format!("`{command}` failed ({cause}). Update the CLI."),
+    ))
+}

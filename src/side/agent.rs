@@ -1,0 +1,236 @@
+//! A running CLI and its driver. Every turn, main or side, starts here.
+
+use futures_util::StreamExt;
+use serde_json::Value;
+
+use super::{Host, Output, Process, verdict};
+use crate::error::blocking;
+use crate::provider::driver::{Driver, Effects, Failure, Ready, Remedy, Signal};
+use crate::provider::{Access, Facts, Folders, Launch, Model, Spec};
+use crate::{AgentEvent, Error, ErrorKind, Result};
+
+const STDERR_TAIL_BYTES: usize = 2048;
+/// How argument parsers turn down a flag or a subcommand that an older CLI lacks.
+const TOO_OLD: [&str; 4] =
+    ["unknown option", "unknown argument", "unexpected argument", "unrecognized subcommand"];
+
+pub(crate) struct Agent {
+    process: Process,
+    driver: Box<dyn Driver>,
+    effects: Effects,
+    facts: &'static Facts,
+    name: String,
+    ready: Option<Ready>,
+    /// The CLI's own id for the conversation, once it has said it.
+    pub session: Option<String>,
+    stderr_tail: String,
+    output_left: u64,
+    rejected_credentials: bool,
+}
+
+impl Agent {
+    /// Passes the gate, prepares the launch, and has `host` spawn it for `block`.
+    pub async fn start(
+        host: &impl Host,
+        block: &str,
+        folders: Folders,
+        spec: &Spec,
+    ) -> Result<Self> {
+        let owned = spec.clone();
+        let (launch, driver) = blocking(move || {
+            let (launch, driver) = owned.prepare(&folders)?;
+            if owned.access != Access::Full {
+                verdict::check(&folders.data, owned.provider.facts().name, &launch)?;
+            }
+            Ok((launch, driver))
+        })
+        .await?;
+        tracing::debug!(block, program = %launch.program.display(), access = ?spec.access, "spawning");
+        Ok(Self::new(host.spawn(block, &launch).await?, driver, spec, &launch))
+    }
+
+    fn new(process: Process, driver: Box<dyn Driver>, spec: &Spec, launch: &Launch) -> Self {
+        let mut agent = Self {
+            process,
+            driver,
+            effects: Effects::default(),
+            facts: spec.provider.facts(),
+            name: spec.family.clone(),
+            ready: None,
+            session: None,
+            stderr_tail: String::new(),
+            output_left: launch.max_output_bytes.unwrap_or(u64::MAX),
+            rejected_credentials: false,
+        };
+        agent.drive(|driver, out| driver.open(out));
+        agent
+    }
+
+    /// Waits for the handshake. Safe to cancel, and to call again.
+    pub async fn ready(&mut self) -> Result<Ready, Failure> {
+        loop {
+            if let Some(ready) = &self.ready {
+                return Ok(ready.clone());
+            }
+            match self.next().await {
+                Signal::Ready(ready) => self.ready = Some(ready),
+                Signal::Failed(failure) => return Err(failure),
+                Signal::Permission { reply_to, .. } => self.permit(&reply_to, false),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn warm_up(&mut self) {
+        self.drive(|driver, out| driver.warm_up(out));
+    }
+
+    pub fn prompt(&mut self, context: &str, text: &str) {
+        self.rejected_credentials = false;
+        self.drive(|driver, out| driver.prompt(context, text, out));
+    }
+
+    pub fn interrupt(&mut self) {
+        self.drive(|driver, out| driver.interrupt(out));
+    }
+
+    pub fn permit(&mut self, reply_to: &Value, allow: bool) {
+        self.drive(|driver, out| driver.permit(reply_to, allow, out));
+    }
+
+    /// The next thing that the CLI does, with retries as status events. Safe to cancel.
+    pub async fn next(&mut self) -> Signal {
+        loop {
+            if let Some(signal) = self.effects.signals.pop_front() {
+                return self.refine(signal);
+            }
+            match self.process.output.next().await {
+                Some(Output::Stdout(line)) => {
+                    let Some(left) = self.output_left.checked_sub(line.len() as u64 + 1) else {
+                        return Signal::Failed(Launch::too_much_output().into());
+                    };
+                    self.output_left = left;
+                    // CLIs and their wrappers also print lines that are not JSON.
+                    if line.trim_start().starts_with('{')
+                        && let Ok(frame) = line.parse::<Value>()
+                    {
+                        self.drive(|driver, out| driver.frame(&frame, out));
+                    }
+                }
+                Some(Output::Stderr(line)) => {
+                    self.drive(|driver, out| driver.diagnostic(&line, out));
+                    let tail = &mut self.stderr_tail;
+                    tail.extend([&line, "\n"]);
+                    tail.drain(
+                        ..tail.ceil_char_boundary(tail.len().saturating_sub(STDERR_TAIL_BYTES)),
+                    );
+                }
+                Some(Output::Lost(error)) => return Signal::Failed(error.into()),
+                Some(Output::Exited(how)) => return Signal::Failed(self.exited(&how).into()),
+                None => return Signal::Failed(self.exited("its output closed").into()),
+            }
+        }
+    }
+
+    fn drive(&mut self, step: impl FnOnce(&mut dyn Driver, &mut Effects)) {
+        step(&mut *self.driver, &mut self.effects);
+        for frame in self.effects.frames.drain(..) {
+            // A CLI that has stopped reading shows as an exit or a timeout.
+            let _ = self.process.input.send(format!("{frame}\n"));
+        }
+    }
+
+    fn refine(&mut self, signal: Signal) -> Signal {
+        match signal {
+            Signal::Retrying(error) => {
+                // CLIs retry even what cannot succeed. One rejection may be an expired OAuth
+                // token, which the retry refreshes.
+                let hopeless = match error.kind {
+                    ErrorKind::Auth => std::mem::replace(&mut self.rejected_credentials, true),
+                    kind => kind == ErrorKind::ModelRefused,
+                };
+                if hopeless {
+                    return Signal::Failed(self.advise(&error).into());
+                }
+                Signal::Event(AgentEvent::Status { message: format!("retrying: {error}") })
+            }
+            Signal::Failed(failure) => {
+                Signal::Failed(Failure { error: self.advise(&failure.error), ..failure })
+            }
+            Signal::Session(session) => Signal::Session(self.session.insert(session).clone()),
+            signal => signal,
+        }
+    }
+
+    /// Adds the next step to a driver's account of what happened.
+    fn advise(&self, error: &Error) -> Error {
+        let name = &self.name;
+        let cause = error.message[..error.message.floor_char_boundary(STDERR_TAIL_BYTES)]
+            .trim_end_matches('.');
+        let message = match error.kind {
+            ErrorKind::Auth => {
+                format!("{name} is not signed in ({cause}). {}.", self.facts.sign_in)
+            }
+            ErrorKind::ModelRefused => {
+                format!("{name} cannot use the model ({cause}). Choose another with --model.")
+            }
+            ErrorKind::Api => {
+                format!("the model API failed for {name} ({cause}). Try again in a moment.")
+            }
+            ErrorKind::CliUnsupported => {
+                format!("btw cannot use this {name}: {cause}. {}", self.update_advice())
+            }
+            ErrorKind::ToolCall => return tool_call_error(),
+            _ => error.message.clone(),
+        };
+        Error::new(error.kind, message)
+    }
+
+    fn exited(&self, how: &str) -> Error {
+        let (name, tail) = (&self.name, self.stderr_tail.trim());
+        let lower = tail.to_lowercase();
+        if TOO_OLD.iter().any(|phrase| lower.contains(phrase)) {
+            let message = format!(
+                "this {name} is too old for btw. {} It said:\n{tail}",
+                self.update_advice()
+            );
+            return Error::new(ErrorKind::CliUnsupported, message);
+        }
+        let said = if tail.is_empty() { String::new() } else { format!(" It said:\n{tail}") };
+        let message = format!(
+            "{name} ended before it had answered ({how}). Try again, or run `btw doctor`.{said}"
+        );
+        Error::new(ErrorKind::Crashed, message)
+    }
+
+    fn update_advice(&self) -> String {
+        match self.facts.package {
+            "" => "Update it.".into(),
+            package => format!("Update it with `npm install -g {package}`, and run `btw doctor`."),
+        }
+    }
+}
+
+pub(super) fn tool_call_error() -> Error {
+    let message = "the model called a tool instead of answering, and nothing ran. \
+                   Ask again, or use --read to let it look at the files.";
+    Error::new(ErrorKind::ToolCall, message)
+}
+
+/// Changes `spec` so that another launch may get past `failure`, and says whether it could.
+/// No change is made twice, so a loop around this ends.
+pub(crate) fn amend(spec: &mut Spec, failure: &Failure) -> bool {
+    match (&failure.remedy, &spec.model) {
+        (Some(Remedy::Refresh), _) => return !std::mem::replace(&mut spec.refresh, true),
+        (Some(Remedy::ModelId(id)), model) if model.name(None) == Some(id) => return false,
+        (Some(Remedy::ModelId(id)), Model::Asked(_)) => spec.model = Model::Asked(id.clone()),
+        (Some(Remedy::ModelId(id)), _) => spec.model = Model::Chosen(id.clone()),
+        (None, Model::Chosen(_) | Model::Cheap)
+            if failure.error.kind == ErrorKind::ModelRefused =>
+        {
+            spec.model = Model::Default;
+        }
+        _ => return false,
+    }
+    true
+}

@@ -1,0 +1,116 @@
+//! The seam between side questions and the agent host that they live in.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use futures_util::stream::{BoxStream, Stream, StreamExt};
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::sync::mpsc;
+
+use crate::meta::{Env, Meta, ambient_env};
+use crate::{AnswerChunk, Error, Launch, Result, Transcript};
+
+/// What side questions need from an agent host: its blocks, its spawn pipeline and its bus.
+pub trait Host: Send + Sync + 'static {
+    /// Looks up the block that is asked about, without waiting for its turn. Fails with
+    /// [`ErrorKind::UnknownBlock`](crate::ErrorKind::UnknownBlock) if there is none.
+    fn source(&self, block: &str) -> impl Future<Output = Result<Source>> + Send;
+
+    /// The block's conversation so far, for a question that brings no context. Empty by default.
+    fn transcript(&self, _block: &str) -> impl Future<Output = Result<Transcript>> + Send {
+        async { Ok(Transcript::default()) }
+    }
+
+    /// Creates a throwaway block, and returns an empty folder for it that only this user can
+    /// read. `meta` holds no identity and no environment.
+    fn create_block(
+        &self,
+        block: &str,
+        meta: &Meta,
+    ) -> impl Future<Output = Result<PathBuf>> + Send;
+
+    /// Starts the block's CLI exactly as `launch` says, in a process group of its own.
+    fn spawn(&self, block: &str, launch: &Launch) -> impl Future<Output = Result<Process>> + Send;
+
+    /// Ends the block's process group, if it has one, then removes the block and its folder.
+    fn delete_block(&self, block: &str) -> impl Future<Output = Result<()>> + Send;
+
+    /// Delivers a chunk on [`AnswerChunk::scope`]. It must not wait for a slow subscriber.
+    fn publish(&self, chunk: AnswerChunk) -> impl Future<Output = ()> + Send;
+}
+
+/// The block that a question is about.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Source {
+    pub(crate) meta: Meta,
+    pub(crate) env: Env,
+}
+
+impl Source {
+    /// A block with this meta, whose CLI gets this process's environment and its own `cmd:env`.
+    pub fn new(meta: Meta) -> Self {
+        Self { meta, env: ambient_env() }
+    }
+
+    /// Uses `env` in place of this process's environment. A host that binds blocks to accounts
+    /// sets the account's variables here, and leaves out those that name an agent.
+    #[must_use]
+    pub fn with_env(self, env: Env) -> Self {
+        Self { env, ..self }
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Source")
+            .field("provider", &self.meta.provider())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Something that a running CLI did.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Output {
+    /// It printed this line on standard output.
+    Stdout(String),
+    /// It printed this line on standard error.
+    Stderr(String),
+    /// It ended, as described here, and all of its output has been given.
+    Exited(String),
+    /// The host can no longer follow it.
+    Lost(Error),
+}
+
+/// A running CLI, as a host hands it over.
+pub struct Process {
+    pub(super) input: mpsc::UnboundedSender<String>,
+    pub(super) output: BoxStream<'static, Output>,
+}
+
+impl Process {
+    /// A process that reads `stdin` and does `output`. The end of `output` counts as its exit.
+    /// Call this inside a Tokio runtime.
+    pub fn new(
+        mut stdin: impl AsyncWrite + Send + Unpin + 'static,
+        output: impl Stream<Item = Output> + Send + 'static,
+    ) -> Self {
+        let (input, mut lines) = mpsc::unbounded_channel::<String>();
+        // A task of its own, so that a CLI that stops reading cannot stall its turn's timeout.
+        tokio::spawn(async move {
+            while let Some(line) = lines.recv().await
+                && stdin.write_all(line.as_bytes()).await.is_ok()
+                && stdin.flush().await.is_ok()
+            {}
+        });
+        Self { input, output: output.fuse().boxed() }
+    }
+}
+
+impl fmt::Debug for Process {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Process").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,105 @@
+//! The rules of a side session: the mode that makes an agent read-only, and the policy on top.
+
+use serde::{Deserialize, Serialize};
+
+use crate::provider::Spec;
+use crate::{Error, ErrorKind, Result};
+
+/// The default size of a side session's context, when it cannot be a fork.
+pub(crate) const CONTEXT_BUDGET: usize = 12 << 10;
+
+/// These act without asking, whatever config says of them.
+const NEVER_ASKING: [&str; 8] = [
+    "acceptEdits",
+    "dontAsk",
+    "auto",
+    "bypassPermissions",
+    "read-only",
+    "agent",
+    "agent-full-access",
+    "build",
+];
+
+/// What keeps a side session from writing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ReadOnly {
+    /// The agent's own mode.
+    Mode,
+    /// A policy that denies what the agent asks for.
+    Policy,
+}
+
+/// The mode for a side session of `spec`, chosen before anything opens.
+pub(crate) fn read_only_mode(spec: &Spec, asking_modes: &[String]) -> Result<(String, ReadOnly)> {
+    let built_in = !spec.provider.facts().package.is_empty();
+    let family = spec.family.to_lowercase();
+    let mut words = [&spec.command].into_iter().chain(&spec.args);
+    let never_asks = words.any(|word| {
+        let mut names = word.split(|c: char| !c.is_alphanumeric() && c != '-');
+        names.any(|name| name.starts_with("codex-acp") || name.starts_with("opencode"))
+    });
+    let asking = asking_modes
+        .iter()
+        .find(|mode| !NEVER_ASKING.iter().any(|it| it.eq_ignore_ascii_case(mode)));
+    let chosen = match family.as_str() {
+        "codex" if built_in => Some(("read-only", ReadOnly::Mode)),
+        "codex" | "opencode" => None,
+        _ if never_asks && !built_in => None,
+        "claude" => Some(("plan", ReadOnly::Mode)),
+        "gemini" if built_in => Some(("default", ReadOnly::Policy)),
+        _ => asking.map(|mode| (mode.as_str(), ReadOnly::Policy)),
+    };
+    let (mode, kind) = chosen
+        .ok_or_else(|| Error::new(ErrorKind::NoReadOnlyMode, "this agent has no read-only mode"))?;
+    Ok((mode.into(), kind))
+}
+
+/// How the host answers an agent's permission requests. Strictest first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Policy {
+    DenyAll,
+    #[default]
+    Ask,
+    ApproveReads,
+    ApproveEdits,
+    ApproveAll,
+}
+
+impl Policy {
+    /// The policy of a side session beside a chat with this one.
+    pub fn beside(self) -> Self {
+        self.min(Self::ApproveReads)
+    }
+
+    /// Whether to allow a tool of this ACP `kind`, or `None` to ask the client.
+    pub fn decide(self, kind: &str, in_side_session: bool) -> Option<bool> {
+        let reads = matches!(kind, "read" | "search" | "fetch" | "think");
+        let edits = matches!(kind, "edit" | "delete" | "move");
+        match self {
+            _ if in_side_session && !reads => Some(false),
+            Self::DenyAll => Some(false),
+            Self::Ask => None,
+            Self::ApproveReads => reads.then_some(true),
+            Self::ApproveEdits => (reads || edits).then_some(true),
+            Self::ApproveAll => Some(true),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_policy_lets_a_side_session_do_more_than_read() {
+        use Policy::{ApproveAll, ApproveEdits, ApproveReads, Ask, DenyAll};
+        let chats = [DenyAll, Ask, ApproveReads, ApproveEdits, ApproveAll];
+        let decisions = |kind| chats.map(|policy| policy.beside().decide(kind, true));
+        assert_eq!(decisions("read"), [Some(false), None, Some(true), Some(true), Some(true)]);
+        for kind in ["edit", "delete", "move", "execute", "switch_mode", "other", "unheard-of"] {
+            assert_eq!(decisions(kind), [Some(false); 5], "{kind}");
+        }
+    }
+}

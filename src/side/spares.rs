@@ -1,0 +1,129 @@
+//! Throwaway blocks whose CLI is already waiting for its one question.
+
+use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+use super::service::Shared;
+use super::throwaway::Throwaway;
+use super::{Host, verdict};
+use crate::meta::Env;
+use crate::provider::{Model, Spec};
+use crate::{Result, lock, os};
+
+const MAX_IDLE: Duration = Duration::from_mins(10);
+
+/// What a spare must have in common with the question that it serves.
+#[derive(Clone)]
+pub(super) struct Key {
+    launch: (&'static str, PathBuf, Vec<String>, PathBuf, Env, Model),
+    /// Changes with the CLI, its sign-in and its settings.
+    stamp: u64,
+}
+
+impl Key {
+    /// Passes the gate, so that a spare never answers where a cold start would be refused.
+    pub fn of(spec: &Spec, data: &Path) -> Result<Self> {
+        let (name, program) = (spec.provider.facts().name, spec.program()?);
+        let mut hasher = DefaultHasher::new();
+        (os::stamp([&program]), spec.provider.settings_stamp(spec), verdict::stamp(data, name))
+            .hash(&mut hasher);
+        let launch = (
+            name,
+            program,
+            spec.args.clone(),
+            spec.cwd.clone(),
+            spec.env.clone(),
+            spec.model.clone(),
+        );
+        Ok(Self { launch, stamp: hasher.finish() })
+    }
+}
+
+/// Sending on this claims the spare; dropping it ends the spare.
+type Claim<H> = oneshot::Sender<oneshot::Sender<Throwaway<H>>>;
+
+pub(super) struct Spares<H: Host> {
+    /// Oldest first.
+    waiting: VecDeque<(Key, Claim<H>)>,
+    capacity: usize,
+}
+
+impl<H: Host> Spares<H> {
+    pub fn new() -> Self {
+        Self { waiting: VecDeque::new(), capacity: 0 }
+    }
+
+    pub fn set_capacity(&mut self, capacity: usize) {
+        self.capacity = capacity;
+        self.waiting.drain(..self.waiting.len().saturating_sub(capacity));
+    }
+
+    /// Drops the spares that have ended or that `key` shows to be stale, and finds its own.
+    fn find(&mut self, key: &Key) -> Option<usize> {
+        let is_stale = |held: &Key| held.launch == key.launch && held.stamp != key.stamp;
+        self.waiting.retain(|(held, claim)| !claim.is_closed() && !is_stale(held));
+        self.waiting.iter().position(|(held, _)| held.launch == key.launch)
+    }
+}
+
+/// The spare for `key`. One that is still in its handshake is ahead of a cold start too.
+pub(super) async fn take<H: Host>(shared: &Shared<H>, key: &Key) -> Option<Throwaway<H>> {
+    let (_, claim) = {
+        let mut spares = lock(&shared.spares);
+        let at = spares.find(key)?;
+        spares.waiting.remove(at)?
+    };
+    let (hand_over, spare) = oneshot::channel();
+    claim.send(hand_over).ok()?;
+    spare.await.ok()
+}
+
+/// Starts a spare for `spec`, unless there is one. The oldest makes room.
+pub(super) fn stock<H: Host>(shared: &Arc<Shared<H>>, spec: Spec) {
+    if lock(&shared.spares).capacity == 0 {
+        return;
+    }
+    let Ok(key) = Key::of(&spec, &shared.data) else { return };
+    let mut spares = lock(&shared.spares);
+    if spares.find(&key).is_some() {
+        return;
+    }
+    let (claim, claimed) = oneshot::channel();
+    spares.waiting.push_back((key, claim));
+    let capacity = spares.capacity;
+    spares.set_capacity(capacity);
+    let owner = Arc::clone(shared);
+    shared.tasks.spawn(async move {
+        let waiting = tokio::time::timeout(MAX_IDLE, wait(&owner, &spec, claimed));
+        owner.stopping.run_until_cancelled(waiting).await;
+    });
+}
+
+async fn wait<H: Host>(
+    shared: &Arc<Shared<H>>,
+    spec: &Spec,
+    claimed: oneshot::Receiver<oneshot::Sender<Throwaway<H>>>,
+) {
+    // The question that would have used it meets the same failure, and reports it.
+    let Ok(mut spare) = Throwaway::start(shared, spec).await else { return };
+    let handshake = async {
+        if spare.agent.ready().await.is_ok() {
+            spare.agent.warm_up();
+            // Its output is not followed from here on, so an idle spare never wakes btw.
+            std::future::pending::<()>().await;
+        }
+    };
+    let hand_over = tokio::select! {
+        claim = claimed => claim.ok(),
+        () = handshake => None,
+    };
+    if let Some(hand_over) = hand_over {
+        // If the question has gone meanwhile, the spare is dropped here.
+        drop(hand_over.send(spare));
+    }
+}
