@@ -7,17 +7,30 @@
 //! - To ask inside your own agent host, implement [`Host`] and give it to [`SideQuestions`].
 //!   That needs no feature.
 //!
-//! The package's `examples/` folder shows both.
+//! The package's `examples/` folder shows both. Items that are hidden from this documentation
+//! exist for the `btw` binary and its tests, and are not part of the API.
 
 // Log readers, main turns and side sessions sit with their providers, but only `btw` runs them.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod context;
 mod error;
 mod event;
+#[cfg(feature = "cli")]
+mod highlight;
+#[cfg(feature = "host")]
+mod host;
 mod meta;
 mod os;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod probe;
 mod provider;
+#[cfg(feature = "cli")]
+mod server;
 mod side;
 mod transcript;
 
@@ -25,6 +38,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use error::{Error, ErrorKind, Result};
 pub use event::{AgentEvent, AnswerChunk, Message, Started, Tokens};
+#[cfg(feature = "host")]
+pub use host::{Answer, Btw};
 pub use meta::{Env, Meta};
 pub use provider::Launch;
 pub use side::{Host, Output, Process, Question, SideQuestions, Source};

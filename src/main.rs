@@ -1,1 +1,5 @@
-fn main() {}
+//! The `btw` command.
+
+fn main() -> std::process::ExitCode {
+    side_question::cli::main()
+}

@@ -21,6 +21,14 @@ pub(crate) fn private_folder(path: &Path) -> Result<()> {
     created.map_err(|cause| Error::storage(path, cause))
 }
 
+/// A new owner-only folder in `parent`. Its name is short, since sockets may be made inside it.
+pub(crate) fn scratch_folder(parent: &Path) -> Result<tempfile::TempDir> {
+    let private = Permissions::from_mode(0o700);
+    let created =
+        tempfile::Builder::new().prefix("").rand_bytes(8).permissions(private).tempdir_in(parent);
+    created.map_err(|cause| Error::storage(parent, cause))
+}
+
 /// Takes away whatever access other users have to an existing file or folder.
 pub(crate) fn make_private(path: &Path) -> Result<()> {
     let restrict = || match fs::metadata(path)?.mode() {
@@ -130,6 +138,37 @@ impl ProcessGroup {
     }
 }
 
+/// Unix sockets that only this user can reach.
+#[cfg(feature = "cli")]
+pub(crate) mod socket {
+    use std::io;
+    use std::path::Path;
+
+    pub(crate) use tokio::net::{UnixListener as Listener, UnixStream as Stream};
+
+    /// The longest path that every supported system can bind.
+    pub(crate) const MAX_PATH_BYTES: usize = 103;
+
+    /// `path` must be in an owner-only folder, which covers the moment before its mode is set.
+    pub(crate) fn listen(path: &Path) -> crate::Result<Listener> {
+        let bind = || {
+            let listener = Listener::bind(path)?;
+            std::fs::set_permissions(path, super::PermissionsExt::from_mode(0o600))?;
+            io::Result::Ok(listener)
+        };
+        bind().map_err(|cause| crate::Error::storage(path, cause))
+    }
+
+    /// Connects only to a process of this user, since callers send it their environment.
+    pub(crate) async fn connect(path: &Path) -> io::Result<Stream> {
+        let stream = Stream::connect(path).await?;
+        if stream.peer_cred()?.uid() != rustix::process::geteuid().as_raw() {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        Ok(stream)
+    }
+}
+
 /// Resolves when the user or the system asks this process to stop. Listening starts at the call.
 #[cfg(feature = "cli")]
 pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()> + Send> {
@@ -149,9 +188,14 @@ pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()> + Send> {
 /// Resolves when nothing reads standard output any more, without waiting for a write to fail.
 #[cfg(feature = "cli")]
 pub(crate) async fn stdout_closed() {
-    use tokio::io::{Interest, unix::AsyncFd};
-    // A regular file cannot be polled, and never closes.
-    if let Ok(stdout) = AsyncFd::with_interest(io::stdout(), Interest::ERROR)
+    use std::os::fd::AsFd;
+
+    use tokio::io::Interest;
+    use tokio::net::unix::pipe::Sender;
+    // Nothing is written through this copy, so it can stay blocking. A regular file cannot be
+    // polled, and never closes.
+    let copy = io::stdout().as_fd().try_clone_to_owned();
+    if let Ok(stdout) = copy.and_then(Sender::from_owned_fd_unchecked)
         && stdout.ready(Interest::ERROR).await.is_ok()
     {
         return;

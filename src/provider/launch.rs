@@ -195,6 +195,13 @@ impl Spec {
         Ok((launch, driver))
     }
 
+    /// Whether an agent that was started for this spec can serve `other` too.
+    pub fn starts_like(&self, other: &Self) -> bool {
+        (&self.family, &self.command, &self.args, &self.cwd)
+            == (&other.family, &other.command, &other.args, &other.cwd)
+            && (&self.env, &self.model, &self.mode) == (&other.env, &other.model, &other.mode)
+    }
+
     /// Forgets that btw itself may have been started by an agent. A CLI that finds such marks
     /// refuses to start, or reports to that agent.
     pub fn leave_parent_session(&mut self) {

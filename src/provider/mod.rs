@@ -50,6 +50,8 @@ pub(crate) struct Facts {
     pub session_variables: &'static [&'static str],
     /// Its permission modes. The first asks before it acts.
     pub modes: &'static [&'static str],
+    /// Aliases to offer in a menu of models.
+    pub models: &'static [&'static str],
     /// Whether a side session can start as a fork of the chat.
     pub forks: bool,
 }

@@ -121,8 +121,7 @@ impl<'a, H: Host> Answer<'a, H> {
                 Signal::Event(AgentEvent::Reasoning { .. } | AgentEvent::ToolResult { .. }) => {}
                 Signal::Event(event) => self.emit(event).await,
                 Signal::Finished { .. } if self.text.trim().is_empty() => {
-                    let message = "the model's answer was empty. Ask again, or try another model.";
-                    return Err(Error::new(ErrorKind::EmptyAnswer, message).into());
+                    return Err(Question::empty_answer().into());
                 }
                 Signal::Finished { .. } => return Ok(()),
                 Signal::Failed(failure) => return Err(failure),

@@ -4,7 +4,6 @@ use std::fmt;
 use std::path::PathBuf;
 
 use futures_util::stream::{BoxStream, Stream, StreamExt};
-use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 
@@ -41,16 +40,18 @@ pub trait Host: Send + Sync + 'static {
 }
 
 /// The block that a question is about.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Source {
     pub(crate) meta: Meta,
     pub(crate) env: Env,
+    /// The CLI to run where meta names none that this machine has.
+    pub(crate) default_command: Option<String>,
 }
 
 impl Source {
     /// A block with this meta, whose CLI gets this process's environment and its own `cmd:env`.
     pub fn new(meta: Meta) -> Self {
-        Self { meta, env: ambient_env() }
+        Self { meta, env: ambient_env(), default_command: None }
     }
 
     /// Uses `env` in place of this process's environment. A host that binds blocks to accounts

@@ -129,6 +129,11 @@ impl Question {
         )
     }
 
+    pub(crate) fn empty_answer() -> Error {
+        let message = "the model's answer was empty. Ask again, or try another model.";
+        Error::new(ErrorKind::EmptyAnswer, message)
+    }
+
     pub(crate) fn selector(&self, default_budget: usize) -> Selector {
         let budget = self.budget.unwrap_or(default_budget).min(Self::MAX_CONTEXT_BYTES);
         Selector::new(&context::query(&self.text, &self.earlier), budget)

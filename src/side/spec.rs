@@ -64,7 +64,8 @@ impl Source {
         // A container's command and folder mean nothing on this side of it.
         let outside = access != Access::Full && self.meta.in_container();
         let cwd = cwd.filter(|cwd| !outside || cwd.is_dir()).unwrap_or_else(|| home.clone());
-        let command = self.meta.text("cmd").filter(|_| !outside);
+        let command =
+            self.meta.text("cmd").filter(|_| !outside).or(self.default_command.as_deref());
         let mut spec = Spec {
             provider,
             family: name.into(),

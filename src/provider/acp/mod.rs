@@ -17,6 +17,7 @@ const FACTS: Facts = Facts {
     sign_in_variables: &[],
     session_variables: &[],
     modes: &[],
+    models: &[],
     forks: false,
 };
 

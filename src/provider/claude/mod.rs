@@ -36,6 +36,7 @@ const FACTS: Facts = Facts {
         "CLAUDE_CODE_SSE_PORT",
     ],
     modes: &["default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"],
+    models: &["haiku", "sonnet", "opus"],
     forks: true,
 };
 

@@ -26,6 +26,7 @@ const FACTS: Facts = Facts {
     sign_in_variables: &["OPENAI_", "CODEX_ACCESS_TOKEN", "CODEX_CA_", "AZURE_", "AWS_"],
     session_variables: &["CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_TOOL_CALL_"],
     modes: &["ask", "read-only", "auto", "full-access"],
+    models: &[],
     forks: true,
 };
 

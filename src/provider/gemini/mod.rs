@@ -27,6 +27,7 @@ const FACTS: Facts = Facts {
     ],
     session_variables: &["GEMINI_CLI_IDE_", "GEMINI_SESSION_ID"],
     modes: &["default", "autoEdit", "plan", "yolo"],
+    models: &["flash-lite", "flash", "pro"],
     forks: false,
 };
 

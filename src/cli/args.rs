@@ -1,0 +1,201 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, Parser, Subcommand};
+
+const EXAMPLES: &str = "\
+Examples:
+  btw why did it drop the index       ask about the agent that works in this folder
+  btw --follow-up 'and instead?'      carry the earlier side questions along
+  btw --read is that function used    let it read and search the files
+  btw                                 open the overlay
+  btw ask --provider codex --context notes.txt 'why sqlx?'
+
+Quote a question that has ?, * or an apostrophe in it. Put -- before one that has a flag in it.
+Exit status: 0 answered, 1 failed, 2 wrong usage, 130 interrupted.";
+
+/// Ask a side question about a running coding agent, without interrupting it.
+#[derive(Parser)]
+#[command(
+    name = "btw",
+    version,
+    override_usage = "btw [OPTIONS] [QUESTION]...\n       btw <COMMAND>",
+    after_help = EXAMPLES,
+    args_conflicts_with_subcommands = true
+)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub ask: Ask,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Ask one question, and stream the answer
+    #[command(after_help = EXAMPLES, mut_arg("question", |it| it.required(true)))]
+    Ask(Ask),
+    /// List the agent conversations for this folder
+    Sessions {
+        /// List those of every folder
+        #[arg(long)]
+        all: bool,
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// List, show, search or clear earlier side questions
+    History {
+        #[command(subcommand)]
+        action: Option<History>,
+        /// Print JSON
+        #[arg(long, global = true)]
+        json: bool,
+    },
+    /// Host panes and a web page, and keep CLIs ready so that answers start at once
+    Serve {
+        /// The address to listen on. Port 0 picks a free port
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = address)]
+        listen: SocketAddr,
+        /// First print the page, WebSocket and ACP socket as one line of JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a fresh address for the page of the running server
+    Page,
+    /// Be an Agent Client Protocol agent on standard input and output
+    Acp {
+        /// The agent of new sessions: claude, codex, gemini or one named in config
+        #[arg(long, value_name = "NAME")]
+        harness: Option<String>,
+    },
+    /// Prove that each installed CLI is sealed, without spending a token
+    Doctor {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Try the page and the overlay on a sample conversation, with scripted answers
+    Demo,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
+}
+
+#[derive(Subcommand)]
+pub(super) enum History {
+    /// List them, oldest first (the default)
+    List,
+    /// Print one question and its answer
+    Show { id: i64 },
+    /// List those whose question or answer holds the text
+    Search {
+        #[arg(required = true)]
+        text: Vec<String>,
+    },
+    /// Delete one, or all of them
+    Clear { id: Option<i64> },
+}
+
+#[derive(Args, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
+pub(super) struct Ask {
+    /// The question
+    pub question: Vec<String>,
+    /// Who answers: claude, codex or gemini [default: the conversation's own]
+    #[arg(long, value_name = "NAME")]
+    pub provider: Option<String>,
+    /// The model that answers [default: the conversation's own, or else a cheap one]
+    #[arg(long, short, value_name = "M")]
+    pub model: Option<String>,
+    /// Give up after this long [default: 120]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    /// Print one answer chunk a line
+    #[arg(long, requires = "question")]
+    pub json: bool,
+    /// The conversation: its id, a unique start of that, or the path of its log
+    #[arg(long, short, value_name = "ID|PATH", group = "subject")]
+    pub session: Option<String>,
+    /// Use this text as the conversation. - is standard input
+    #[arg(long, value_name = "FILE", group = "subject")]
+    pub context: Option<PathBuf>,
+    /// Send no conversation
+    #[arg(long, group = "subject")]
+    pub no_context: bool,
+    /// The most that is sent of the conversation [default: 65536]
+    #[arg(long, value_name = "BYTES")]
+    pub budget: Option<usize>,
+    /// Print the prompt, and start no CLI
+    #[arg(long, requires = "question")]
+    pub dry_run: bool,
+    /// Carry this conversation's earlier side questions along
+    #[arg(long, short)]
+    pub follow_up: bool,
+    /// Keep this question out of btw's history
+    #[arg(long)]
+    pub no_history: bool,
+    /// Ask in a side session, which can read and search files but never write
+    #[arg(long, short)]
+    pub read: bool,
+}
+
+/// A first word that names a subcommand counts as one only if the rest are its arguments.
+pub(super) fn parse(words: &[OsString]) -> Result<Cli, clap::Error> {
+    Cli::try_parse_from(words).or_else(|error| {
+        let first = words.get(1).and_then(|word| word.to_str()).unwrap_or_default();
+        let is_command = first == "help" || Cli::command().find_subcommand(first).is_some();
+        let is_mistake =
+            !matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion);
+        if !is_command || !is_mistake || first == "ask" || words.len() == 2 {
+            return Err(error);
+        }
+        let as_question =
+            ["btw".into(), "ask".into()].into_iter().chain(words[1..].iter().cloned());
+        Cli::try_parse_from(as_question).map_err(|_| error)
+    })
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|it| !it.is_zero()).ok_or("give a number of seconds above 0")
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.replacen("localhost", "127.0.0.1", 1)
+        .parse()
+        .map_err(|_| "give an address and a port, such as 127.0.0.1:7777")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn question(line: &str) -> Option<String> {
+        let cli = parse(&line.split(' ').map(OsString::from).collect::<Vec<_>>()).unwrap();
+        match cli.command {
+            Some(Command::Ask(ask)) => Some(ask.question.join(" ")),
+            None => Some(cli.ask.question.join(" ")),
+            Some(_) => None,
+        }
+    }
+
+    #[test]
+    fn a_first_word_is_a_subcommand_only_if_the_rest_fits_it() {
+        for words in
+            ["history of this file", "serve or embed", "help me", "why the demo", "man pages"]
+        {
+            assert_eq!(question(&format!("btw {words} --json")).as_deref(), Some(words));
+        }
+        assert_eq!(question("btw --read history").as_deref(), Some("history"));
+        for command in ["btw history", "btw history show 3", "btw sessions --all"] {
+            assert_eq!(question(command), None);
+        }
+    }
+}

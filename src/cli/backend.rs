@@ -1,0 +1,89 @@
+//! Who answers: a running `btw serve` if there is one, and otherwise this process.
+
+use tokio::sync::OnceCell;
+
+use crate::event::new_id;
+use crate::host::home::Home;
+use crate::host::request::Request;
+use crate::meta::Env;
+use crate::server::local::{Call, Connection};
+use crate::{AgentEvent, Answer, AnswerChunk, Btw, Error, ErrorKind, Result};
+
+pub(super) struct Backend {
+    pub home: Home,
+    env: Env,
+    own: OnceCell<Btw>,
+}
+
+pub(super) enum Chunks {
+    Own(Answer),
+    Served { server: Connection, block: String, request: Option<String> },
+}
+
+impl Backend {
+    pub fn new(home: Home, env: Env) -> Self {
+        Self { home, env, own: OnceCell::new() }
+    }
+
+    /// This process's host, which is opened only when it is needed.
+    pub async fn own(&self) -> Result<&Btw> {
+        self.own.get_or_try_init(|| Btw::open_with(self.home.clone(), self.env.clone())).await
+    }
+
+    pub async fn ask(&self, request: Request) -> Result<Chunks> {
+        let block = request.about.block();
+        if let Some(server) = Connection::call(&self.home, || Call::Ask(request.clone())).await {
+            return Ok(Chunks::Served { server, block, request: None });
+        }
+        Ok(Chunks::Own(self.own().await?.answer(request).await))
+    }
+
+    pub async fn warm(&self, request: Request) {
+        if Connection::call(&self.home, || Call::Warm(request.clone())).await.is_none()
+            && let Ok(btw) = self.own().await
+        {
+            btw.keep_spares();
+            btw.warm(request).await;
+        }
+    }
+
+    pub async fn close(&self) {
+        if let Some(btw) = self.own.get() {
+            btw.shutdown().await;
+        }
+    }
+}
+
+impl Chunks {
+    /// Call this until a chunk has `done` set. Safe to cancel.
+    pub async fn next(&mut self) -> AnswerChunk {
+        match self {
+            Self::Own(answer) => match answer.next().await {
+                Some(chunk) => chunk,
+                None => std::future::pending().await,
+            },
+            Self::Served { server, block, request } => {
+                if let Some(chunk) = server.receive::<AnswerChunk>().await {
+                    request.get_or_insert_with(|| chunk.request_id.clone());
+                    return chunk;
+                }
+                let error = Error::new(
+                    ErrorKind::Crashed,
+                    "`btw serve` ended before the answer did. Ask again.",
+                );
+                AnswerChunk::new(
+                    block,
+                    request.get_or_insert_with(new_id),
+                    AgentEvent::Error(error),
+                )
+            }
+        }
+    }
+
+    pub async fn cancel(&mut self) {
+        match self {
+            Self::Own(answer) => answer.cancel(),
+            Self::Served { server, .. } => server.cancel().await,
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! `btw demo`: the real host and a real CLI, in a scratch home, on a scripted model.
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::time::Duration;
+
+use crossterm::event::{Event, EventStream, KeyCode};
+use futures_util::StreamExt;
+
+use super::args::Ask;
+use super::{overlay, say};
+use crate::host::chat::{ChatEvent, Feed, Prompt};
+use crate::host::config::Config;
+use crate::host::home::Home;
+use crate::host::request::Caller;
+use crate::host::store::State;
+use crate::meta::ambient_env;
+use crate::probe::{ModelApi, Reply, Request, Sandbox};
+use crate::server::Server;
+use crate::{AgentEvent, Btw, Meta, os};
+
+const SOURCE_FILE: &str = "src/db.rs";
+const SOURCE: &str = "pub async fn find_user(pool: &PgPool, email: &str) -> sqlx::Result<User> {
+    sqlx::query_as!(User, \"SELECT * FROM users WHERE email = $1\", email)
+        .fetch_one(pool)
+        .await
+}
+";
+
+/// Each request to the main agent, and its reply.
+const CONVERSATION: [(&str, &str); 2] = [
+    (
+        "Add a database layer to the shop.",
+        "I chose **sqlx** and put the queries in `src/db.rs`. It checks each one against the schema \
+         at compile time, and unlike Diesel it is async, as the rest of the shop is.",
+    ),
+    (
+        "Sign-in is slow. Find out why.",
+        "`find_user` scanned the whole `users` table. I added an index on `email`, and dropped the \
+         one on `name`, which no query uses.",
+    ),
+];
+
+const NOTICE: &str = "*This answer is scripted: the demo calls no model.*";
+
+const SIDE_ANSWER: &str = "It picked **sqlx** for two reasons that it gave at the start:
+
+1. Queries are checked against the schema at compile time.
+2. It is async, as the rest of the shop is. Diesel is not.
+
+So a typo in a query like this one fails the build:
+
+```rust
+// Checked against the database by `cargo build`.
+let user = sqlx::query_as!(User, \"SELECT * FROM users LIMIT 1\")
+    .fetch_one(&pool)
+    .await?;
+```";
+
+const READING_ANSWER: &str = "I read `src/db.rs`. Its only query is in `find_user`, which looks a \
+    user up by `email`. Nothing searches by `name`, so that index was safe to drop.";
+
+const LONG_TURN: &str = "I am working on that now, slowly, so that you have time to type `/btw why \
+    sqlx?` below. Your side question is answered while this reply keeps streaming, and it leaves \
+    no trace in this conversation. First I would read the migrations, then add the new table, \
+    then write its queries, and last run the tests against a scratch database.";
+
+pub(super) async fn run() -> anyhow::Result<()> {
+    let stop = os::stop_signal()?;
+    let (user, config) = (ambient_env(), Config::load(&Home::find()?.config_file)?);
+    let provider = config.default_provider(&user);
+    let program = config.find_cli(provider, &user)?;
+
+    let scratch = tempfile::Builder::new().prefix("btw-demo-").tempdir()?;
+    let project = std::sync::Arc::new(std::sync::OnceLock::<std::path::PathBuf>::new());
+    let known_project = std::sync::Arc::clone(&project);
+    let api = ModelApi::start(move |request| {
+        script(request, known_project.get().map_or(Path::new(""), |it| it))
+    })
+    .await?;
+    let sandbox =
+        Sandbox::new(scratch.path(), &api.url, user.get("PATH").map_or("", String::as_str))?;
+    project.get_or_init(|| sandbox.project.clone());
+    sandbox.write(&format!("shop/{SOURCE_FILE}"), SOURCE)?;
+    sandbox.configure(
+        "btw/config.toml",
+        serde_json::json!({"cli": {provider: program}, "permissionPolicy": "approve-all"}),
+    )?;
+    let home = Home::at(&sandbox.root.join("btw"))?;
+    let mut caller = Caller { cwd: sandbox.project.clone(), env: sandbox.env.clone() };
+    caller.env.insert("PWD".into(), sandbox.project.display().to_string());
+
+    let btw = Btw::open_with(home.clone(), caller.env.clone()).await?;
+    let server = Server::start(btw.clone(), ([127, 0, 0, 1], 0).into()).await?;
+    let show = async {
+        say(&format!(
+            "This demo runs the real {provider} CLI on a scripted model, in a scratch folder."
+        ))?;
+        say("All answers are scripted. It uses no account and spends no tokens.\n")?;
+        hold_conversation(&btw, provider, &sandbox.project).await?;
+        say(&format!(
+            "The page: {}\n  Send a message there, then type: /btw why sqlx?\n",
+            server.addresses.url
+        ))?;
+        offer_overlay(home, caller).await
+    };
+    let shown = tokio::select! {
+        shown = show => shown,
+        () = stop => Ok(()),
+    };
+    server.stop().await;
+    shown
+}
+
+async fn hold_conversation(btw: &Btw, provider: &str, project: &Path) -> crate::Result<()> {
+    let meta = Meta::default()
+        .with("agentProvider", provider)
+        .with("cmd:cwd", project.display().to_string());
+    let pane = btw.host().create_pane(meta, State::default()).await?;
+    btw.host().store.set_trust(project, Some(true)).await?;
+    let mut feed = Feed::new(btw.host(), &pane, 0);
+    for (request, _) in CONVERSATION {
+        btw.send(&pane, Prompt::new(request, None)?).await?;
+        loop {
+            match feed.next().await?.event {
+                ChatEvent::Agent(AgentEvent::Done { .. }) => break,
+                ChatEvent::Agent(AgentEvent::Error(error)) => return Err(error),
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn offer_overlay(home: Home, caller: Caller) -> anyhow::Result<()> {
+    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        return std::future::pending().await;
+    }
+    loop {
+        say("Press Enter for the terminal overlay, or Ctrl-C to end the demo.")?;
+        let mut keys = EventStream::new();
+        while !matches!(keys.next().await.transpose()?, Some(Event::Key(key)) if key.code == KeyCode::Enter)
+        {
+        }
+        drop(keys);
+        overlay::run(home.clone(), caller.clone(), &Ask::default()).await?;
+    }
+}
+
+fn script(request: &Request, project: &Path) -> Reply {
+    let paced = |text: &str, ms| Reply {
+        gap: Duration::from_millis(ms),
+        ..Reply::text(&format!("{text}\n\n{NOTICE}"))
+    };
+    let read_source = || Reply::read(request, &project.join(SOURCE_FILE).to_string_lossy());
+    let (is_side, latest) = (request.text().contains("Side question: "), request.latest());
+    match is_side {
+        true if request.tools().is_empty() => paced(SIDE_ANSWER, 25),
+        true if request.follows_tool() => paced(READING_ANSWER, 25),
+        true => read_source(),
+        false if request.follows_tool() => Reply::text(CONVERSATION[1].1),
+        false if latest.contains(CONVERSATION[1].0) => read_source(),
+        false if latest.contains(CONVERSATION[0].0) => Reply::text(CONVERSATION[0].1),
+        false => paced(LONG_TURN, 350),
+    }
+}

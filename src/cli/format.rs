@@ -1,0 +1,71 @@
+//! An answer's chunks, as a person or a program reads them.
+
+use std::time::Instant;
+
+use super::text::{self, Facts};
+use crate::provider::describe_call;
+use crate::transcript::title;
+use crate::{AgentEvent, AnswerChunk};
+
+/// What to print for one chunk.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(super) struct Printed {
+    pub stdout: String,
+    /// A line for standard error, after that.
+    pub note: Option<String>,
+}
+
+pub(super) trait Format {
+    fn chunk(&mut self, chunk: &AnswerChunk) -> Printed;
+}
+
+pub(super) struct Json;
+
+impl Format for Json {
+    fn chunk(&mut self, chunk: &AnswerChunk) -> Printed {
+        Printed { stdout: text::json(chunk) + "\n", note: None }
+    }
+}
+
+pub(super) struct Human {
+    asked: Instant,
+    facts: Facts,
+    is_mid_line: bool,
+}
+
+impl Human {
+    pub fn new() -> Self {
+        Self { asked: Instant::now(), facts: Facts::default(), is_mid_line: false }
+    }
+
+    fn note(&mut self, note: String) -> Printed {
+        let stdout = if std::mem::take(&mut self.is_mid_line) { "\n" } else { "" };
+        Printed { stdout: stdout.into(), note: Some(note) }
+    }
+}
+
+impl Format for Human {
+    fn chunk(&mut self, chunk: &AnswerChunk) -> Printed {
+        match &chunk.event {
+            AgentEvent::AssistantText { delta } => {
+                self.is_mid_line = !delta.ends_with('\n');
+                Printed { stdout: text::printable(delta), note: None }
+            }
+            AgentEvent::Started(started) => {
+                self.facts.started = Some(started.clone());
+                Printed { note: started.note.clone(), ..Printed::default() }
+            }
+            AgentEvent::Cost { cost_usd, tokens } => {
+                self.facts.cost = Some((*tokens, *cost_usd));
+                Printed::default()
+            }
+            AgentEvent::ToolUse { tool, input, .. } => {
+                self.note(title(&describe_call(tool, input)))
+            }
+            AgentEvent::Status { message } => self.note(message.clone()),
+            AgentEvent::Error(error) => self.note(error.message.clone()),
+            AgentEvent::Done { .. } => self.note(self.facts.describe(self.asked.elapsed())),
+            AgentEvent::Reasoning { .. } | AgentEvent::ToolResult { .. } => Printed::default(),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! `btw sessions` and `btw history`.
+
+use std::io;
+
+use anyhow::Context;
+use unicode_width::UnicodeWidthStr;
+
+use super::args::History;
+use super::{caller, note, say, say_json, text};
+use crate::host::store::history::{Asked, Filter};
+use crate::provider::terminal::{self, TerminalSession};
+use crate::transcript::title;
+use crate::{Btw, ErrorKind};
+
+/// Codex's ids start with the time, so a shorter prefix is often not unique.
+const SHOWN_ID_CHARS: usize = 13;
+
+pub(super) fn sessions(all: bool, json: bool) -> anyhow::Result<()> {
+    let caller = caller()?;
+    let sessions: Vec<_> = if all {
+        terminal::all(&caller.env).collect()
+    } else {
+        terminal::near(&caller.env, &caller.cwd).collect()
+    };
+    if json {
+        return Ok(say_json(&sessions)?);
+    }
+    if sessions.is_empty() {
+        terminal::nearest(&caller.env, &caller.cwd).err().inspect(|error| note(&error.message));
+        return Ok(());
+    }
+    Ok(session_table(&sessions)?)
+}
+
+pub(super) fn session_table(sessions: &[TerminalSession]) -> io::Result<()> {
+    let row = |session: &TerminalSession| {
+        [
+            session.id.chars().take(SHOWN_ID_CHARS).collect(),
+            session.provider.clone(),
+            text::age(session.modified_ms) + if session.live { ", live" } else { "" },
+            session.folder.as_ref().map(|folder| folder.display().to_string()).unwrap_or_default(),
+            session.title.clone(),
+        ]
+    };
+    table(["ID", "PROVIDER", "AGE", "FOLDER", "TITLE"], sessions.iter().map(row))
+}
+
+pub(super) async fn history(action: Option<History>, json: bool) -> anyhow::Result<()> {
+    let btw = Btw::open().await?;
+    let outcome = act_on_history(&btw, action.unwrap_or(History::List), json).await;
+    btw.shutdown().await;
+    outcome
+}
+
+async fn act_on_history(btw: &Btw, action: History, json: bool) -> anyhow::Result<()> {
+    let store = &btw.host().store;
+    store.expire_history(btw.host().config()?.history_days).await?;
+    let missing =
+        |id| format!("there is no question {id} in the history. `btw history` lists them.");
+    let containing = match action {
+        History::List => None,
+        History::Search { text } => Some(text.join(" ")),
+        History::Show { id } => {
+            let found = store.history(Filter { id: Some(id), ..Filter::default() }, 1).await?;
+            let asked = found.first().with_context(|| missing(id))?;
+            return Ok(if json { say_json(asked) } else { show(asked) }?);
+        }
+        History::Clear { id } => {
+            match (store.forget(id).await?, id) {
+                (0, Some(id)) => anyhow::bail!(missing(id)),
+                (count, _) => note(&format!("deleted {count} from the history")),
+            }
+            return Ok(());
+        }
+    };
+    let found = store.history(Filter { containing, ..Filter::default() }, usize::MAX).await?;
+    if json {
+        return Ok(say_json(&found)?);
+    }
+    if found.is_empty() {
+        note("found no side questions");
+        return Ok(());
+    }
+    let row = |asked: &Asked| {
+        [
+            asked.id.to_string(),
+            text::age(asked.asked_ms),
+            outcome(asked).into(),
+            title(&asked.question),
+        ]
+    };
+    Ok(table(["ID", "ASKED", "OUTCOME", "QUESTION"], found.iter().map(row))?)
+}
+
+fn show(asked: &Asked) -> io::Result<()> {
+    say(&format!("> {}\n\n{}", asked.question, asked.answer.trim_end()))?;
+    asked.error.iter().try_for_each(|error| say(&format!("[{error}]")))
+}
+
+fn outcome(asked: &Asked) -> &'static str {
+    match &asked.error {
+        None => "answered",
+        Some(error) if error.kind == ErrorKind::Cancelled => "cancelled",
+        Some(_) => "failed",
+    }
+}
+
+fn table<const N: usize>(
+    heading: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> io::Result<()> {
+    let rows: Vec<_> = [heading.map(String::from)].into_iter().chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0));
+    rows.iter().try_for_each(|row| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.width()));
+        say(cells.collect::<String>().trim_end())
+    })
+}

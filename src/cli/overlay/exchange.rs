@@ -1,0 +1,97 @@
+//! One question and its answer, as the overlay holds them.
+
+use std::time::{Duration, Instant};
+
+use ratatui::text::Line;
+
+use super::markdown;
+use crate::cli::text::{self, Facts};
+use crate::host::store::history::Asked;
+use crate::provider::describe_call;
+use crate::transcript::title;
+use crate::{AgentEvent, ErrorKind};
+
+pub(super) enum Phase {
+    Waiting,
+    /// A side session is using this tool.
+    Reading(String),
+    Retrying(String),
+    Streaming,
+    Answered,
+    Cancelled,
+    Failed,
+}
+
+pub(super) struct Exchange {
+    pub asked: Asked,
+    pub reads_files: bool,
+    /// When it was asked, unless it comes from the history.
+    since: Option<Instant>,
+    took: Option<Duration>,
+    facts: Facts,
+    running: Option<Phase>,
+    /// The answer's rows, and the width that they were wrapped to.
+    rendered: Option<(usize, Vec<Line<'static>>)>,
+}
+
+impl Exchange {
+    pub fn new(question: String, reads_files: bool) -> Self {
+        let earlier = Self::from_history(Asked { question, ..Asked::default() });
+        Self { reads_files, since: Some(Instant::now()), running: Some(Phase::Waiting), ..earlier }
+    }
+
+    pub fn from_history(asked: Asked) -> Self {
+        Self {
+            asked,
+            reads_files: false,
+            since: None,
+            took: None,
+            facts: Facts::default(),
+            running: None,
+            rendered: None,
+        }
+    }
+
+    pub fn apply(&mut self, event: AgentEvent) {
+        event.apply_to(&mut self.asked.answer);
+        self.rendered = None;
+        if event.is_terminal() {
+            (self.took, self.running) = (Some(self.elapsed()), None);
+        }
+        match event {
+            AgentEvent::Started(started) => self.facts.started = Some(started),
+            AgentEvent::Cost { cost_usd, tokens } => self.facts.cost = Some((tokens, cost_usd)),
+            AgentEvent::AssistantText { .. } => self.running = Some(Phase::Streaming),
+            AgentEvent::Status { message } => self.running = Some(Phase::Retrying(message)),
+            AgentEvent::ToolUse { tool, input, .. } => {
+                self.running = Some(Phase::Reading(title(&describe_call(&tool, &input))))
+            }
+            AgentEvent::Error(error) => self.asked.error = Some(error),
+            _ => {}
+        }
+    }
+
+    pub fn phase(&self) -> &Phase {
+        self.running.as_ref().unwrap_or(match &self.asked.error {
+            None => &Phase::Answered,
+            Some(error) if error.kind == ErrorKind::Cancelled => &Phase::Cancelled,
+            Some(_) => &Phase::Failed,
+        })
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.took.or(self.since.map(|since| since.elapsed())).unwrap_or_default()
+    }
+
+    pub fn facts(&self) -> String {
+        match self.since {
+            Some(_) => self.facts.describe(self.elapsed()),
+            None => format!("asked {}", text::age(self.asked.asked_ms)),
+        }
+    }
+
+    pub fn rows(&mut self, width: usize) -> &[Line<'static>] {
+        self.rendered.take_if(|(wrapped_to, _)| *wrapped_to != width);
+        &self.rendered.get_or_insert_with(|| (width, markdown::render(&self.asked.answer, width))).1
+    }
+}

@@ -1,0 +1,234 @@
+//! Drawing the overlay.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::style::{Color, Style, Stylize};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, BorderType, List, ListState, Padding, Paragraph};
+use tui_input::Input;
+use unicode_width::UnicodeWidthStr;
+
+use super::app::App;
+use super::exchange::{Exchange, Phase};
+use super::menu::Menu;
+use super::wrap::wrap;
+use crate::cli::text::{self, printable};
+use crate::host::request::About;
+
+const ACCENT: Color = Color::Cyan;
+/// A long paste is not shown whole, or it would push the answer out of sight.
+const MAX_QUESTION_ROWS: usize = 6;
+
+pub(super) fn draw(frame: &mut Frame<'_>, app: &mut App<'_>) {
+    let heights = [
+        Constraint::Length(2),
+        Constraint::Fill(1),
+        Constraint::Length(1),
+        Constraint::Length(3),
+        Constraint::Length(1),
+    ];
+    let [header, body, status, field, hints] = Layout::vertical(heights).areas(frame.area());
+    let [header, body, status, hints] =
+        [header, body, status, hints].map(|area| area.inner(Margin::new(1, 0)));
+    draw_header(frame, header, app);
+    if let Some(menu) = &app.menu {
+        draw_menu(frame, body, menu);
+        let placeholder =
+            if menu.takes_any_name() { "Type any model's name" } else { "Type to filter" };
+        draw_field(frame, field, &menu.filter, placeholder);
+    } else {
+        let below = draw_body(frame, body, app);
+        let more =
+            if below > 0 { format!("↓ {below} more").fg(ACCENT).into() } else { Line::default() };
+        draw_sides(frame, status, &status_line(app), &more);
+        let placeholder =
+            if app.shown < app.exchanges.len() { "Ask a follow-up" } else { "Ask a side question" };
+        draw_field(frame, field, &app.input, placeholder);
+    }
+    frame.render_widget(hint_line(app, hints.width.into()), hints);
+    if !text::wants_colour() {
+        for cell in &mut frame.buffer_mut().content {
+            cell.set_fg(Color::Reset).set_bg(Color::Reset);
+        }
+    }
+}
+
+/// `left` gives way to `right` where they would meet.
+fn draw_sides(frame: &mut Frame<'_>, area: Rect, left: &Line<'_>, right: &Line<'_>) {
+    let widths = [Constraint::Fill(1), Constraint::Length(right.width().try_into().unwrap_or(0))];
+    let [left_area, right_area] = Layout::horizontal(widths).spacing(2).areas(area);
+    frame.render_widget(left, left_area);
+    frame.render_widget(right, right_area);
+}
+
+fn draw_header(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
+    let about = match &app.request.about {
+        About::Terminal(session) => printable(&session.title).into(),
+        About::Text { text, .. } if !text.is_empty() => "the given text".into(),
+        _ => "no conversation".dim(),
+    };
+    let mut right = vec![printable(app.provider()).dim()];
+    right.extend(app.request.model.iter().map(|model| format!(" · {}", printable(model)).dim()));
+    right.extend(app.latest.iter().map(|latest| {
+        if latest.working { "  ● agent working".green() } else { "  ○ agent idle".dim() }
+    }));
+    let rule =
+        Block::new().borders(ratatui::widgets::Borders::BOTTOM).border_style(Style::new().dim());
+    draw_sides(
+        frame,
+        rule.inner(area),
+        &Line::from(vec![" btw ".fg(ACCENT).reversed().bold(), " ".into(), about]),
+        &right.into(),
+    );
+    frame.render_widget(rule, area);
+}
+
+/// Returns how many rows lie below the view.
+fn draw_body(frame: &mut Frame<'_>, area: Rect, app: &mut App<'_>) -> usize {
+    let (width, height) = (usize::from(area.width), usize::from(area.height));
+    let (count, place) = (app.exchanges.len(), app.shown + 1);
+    let Some(exchange) = app.exchanges.get_mut(app.shown) else {
+        frame.render_widget(Paragraph::new(welcome(app, width)), area);
+        return 0;
+    };
+    let mut question = vec![exchange.asked.question.as_str().bold()];
+    question.extend(exchange.reads_files.then(|| "  with files".dim()));
+    question.extend((count > 1).then(|| format!("  {place}/{count}").dim()));
+    let mut head = wrap(&question, width.saturating_sub(2), false);
+    if head.len() > MAX_QUESTION_ROWS {
+        head.splice(MAX_QUESTION_ROWS - 2..head.len() - 1, ["…".dim().into()]);
+    }
+    for (at, row) in head.iter_mut().enumerate() {
+        row.spans.insert(0, if at == 0 { "› " } else { "  " }.fg(ACCENT).bold());
+    }
+    head.push(Line::default());
+    let tail = match (exchange.phase(), &exchange.asked.error) {
+        (Phase::Failed, Some(error)) => {
+            let gap = if exchange.asked.answer.is_empty() { "" } else { "\n" };
+            wrap(&[gap.into(), error.message.as_str().red()], width, false)
+        }
+        _ => Vec::new(),
+    };
+    let answer = exchange.rows(width);
+    let last_top = (head.len() + answer.len() + tail.len()).saturating_sub(height);
+    (app.scroll, app.page_rows) = (app.scroll.min(last_top), height.saturating_sub(1).max(1));
+    let visible = head.iter().chain(answer).chain(&tail).skip(app.scroll).take(height);
+    frame.render_widget(Paragraph::new(visible.cloned().collect::<Vec<_>>()), area);
+    last_top - app.scroll
+}
+
+fn welcome(app: &App<'_>, width: usize) -> Vec<Line<'static>> {
+    let mut text = match &app.request.about {
+        About::Text { text, .. } if text.is_empty() => {
+            vec![
+                "\nNo agent conversation goes with your question.".into(),
+                "\nCtrl-T picks one from any folder.".dim(),
+            ]
+        }
+        _ => vec![
+            "\nAsk anything about this conversation.".into(),
+            "\nThe agent is not interrupted, and never sees the question.".dim(),
+        ],
+    };
+    text.extend(
+        (!app.exchanges.is_empty()).then(|| "\n\nCtrl-P shows your earlier questions.".dim()),
+    );
+    wrap(&text, width, false)
+}
+
+fn status_line(app: &App<'_>) -> Line<'static> {
+    let describe = |exchange: &Exchange| {
+        let (spinner, facts) =
+            (text::spinner(exchange.elapsed()), printable(&exchange.facts()).dim());
+        let (mark, detail) = match exchange.phase() {
+            Phase::Waiting => (format!("{spinner} Waiting  ").fg(ACCENT), facts),
+            Phase::Streaming => (format!("{spinner} Answering  ").fg(ACCENT), facts),
+            Phase::Reading(call) => {
+                (format!("{spinner} Reading  ").fg(ACCENT), printable(call).dim())
+            }
+            Phase::Retrying(why) => ("↻ ".yellow(), printable(why).yellow()),
+            Phase::Answered => ("✓ ".green(), facts),
+            Phase::Cancelled => ("■ Cancelled  ".yellow(), "Ctrl-R asks again".dim()),
+            Phase::Failed => ("✗ Failed  ".red().bold(), "Ctrl-R tries again".dim()),
+        };
+        Line::from(vec![mark, detail])
+    };
+    let notice = app.notice.clone().map(|notice| notice.fg(ACCENT).into());
+    notice.or_else(|| app.exchanges.get(app.shown).map(describe)).unwrap_or_default()
+}
+
+fn draw_menu(frame: &mut Frame<'_>, area: Rect, menu: &Menu) {
+    let items = menu.shown().into_iter().map(|item| {
+        let room = usize::from(area.width)
+            .saturating_sub(item.detail.width().min(usize::from(area.width) / 2) + 4);
+        let mut row = wrap(&[item.label.into()], room, true).into_iter().next().unwrap_or_default();
+        row.push_span(format!("  {}", printable(&item.detail)).dim());
+        row
+    });
+    let list =
+        List::new(items).highlight_symbol("› ").highlight_style(Style::new().fg(ACCENT).bold());
+    let list = list.block(Block::new().title(menu.title.bold()).padding(Padding::top(1)));
+    frame.render_stateful_widget(
+        list,
+        area,
+        &mut ListState::default().with_selected(Some(menu.selected)),
+    );
+}
+
+fn draw_field(frame: &mut Frame<'_>, area: Rect, input: &Input, placeholder: &str) {
+    let border = Block::bordered()
+        .border_type(BorderType::Rounded)
+        .border_style(Style::new().fg(ACCENT))
+        .padding(Padding::horizontal(1));
+    let inner = border.inner(area);
+    let width = usize::from(inner.width);
+    // Only what is near the cursor is laid out, however long the text.
+    let first = input.cursor().saturating_sub(width);
+    let near = |skip, take| {
+        input
+            .value()
+            .chars()
+            .skip(skip)
+            .take(take)
+            .collect::<String>()
+            .replace('\n', "↵")
+            .replace('\t', " ")
+    };
+    let mut before = near(first, input.cursor() - first);
+    while before.width() >= width.max(1) {
+        before.remove(0);
+    }
+    let column = u16::try_from(before.width()).unwrap_or(0);
+    let shown = if input.value().is_empty() {
+        placeholder.dim()
+    } else {
+        Span::raw(before + &near(input.cursor(), width))
+    };
+    frame.render_widget(Paragraph::new(shown).block(border), area);
+    frame.set_cursor_position((inner.x + column, inner.y));
+}
+
+/// The keys that do something now, as many as fit, most needed first.
+fn hint_line(app: &App<'_>, width: usize) -> Line<'static> {
+    let shown = app.exchanges.get(app.shown);
+    let hints = if app.menu.is_some() {
+        vec![Some(("esc", "back")), Some(("↑↓", "move")), Some(("enter", "choose"))]
+    } else {
+        vec![
+            Some(("esc", if app.is_running() { "cancel" } else { "close" })),
+            shown.filter(|it| !it.asked.answer.is_empty()).map(|_| ("^Y", "copy")),
+            Some(("^F", if shown.is_some() { "files" } else { "ask with files" })),
+            (app.exchanges.len() > usize::from(shown.is_some())).then_some(("^P ^N", "earlier")),
+            Some(("^O", "model")),
+            Some(("^T", "conversation")),
+            shown.map(|_| ("↑↓", "scroll")),
+        ]
+    };
+    let mut line = Line::default();
+    for (key, action) in hints.into_iter().flatten() {
+        if line.width() + key.width() + 1 + action.width() <= width {
+            line.extend([key.into(), format!(" {action}  ").dim()]);
+        }
+    }
+    line
+}

@@ -1,0 +1,55 @@
+//! `btw serve`, `btw page` and `btw acp`.
+
+use std::net::SocketAddr;
+
+use anyhow::Context;
+
+use super::{note, say, say_json};
+use crate::host::home::Home;
+use crate::server::local::{Call, Connection};
+use crate::server::{Server, acp};
+use crate::{Btw, os, provider};
+
+pub(super) async fn serve(listen: SocketAddr, json: bool) -> anyhow::Result<()> {
+    let stop = os::stop_signal()?;
+    let server = Server::start(Btw::open().await?, listen).await?;
+    let announced = if json {
+        say_json(&server.addresses)
+    } else {
+        say(&format!("btw is serving. Open {}", server.addresses.url))
+    };
+    if !listen.ip().is_loopback() {
+        note(
+            "other machines can reach this address, unencrypted. Whoever has the key can start programs as you.",
+        );
+    }
+    if announced.is_ok() {
+        stop.await;
+    }
+    server.stop().await;
+    Ok(announced?)
+}
+
+pub(super) async fn page() -> anyhow::Result<()> {
+    let home = Home::find()?;
+    let address = async { Connection::call(&home, || Call::Page).await?.receive::<String>().await };
+    Ok(say(&address.await.context("no server is running. Start one with `btw serve`.")?)?)
+}
+
+pub(super) async fn acp(harness: Option<String>) -> anyhow::Result<()> {
+    let stop = os::stop_signal()?;
+    let btw = Btw::open().await?;
+    let config = btw.host().config()?;
+    if let Some(name) = harness.as_deref().filter(|name| config.harness(name).is_none()) {
+        provider::named(name).ok().with_context(|| {
+            format!("there is no harness {name:?}. Use claude, codex or gemini, or add [harnesses.{name}] to config.toml.")
+        })?;
+    }
+    btw.keep_spares();
+    tokio::select! {
+        () = acp::serve_bytes(btw.clone(), harness, tokio::io::stdin(), tokio::io::stdout()) => {}
+        () = stop => {}
+    }
+    btw.shutdown().await;
+    Ok(())
+}

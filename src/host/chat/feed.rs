@@ -1,0 +1,56 @@
+//! A chat's events, stored and live, with none missed or repeated.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::Recorded;
+use crate::Result;
+use crate::host::Bundled;
+use crate::host::broker::Subscriber;
+use crate::host::topic::{Event, Interest, block_scope};
+
+const INBOX_BYTES: usize = 1 << 20;
+const PAGE: u32 = 512;
+
+pub(crate) struct Feed {
+    host: Arc<Bundled>,
+    block: String,
+    subscriber: Subscriber,
+    last_seq: u64,
+    backlog: VecDeque<Recorded>,
+    /// The store may hold events that the subscriber will not get.
+    is_behind: bool,
+}
+
+impl Feed {
+    /// Follows `block` from the event after `after`.
+    pub fn new(host: &Arc<Bundled>, block: &str, after: u64) -> Self {
+        let subscriber = host.broker.subscriber(INBOX_BYTES);
+        subscriber.subscribe(Event::CHAT, Interest::Scopes(vec![block_scope(block)]));
+        let (host, block) = (Arc::clone(host), block.into());
+        Self { host, block, subscriber, last_seq: after, backlog: VecDeque::new(), is_behind: true }
+    }
+
+    /// Safe to cancel.
+    pub async fn next(&mut self) -> Result<Recorded> {
+        loop {
+            if let Some(recorded) = self.backlog.pop_front() {
+                self.last_seq = recorded.seq.max(self.last_seq);
+                return Ok(recorded);
+            }
+            if self.is_behind {
+                self.backlog =
+                    self.host.store.events(&self.block, self.last_seq, PAGE).await?.into();
+                self.is_behind = !self.backlog.is_empty();
+                continue;
+            }
+            match &*self.subscriber.next().await {
+                Event::Chat(live) if live.seq == 0 || live.seq > self.last_seq => {
+                    self.backlog.push_back(live.clone())
+                }
+                Event::Lost(_) => self.is_behind = true,
+                _ => {}
+            }
+        }
+    }
+}

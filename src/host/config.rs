@@ -1,0 +1,193 @@
+//! `config.toml`. It is read for each question, so an edit needs no restart.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::Path;
+use std::time::Duration;
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::meta::Env;
+use crate::side::session::Policy;
+use crate::{Error, ErrorKind, Result, provider};
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    pub budget: Option<NonZeroUsize>,
+    /// In seconds.
+    timeout: Option<NonZeroU32>,
+    pub history: bool,
+    pub history_days: NonZeroU32,
+    pub spares: u8,
+    #[serde(rename = "permissionPolicy")]
+    pub permission_policy: Policy,
+    btw: Models,
+    cli: BTreeMap<ProviderName, String>,
+    // These two may hold credentials, so `btw doctor` does not print them.
+    #[serde(skip_serializing)]
+    pub identities: BTreeMap<String, Identity>,
+    #[serde(skip_serializing)]
+    pub harnesses: BTreeMap<String, Harness>,
+    #[serde(rename = "webAskingModes")]
+    asking_modes: BTreeMap<String, Vec<String>>,
+    pub server: Server,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Models {
+    model: BTreeMap<String, String>,
+}
+
+/// The account and the git author of the blocks with one `agentId`.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Identity {
+    pub account_dir: Option<String>,
+    pub git_name: Option<String>,
+    pub git_email: Option<String>,
+    pub env: Env,
+}
+
+/// An agent that speaks ACP on stdio.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Harness {
+    #[serde(deserialize_with = "command_line")]
+    pub argv: (String, Vec<String>),
+    #[serde(default)]
+    pub env: Env,
+    pub family: Option<String>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Server {
+    pub allowed_origins: Vec<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+struct ProviderName(String);
+
+impl TryFrom<String> for ProviderName {
+    type Error = Error;
+
+    fn try_from(name: String) -> Result<Self> {
+        Ok(Self(provider::named(&name)?.facts().name.into()))
+    }
+}
+
+fn command_line<'de, D: Deserializer<'de>>(input: D) -> Result<(String, Vec<String>), D::Error> {
+    let mut words = Vec::<String>::deserialize(input)?.into_iter();
+    let program = words.next().ok_or_else(|| D::Error::custom("it names no program"))?;
+    Ok((program, words.collect()))
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            budget: None,
+            timeout: None,
+            history: true,
+            history_days: const { NonZeroU32::new(30).unwrap() },
+            spares: 3,
+            permission_policy: Policy::Ask,
+            btw: Models::default(),
+            cli: BTreeMap::new(),
+            identities: BTreeMap::new(),
+            harnesses: BTreeMap::new(),
+            asking_modes: BTreeMap::new(),
+            server: Server::default(),
+        }
+    }
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self> {
+        let refuse = |detail| Error::new(ErrorKind::Config, format!("{}{detail}", path.display()));
+        match std::fs::read_to_string(path) {
+            Ok(source) => toml::from_str(&source).map_err(|cause| refuse(locate(&source, &cause))),
+            Err(cause)
+                if matches!(
+                    cause.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                ) =>
+            {
+                Ok(Self::default())
+            }
+            Err(cause) => Err(refuse(format!(": {cause}. It must be a readable UTF-8 file."))),
+        }
+    }
+
+    pub fn timeout(&self) -> Option<Duration> {
+        self.timeout.map(|seconds| Duration::from_secs(seconds.get().into()))
+    }
+
+    /// The model for side questions and side sessions.
+    pub fn model(&self, harness: &str, family: &str) -> Option<String> {
+        entry(&self.btw.model, harness).or_else(|| entry(&self.btw.model, family)).cloned()
+    }
+
+    pub fn command(&self, provider: &str) -> Option<&str> {
+        self.cli.get(&ProviderName(provider.to_lowercase())).map(String::as_str)
+    }
+
+    pub fn harness(&self, name: &str) -> Option<&Harness> {
+        entry(&self.harnesses, name)
+    }
+
+    pub fn asking_modes(&self, family: &str) -> &[String] {
+        entry(&self.asking_modes, family).map_or(&[], Vec::as_slice)
+    }
+}
+
+fn entry<'a, T>(table: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
+    table.iter().find_map(|(key, value)| key.eq_ignore_ascii_case(name).then_some(value))
+}
+
+/// The line and key of a mistake. The parser's own report quotes the value, which may be a secret.
+fn locate(source: &str, cause: &toml::de::Error) -> String {
+    let at = source.floor_char_boundary(cause.span().map_or(0, |span| span.start));
+    let number = source[..at].matches('\n').count();
+    let line = source.lines().nth(number).unwrap_or_default();
+    let key = line.split('=').next().unwrap_or_default().trim_matches([' ', '\t', '\u{feff}']);
+    let message = cause.message().trim_end_matches('.');
+    format!(", line {}, key `{key}`: {message}. Correct or remove that line.", number + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(source: &str) -> Result<Config> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, source).unwrap();
+        Config::load(file.path())
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_like_any_other() {
+        let config = load("\u{feff}timeout = 5\r\n\r\n[btw.model]\r\nClaude = 'opus'\r\n").unwrap();
+        assert_eq!(config.timeout(), Some(Duration::from_secs(5)));
+        assert_eq!(config.model("work", "claude").as_deref(), Some("opus"));
+    }
+
+    #[test]
+    fn a_mistake_names_its_line_and_key() {
+        for (source, place) in [
+            ("spares = 1\nbudget = 'big'", "line 2, key `budget`"),
+            ("\n\ntimeuot = 5", "line 3, key `timeuot`"),
+            ("timeout = 0", "line 1, key `timeout`"),
+            ("[cli]\ncursor = '/bin/cursor'", "line 2, key `cursor`"),
+            ("[harnesses.x]\nargv = []", "line 2, key `argv`"),
+            ("history = yes", "line 1, key `history`"),
+        ] {
+            let error = load(source).err().unwrap();
+            assert!(error.message.contains(place), "{error}");
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! From a block's meta and the config to the command, account and variables that it runs with.
+
+use std::path::PathBuf;
+
+use super::config::{Config, Identity};
+use super::store::State;
+use crate::meta::Env;
+use crate::provider::{self, Access, Model, PROVIDERS, Spec, acp, is_sign_in_variable};
+use crate::side::spec::ModelWishes;
+use crate::{Meta, Result, Source};
+
+impl Config {
+    /// A block as a CLI with `access` sees it. A side CLI gets the identity's account, but
+    /// nothing that says which agent is acting. An unbound `agentId` changes nothing.
+    pub fn source(&self, meta: Meta, mut env: Env, access: Access) -> Source {
+        let provider = meta.provider().to_owned();
+        if let Some(identity) = meta.text("agentId").and_then(|id| self.identities.get(id)) {
+            inject(identity, &provider, access, &mut env);
+        }
+        Source { meta, env, default_command: self.command(&provider).map(String::from) }
+    }
+
+    /// The spec of a chat's agent, or of a side session beside it.
+    pub fn spec(&self, source: &Source, wishes: ModelWishes, access: Access) -> Result<Spec> {
+        let name = source.meta.provider();
+        let Some(harness) = self.harness(name) else { return source.spec(wishes, access) };
+        let mut source = source.clone();
+        source.env.extend(harness.env.clone());
+        source.meta = source.meta.with("cmd", harness.argv.0.as_str());
+        let mut spec = source.spec_on(&acp::Configured, wishes, access);
+        spec.args.clone_from(&harness.argv.1);
+        spec.family = self.family(name);
+        Ok(spec)
+    }
+
+    /// The spec of a pane's next main turn.
+    pub fn main_spec(&self, meta: &Meta, state: &State, env: Env) -> Result<Spec> {
+        let source = self.source(meta.clone(), env, Access::Full);
+        let mut spec = self.spec(&source, ModelWishes::default(), Access::Full)?;
+        spec.model = state.model.clone().map_or(spec.model, Model::Asked);
+        spec.mode = state.mode.clone().or(spec.mode);
+        Ok(spec)
+    }
+
+    /// Where a provider's CLI is installed.
+    pub fn find_cli(&self, provider: &str, env: &Env) -> Result<PathBuf> {
+        let mut env = env.clone();
+        env.remove(provider::named(provider)?.facts().account_variable);
+        let meta = Meta::default().with("agentProvider", provider).with("cmd:cwd", "/");
+        self.source(meta, env, Access::None).spec(ModelWishes::default(), Access::None)?.program()
+    }
+
+    /// The provider to use when nothing names one: the first that is installed.
+    pub fn default_provider(&self, env: &Env) -> &'static str {
+        let names = PROVIDERS.map(|provider| provider.facts().name);
+        names.into_iter().find(|name| self.find_cli(name, env).is_ok()).unwrap_or(names[0])
+    }
+
+    pub fn family(&self, harness: &str) -> String {
+        self.harness(harness).and_then(|it| it.family.as_deref()).unwrap_or(harness).to_lowercase()
+    }
+}
+
+fn inject(identity: &Identity, provider: &str, access: Access, env: &mut Env) {
+    let facts = provider::named(provider).unwrap_or(&acp::Configured).facts();
+    let passes = |name: &str| access == Access::Full || is_sign_in_variable(facts, name);
+    env.extend(
+        identity
+            .env
+            .clone()
+            .into_iter()
+            .filter(|(name, _)| passes(name) || name == facts.account_variable),
+    );
+    if let Some(folder) =
+        identity.account_dir.clone().filter(|_| !facts.account_variable.is_empty())
+    {
+        env.insert(facts.account_variable.into(), folder);
+    }
+    let author = [("NAME", &identity.git_name), ("EMAIL", &identity.git_email)];
+    for (field, value) in author.into_iter().filter(|_| access == Access::Full) {
+        for role in ["AUTHOR", "COMMITTER"] {
+            env.extend(value.clone().map(|value| (format!("GIT_{role}_{field}"), value)));
+        }
+    }
+}

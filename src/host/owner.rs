@@ -1,0 +1,88 @@
+//! How btw processes share a data folder.
+//!
+//! Each has a folder under `run/`, which it keeps locked. The kernel frees a lock however its
+//! process ends, so an unlocked folder is known to be left over, and no process id is trusted.
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::store::Store;
+use crate::{Error, ErrorKind, Result, os};
+
+pub(super) struct Owner {
+    pub name: String,
+    folder: TempDir,
+    _alive: File,
+}
+
+impl Owner {
+    /// Joins `data`, and sweeps up after any process that was killed. Blocks.
+    pub fn join(data: &Path) -> Result<(Self, Store)> {
+        let run = data.join("run");
+        os::private_folder(&run)?;
+        os::make_private(data)?;
+        let failed = |cause| Error::storage(&run, cause);
+        // Without this, a sweep could take a new folder before its owner has locked it.
+        let joining = File::open(&run).map_err(failed)?;
+        joining.lock().map_err(failed)?;
+
+        let store = Store::open(&data.join("btw.sqlite"))?;
+        let is_alive = |folder: &Path| File::open(folder).is_ok_and(|it| it.try_lock().is_err());
+        for folder in fs::read_dir(&run).map_err(failed)?.flatten().map(|entry| entry.path()) {
+            if !is_alive(&folder)
+                && let Err(error) = fs::remove_dir_all(&folder)
+            {
+                tracing::warn!(%error, folder = %folder.display(), "could not sweep");
+            }
+        }
+        if let Err(error) = store.sweep(|owner| is_alive(&run.join(owner))) {
+            tracing::warn!(%error, "could not sweep");
+        }
+
+        let folder = os::scratch_folder(&run)?;
+        let alive = File::open(folder.path()).map_err(failed)?;
+        alive.lock().map_err(failed)?;
+        let name = folder.path().file_name().unwrap_or_default().to_string_lossy().into();
+        Ok((Self { name, folder, _alive: alive }, store))
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+}
+
+/// The sole right to run a pane.
+pub(super) struct Lease {
+    file: File,
+    path: PathBuf,
+}
+
+impl Lease {
+    pub fn take(data: &Path, pane: &str) -> Result<Self> {
+        let path = data.join("leases").join(pane);
+        os::private_folder(&data.join("leases"))?;
+        let file = File::create(&path).map_err(|cause| Error::storage(&path, cause))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Self { file, path }),
+            Err(TryLockError::Error(cause)) => Err(Error::storage(&path, cause)),
+            Err(TryLockError::WouldBlock) => Err(Error::new(
+                ErrorKind::Busy,
+                "another btw process holds the lease on this pane. Use it there, or stop that process.",
+            )),
+        }
+    }
+
+    /// Gives the lease up for good, once its pane is deleted.
+    pub fn remove(self) -> Result<()> {
+        fs::remove_file(&self.path).map_err(|cause| Error::storage(&self.path, cause))
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        // Closing is not enough: a child that is being spawned holds a copy for a moment.
+        let _ = self.file.unlock();
+    }
+}

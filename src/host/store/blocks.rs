@@ -1,0 +1,186 @@
+//! Blocks, and the events that make up their transcripts.
+
+use rusqlite::{OptionalExtension, Row, TransactionBehavior, params};
+use serde::{Deserialize, Serialize};
+
+use super::{Json, Store};
+use crate::event::now_ms;
+use crate::host::chat::{ChatEvent, Recorded};
+use crate::side::session::Policy;
+use crate::{Error, ErrorKind, Meta, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Pane,
+    Side,
+    Throwaway,
+}
+
+impl Kind {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Pane => "pane",
+            Self::Side => "side",
+            Self::Throwaway => "throwaway",
+        }
+    }
+}
+
+/// A pane or a side session. A throwaway block's row is never read, so no client can reach it.
+#[derive(Debug, Clone)]
+pub(crate) struct Block {
+    pub id: String,
+    pub meta: Meta,
+    pub state: State,
+    pub updated_ms: u64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct State {
+    pub title: Option<String>,
+    /// The CLI's own id for the conversation.
+    pub session: Option<String>,
+    /// The end of the latest finished turn of `session`.
+    pub checkpoint: Option<String>,
+    /// These three were chosen over ACP, and come before `cmd:args` and config.
+    pub model: Option<String>,
+    pub mode: Option<String>,
+    pub policy: Option<Policy>,
+    /// What the agent said of itself when it last started.
+    pub reported_model: Option<String>,
+    pub reported_mode: Option<String>,
+    pub reported_modes: Vec<String>,
+    /// For a side session, the chat that it is beside.
+    pub beside: Option<String>,
+}
+
+const SELECT: &str = "SELECT id, meta, state, updated_ms FROM blocks";
+
+fn block_from(row: &Row<'_>) -> rusqlite::Result<Block> {
+    let (Json(meta), Json(state)) = (row.get(1)?, row.get(2)?);
+    Ok(Block { id: row.get(0)?, meta, state, updated_ms: row.get(3)? })
+}
+
+fn find(db: &rusqlite::Connection, id: &str) -> rusqlite::Result<Option<Block>> {
+    let sql = format!("{SELECT} WHERE id = ? AND kind != 'throwaway'");
+    db.prepare_cached(&sql)?.query_row([id], block_from).optional()
+}
+
+fn unknown(id: &str) -> Error {
+    let message = format!("there is no block {id:.80?}. List the panes to see which there are.");
+    Error::new(ErrorKind::UnknownBlock, message)
+}
+
+impl Store {
+    /// Any block but a pane ends with `owner`.
+    pub async fn insert(
+        &self,
+        kind: Kind,
+        owner: &str,
+        id: &str,
+        meta: Meta,
+        state: State,
+    ) -> Result<()> {
+        let (id, owner) = (id.to_owned(), (kind != Kind::Pane).then(|| owner.to_owned()));
+        self.with(move |db| {
+            let row = params![id, kind.name(), owner, Json(meta), Json(state), now_ms()];
+            db.prepare_cached("INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?)")?
+                .execute(row)
+                .map(drop)
+        })
+        .await
+    }
+
+    pub async fn block(&self, id: &str) -> Result<Block> {
+        let wanted = id.to_owned();
+        self.with(move |db| find(db, &wanted)).await?.ok_or_else(|| unknown(id))
+    }
+
+    /// Most recently used first.
+    pub async fn panes(&self) -> Result<Vec<Block>> {
+        let sql = format!("{SELECT} WHERE kind = 'pane' ORDER BY updated_ms DESC");
+        self.with(move |db| db.prepare(&sql)?.query_map([], block_from)?.collect()).await
+    }
+
+    pub async fn update(
+        &self,
+        id: &str,
+        change: impl FnOnce(&mut Block) + Send + 'static,
+    ) -> Result<()> {
+        let wanted = id.to_owned();
+        let updated = self.with(move |db| {
+            let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let Some(mut block) = find(&db, &wanted)? else { return Ok(None) };
+            change(&mut block);
+            let row = params![Json(block.meta), Json(block.state), now_ms(), wanted];
+            db.execute("UPDATE blocks SET meta = ?, state = ?, updated_ms = ? WHERE id = ?", row)?;
+            db.commit().map(Some)
+        });
+        updated.await?.ok_or_else(|| unknown(id))
+    }
+
+    pub async fn delete(&self, id: &str) -> Result<()> {
+        let id = id.to_owned();
+        self.with(move |db| {
+            db.prepare_cached("DELETE FROM blocks WHERE id = ?")?.execute([id]).map(drop)
+        })
+        .await
+    }
+
+    /// Deletes the blocks of every process that has ended. Blocks.
+    pub fn sweep(&self, is_alive: impl Fn(&str) -> bool) -> Result<()> {
+        self.run(|db| {
+            let mut owners =
+                db.prepare("SELECT DISTINCT owner FROM blocks WHERE owner NOT NULL")?;
+            let owners: Vec<String> =
+                owners.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+            let mut ended = owners.iter().filter(|owner| !is_alive(owner));
+            ended.try_for_each(|owner| {
+                db.execute("DELETE FROM blocks WHERE owner = ?", [owner]).map(drop)
+            })
+        })
+    }
+
+    /// Adds `event` to a transcript. `then` runs before any later event is added, so that
+    /// subscribers get events in their stored order.
+    pub async fn append(
+        &self,
+        block: &str,
+        event: ChatEvent,
+        then: impl FnOnce(Recorded) + Send + 'static,
+    ) -> Result<()> {
+        const SQL: &str = "INSERT INTO events
+            SELECT ?1, coalesce(max(seq), 0) + 1, ?2, ?3 FROM events WHERE block = ?1 RETURNING seq";
+        let (block_id, at) = (block.to_owned(), now_ms());
+        self.with(move |db| {
+            let row = params![block_id, at, Json(&event)];
+            let seq = db.prepare_cached(SQL)?.query_one(row, |row| row.get(0))?;
+            then(Recorded { block_id, seq, at, event });
+            Ok(())
+        })
+        .await
+    }
+
+    /// Up to `limit` events after the one numbered `after`, oldest first.
+    pub async fn events(&self, block: &str, after: u64, limit: u32) -> Result<Vec<Recorded>> {
+        const SQL: &str =
+            "SELECT seq, at_ms, event FROM events WHERE block = ? AND seq > ? ORDER BY seq LIMIT ?";
+        let block = block.to_owned();
+        self.with(move |db| {
+            let recorded = |row: &Row<'_>| {
+                let Json(event) = row.get(2)?;
+                Ok(Recorded { block_id: block.clone(), seq: row.get(0)?, at: row.get(1)?, event })
+            };
+            db.prepare_cached(SQL)?.query_map(params![block, after, limit], recorded)?.collect()
+        })
+        .await
+    }
+
+    /// The number of a block's newest event, or 0.
+    pub async fn last_seq(&self, block: &str) -> Result<u64> {
+        const SQL: &str = "SELECT coalesce(max(seq), 0) FROM events WHERE block = ?";
+        let block = block.to_owned();
+        self.with(move |db| db.query_one(SQL, [block], |row| row.get(0))).await
+    }
+}

@@ -1,0 +1,170 @@
+//! A scripted reply in the words of each model API.
+
+use serde_json::{Value, json};
+
+use super::{Reply, Request};
+use crate::event::new_id;
+
+#[derive(Clone, Copy)]
+pub(super) enum Dialect {
+    Anthropic,
+    OpenAi,
+    Gemini,
+}
+
+/// The events of a streamed reply. Only the deltas are paced.
+#[derive(Default)]
+pub(super) struct Stream {
+    pub opening: Vec<Value>,
+    pub deltas: Vec<Value>,
+    pub closing: Vec<Value>,
+}
+
+impl Dialect {
+    pub fn of(path: &str) -> Option<Self> {
+        match path.rsplit(['/', ':']).next()? {
+            "messages" => Some(Self::Anthropic),
+            "responses" => Some(Self::OpenAi),
+            "generateContent" | "streamGenerateContent" => Some(Self::Gemini),
+            _ => None,
+        }
+    }
+
+    pub fn provider(self) -> &'static str {
+        match self {
+            Self::Anthropic => "claude",
+            Self::OpenAi => "codex",
+            Self::Gemini => "gemini",
+        }
+    }
+
+    pub fn stream(self, request: &Request, reply: &Reply) -> Stream {
+        match self {
+            Self::Anthropic => anthropic(request, reply),
+            Self::OpenAi => openai(reply),
+            Self::Gemini => gemini(reply),
+        }
+    }
+
+    /// Claude asks without streaming after a cut stream, and Gemini does to pick a model.
+    pub fn whole(self, request: &Request, reply: &Reply) -> Value {
+        if let Self::Gemini = self {
+            let verdict = json!({"complexity_reasoning": "scripted", "complexity_score": 1});
+            return gemini_chunk(&json!({"text": verdict.to_string()}), Some("STOP"));
+        }
+        let mut message = anthropic_message(request);
+        message["content"] = json!([{"type": "text", "text": reply.deltas.concat()}]);
+        message["stop_reason"] = "end_turn".into();
+        message
+    }
+}
+
+fn id(prefix: &str) -> String {
+    format!("{prefix}_{}", new_id().replace('-', ""))
+}
+
+fn usage() -> Value {
+    json!({"input_tokens": 100, "output_tokens": 5, "total_tokens": 105})
+}
+
+fn anthropic_message(request: &Request) -> Value {
+    json!({"id": id("msg"), "type": "message", "role": "assistant", "model": request.model(), "content": [], "usage": usage()})
+}
+
+fn anthropic(request: &Request, reply: &Reply) -> Stream {
+    let start = |index, block| json!({"type": "content_block_start", "index": index, "content_block": block});
+    let delta =
+        |index, delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
+    let stop = |index| json!({"type": "content_block_stop", "index": index});
+    let (mut stream, mut index) = (Stream::default(), 0);
+    stream.opening.push(json!({"type": "message_start", "message": anthropic_message(request)}));
+    if let Some(thinking) = &reply.reasoning {
+        stream.opening.extend([
+            start(index, json!({"type": "thinking", "thinking": ""})),
+            delta(index, json!({"type": "thinking_delta", "thinking": thinking})),
+            delta(index, json!({"type": "signature_delta", "signature": "scripted"})),
+            stop(index),
+        ]);
+        index += 1;
+    }
+    if !reply.deltas.is_empty() {
+        stream.opening.push(start(index, json!({"type": "text", "text": ""})));
+        stream.deltas.extend(
+            reply
+                .deltas
+                .iter()
+                .map(|text| delta(index, json!({"type": "text_delta", "text": text}))),
+        );
+        stream.closing.push(stop(index));
+        index += 1;
+    }
+    if let Some((name, input)) = &reply.tool {
+        stream.closing.extend([
+            start(index, json!({"type": "tool_use", "id": id("toolu"), "name": name, "input": {}})),
+            delta(index, json!({"type": "input_json_delta", "partial_json": input.to_string()})),
+            stop(index),
+        ]);
+    }
+    let reason = if reply.tool.is_some() { "tool_use" } else { "end_turn" };
+    stream
+        .closing
+        .push(json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage()}));
+    stream.closing.push(json!({"type": "message_stop"}));
+    stream
+}
+
+fn openai(reply: &Reply) -> Stream {
+    let added = |item: &Value| json!({"type": "response.output_item.added", "item": item});
+    let done = |item: &Value| json!({"type": "response.output_item.done", "item": item});
+    let (mut stream, response) = (Stream::default(), id("resp"));
+    stream.opening.push(json!({"type": "response.created", "response": {"id": response}}));
+    if let Some(text) = &reply.reasoning {
+        let item = json!({"type": "reasoning", "id": id("rs"), "summary": [{"type": "summary_text", "text": text}]});
+        let delta = json!({"type": "response.reasoning_summary_text.delta", "summary_index": 0, "delta": text});
+        stream.opening.extend([added(&item), delta, done(&item)]);
+    }
+    if !reply.deltas.is_empty() {
+        let mut item =
+            json!({"type": "message", "id": id("msg"), "role": "assistant", "content": []});
+        stream.opening.push(added(&item));
+        let delta = |text| json!({"type": "response.output_text.delta", "item_id": item["id"], "delta": text});
+        stream.deltas.extend(reply.deltas.iter().map(delta));
+        item["content"] = json!([{"type": "output_text", "text": reply.deltas.concat()}]);
+        stream.closing.push(done(&item));
+    }
+    stream.closing.extend(reply.tool.iter().map(|(name, input)| match input {
+        Value::String(_) => done(&json!({"type": "custom_tool_call", "call_id": id("call"), "name": name, "input": input})),
+        _ => done(&json!({"type": "function_call", "call_id": id("call"), "name": name, "arguments": input.to_string()})),
+    }));
+    stream.closing.push(
+        json!({"type": "response.completed", "response": {"id": response, "usage": usage()}}),
+    );
+    stream
+}
+
+fn gemini_chunk(part: &Value, finish: Option<&str>) -> Value {
+    json!({
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": finish}],
+        "usageMetadata": {"promptTokenCount": 100, "candidatesTokenCount": 5, "totalTokenCount": 105},
+    })
+}
+
+fn gemini(reply: &Reply) -> Stream {
+    let last = reply.tool.as_ref().map_or(
+        json!({"text": ""}),
+        |(name, args)| json!({"functionCall": {"name": name, "args": args}}),
+    );
+    Stream {
+        opening: reply
+            .reasoning
+            .iter()
+            .map(|text| gemini_chunk(&json!({"text": text, "thought": true}), None))
+            .collect(),
+        deltas: reply
+            .deltas
+            .iter()
+            .map(|text| gemini_chunk(&json!({"text": text}), None))
+            .collect(),
+        closing: vec![gemini_chunk(&last, Some("STOP"))],
+    }
+}

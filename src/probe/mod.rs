@@ -1,0 +1,11 @@
+//! A scripted model API and a scratch home, in which the real CLIs run with no account.
+//! `btw doctor`, `btw demo`, the tests and the benchmarks all use them.
+
+#![allow(missing_docs, clippy::missing_panics_doc, clippy::return_self_not_must_use)]
+
+mod api;
+mod dialects;
+mod sandbox;
+
+pub use api::{ModelApi, Reply, Request};
+pub use sandbox::Sandbox;

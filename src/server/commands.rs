@@ -1,0 +1,229 @@
+//! The commands of the pane WebSocket. `docs/protocols.md` describes each.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{markdown, pane, terminal};
+use crate::context::Exchange;
+use crate::error::blocking;
+use crate::event::new_id;
+use crate::host::broker::Subscriber;
+use crate::host::chat::Prompt;
+use crate::host::request::{About, Request};
+use crate::host::store::State;
+use crate::host::store::history::Filter;
+use crate::host::topic::{Interest, block_scope};
+use crate::{Btw, Error, ErrorKind, Meta, Result};
+
+const MAX_SUBSCRIPTIONS: usize = 64;
+const MAX_SCOPES: usize = 4096;
+const MAX_NAME_BYTES: usize = 256;
+const MAX_LISTED_EXCHANGES: usize = 50;
+const EVENTS_PER_PAGE: u32 = 2000;
+
+#[derive(Deserialize)]
+#[serde(tag = "command", content = "data", rename_all = "lowercase")]
+enum Command {
+    AskSideQuestion(Asking),
+    WarmSideQuestion(Asking),
+    CancelSideQuestion { request_id: String },
+    SideHistory { block_id: String },
+    EventSub { event: String, scopes: Option<Vec<String>>, allscopes: Option<bool> },
+    EventUnsub(String),
+    EventReadHistory { event: String, scope: String, maxitems: usize },
+    CreateSubBlock { blockdef: BlockDefinition },
+    DeleteSubBlock { blockid: String },
+    GetMeta { oref: String },
+    SetMeta { oref: String, meta: Meta },
+    AgentInput { blockid: String, message: String, message_id: Option<String> },
+    AgentStop { blockid: String, force: Option<bool> },
+    AgentPermission { blockid: String, request_id: String, allow: bool },
+    AgentEvents { blockid: String, after_seq: Option<u64> },
+    RenderMarkdown { text: String },
+}
+
+#[derive(Deserialize)]
+struct Asking {
+    block_id: String,
+    #[serde(default)]
+    question: String,
+    context_snapshot: Option<String>,
+    model: Option<String>,
+    budget: Option<usize>,
+    timeout_ms: Option<u64>,
+    earlier: Option<Vec<Exchange>>,
+    #[serde(default)]
+    follow_up: bool,
+    #[serde(default)]
+    history: bool,
+}
+
+#[derive(Deserialize)]
+struct BlockDefinition {
+    meta: Option<Meta>,
+}
+
+impl From<Asking> for Request {
+    fn from(asking: Asking) -> Self {
+        // AgentMux's client sends an empty snapshot when it has none.
+        let snapshot = asking.context_snapshot.filter(|snapshot| !snapshot.is_empty());
+        Self {
+            model: asking.model,
+            budget: asking.budget,
+            timeout: asking.timeout_ms.map(Duration::from_millis),
+            earlier: (!asking.follow_up).then(|| asking.earlier.unwrap_or_default()),
+            keep_in_history: asking.history,
+            ..Self::new(About::Block { id: asking.block_id, snapshot }, asking.question)
+        }
+    }
+}
+
+pub(super) enum Outcome {
+    Done(Value),
+    /// The reply is the id, and the question is to be asked once that is on its way.
+    Ask {
+        id: String,
+        request: Box<Request>,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Commands<'a> {
+    pub btw: &'a Btw,
+    pub subscriber: &'a Subscriber,
+}
+
+impl Commands<'_> {
+    pub async fn run(self, name: &str, data: Value) -> Result<Outcome> {
+        let host = self.btw.host();
+        // These take no data, whatever a client sends.
+        Ok(Outcome::Done(match name {
+            "routeannounce" | "routeunannounce" => Value::Null,
+            "eventunsuball" => json!(self.subscriber.unsubscribe(None)),
+            "listpanes" => json!(host.panes().await?),
+            "listsessions" => terminal::list(host).await?,
+            "serverinfo" => terminal::server_info(host)?,
+            _ => {
+                let mut message = json!({"command": name});
+                message["data"] = data;
+                let command = serde_json::from_value(message);
+                return self
+                    .run_with_data(command.map_err(|cause| {
+                        refused(format!("cannot run {name:.64?}: {:.400}", cause.to_string()))
+                    })?)
+                    .await;
+            }
+        }))
+    }
+
+    async fn run_with_data(self, command: Command) -> Result<Outcome> {
+        let host = self.btw.host();
+        Ok(Outcome::Done(match command {
+            Command::AskSideQuestion(asking) => {
+                check_name(&asking.block_id)?;
+                return Ok(Outcome::Ask { id: new_id(), request: Box::new(asking.into()) });
+            }
+            Command::WarmSideQuestion(asking) => json!(self.btw.warm(asking.into()).await),
+            Command::CancelSideQuestion { request_id } => {
+                json!({"cancelled": self.btw.cancel(&request_id)})
+            }
+            Command::SideHistory { block_id } => {
+                host.store.expire_history(host.config()?.history_days).await?;
+                let filter = Filter { conversation: Some(block_id), ..Filter::default() };
+                json!(host.store.history(filter, MAX_LISTED_EXCHANGES).await?)
+            }
+            Command::EventSub { event, scopes, allscopes } => {
+                json!(self.subscribe(
+                    &event,
+                    scopes.unwrap_or_default(),
+                    allscopes == Some(true)
+                )?)
+            }
+            Command::EventUnsub(event) => json!(self.subscriber.unsubscribe(Some(&event))),
+            Command::EventReadHistory { event, scope, maxitems } => host
+                .broker
+                .history(&event, &scope, maxitems)
+                .iter()
+                .map(|it| pane::to_wire(it))
+                .collect(),
+            Command::CreateSubBlock { blockdef } => block_scope(
+                &host.create_pane(blockdef.meta.unwrap_or_default(), State::default()).await?,
+            )
+            .into(),
+            Command::DeleteSubBlock { blockid } => {
+                json!(host.kill(block_id(&blockid), true).await?)
+            }
+            Command::GetMeta { oref } => json!(host.store.block(block_id(&oref)).await?.meta),
+            Command::SetMeta { oref, meta } => {
+                json!(
+                    host.change(block_id(&oref), |block| block.meta =
+                        std::mem::take(&mut block.meta).merged(meta))
+                        .await?
+                )
+            }
+            Command::AgentInput { blockid, message, message_id } => {
+                let id = message_id.filter(|id| !id.is_empty());
+                json!(self.btw.send(block_id(&blockid), Prompt::new(&message, id)?).await?)
+            }
+            Command::AgentStop { blockid, force } => {
+                json!(host.stop(block_id(&blockid), force == Some(true)).await?)
+            }
+            Command::AgentPermission { blockid, request_id, allow } => {
+                json!(host.decide(block_id(&blockid), &request_id, allow)?)
+            }
+            Command::AgentEvents { blockid, after_seq } => {
+                self.events(block_id(&blockid), after_seq.unwrap_or(0)).await?
+            }
+            Command::RenderMarkdown { text } => {
+                blocking(move || Ok(markdown::to_html(&text))).await?.into()
+            }
+        }))
+    }
+
+    fn subscribe(self, event: &str, scopes: Vec<String>, to_all: bool) -> Result<()> {
+        scopes.iter().map(String::as_str).chain([event]).try_for_each(check_name)?;
+        let others = self.subscriber.subscriptions().iter().filter(|held| *held != event).count();
+        if others >= MAX_SUBSCRIPTIONS || scopes.len() > MAX_SCOPES {
+            let limit = format!("{MAX_SUBSCRIPTIONS} events, with {MAX_SCOPES} scopes each");
+            return Err(Error::new(
+                ErrorKind::TooLarge,
+                format!("too many subscriptions: the limit is {limit}. Drop some."),
+            ));
+        }
+        self.subscriber
+            .subscribe(event, if to_all { Interest::AllScopes } else { Interest::Scopes(scopes) });
+        Ok(())
+    }
+
+    async fn events(self, block: &str, after: u64) -> Result<Value> {
+        let host = self.btw.host();
+        if let Some(session) = host.terminal_session(block).await? {
+            return blocking(move || terminal::events(&session)).await;
+        }
+        let (session, events) =
+            (host.summary(block).await?, host.store.events(block, after, EVENTS_PER_PAGE).await?);
+        Ok(
+            json!({"session": session, "hasMore": events.len() == EVENTS_PER_PAGE as usize, "events": events}),
+        )
+    }
+}
+
+/// A block's id, given bare or as an object reference.
+fn block_id(reference: &str) -> &str {
+    reference.strip_prefix("block:").unwrap_or(reference)
+}
+
+fn check_name(name: &str) -> Result<()> {
+    if name.len() > MAX_NAME_BYTES {
+        return Err(refused(format!(
+            "an id, event or scope is over the limit of {MAX_NAME_BYTES} bytes"
+        )));
+    }
+    Ok(())
+}
+
+fn refused(why: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::BadRequest, format!("{why}. See docs/protocols.md."))
+}

@@ -1,0 +1,71 @@
+//! The page, built into the binary.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
+};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+
+use super::Shared;
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+macro_rules! assets {
+    ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../../web/", $name)))),*] };
+}
+
+const ASSETS: &[(&str, &str)] = &assets![
+    "index.html",
+    "icon.svg",
+    "page.css",
+    "answer.css",
+    "acp.js",
+    "chat.js",
+    "dialogs.js",
+    "dom.js",
+    "exchange.js",
+    "main.js",
+    "markdown.js",
+    "overlay.js",
+    "side.js",
+    "sidebar.js",
+    "socket.js",
+    "transcript.js",
+];
+
+pub(super) fn routes() -> Router<Arc<Shared>> {
+    let login = Router::new().route("/login", post(login));
+    ASSETS.iter().fold(login, |routes, &(name, content)| {
+        let (path, kind) = match name.rsplit('.').next() {
+            Some("html") => ("", "text/html; charset=utf-8"),
+            Some("css") => (name, "text/css; charset=utf-8"),
+            Some("svg") => (name, "image/svg+xml"),
+            _ => (name, "text/javascript; charset=utf-8"),
+        };
+        routes.route(&format!("/{path}"), get(move || async move { respond(kind, content.into()) }))
+    })
+}
+
+async fn login(State(shared): State<Arc<Shared>>, ticket: String) -> Response {
+    match shared.guard.redeem(&ticket) {
+        Some(key) => respond("text/plain", key.into()),
+        None => StatusCode::UNAUTHORIZED.into_response(),
+    }
+}
+
+fn respond(kind: &'static str, content: String) -> Response {
+    let headers = [
+        (CONTENT_TYPE, kind),
+        (CONTENT_SECURITY_POLICY, POLICY),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (REFERRER_POLICY, "no-referrer"),
+        (CACHE_CONTROL, "no-store"),
+    ];
+    (headers, content).into_response()
+}

@@ -1,0 +1,122 @@
+//! One connection to the pane WebSocket: its envelopes, and the order in which they leave.
+
+use axum::extract::ws::{Message, WebSocket};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use futures_util::stream::{SplitSink, SplitStream};
+use futures_util::{SinkExt, StreamExt};
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use super::commands::{Commands, Outcome};
+use super::{MAX_MESSAGE_BYTES, Shared};
+use crate::host::broker::Subscriber;
+use crate::host::topic::Event;
+use crate::{Error, ErrorKind, Result};
+
+/// How far a client may fall behind before it loses events.
+const INBOX_BYTES: usize = 8 << 20;
+const MAX_UNSENT_REPLIES: usize = 64;
+
+pub(super) async fn serve(shared: &Shared, socket: WebSocket) {
+    let subscriber = shared.btw.host().broker.subscriber(INBOX_BYTES);
+    let (mut output, input) = socket.split();
+    let (replies, unsent) = mpsc::channel(MAX_UNSENT_REPLIES);
+    let commands = Commands { btw: &shared.btw, subscriber: &subscriber };
+    let reading = shared.closing.run_until_cancelled(read(input, commands, replies));
+    let (_, written) = tokio::join!(reading, write(&mut output, &subscriber, unsent));
+    if written.is_ok() {
+        let _ = output.close().await;
+    }
+}
+
+/// Runs commands in the order in which they were sent.
+async fn read(
+    mut input: SplitStream<WebSocket>,
+    commands: Commands<'_>,
+    replies: mpsc::Sender<Value>,
+) {
+    // A failure to send means that the client has gone, which the next read finds.
+    let reply = async |id: &Value, outcome| drop(replies.send(reply(id, outcome)).await);
+    while let Some(message) = input.next().await {
+        let frame = match message {
+            Ok(message @ (Message::Text(_) | Message::Binary(_))) => {
+                serde_json::from_slice(&message.into_data())
+            }
+            Ok(_) => continue,
+            Err(cause) => {
+                let message =
+                    format!("{cause}. A message may have up to {} MiB.", MAX_MESSAGE_BYTES >> 20);
+                return reply(&Value::Null, Err(Error::new(ErrorKind::TooLarge, message))).await;
+            }
+        };
+        let mut frame: Value = frame.unwrap_or_default();
+        if frame["type"] == "ping" {
+            let _ = replies.send(json!({"type": "pong", "stime": frame["stime"]})).await;
+            continue;
+        }
+        let id = frame["message"]["reqid"].clone();
+        let Some(command) = frame["message"]["command"].as_str().map(String::from) else {
+            if frame["type"] != "pong" {
+                let advice = r#"malformed message. Send {"wscommand":"rpc","message":{"command":…,"reqid":…,"data":…}}."#;
+                reply(&id, Err(Error::new(ErrorKind::BadRequest, advice))).await;
+            }
+            continue;
+        };
+        let (result, question) = match commands.run(&command, frame["message"]["data"].take()).await
+        {
+            Ok(Outcome::Done(result)) => (Ok(result), None),
+            Ok(Outcome::Ask { id, request }) => {
+                (Ok(json!({"request_id": id})), Some((id, request)))
+            }
+            Err(error) => (Err(error), None),
+        };
+        if !id.is_null() && id != "" {
+            reply(&id, result).await;
+        }
+        // After the reply, so that no chunk can reach the asker before its request's id.
+        if let Some((id, request)) = question {
+            commands.btw.submit(&id, *request).await;
+        }
+    }
+}
+
+/// Sends replies and events until the reader has ended, and then what is still waiting.
+async fn write(
+    output: &mut SplitSink<WebSocket, Message>,
+    subscriber: &Subscriber,
+    mut replies: mpsc::Receiver<Value>,
+) -> Result<(), axum::Error> {
+    let received = |event: &Event| json!({"eventtype": "rpc", "data": {"command": "eventrecv", "data": to_wire(event)}});
+    loop {
+        let frame = tokio::select! {
+            biased;
+            reply = replies.recv() => reply.or_else(|| subscriber.try_next().map(|event| received(&event))),
+            event = subscriber.next() => Some(received(&event)),
+        };
+        let Some(frame) = frame else { return Ok(()) };
+        output.send(frame.to_string().into()).await?;
+    }
+}
+
+fn reply(id: &Value, outcome: Result<Value>) -> Value {
+    let data = match outcome {
+        Ok(data) => json!({"resid": id, "data": data}),
+        Err(error) => json!({"resid": id, "error": error.message, "kind": error.kind}),
+    };
+    json!({"eventtype": "rpc", "data": data})
+}
+
+pub(super) fn to_wire(event: &Event) -> Value {
+    let data = match event {
+        Event::Chunk(chunk) => json!(chunk),
+        Event::Chat(recorded) => json!(recorded),
+        Event::Output { block, bytes } => {
+            json!({"zoneid": block, "filename": "output", "fileop": "append", "data64": BASE64_STANDARD.encode(bytes)})
+        }
+        Event::Lost(count) => {
+            return json!({"event": event.name(), "scopes": [], "data": {"count": count}});
+        }
+    };
+    json!({"event": event.name(), "scopes": [event.scope()], "data": data})
+}

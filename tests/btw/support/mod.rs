@@ -1,0 +1,290 @@
+//! A scratch home in which btw and the pinned CLIs talk only to a scripted model API.
+
+mod server;
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal};
+use serde_json::{Value, json};
+use side_question::probe::{ModelApi, Sandbox};
+pub use side_question::probe::{Reply, Request};
+use tokio::io::{AsyncBufReadExt, BufReader, Lines};
+use tokio::process::{Child, ChildStdout, Command};
+
+pub use self::server::{Client, Server};
+
+pub const BTW: &str = env!("CARGO_BIN_EXE_btw");
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+pub const ANSWER: &str = "The answer is 42.";
+
+/// Only keeps a hung test from hanging the run. Nothing is asserted about speed.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+pub async fn patiently<T>(work: impl Future<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, work).await.expect("gave up waiting")
+}
+
+pub async fn until(mut condition: impl FnMut() -> bool) {
+    patiently(async {
+        while !condition() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    })
+    .await;
+}
+
+#[track_caller]
+pub fn assert_has(text: impl AsRef<str>, part: &str) {
+    assert!(text.as_ref().contains(part), "{part:?} is not in {:.3000}", text.as_ref());
+}
+
+#[track_caller]
+pub fn assert_lacks(text: impl AsRef<str>, part: &str) {
+    assert!(!text.as_ref().contains(part), "{part:?} is in {:.3000}", text.as_ref());
+}
+
+pub fn is_side(request: &Request) -> bool {
+    request.text().contains("Side question: ")
+}
+
+pub fn signal(pid: u32, signal: Signal) {
+    rustix::process::kill_process(Pid::from_raw(pid.cast_signed()).unwrap(), signal).unwrap();
+}
+
+pub struct Lab {
+    pub api: ModelApi,
+    pub sandbox: Sandbox,
+}
+
+impl Lab {
+    pub async fn new() -> Self {
+        Self::scripted(|_| Reply::text(ANSWER)).await
+    }
+
+    pub async fn scripted(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        let tools = format!("{ROOT}/tools/node_modules/.bin");
+        assert!(
+            Path::new(&tools).join("claude").exists(),
+            "run scripts/check, which installs the CLIs"
+        );
+        let api = ModelApi::start(script).await.unwrap();
+        let path = format!("{tools}:{}", std::env::var("PATH").unwrap());
+        let mut sandbox = Sandbox::new(&std::env::temp_dir(), &api.url, &path).unwrap();
+        sandbox.env.insert("BTW_HOME".into(), sandbox.root.join("btw").display().to_string());
+        Self { api, sandbox }
+    }
+
+    /// The full path of `name` in the sandbox.
+    pub fn path(&self, name: &str) -> String {
+        self.sandbox.root.join(name).display().to_string()
+    }
+
+    pub fn write(&self, name: &str, content: &str) -> String {
+        self.sandbox.write(name, content).unwrap();
+        self.path(name)
+    }
+
+    pub fn configure(&self, keys: Value) {
+        self.sandbox.configure("btw/config.toml", keys).unwrap();
+    }
+
+    pub fn script(&self, name: &str, body: &str) -> String {
+        // Written by a child: a file that this process has had open for writing can be
+        // inherited by another test's fork, and then cannot be run.
+        let (draft, path) = (self.write("draft", &format!("#!/bin/sh\n{body}\n")), self.path(name));
+        assert!(std::process::Command::new("cp").args([&draft, &path]).status().unwrap().success());
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        path
+    }
+
+    /// Puts a shell script in Claude's place. `say TEXT` streams text, and `finish` ends the turn.
+    pub fn fake_claude(&self, body: &str) {
+        let prelude = r#"
+say() { printf '{"type":"stream_event","event":{"delta":{"text":"%s"}}}\n' "$1"; }
+finish() { echo '{"type":"result","subtype":"success"}'; }
+prompt() { while read -r line; do case $line in *'Side question'*) return;; esac; done; exit; }"#;
+        self.configure(
+            json!({"cli": {"claude": self.script("fake-claude", &format!("{prelude}\n{body}"))}}),
+        );
+    }
+
+    pub fn command(&self, program: &str, args: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command.args(args).env_clear().envs(&self.sandbox.env).current_dir(&self.sandbox.project);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true);
+        command
+    }
+
+    pub async fn btw(&self, args: &[&str]) -> Ran {
+        Ran::of(&mut self.command(BTW, args)).await
+    }
+
+    /// Asks with no context, unless `more` gives one.
+    pub async fn ask(&self, provider: &str, more: &[&str]) -> Chunks {
+        self.start(provider, more).finish().await.0
+    }
+
+    pub fn start(&self, provider: &str, more: &[&str]) -> Asking {
+        let mut command = self.command(BTW, &["ask", "--json", "--provider", provider]);
+        command.args((!more.contains(&"--context")).then_some("--no-context")).args(more);
+        let mut child = command.stderr(Stdio::inherit()).spawn().unwrap();
+        Asking {
+            lines: BufReader::new(child.stdout.take().unwrap()).lines(),
+            child,
+            seen: Vec::new(),
+        }
+    }
+
+    /// The processes, other than btw, that run in this sandbox.
+    pub fn processes(&self) -> Vec<u32> {
+        let home = format!("HOME={}\0", self.sandbox.home.display());
+        let is_ours = |pid: &u32| {
+            let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+            let program = fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
+            String::from_utf8_lossy(&environment).contains(&home) && program != Path::new(BTW)
+        };
+        let pids = fs::read_dir("/proc")
+            .unwrap()
+            .flatten()
+            .filter_map(|it| it.file_name().to_str()?.parse().ok());
+        pids.filter(is_ours).collect()
+    }
+
+    pub fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path("btw/btw.sqlite")).unwrap()
+    }
+
+    /// The number of blocks that are not panes.
+    pub fn temporary_blocks(&self) -> u32 {
+        self.database()
+            .query_one("SELECT count(*) FROM blocks WHERE kind != 'pane'", [], |row| row.get(0))
+            .unwrap()
+    }
+
+    pub async fn assert_nothing_is_left(&self) {
+        assert_eq!(self.temporary_blocks(), 0);
+        assert_eq!(
+            self.sandbox.files("btw/run").into_keys().collect::<Vec<_>>(),
+            Vec::<PathBuf>::new()
+        );
+        // A killed grandchild may not have been scheduled yet.
+        until(|| self.processes().is_empty()).await;
+    }
+}
+
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    pub async fn of(command: &mut Command) -> Self {
+        let output = patiently(command.output()).await.unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, Some(0), "{}{}", self.stdout, self.stderr);
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn failed(self, code: i32) -> String {
+        assert_eq!(self.code, Some(code), "{}{}", self.stdout, self.stderr);
+        self.stderr
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        self.ok().parse().unwrap()
+    }
+
+    #[track_caller]
+    pub fn chunks(self) -> Chunks {
+        Chunks::new(self.stdout.lines().map(|line| line.parse().unwrap()).collect())
+    }
+}
+
+/// A `btw ask --json` that is running.
+pub struct Asking {
+    pub child: Child,
+    lines: Lines<BufReader<ChildStdout>>,
+    seen: Vec<Value>,
+}
+
+impl Asking {
+    pub async fn until(&mut self, kind: &str) {
+        while self.seen.last().is_none_or(|chunk| chunk["event"]["type"] != kind) {
+            let line = patiently(self.lines.next_line()).await.unwrap();
+            self.seen.push(
+                line.unwrap_or_else(|| panic!("no {kind} in {:?}", self.seen)).parse().unwrap(),
+            );
+        }
+    }
+
+    pub fn signal(&self, which: Signal) {
+        signal(self.child.id().unwrap(), which);
+    }
+
+    pub async fn finish(mut self) -> (Chunks, Option<i32>) {
+        while let Some(line) = patiently(self.lines.next_line()).await.unwrap() {
+            self.seen.push(line.parse().unwrap());
+        }
+        (Chunks::new(self.seen), patiently(self.child.wait()).await.unwrap().code())
+    }
+}
+
+/// A whole answer, which has exactly one terminal chunk, at its end.
+#[derive(Debug, PartialEq)]
+pub struct Chunks(pub Vec<Value>);
+
+impl Chunks {
+    #[track_caller]
+    pub fn new(chunks: Vec<Value>) -> Self {
+        let ends: Vec<_> =
+            (0..chunks.len()).filter(|&at| chunks[at]["done"] == true).map(|at| at + 1).collect();
+        assert_eq!(ends, [chunks.len()], "{chunks:#?}");
+        Self(chunks)
+    }
+
+    pub fn events(&self, kind: &str) -> Vec<&Value> {
+        self.0.iter().map(|chunk| &chunk["event"]).filter(|event| event["type"] == kind).collect()
+    }
+
+    pub fn streamed(&self) -> String {
+        self.events("assistant_text").iter().map(|event| event["delta"].as_str().unwrap()).collect()
+    }
+
+    pub fn was_warm(&self) -> bool {
+        self.events("started").last().unwrap()["warm"] == true
+    }
+
+    #[track_caller]
+    pub fn response(&self) -> &str {
+        let last = &self.0.last().unwrap()["event"];
+        last["response"].as_str().unwrap_or_else(|| panic!("{last}"))
+    }
+
+    /// The message of the error, which must be of `kind`.
+    #[track_caller]
+    pub fn error(&self, kind: &str) -> &str {
+        let last = &self.0.last().unwrap()["event"];
+        assert_eq!(last["kind"], kind, "{last:.3000}");
+        last["message"].as_str().unwrap()
+    }
+}
