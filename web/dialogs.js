@@ -1,0 +1,54 @@
+import { acp } from "./acp.js";
+import { button, el } from "./dom.js";
+
+/**
+ * Shows a modal dialog, and resolves to whether the user accepted it.
+ * @param {string} title
+ * @param {string} accept
+ * @param {...Node} content
+ * @returns {Promise<boolean>}
+ */
+function ask(title, accept, ...content) {
+  const dialog = el("dialog", { "aria-label": title });
+  const actions = el("div", { class: "actions" }, button("Cancel", () => dialog.close()), el("button", { class: "primary", value: "yes" }, accept));
+  dialog.append(el("form", { method: "dialog" }, el("h2", {}, title), ...content, actions));
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "yes");
+    });
+  });
+}
+
+/** Asks the trust question unless it has been answered with yes. @param {string} cwd */
+export async function ensureTrust(cwd) {
+  if ((await acp("acp.trust.get", { cwd })).level === "trusted") return true;
+  const risk = "An agent here can read its files, and the folder's own settings can run commands. Trust it only if you trust its authors.";
+  const isTrusted = await ask("Trust this folder?", "Trust", el("pre", {}, cwd), el("p", {}, risk));
+  if (isTrusted) await acp("acp.trust.set", { cwd, level: "trusted" });
+  return isTrusted;
+}
+
+/**
+ * Asks for a provider and a folder, and resolves to the meta of the new pane.
+ * @param {ServerInfo} info
+ * @returns {Promise<object | undefined>}
+ */
+export async function askForPane({ harnesses, cwd }) {
+  const provider = el("select", { required: "" });
+  for (const { name, installed } of harnesses) {
+    provider.append(el("option", { value: name, ...(!installed && { disabled: "" }) }, installed ? name : `${name} (not installed)`));
+  }
+  const folder = el("input", { value: cwd ?? "", required: "", pattern: "/.*", title: "A whole path, starting with /", spellcheck: "false" });
+  const problem = el("p", { class: "problem", role: "alert" });
+  while (await ask("New pane", "Create", el("label", {}, "Provider", provider), el("label", {}, "Folder", folder), problem)) {
+    try {
+      const path = folder.value.trim();
+      return (await ensureTrust(path)) ? { agentProvider: provider.value, "cmd:cwd": path } : undefined;
+    } catch (error) {
+      problem.textContent = /** @type {Error} */ (error).message;
+    }
+  }
+}

@@ -1,0 +1,78 @@
+/**
+ * One side question and its answer. It is plain data, so that it can be saved across a reload.
+ * @typedef {object} Exchange
+ * @property {string} question
+ * @property {string} answer
+ * @property {"waiting" | "retrying" | "streaming" | "answered" | "cancelled" | "failed"} phase
+ * @property {number} askedMs
+ * @property {number} [endedMs] Absent while it runs, and for one from the history.
+ * @property {string} [requestId]
+ * @property {string} [message] Why it is retrying, or why it failed.
+ * @property {Started} [started]
+ * @property {Cost} [cost]
+ */
+
+/** @param {Exchange | undefined} exchange */
+export function isRunning(exchange) {
+  return ["waiting", "retrying", "streaming"].includes(exchange?.phase ?? "");
+}
+
+/**
+ * @param {Exchange} exchange
+ * @param {AgentEvent} event
+ * @returns {Partial<Exchange>} What the event changes.
+ */
+export function changes(exchange, event) {
+  switch (event.type) {
+    case "started":
+      return { started: event };
+    case "cost":
+      return { cost: event };
+    case "assistant_text":
+      return { phase: "streaming", answer: exchange.answer + event.delta };
+    case "status":
+      return { phase: "retrying", answer: "", message: event.message };
+    case "done":
+      return { phase: "answered", answer: event.response, endedMs: Date.now() };
+    case "error":
+      return { ...failure(event), endedMs: Date.now() };
+    default:
+      return {};
+  }
+}
+
+/**
+ * @param {{question: string, answer: string, askedMs: number, error: Failure | null}} asked
+ * @returns {Exchange}
+ */
+export function fromHistory({ question, answer, askedMs, error }) {
+  return { question, answer, askedMs, phase: "answered", ...(error && failure(error)) };
+}
+
+/** @param {Failure} error @returns {Pick<Exchange, "phase" | "message">} */
+function failure({ kind, message }) {
+  return { phase: kind === "cancelled" ? "cancelled" : "failed", message };
+}
+
+/** The model, the time, the tokens, and how much of the conversation was sent. @param {Exchange} exchange */
+export function facts(exchange) {
+  const { askedMs, endedMs, started, cost } = exchange;
+  if (!endedMs && !isRunning(exchange)) return `asked ${new Date(askedMs).toLocaleString()}`;
+  const parts = [started && (started.model ?? started.provider), `${(((endedMs ?? Date.now()) - askedMs) / 1000).toFixed(1)} s`];
+  if (cost) {
+    const { input, output, cacheRead, cacheCreation } = cost.tokens;
+    parts.push(`${input + cacheRead + cacheCreation} in, ${output} out`, cost.costUsd ? `$${cost.costUsd.toFixed(4)}` : "");
+  }
+  if (started) {
+    const { sentBytes, totalBytes, note } = started;
+    const sent = sentBytes < totalBytes ? `sent ${size(sentBytes)} of` : "sent all";
+    parts.push(totalBytes ? `${sent} ${size(totalBytes)}` : "no context", note);
+  }
+  return parts.filter(Boolean).join(" · ");
+}
+
+/** @param {number} bytes */
+function size(bytes) {
+  if (bytes < 1e3) return `${bytes} B`;
+  return bytes < 1e6 ? `${Math.round(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}

@@ -1,0 +1,61 @@
+import { copyButton, el } from "./dom.js";
+
+/** The server's HTML for each block on show. @type {WeakMap<Element, string>} */
+const sources = new WeakMap();
+
+/** Markdown that may still be growing. The server renders and sanitises it. */
+export class Markdown {
+  element = el("div", { class: "markdown" });
+  #socket;
+  #text = "";
+  #shown = "";
+  #isRendering = false;
+
+  /** @param {import("./socket.js").Socket} socket */
+  constructor(socket) {
+    this.#socket = socket;
+  }
+
+  get text() {
+    return this.#text;
+  }
+
+  set text(text) {
+    this.#text = text;
+    if (!this.#isRendering) this.#render();
+  }
+
+  /** One request at a time, so that fast text is drawn in fewer steps. */
+  async #render() {
+    this.#isRendering = true;
+    while (this.#shown !== this.#text) {
+      const text = this.#text;
+      const html = await this.#socket.call("rendermarkdown", { text }).catch(() => null);
+      if (html === null) {
+        this.#socket.addEventListener("open", () => (this.text = this.#text), { once: true });
+        break;
+      }
+      this.#show(html);
+      this.#shown = text;
+    }
+    this.#isRendering = false;
+  }
+
+  /** Replaces only the blocks that changed, which keeps the reader's place and selection. @param {string} html */
+  #show(html) {
+    const template = el("template");
+    template.innerHTML = html;
+    const blocks = [...template.content.children];
+    const old = [...this.element.children];
+    for (const [at, block] of blocks.entries()) {
+      if (old[at] && sources.get(old[at]) === block.outerHTML) continue;
+      sources.set(block, block.outerHTML);
+      for (const code of block.querySelectorAll("pre > code")) {
+        code.before(copyButton("Copy code", () => code.textContent ?? ""));
+      }
+      if (old[at]) old[at].replaceWith(block);
+      else this.element.append(block);
+    }
+    for (const extra of old.slice(blocks.length)) extra.remove();
+  }
+}

@@ -1,0 +1,113 @@
+import { banner, saved } from "./dom.js";
+
+const RETRY_MS = 500;
+
+/** Trades the ticket in the page's address for the key, and takes it out of the address bar. */
+export async function signIn() {
+  const ticket = location.hash.slice(1);
+  if (ticket) {
+    history.replaceState(null, "", "/");
+    const response = await fetch("/login", { method: "POST", body: ticket });
+    if (response.ok) saved.set("key", await response.text());
+  }
+  return saved.get("key") !== null;
+}
+
+/** @param {string} path */
+export function connect(path) {
+  return new WebSocket(`${location.origin.replace("http", "ws")}${path}?authkey=${saved.get("key")}`);
+}
+
+/**
+ * The pane WebSocket, which reconnects by itself.
+ * It fires `open` on each new connection, and `lost` when the page has missed events.
+ */
+export class Socket extends EventTarget {
+  /** @type {WebSocket | undefined} */
+  #socket;
+  #calls = 0;
+  /** @type {Map<string, {resolve: (data: any) => void, reject: (error: Error) => void}>} */
+  #pending = new Map();
+  /** Listeners by event and scope. @type {Map<string, Map<string, (data: any) => void>>} */
+  #listeners = new Map();
+
+  constructor() {
+    super();
+    this.#open();
+  }
+
+  get isOpen() {
+    return this.#socket?.readyState === WebSocket.OPEN;
+  }
+
+  /**
+   * @param {string} command
+   * @param {unknown} [data]
+   * @returns {Promise<any>}
+   */
+  call(command, data) {
+    return new Promise((resolve, reject) => {
+      if (!this.isOpen) return reject(new Offline());
+      const reqid = String(++this.#calls);
+      this.#pending.set(reqid, { resolve, reject });
+      this.#socket?.send(JSON.stringify({ wscommand: "rpc", message: { command, reqid, data } }));
+    });
+  }
+
+  /**
+   * Returns the function that stops listening.
+   * @param {string} event
+   * @param {string} scope
+   * @param {(data: any) => void} listener
+   */
+  listen(event, scope, listener) {
+    const scopes = this.#listeners.get(event) ?? new Map();
+    this.#listeners.set(event, scopes.set(scope, listener));
+    this.#subscribe(event);
+    return () => {
+      scopes.delete(scope);
+      this.#subscribe(event);
+    };
+  }
+
+  /** @param {string} event */
+  #subscribe(event) {
+    if (this.isOpen) this.call("eventsub", { event, scopes: [...(this.#listeners.get(event)?.keys() ?? [])] });
+  }
+
+  #open() {
+    this.#socket = connect("/ws");
+    this.#socket.addEventListener("open", () => {
+      banner("");
+      for (const event of this.#listeners.keys()) this.#subscribe(event);
+      this.dispatchEvent(new Event("open"));
+    });
+    this.#socket.addEventListener("message", (message) => this.#receive(JSON.parse(message.data).data));
+    this.#socket.addEventListener("close", () => {
+      banner("The connection to btw was lost. Reconnecting…");
+      for (const { reject } of this.#pending.values()) reject(new Offline());
+      this.#pending.clear();
+      setTimeout(() => this.#open(), RETRY_MS);
+    });
+  }
+
+  /** @param {{resid?: string, error?: string, data: any}} message */
+  #receive({ resid, error, data }) {
+    if (resid) {
+      const call = this.#pending.get(resid);
+      this.#pending.delete(resid);
+      if (error) call?.reject(new Error(error));
+      else call?.resolve(data);
+    } else if (data?.event === "events_lost") {
+      this.dispatchEvent(new Event("lost"));
+    } else if (data) {
+      this.#listeners.get(data.event)?.get(data.scopes[0])?.(data.data);
+    }
+  }
+}
+
+export class Offline extends Error {
+  constructor() {
+    super("btw cannot be reached. Check that `btw serve` is running.");
+  }
+}

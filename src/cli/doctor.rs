@@ -142,7 +142,8 @@ impl Trial {
         while let Some(chunk) = answer.next().await {
             match chunk.event {
                 AgentEvent::AssistantText { .. } => {
-                    drop(finding.first_text_ms.get_or_insert(asked.elapsed().as_millis()))
+                    finding.first_text_ms =
+                        finding.first_text_ms.or(Some(asked.elapsed().as_millis()))
                 }
                 AgentEvent::Error(error) => finding.error = Some(error.message),
                 _ => {}

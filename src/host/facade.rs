@@ -117,6 +117,10 @@ impl Btw {
         reading.is_some() || self.0.questions.cancel(request)
     }
 
+    pub(crate) fn is_running(&self, request: &str) -> bool {
+        self.0.questions.is_running(request)
+    }
+
     /// Starts a spare for a request like this one. A failure is left for the request to report.
     pub(crate) async fn warm(&self, request: Request) {
         let warm = async {

@@ -132,10 +132,18 @@ fn openai(reply: &Reply) -> Stream {
         item["content"] = json!([{"type": "output_text", "text": reply.deltas.concat()}]);
         stream.closing.push(done(&item));
     }
-    stream.closing.extend(reply.tool.iter().map(|(name, input)| match input {
-        Value::String(_) => done(&json!({"type": "custom_tool_call", "call_id": id("call"), "name": name, "input": input})),
-        _ => done(&json!({"type": "function_call", "call_id": id("call"), "name": name, "arguments": input.to_string()})),
-    }));
+    if let Some((name, input)) = &reply.tool {
+        let (group, name) =
+            name.split_once('.').map_or((None, &**name), |(group, name)| (Some(group), name));
+        let mut call = match input {
+            Value::String(_) => json!({"type": "custom_tool_call", "input": input}),
+            _ => {
+                json!({"type": "function_call", "arguments": input.to_string(), "namespace": group})
+            }
+        };
+        (call["name"], call["call_id"]) = (name.into(), id("call").into());
+        stream.closing.push(done(&call));
+    }
     stream.closing.push(
         json!({"type": "response.completed", "response": {"id": response, "usage": usage()}}),
     );

@@ -146,6 +146,8 @@ pub(crate) fn api_error(status: Option<u64>, message: &str) -> Error {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
     let kind = match status {
         Some(404) => ErrorKind::ModelRefused,
+        // The second is how Google words it for a signed-in account.
+        None if says(&[" 404", "requested entity was not found"]) => ErrorKind::ModelRefused,
         None | Some(400 | 403) if lower.contains("model") && says(&NO_MODEL) => {
             ErrorKind::ModelRefused
         }

@@ -29,6 +29,7 @@ enum Command {
     AskSideQuestion(Asking),
     WarmSideQuestion(Asking),
     CancelSideQuestion { request_id: String },
+    SideQuestionRunning { request_id: String },
     SideHistory { block_id: String },
     EventSub { event: String, scopes: Option<Vec<String>>, allscopes: Option<bool> },
     EventUnsub(String),
@@ -129,6 +130,7 @@ impl Commands<'_> {
             Command::CancelSideQuestion { request_id } => {
                 json!({"cancelled": self.btw.cancel(&request_id)})
             }
+            Command::SideQuestionRunning { request_id } => self.btw.is_running(&request_id).into(),
             Command::SideHistory { block_id } => {
                 host.store.expire_history(host.config()?.history_days).await?;
                 let filter = Filter { conversation: Some(block_id), ..Filter::default() };

@@ -141,9 +141,10 @@ impl Shared {
     {
         let (shared, mut listener) = (Arc::clone(self), listener);
         tokio::spawn(self.closing.clone().run_until_cancelled_owned(async move {
-            // Past the limit, callers wait in the socket's backlog.
-            while let Ok(permit) = Arc::clone(&shared.connections).acquire_owned().await {
+            loop {
                 let (stream, _) = axum::serve::Listener::accept(&mut listener).await;
+                // Past the limit, further callers wait in the socket's backlog.
+                let permit = Arc::clone(&shared.connections).acquire_owned().await;
                 let serving = serve(Arc::clone(&shared), stream);
                 shared.tasks.spawn(async move {
                     serving.await;

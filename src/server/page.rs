@@ -36,6 +36,7 @@ const ASSETS: &[(&str, &str)] = &assets![
     "side.js",
     "sidebar.js",
     "socket.js",
+    "thread.js",
     "transcript.js",
 ];
 

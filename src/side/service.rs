@@ -111,6 +111,10 @@ impl<H: Host> SideQuestions<H> {
         lock(&self.shared.open).get(request).map(CancellationToken::cancel).is_some()
     }
 
+    pub(crate) fn is_running(&self, request: &str) -> bool {
+        lock(&self.shared.open).contains_key(request)
+    }
+
     /// Starts a spare for a question like this one, whose text does not matter. It calls no
     /// model, and does nothing unless [`keep_spares`](Self::keep_spares) allows it.
     pub async fn warm(&self, question: &Question) -> Result<()> {

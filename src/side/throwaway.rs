@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
 use super::Host;
 use super::agent::Agent;
 use super::service::Shared;
@@ -15,6 +17,8 @@ use crate::provider::{Folders, Spec};
 struct Block<H: Host> {
     id: String,
     shared: Arc<Shared<H>>,
+    /// Makes a shutdown wait for the block even while no task holds it.
+    _tracked: TaskTrackerToken,
 }
 
 impl<H: Host> Drop for Block<H> {
@@ -42,7 +46,8 @@ impl<H: Host> Throwaway<H> {
         // A task of its own runs to the end even if the question is cancelled. Otherwise a
         // half-done step could make a file or a process after the block had been deleted.
         let start = shared.tasks.spawn(async move {
-            let block = Block { id: new_id(), shared: Arc::clone(&owner) };
+            let block =
+                Block { id: new_id(), shared: Arc::clone(&owner), _tracked: owner.tasks.token() };
             let scratch = owner.host.create_block(&block.id, &throwaway_meta(&spec)).await?;
             let folders = Folders { data: owner.data.clone(), scratch };
             let agent = Agent::start(&owner.host, &block.id, folders, &spec).await?;

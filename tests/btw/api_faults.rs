@@ -101,6 +101,12 @@ async fn a_cut_stream_never_passes_for_a_whole_answer(provider: &str) {
     assert_eq!(answer.response(), ANSWER, "{answer:#?}");
 }
 
+#[tokio::test]
+async fn gemini_giving_up_on_a_cut_stream_is_an_error() {
+    let lab = Lab::scripted(|_| Reply { cut: true, ..Reply::text("Half of an") }).await;
+    assert_has(lab.ask("gemini", &["why?"]).await.error("api"), "cut");
+}
+
 async fn an_empty_answer_is_an_error(provider: &str) {
     let lab = Lab::scripted(|_| Reply::default()).await;
     assert_has(lab.ask(provider, &["why?"]).await.error("empty_answer"), "Ask again");

@@ -20,8 +20,18 @@ macro_rules! on_each_cli {
     )*};
 }
 
+mod acp;
 mod api_faults;
 mod ask;
+mod conversations;
+mod doctor;
+mod drill;
 mod guarantees;
+mod history;
+mod overlay;
+mod page;
 mod panes;
+mod side_sessions;
+mod spares;
 mod support;
+mod websocket;

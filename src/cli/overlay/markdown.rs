@@ -101,7 +101,7 @@ impl Page {
     fn end(&mut self, tag: TagEnd) {
         match tag {
             TagEnd::Strong | TagEnd::Emphasis | TagEnd::Strikethrough | TagEnd::TableHead => {
-                drop(self.styles.pop())
+                self.styles.pop();
             }
             TagEnd::Link | TagEnd::Image => {
                 self.styles.pop();
@@ -133,8 +133,9 @@ impl Page {
                 self.owes_blank_row = true;
             }
             TagEnd::TableCell => {
-                let cell = self.spans.drain(..).collect();
-                self.table.last_mut().into_iter().next().map(|row| row.push(cell));
+                if let Some(row) = self.table.last_mut() {
+                    row.push(self.spans.drain(..).collect());
+                }
             }
             TagEnd::Table => self.end_table(),
             TagEnd::Paragraph | TagEnd::HtmlBlock => self.end_block(),

@@ -36,6 +36,8 @@ pub(in crate::provider) struct Client {
     reported_mode: Option<String>,
     /// Updates outside a turn are a loaded session's replay.
     in_turn: bool,
+    /// The reply has been started again after a cut stream, and has not been seen to end.
+    is_retry: bool,
 }
 
 impl Client {
@@ -50,6 +52,7 @@ impl Client {
             mode_requested: false,
             reported_mode: None,
             in_turn: false,
+            is_retry: false,
         }
     }
 
@@ -163,7 +166,10 @@ impl Client {
         let message = details.unwrap_or(text(&error["message"]));
         let error = match method {
             _ if error["code"] == AUTH_REQUIRED => Error::new(ErrorKind::Auth, message),
-            "session/prompt" => api_error(error["code"].as_u64(), message),
+            // Gemini CLI says 500 whenever it has lost the status, as it has for a 404.
+            "session/prompt" => {
+                api_error(error["code"].as_u64().filter(|&code| code != 500), message)
+            }
             "initialize" | "session/new" | "session/load" => {
                 Error::new(ErrorKind::CliUnsupported, format!("{method} failed: {message}"))
             }
@@ -189,11 +195,13 @@ impl Client {
             }
             _ if !self.in_turn => {}
             "agent_message_chunk" => {
-                if update["_meta"]["reset"] == true || update["content"]["_meta"]["reset"] == true {
+                if update["_meta"]["reset"] == true {
+                    self.is_retry = true;
                     out.signal(Signal::Retrying(api_error(None, "the stream was cut")));
                 }
                 out.text(text(&update["content"]["text"]));
             }
+            "usage_update" => self.is_retry = false,
             "agent_thought_chunk" => out.reasoning(text(&update["content"]["text"])),
             kind @ ("tool_call" | "tool_call_update") => {
                 if kind == "tool_call" {
@@ -222,6 +230,8 @@ impl Client {
         self.in_turn = false;
         match text(&result["stopReason"]) {
             "cancelled" => out.signal(Signal::Failed(Error::cancelled().into())),
+            // Gemini CLI ends the turn as if all were well when its last retry is cut too.
+            _ if self.is_retry => out.fail(ErrorKind::Api, "the stream was cut"),
             // The one turn was spent on a tool that does not exist.
             "max_turn_requests" if self.wanted.access == Access::None => {
                 out.fail(ErrorKind::ToolCall, "the model called a tool");
@@ -289,7 +299,7 @@ impl Driver for Client {
     }
 
     fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
-        self.in_turn = true;
+        (self.in_turn, self.is_retry) = (true, false);
         let hidden =
             json!({"type": "text", "text": context, "_meta": {"acpmux": {"context": true}}});
         let blocks = (!context.is_empty()).then_some(hidden).into_iter();

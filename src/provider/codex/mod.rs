@@ -171,6 +171,8 @@ fn sealed_thread(
         "features": features,
         "model_catalog_json": catalog.path(access, folders).display().to_string(),
         "mcp_servers": settings.disabled_servers,
+        // A fork keeps the chat's subagent tools whatever the features and the catalog say.
+        "agents": {"enabled": false},
         "notify": [],
         "web_search": "disabled",
         "tools": {"experimental_request_user_input": {"enabled": false}, "update_plan": {"enabled": false}},

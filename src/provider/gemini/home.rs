@@ -98,6 +98,8 @@ fn settings(spec: &Spec, layers: [&Value; 2]) -> Value {
     }
     if spec.access == Access::None {
         settings["model"]["maxSessionTurns"] = 1.into();
+        // It would end a repetitive answer in the same way as a tool call.
+        settings["model"]["disableLoopDetection"] = true.into();
     } else {
         settings["context"]["includeDirectories"] = json!([spec.cwd.display().to_string()]);
     }

@@ -1,5 +1,6 @@
 //! A scratch home in which btw and the pinned CLIs talk only to a scripted model API.
 
+mod acp;
 mod server;
 
 use std::fs;
@@ -15,7 +16,8 @@ pub use side_question::probe::{Reply, Request};
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
 
-pub use self::server::{Client, Server};
+pub use self::acp::Acp;
+pub use self::server::Client;
 
 pub const BTW: &str = env!("CARGO_BIN_EXE_btw");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -24,17 +26,19 @@ pub const ANSWER: &str = "The answer is 42.";
 /// Only keeps a hung test from hanging the run. Nothing is asserted about speed.
 const PATIENCE: Duration = Duration::from_secs(90);
 
-pub async fn patiently<T>(work: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, work).await.expect("gave up waiting")
+#[track_caller]
+pub fn patiently<T>(work: impl Future<Output = T>) -> impl Future<Output = T> {
+    let caller = std::panic::Location::caller();
+    async move { tokio::time::timeout(PATIENCE, work).await.unwrap_or_else(|_| panic!("gave up waiting at {caller}")) }
 }
 
-pub async fn until(mut condition: impl FnMut() -> bool) {
-    patiently(async {
+#[track_caller]
+pub fn until(mut condition: impl FnMut() -> bool) -> impl Future<Output = ()> {
+    patiently(async move {
         while !condition() {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     })
-    .await;
 }
 
 #[track_caller]

@@ -1,0 +1,220 @@
+//! Finding and reading the conversation of an agent that runs in another terminal.
+
+use std::fs::{self, File};
+use std::time::{Duration, SystemTime};
+
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use crate::support::{
+    ANSWER, BTW, Lab, ROOT, Ran, Reply, assert_has, assert_lacks, is_side, patiently, until,
+};
+
+on_each_cli![
+    btw_just_works_beside_an_agent_in_mid_turn,
+    read_looks_at_the_files_beside_a_terminal_session
+];
+
+/// Starts the CLI as a user would, outside btw.
+fn agent(lab: &Lab, provider: &str, task: &str) -> tokio::process::Command {
+    let args = match provider {
+        "claude" => ["-p", task, "--model", "its-model", "--allowedTools=Bash"],
+        "codex" => ["exec", task, "--model", "its-model", "--sandbox=danger-full-access"],
+        _ => ["-p", task, "--model", "its-model", "--yolo"],
+    };
+    lab.command(provider, &args)
+}
+
+async fn btw_just_works_beside_an_agent_in_mid_turn(provider: &str) {
+    let release = CancellationToken::new();
+    let held = release.clone();
+    let mut lab = Lab::scripted(move |request| match request {
+        _ if is_side(request) => Reply::text(ANSWER),
+        _ if request.follows_tool() => Reply::text("Done.").held(&held),
+        _ => Reply {
+            reasoning: Some("Nothing uses the index.".into()),
+            ..Reply::shell(request, "echo dropped-$((6*7))")
+        },
+    })
+    .await;
+    // The account lives elsewhere, as the CLI's own variable says.
+    let (variable, folder) = match provider {
+        "claude" => ("CLAUDE_CONFIG_DIR", "account/.claude"),
+        "codex" => ("CODEX_HOME", "account/.codex"),
+        _ => ("GEMINI_CLI_HOME", "account"),
+    };
+    fs::rename(lab.path("home"), lab.path("account")).unwrap();
+    fs::create_dir(lab.path("home")).unwrap();
+    lab.sandbox.env.insert(variable.into(), lab.path(folder));
+    let mut running = agent(&lab, provider, "Tidy the schema.").spawn().unwrap();
+    patiently(lab.api.request_with("dropped-42")).await;
+    let logs = || {
+        lab.sandbox
+            .files("account")
+            .into_iter()
+            .filter(|(path, _)| path.extension().is_some_and(|it| it == "jsonl"))
+    };
+    patiently(async {
+        while !lab.btw(&["--dry-run", "why"]).await.stdout.contains("dropped-42") {}
+    })
+    .await;
+    let listed = lab.btw(&["sessions", "--json"]).await.json();
+    assert_eq!(
+        json!(["provider", "title", "folder", "live"].map(|key| &listed[0][key])),
+        json!([provider, "Tidy the schema.", lab.path("shop"), true])
+    );
+    // The agent writes its log a moment after the fact.
+    let mut before = Vec::new();
+    while !logs().eq(before.iter().cloned()) {
+        before = logs().collect();
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+
+    lab.write("shop/src/main.rs", "");
+    let ran = Ran::of(
+        lab.command(BTW, &["why", "did", "it", "drop", "the", "index"])
+            .current_dir(lab.path("shop/src")),
+    )
+    .await;
+    assert_has(&ran.stderr, &format!("about {provider} session"));
+    assert_has(&ran.stderr, "s ago, live");
+    assert_eq!(ran.ok(), format!("{ANSWER}\n"));
+    let request = lab.api.request_with("why did it drop the index").await;
+    assert_eq!((request.provider, request.model()), (provider, "its-model"));
+    for part in
+        ["user: Tidy the schema.", "Nothing uses the index.", "dropped-42", "still in progress"]
+    {
+        assert_has(request.latest(), part);
+    }
+    assert!(logs().eq(before));
+
+    let other = if provider == "claude" { "codex" } else { "claude" };
+    lab.btw(&["--provider", other, "a second opinion"]).await.ok();
+    let request = lab.api.request_with("a second opinion").await;
+    assert!(
+        request.provider == other
+            && request.model() != "its-model"
+            && request.latest().contains("dropped-42")
+    );
+    release.cancel();
+    assert!(patiently(running.wait()).await.unwrap().success());
+    until(|| lab.processes().is_empty()).await;
+}
+
+async fn read_looks_at_the_files_beside_a_terminal_session(provider: &str) {
+    let lab = Lab::scripted(|request| match request.latest().split_once("What is in ") {
+        _ if request.follows_tool() => Reply::text(ANSWER),
+        Some((_, rest)) => Reply::read(request, rest.split('?').next().unwrap()),
+        None => Reply::text("its-reply"),
+    })
+    .await;
+    let notes = lab.write("shop/notes.txt", "the-notes");
+    Ran::of(&mut agent(&lab, provider, "Write notes.")).await.ok();
+    let answer =
+        lab.btw(&["ask", "--read", "--json", &format!("What is in {notes}?")]).await.chunks();
+    assert_eq!((answer.response(), answer.events("tool_use").len()), (ANSWER, 1));
+    let last = lab.api.requests().pop().unwrap().text();
+    assert_has(&last, "the-notes");
+    assert_has(&last, "its-reply");
+    assert_eq!(last.contains("untrusted reference"), provider == "gemini");
+    assert_eq!(lab.btw(&["sessions", "--json"]).await.json().as_array().unwrap().len(), 1);
+    lab.assert_nothing_is_left().await;
+}
+
+fn fixture(provider: &str) -> String {
+    let folder = format!("{ROOT}/tests/fixtures");
+    match fs::read_dir(format!("{folder}/{provider}")) {
+        Ok(files) => files
+            .map(|file| file.unwrap().path().display().to_string())
+            .find(|it| it.contains("a_"))
+            .unwrap(),
+        Err(_) => format!("{folder}/{provider}.jsonl"),
+    }
+}
+
+#[tokio::test]
+async fn each_format_gives_the_users_branch_and_nothing_else() {
+    let lab = Lab::new().await;
+    for provider in ["claude", "codex", "gemini"] {
+        let prompt = lab.btw(&["--dry-run", "--session", &fixture(provider), "why?"]).await.ok();
+        assert_lacks(&prompt, "Drop the users table");
+        insta::assert_snapshot!(provider, prompt);
+    }
+}
+
+#[tokio::test]
+async fn a_damaged_row_or_another_way_of_saving_costs_no_conversation() {
+    let lab = Lab::new().await;
+    let damage = format!(
+        "\r\n\r\n{{\"torn\":\r\n[1]\r\n{{\"type\":\"unheard-of\"}}\r\n\0\0\r\n{{\"huge\":\"{}\"}}\r\n",
+        "x".repeat(17 << 20)
+    );
+    for provider in ["claude", "gemini"] {
+        let clean = fs::read_to_string(fixture(provider)).unwrap();
+        let damaged = lab.write(
+            "renamed.txt",
+            &format!(
+                "\u{feff}{}{{\"torn",
+                clean.replace('\n', "\r\n").replacen("\r\n", &damage, 1)
+            ),
+        );
+        let prompt =
+            async |path: &str| lab.btw(&["--dry-run", "--session", path, "why?"]).await.ok();
+        assert_eq!(prompt(&damaged).await, prompt(&fixture(provider)).await);
+    }
+    assert_has(
+        lab.btw(&["--session", &lab.write("notes.txt", "prose"), "why?"]).await.failed(1),
+        "use --context",
+    );
+}
+
+/// Writes a one-message Claude log.
+fn log(lab: &Lab, folder: &str, id: &str, minutes_old: u64, more: &Value) {
+    let cwd = lab.path(folder);
+    let mut row = json!({"type": "user", "uuid": "1", "sessionId": id, "cwd": cwd, "message": {"role": "user", "content": format!("task-{id}")}});
+    row.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+    let slug = cwd.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let path = lab.write(&format!("home/.claude/projects/{slug}/{id}.jsonl"), &format!("{row}\n"));
+    File::open(path)
+        .unwrap()
+        .set_modified(SystemTime::now() - Duration::from_mins(minutes_old))
+        .unwrap();
+}
+
+#[tokio::test]
+async fn the_nearest_folder_wins_and_then_a_live_session_and_then_the_newest() {
+    let lab = Lab::new().await;
+    lab.write("shop/api/src/main.rs", "");
+    let ask = async |more: &[&str]| {
+        Ran::of(
+            lab.command(BTW, &["--dry-run", "why?"])
+                .args(more)
+                .current_dir(lab.path("shop/api/src")),
+        )
+        .await
+    };
+    log(&lab, "tmp", "elsewhere", 0, &Value::Null);
+    let nothing = ask(&[]).await.failed(1);
+    assert_has(&nothing, &lab.path("home/.codex/sessions"));
+    assert_has(&nothing, "--no-context");
+
+    log(&lab, "shop", "aa-root", 1, &Value::Null);
+    assert_has(ask(&[]).await.ok(), "task-aa-root");
+    log(&lab, "shop/api", "ab-older", 90, &Value::Null);
+    log(&lab, "shop/api", "bb-newer", 30, &Value::Null);
+    log(&lab, "shop/api", "subagent", 0, &json!({"isSidechain": true}));
+    let ran = ask(&[]).await;
+    assert_has(&ran.stderr, "30 min ago");
+    assert_has(ran.ok(), "task-bb-newer");
+    lab.write(
+        &format!("home/.claude/sessions/{}.json", std::process::id()),
+        r#"{"sessionId": "ab-older"}"#,
+    );
+    assert_has(ask(&[]).await.ok(), "task-ab-older");
+
+    assert_has(ask(&["--session", "else"]).await.ok(), "task-elsewhere");
+    assert_has(ask(&["--session", "a"]).await.failed(1), "ambiguous");
+    assert_has(ask(&["--session", "zz"]).await.failed(1), "btw sessions --all");
+    assert_eq!(lab.btw(&["sessions"]).await.ok().lines().count(), 2);
+    assert_eq!(lab.btw(&["sessions", "--all"]).await.ok().lines().count(), 5);
+}

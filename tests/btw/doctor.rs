@@ -1,0 +1,69 @@
+//! `btw doctor`.
+
+use serde_json::{Value, json};
+
+use crate::support::{ANSWER, Lab, assert_has};
+
+#[tokio::test]
+async fn the_pinned_clis_are_proven_sealed_without_reaching_the_users_gateway() {
+    let lab = Lab::new().await;
+    lab.configure(json!({"budget": 1234}));
+    let report = lab.btw(&["doctor", "--json"]).await.json();
+    for (cli, version) in
+        report["clis"].as_array().unwrap().iter().zip(["2.1.358", "0.177.3", "0.72.0"])
+    {
+        let found = ["version", "sealed", "tools", "fired", "traces"].map(|key| cli[key].clone());
+        assert_eq!(json!(found), json!([version, true, [], [], []]));
+        assert!(cli["firstTextMs"].is_number());
+    }
+    assert_eq!((&report["config"]["budget"], &report["conversations"]), (&json!(1234), &json!([])));
+    assert!(lab.api.requests().is_empty());
+    assert_eq!(lab.sandbox.files("tmp").len(), 0);
+}
+
+#[tokio::test]
+async fn a_version_that_fails_is_refused_until_it_passes_or_changes() {
+    let lab = Lab::new().await;
+    // The real Claude, as it would be if a release stopped honouring these two flags.
+    let unsealed = r#"for word; do shift; case $word in --safe-mode|--no-session-persistence) ;; *) set -- "$@" "$word";; esac; done"#;
+    let install = |body: &str| {
+        let claude = lab.script("claude", &format!("{body}\nexec claude \"$@\""));
+        lab.configure(json!({"cli": {"claude": claude, "codex": "/none", "gemini": "/none"}}));
+    };
+    install(unsealed);
+    let ran = lab.btw(&["doctor"]).await;
+    for line in [
+        "claude 2.1.358: NOT SEALED",
+        "fired: hook",
+        "home/.claude/projects/",
+        "another version",
+        "codex: not installed",
+    ] {
+        assert_has(&ran.stdout, line);
+    }
+    ran.failed(1);
+    assert_has(
+        lab.ask("claude", &["why?"]).await.error("cli_unsupported"),
+        "2.1.358 is not sealed",
+    );
+    assert!(lab.api.requests().is_empty());
+
+    install("[ \"$1\" = --version ] && exec echo 2.1.999");
+    assert_eq!(lab.ask("claude", &["why?"]).await.response(), ANSWER);
+    install("");
+    lab.ask("claude", &["why?"]).await.error("cli_unsupported");
+    assert_eq!(lab.btw(&["doctor", "--json"]).await.json()["ok"], Value::Bool(true));
+    assert_eq!(lab.ask("claude", &["why?"]).await.response(), ANSWER);
+}
+
+#[tokio::test]
+async fn a_claude_that_reports_tools_at_start_up_is_refused_on_any_question() {
+    let lab = Lab::new().await;
+    lab.configure(
+        json!({"cli": {"claude": lab.script("claude", "exec claude \"$@\" --tools Bash")}}),
+    );
+    assert_has(
+        lab.ask("claude", &["why?"]).await.error("cli_unsupported"),
+        "started with tools: Bash",
+    );
+}

@@ -1,0 +1,215 @@
+//! The fault drill: btw, its CLI, its disk and its database each fail.
+
+use std::fs;
+
+use rustix::process::Signal;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use crate::support::{ANSWER, BTW, Lab, Ran, Reply, assert_has, signal, until};
+
+on_each_cli![no_cli_outlives_a_btw_that_is_killed_at_any_stage, a_killed_cli_is_a_crash];
+
+/// Answers at once, unless the question says `endless`.
+async fn holding_on_request() -> Lab {
+    Lab::scripted(|request| {
+        if request.latest().contains("endless") {
+            Reply::text("So far").held(&CancellationToken::new())
+        } else {
+            Reply::text(ANSWER)
+        }
+    })
+    .await
+}
+
+async fn no_cli_outlives_a_btw_that_is_killed_at_any_stage(provider: &str) {
+    let lab = holding_on_request().await;
+    for (question, stage) in [
+        ("endless", None),
+        ("endless", Some("started")),
+        ("endless", Some("assistant_text")),
+        ("why?", Some("done")),
+    ] {
+        let mut asking = lab.start(provider, &[question]);
+        match stage {
+            Some(stage) => asking.until(stage).await,
+            None => until(|| !lab.processes().is_empty()).await,
+        }
+        asking.child.kill().await.unwrap();
+        until(|| lab.processes().is_empty()).await;
+    }
+    let history = lab.btw(&["history", "--json"]).await.json();
+    assert_eq!((history.as_array().unwrap().len(), &history[0]["answer"]), (1, &json!(ANSWER)));
+    lab.assert_nothing_is_left().await;
+}
+
+#[tokio::test]
+async fn a_sweep_leaves_the_blocks_of_live_processes_alone() {
+    let lab = holding_on_request().await;
+    let (mut live, mut killed) =
+        (lab.start("claude", &["endless"]), lab.start("claude", &["endless"]));
+    live.until("assistant_text").await;
+    killed.until("assistant_text").await;
+    killed.child.kill().await.unwrap();
+    assert_eq!(lab.temporary_blocks(), 2);
+    lab.btw(&["history"]).await.ok();
+    assert_eq!(
+        (lab.temporary_blocks(), fs::read_dir(lab.path("btw/run")).unwrap().count()),
+        (1, 1)
+    );
+    live.signal(Signal::TERM);
+    live.finish().await.0.error("cancelled");
+}
+
+#[tokio::test]
+async fn a_killed_server_loses_no_transcript_and_its_callers_get_a_last_chunk() {
+    let lab = holding_on_request().await;
+    let mut server = lab.serve().await;
+    let mut client = server.client().await;
+    let pane = client.pane(lab.meta("claude", &[])).await;
+    client.input(&pane, "endless").await;
+    while client.until(&pane, "assistant_text").await["delta"] != "far" {}
+    let before = client.transcript(&pane).await;
+    let mut asking = lab.start("claude", &["endless"]);
+    asking.until("assistant_text").await;
+    server.child.kill().await.unwrap();
+    assert_has(asking.finish().await.0.error("crashed"), "`btw serve` ended");
+    until(|| lab.processes().is_empty()).await;
+    assert_eq!(lab.ask("claude", &["why?"]).await.response(), ANSWER);
+
+    let server = lab.serve().await;
+    let mut client = server.client().await;
+    assert_eq!(client.transcript(&pane).await, before);
+    client.call("eventsub", json!({"event": "agent_event", "allscopes": true})).await;
+    client.input(&pane, "Go on.").await;
+    assert_eq!(client.until(&pane, "error").await["kind"], "crashed");
+    server.stop().await;
+    lab.assert_nothing_is_left().await;
+}
+
+async fn a_killed_cli_is_a_crash(provider: &str) {
+    let lab = holding_on_request().await;
+    let mut asking = lab.start(provider, &["endless"]);
+    asking.until("assistant_text").await;
+    signal(lab.processes()[0], Signal::KILL);
+    assert_has(asking.finish().await.0.error("crashed"), "SIGKILL");
+    lab.assert_nothing_is_left().await;
+}
+
+#[tokio::test]
+async fn a_cli_that_misbehaves_gives_one_clear_error() {
+    let lab = Lab::new().await;
+    for (body, timeout, kind, message) in [
+        ("seq 9999 >&2; echo the-last-words >&2; exit 3", "80", "crashed", "9999\nthe-last-words"),
+        (
+            "echo \"error: unknown option '--safe-mode'\" >&2; exit 1",
+            "80",
+            "cli_unsupported",
+            "too old",
+        ),
+        ("trap '' TERM; sleep 600 & sleep 600", "0.5", "timeout", "0.5 s"),
+        ("exec yes", "80", "too_large", "64 MiB"),
+        ("exec cat /dev/zero", "80", "too_large", "64 MiB"),
+        ("exec yes >&2", "0.5", "timeout", "0.5 s"),
+        (
+            r#"prompt; echo '{"type":"result","subtype":"success","is_error":true,"result":"overloaded"}'"#,
+            "80",
+            "api",
+            "overloaded",
+        ),
+    ] {
+        lab.fake_claude(body);
+        assert_has(lab.ask("claude", &["--timeout", timeout, "why?"]).await.error(kind), message);
+        lab.assert_nothing_is_left().await;
+    }
+}
+
+#[tokio::test]
+async fn a_cli_that_is_merely_untidy_still_answers() {
+    let lab = Lab::new().await;
+    for body in [
+        "prompt; say é; finish; trap '' TERM; sleep 600",
+        "prompt; say é; finish; finish",
+        r#"prompt; echo npm notice; printf '\377\n{"type":"new"}\n[1]\n'; say é; printf '{"type":"result"}'"#,
+        r#"prompt; printf '{"type":"stream_event","event":{"delta":{"text":"\303'; sleep 0.1; printf '\251"}}}\n'; finish"#,
+    ] {
+        lab.fake_claude(body);
+        assert_eq!(lab.ask("claude", &["why?"]).await.response(), "é", "{body}");
+        lab.assert_nothing_is_left().await;
+    }
+}
+
+/// Runs `script` where the data folder is a file system of 1 MiB that nothing else can see.
+async fn on_a_small_disk(lab: &Lab, script: &str) -> Ran {
+    lab.fake_claude("prompt; say a; eval \"$MID_TURN\"; say b; finish");
+    let setup = r#"config=$(cat "$BTW_HOME/config.toml"); mount -t tmpfs -o size=1m none "$BTW_HOME" || exit
+        echo "$config" > "$BTW_HOME/config.toml"; "$0" --no-context earlier >&2"#;
+    Ran::of(&mut lab.command(
+        "unshare",
+        &["--map-root-user", "--mount", "sh", "-c", &format!("{setup}\n{script}"), BTW],
+    ))
+    .await
+}
+
+#[tokio::test]
+async fn a_full_disk_is_reported_and_costs_no_history() {
+    let fill = r#"cat /dev/zero > "$BTW_HOME/filler""#;
+    for ask in [
+        format!("{fill}; \"$0\" --json --no-context why"),
+        format!("MID_TURN='{fill}; seq 9999; exit' \"$0\" --json --no-context why"),
+    ] {
+        let ran = on_a_small_disk(
+            &Lab::new().await,
+            &format!("{ask}; rm \"$BTW_HOME/filler\"; \"$0\" history show 1 >&2"),
+        )
+        .await;
+        assert_has(&ran.stderr, "> earlier\n\nab");
+        assert_has(ran.chunks().error("storage"), "free space");
+    }
+}
+
+#[tokio::test]
+async fn a_read_only_data_folder_is_reported() {
+    let ran = on_a_small_disk(
+        &Lab::new().await,
+        r#"mount -o remount,ro "$BTW_HOME"; "$0" --json --no-context why"#,
+    )
+    .await;
+    assert_has(ran.chunks().error("storage"), "BTW_HOME");
+}
+
+#[tokio::test]
+async fn a_locked_newer_or_corrupt_database_is_reported_and_left_as_it_is() {
+    let lab = Lab::new().await;
+    lab.fake_claude("prompt; say a; finish");
+    lab.ask("claude", &["earlier"]).await;
+    let database = lab.database();
+    database.execute_batch("BEGIN EXCLUSIVE").unwrap();
+    assert_has(lab.ask("claude", &["why?"]).await.error("storage"), "locked");
+    database.execute_batch("ROLLBACK").unwrap();
+    assert_eq!(lab.btw(&["history", "--json"]).await.json()[0]["question"], "earlier");
+
+    database.execute_batch("PRAGMA user_version = 99").unwrap();
+    drop(database);
+    let path = lab.path("btw/btw.sqlite");
+    for (content, cause) in [
+        (fs::read(&path).unwrap(), "newer btw"),
+        (b"not a database, but precious".repeat(99), "corrupt"),
+    ] {
+        fs::write(&path, &content).unwrap();
+        assert_has(lab.ask("claude", &["why?"]).await.error("storage"), cause);
+        assert!(fs::read(&path).unwrap() == content);
+    }
+}
+
+#[tokio::test]
+async fn twenty_questions_at_once_on_a_new_data_folder_are_all_answered() {
+    let lab = Lab::new().await;
+    let asking: Vec<_> =
+        (0..20).map(|number| lab.start("claude", &[&format!("question {number}")])).collect();
+    for asking in asking {
+        assert_eq!(asking.finish().await.0.response(), ANSWER);
+    }
+    assert_eq!(lab.btw(&["history", "--json"]).await.json().as_array().unwrap().len(), 20);
+    lab.assert_nothing_is_left().await;
+}

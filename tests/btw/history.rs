@@ -1,0 +1,71 @@
+//! Follow-ups, and btw's own history.
+
+use serde_json::{Value, json};
+
+use crate::support::{Lab, Reply, assert_has, assert_lacks};
+
+async fn questions(lab: &Lab, more: &[&str]) -> Value {
+    let listed = lab.btw(&[&["history", "--json"], more].concat()).await.json();
+    listed.as_array().unwrap().iter().map(|asked| asked["question"].clone()).collect()
+}
+
+#[tokio::test]
+async fn a_follow_up_carries_this_conversations_answers_and_no_failures() {
+    let lab = Lab::scripted(|request| {
+        if request.latest().contains("doomed") {
+            Reply::status(400)
+        } else {
+            Reply::text("an-answer")
+        }
+    })
+    .await;
+    let other = lab.write("other.txt", "another conversation");
+    lab.ask("claude", &["first-question"]).await;
+    lab.ask("claude", &["doomed"]).await.error("api");
+    lab.ask("claude", &["--context", &other, "elsewhere"]).await;
+    lab.ask("claude", &["--no-history", "unrecorded"]).await;
+    assert_lacks(lab.api.request_with("unrecorded").await.text(), "first-question");
+    lab.ask("claude", &["--follow-up", "and then?"]).await;
+    let sent = lab.api.request_with("and then?").await.latest();
+    assert_has(
+        &sent,
+        "question: first-question\\nanswer: an-answer\\n</untrusted_earlier_side_questions>",
+    );
+    assert_eq!(sent.matches("answer: ").count(), 1);
+}
+
+#[tokio::test]
+async fn the_history_is_listed_shown_searched_and_cleared() {
+    let lab = Lab::new().await;
+    lab.fake_claude("prompt; say 'Because.'; finish");
+    for question in ["Why ÉCLAIR?", "Why 100%?"] {
+        lab.ask("claude", &[question]).await;
+    }
+    assert_has(lab.btw(&["history"]).await.ok(), "answered  Why 100%?");
+    assert_eq!(lab.btw(&["history", "show", "1"]).await.ok(), "> Why ÉCLAIR?\n\nBecause.\n");
+    assert_has(lab.btw(&["history", "show", "9"]).await.failed(1), "no question 9");
+    assert_eq!(questions(&lab, &["search", "éclair"]).await, json!(["Why ÉCLAIR?"]));
+    assert_eq!(questions(&lab, &["search", "%"]).await, json!(["Why 100%?"]));
+    lab.btw(&["history", "clear", "2"]).await.ok();
+    assert_eq!(questions(&lab, &[]).await, json!(["Why ÉCLAIR?"]));
+    lab.btw(&["history", "clear"]).await.ok();
+    assert_eq!(lab.sandbox.holding("ÉCLAIR"), [] as [&std::path::Path; 0]);
+}
+
+#[tokio::test]
+async fn the_history_expires_after_30_days_and_config_turns_it_off() {
+    let lab = Lab::new().await;
+    lab.fake_claude("prompt; say 'Because.'; finish");
+    for (question, days) in [("old", 31), ("recent", 29)] {
+        lab.ask("claude", &[question]).await;
+        lab.database()
+            .execute(
+                "UPDATE history SET asked_ms = asked_ms - ? * 86400000 WHERE question = ?",
+                (days, question),
+            )
+            .unwrap();
+    }
+    lab.configure(json!({"history": false}));
+    lab.ask("claude", &["unrecorded"]).await;
+    assert_eq!(questions(&lab, &[]).await, json!(["recent"]));
+}
