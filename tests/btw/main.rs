@@ -26,6 +26,7 @@ mod ask;
 mod conversations;
 mod doctor;
 mod drill;
+mod embedding;
 mod guarantees;
 mod history;
 mod overlay;

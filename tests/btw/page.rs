@@ -27,7 +27,9 @@ fn script(request: &Request, release: &CancellationToken, has_failed: &AtomicBoo
     let says = |word| asked.contains(word);
     match is_side(request) {
         true if request.follows_tool() => Reply::text("I read the notes."),
-        true if !request.tools().is_empty() && !says("again") => Reply::read(request, &format!("{}notes.txt", project_of(request))),
+        true if !request.tools().is_empty() && !says("again") => {
+            Reply::read(request, &format!("{}notes.txt", project_of(request)))
+        }
         true if says("hostile") => Reply::text(HOSTILE),
         true if says("endless") => Reply::text("So far").held(&CancellationToken::new()),
         true if says("held") => Reply::text("Half of it").held(release),

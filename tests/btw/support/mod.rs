@@ -29,7 +29,11 @@ const PATIENCE: Duration = Duration::from_secs(90);
 #[track_caller]
 pub fn patiently<T>(work: impl Future<Output = T>) -> impl Future<Output = T> {
     let caller = std::panic::Location::caller();
-    async move { tokio::time::timeout(PATIENCE, work).await.unwrap_or_else(|_| panic!("gave up waiting at {caller}")) }
+    async move {
+        tokio::time::timeout(PATIENCE, work)
+            .await
+            .unwrap_or_else(|_| panic!("gave up waiting at {caller}"))
+    }
 }
 
 #[track_caller]

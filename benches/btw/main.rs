@@ -1,0 +1,53 @@
+//! The figures in `docs/performance.md`. Run `scripts/bench`, with the name of one part or none.
+
+#![allow(clippy::print_stdout)]
+
+mod baseline;
+mod context;
+mod latency;
+mod load;
+mod recall;
+#[allow(dead_code, unused_imports)]
+#[path = "../../tests/btw/support/mod.rs"]
+mod support;
+
+use std::time::Duration;
+
+fn main() {
+    if std::env::var_os(load::FAKE_CLI).is_some() {
+        return load::be_a_fake_cli();
+    }
+    let words: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    runtime.block_on(async {
+        match words[..] {
+            [] => {
+                latency::run(&[]).await;
+                load::run().await;
+                context::run().await;
+            }
+            ["latency", ref providers @ ..] => latency::run(providers).await,
+            ["load"] => load::run().await,
+            ["context"] => context::run().await,
+            ["recall", file] => recall::run(file).await,
+            _ => panic!(
+                "usage: scripts/bench [latency [PROVIDER]... | load | context | recall FILE]"
+            ),
+        }
+    });
+}
+
+/// In milliseconds.
+fn percentile(times: &[Duration], percent: usize) -> f64 {
+    let mut sorted = times.to_vec();
+    sorted.sort();
+    sorted[(sorted.len() - 1) * percent / 100].as_secs_f64() * 1e3
+}
+
+/// A size that `/proc/PID/status` gives, in megabytes.
+fn memory(pid: u32, field: &str) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let line = status.lines().find(|line| line.starts_with(field))?;
+    Some(line.split_whitespace().nth(1)?.parse::<f64>().ok()? * 1024.0 / 1e6)
+}
