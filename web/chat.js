@@ -61,7 +61,10 @@ export class Chat {
       saved.set(`draft:${id}`, this.#field.value);
       if (this.#field.value === "/btw") this.#overlay.warm();
     });
-    this.#transcript.addEventListener("change", () => this.#draw());
+    this.#transcript.addEventListener("change", () => {
+      this.#draw();
+      if (!isTerminal) this.element.dispatchEvent(new Event("sessionchange", { bubbles: true }));
+    });
     document.addEventListener("keydown", (event) => this.#escape(event), { signal });
     this.#draw();
   }

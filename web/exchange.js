@@ -61,7 +61,7 @@ export function facts(exchange) {
   const parts = [started && (started.model ?? started.provider), `${(((endedMs ?? Date.now()) - askedMs) / 1000).toFixed(1)} s`];
   if (cost) {
     const { input, output, cacheRead, cacheCreation } = cost.tokens;
-    parts.push(`${input + cacheRead + cacheCreation} in, ${output} out`, cost.costUsd ? `$${cost.costUsd.toFixed(4)}` : "");
+    parts.push(`${input + cacheRead + cacheCreation} in, ${output} out`, cost.costUsd ? `$${Math.max(cost.costUsd, 0.0001).toFixed(4)}` : "");
   }
   if (started) {
     const { sentBytes, totalBytes, note } = started;

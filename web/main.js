@@ -24,6 +24,7 @@ class App {
       this.#info = await this.#socket.call("serverinfo");
       await this.#refresh();
     });
+    root.addEventListener("sessionchange", () => this.#refresh());
     setInterval(() => !document.hidden && this.#refresh(), REFRESH_MS);
   }
 

@@ -80,7 +80,11 @@ impl Facts {
                 .saturating_add(tokens.cache_read)
                 .saturating_add(tokens.cache_creation);
             parts.push(format!("{input} in, {} out", tokens.output));
-            parts.extend(dollars.map(|dollars| format!("${dollars:.4}")));
+            parts.extend(
+                dollars
+                    .filter(|&dollars| dollars > 0.0)
+                    .map(|dollars| format!("${:.4}", dollars.max(0.0001))),
+            );
         }
         parts.extend(self.started.iter().map(|it| match (it.sent_bytes, it.total_bytes) {
             (_, 0) => "no context".into(),

@@ -13,6 +13,10 @@ const IN_PROGRESS: &str =
 /// Past this much text, passages that are unlikely to be chosen are forgotten as reading goes on.
 const MAX_HELD_BYTES: usize = 32 << 20;
 
+/// Tool output is held uncut until this many budgets have been read, since a rewind may yet leave
+/// so little that all of it fits.
+const MAX_REWOUND_BUDGETS: usize = 8;
+
 /// The parts of the budget that are set aside before any passage is ranked, as divisors.
 const OPENING_SHARE: usize = 12;
 const SUMMARY_SHARE: usize = 5;
@@ -77,7 +81,9 @@ impl Sink for Selector {
         let is_tool = matches!(role, Role::ToolCall | Role::ToolResult | Role::ToolError);
         if is_tool && text.len() > MAX_UNCUT_TOOL_BYTES {
             let excerpt = passage::excerpt(&text, &self.terms.find(&text));
-            let uncut = (text.len() <= self.budget).then_some(&*text);
+            let may_all_fit =
+                text.len() <= self.budget && self.text_seen / MAX_REWOUND_BUDGETS <= self.budget;
+            let uncut = may_all_fit.then_some(&*text);
             self.hold(role, 0, true, &excerpt, uncut);
         } else if is_tool {
             self.hold(role, 0, true, &text, None);
@@ -167,12 +173,6 @@ impl Selector {
         let chosen = self.choose(&passages, room);
         let mut numbers = 0..;
         self.passages.retain(|_| numbers.next().is_some_and(|number| chosen.contains(&number)));
-        // The oldest stay whole, in case all that follows them turns out to be rewound.
-        let mut older_bytes = 0;
-        for passage in &mut self.passages {
-            older_bytes += passage.held_bytes();
-            passage.uncut.take_if(|_| older_bytes > self.budget.saturating_mul(2));
-        }
         self.held_bytes = self.passages.iter().map(Passage::held_bytes).sum();
     }
 

@@ -1,14 +1,16 @@
 //! The words of a question, and finding them in text in one pass.
 
-use std::collections::HashSet;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use aho_corasick::{AhoCorasick, Input, MatchKind};
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_segmentation::UnicodeSegmentation;
 
 /// A pasted stack trace must not make the search slow. Its two ends hold the question.
 const MAX_TERMS: usize = 96;
 const MAX_TERM_BYTES: usize = 120;
+const MAX_FORMS: usize = 256;
 /// A shorter stem is the start of too many other words.
 const MIN_STEM_CHARS: usize = 4;
 
@@ -34,12 +36,15 @@ struct Term {
     stem: String,
     /// Found inside other text: a path, or a script that has no spaces.
     literal: bool,
+    /// Whether each word seen so far has the same stem. Stemming costs more than all the rest.
+    forms: RefCell<HashMap<Box<str>, bool>>,
 }
 
 pub(super) struct Terms {
     terms: Vec<Term>,
     searcher: Option<AhoCorasick>,
-    term_of_pattern: Vec<usize>,
+    /// For each pattern, the term and the length of every pattern that it starts with.
+    found_with: Vec<Vec<(usize, usize)>>,
     english: Stemmer,
 }
 
@@ -56,13 +61,18 @@ impl Terms {
         let spellings = terms.iter().enumerate().flat_map(|(number, term)| {
             letter_cases(&term.root).into_iter().map(move |spelling| (spelling, number))
         });
-        let (patterns, term_of_pattern): (Vec<_>, Vec<_>) = spellings.unzip();
+        let patterns: Vec<_> = spellings.collect();
+        let within = |(longest, _): &(String, usize)| {
+            let starts = patterns.iter().filter(|(pattern, _)| longest.starts_with(pattern));
+            starts.map(|(pattern, term)| (*term, pattern.len())).collect()
+        };
+        let found_with = patterns.iter().map(within).collect();
+        // Only this kind of search, with no overlaps and no case folding, gets to use SIMD.
         let searcher = AhoCorasick::builder()
-            .ascii_case_insensitive(true)
-            .kind(Some(AhoCorasickKind::DFA))
-            .build(patterns)
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(patterns.iter().map(|(pattern, _)| pattern))
             .ok();
-        Self { terms, searcher, term_of_pattern, english }
+        Self { terms, searcher, found_with, english }
     }
 
     pub fn len(&self) -> usize {
@@ -70,13 +80,18 @@ impl Terms {
     }
 
     pub fn find(&self, text: &str) -> Vec<Hit> {
-        let matches = self.searcher.iter().flat_map(|it| it.find_overlapping_iter(text));
-        let hits = matches.filter_map(|found| {
-            let term = self.term_of_pattern[found.pattern()];
-            let weight = self.weigh(&self.terms[term], text, found.start(), found.end())?;
-            Some(Hit { term, at: found.start(), weight })
-        });
-        hits.collect()
+        let (folded, mut hits, mut from) = (text.to_ascii_lowercase(), Vec::new(), 0);
+        while let Some(found) =
+            self.searcher.as_ref().and_then(|it| it.find(Input::new(&folded).range(from..)))
+        {
+            let at = found.start();
+            for &(term, length) in &self.found_with[found.pattern()] {
+                let weight = self.weigh(&self.terms[term], text, at, at + length);
+                hits.extend(weight.map(|weight| Hit { term, at, weight }));
+            }
+            from = at + 1;
+        }
+        hits
     }
 
     fn weigh(&self, term: &Term, text: &str, start: usize, end: usize) -> Option<f32> {
@@ -89,9 +104,7 @@ impl Terms {
         let ends = text[end..].char_indices().take(24).map(|(offset, _)| end + offset);
         let word_end = ends.chain([text.len()]).find(|&at| is_boundary(text, at))?;
         let word = text.get(start..word_end).filter(|word| word.len() <= MAX_TERM_BYTES)?;
-        if word.eq_ignore_ascii_case(&term.stem)
-            || self.english.stem(&word.to_lowercase()) == term.stem
-        {
+        if word.eq_ignore_ascii_case(&term.stem) || term.has_form(word, &self.english) {
             Some(1.0)
         } else {
             (term.root.chars().count() >= MIN_STEM_CHARS).then_some(0.5)
@@ -100,10 +113,26 @@ impl Terms {
 }
 
 impl Term {
+    fn has_form(&self, word: &str, english: &Stemmer) -> bool {
+        let mut forms = self.forms.borrow_mut();
+        forms.get(word).copied().unwrap_or_else(|| {
+            let is_form = english.stem(&word.to_lowercase()) == self.stem;
+            if forms.len() < MAX_FORMS {
+                forms.insert(word.into(), is_form);
+            }
+            is_form
+        })
+    }
+
     fn new(word: &str, english: &Stemmer) -> Self {
         use Algorithm::{Arabic, French, German, Greek, Italian, Russian, Spanish};
         if !word.chars().all(is_word_char) {
-            return Self { root: word.into(), stem: word.into(), literal: true };
+            return Self {
+                root: word.into(),
+                stem: word.into(),
+                literal: true,
+                forms: RefCell::default(),
+            };
         }
         let shared =
             |stem: &str| word.chars().zip(stem.chars()).take_while(|(a, b)| a == b).count();
@@ -113,7 +142,12 @@ impl Term {
             .map(|language| shared(&Stemmer::create(language).stem(word)));
         let others = others.into_iter().filter(|&length| length >= MIN_STEM_CHARS);
         let length = others.fold(shared(stem.trim_end_matches('i')).max(3), usize::min);
-        Self { root: word.chars().take(length).collect(), stem, literal: false }
+        Self {
+            root: word.chars().take(length).collect(),
+            stem,
+            literal: false,
+            forms: RefCell::default(),
+        }
     }
 }
 
@@ -149,12 +183,13 @@ fn words(question: &str) -> Vec<String> {
     words.map(str::to_lowercase).filter(|word| seen.insert(word.clone())).collect()
 }
 
-/// The searcher folds the case of ASCII only.
+/// Text is searched with only its ASCII letters in lower case, which keeps its offsets.
 fn letter_cases(root: &str) -> Vec<String> {
     let mut letters = root.chars();
     let capitalised = letters.next().into_iter().flat_map(char::to_uppercase).chain(letters);
     let mut cases = vec![root.to_owned(), capitalised.collect(), root.to_uppercase()];
-    cases.dedup_by(|a, b| a.eq_ignore_ascii_case(b));
+    cases.iter_mut().for_each(|case| case.make_ascii_lowercase());
+    cases.dedup();
     cases
 }
 

@@ -94,7 +94,8 @@ pub(super) fn rows(
         left = left.saturating_sub(length);
         if length == MAX_ROW_BYTES && !row.ends_with(b"\n") {
             left = left.saturating_sub(reader.skip_until(b'\n')? as u64);
-        } else if length == 0 || !take(String::from_utf8_lossy(&row).trim_start_matches('\u{feff}'))
+        } else if length == 0
+            || str::from_utf8(&row).is_ok_and(|row| !take(row.trim_start_matches('\u{feff}')))
         {
             break;
         }

@@ -16,8 +16,9 @@ use crate::meta::Env;
 use crate::transcript::{self, Role, Transcript};
 use crate::{Error, ErrorKind, Result};
 
-/// How much of a log's start or end is read for a title or a model: a little, then more.
-const GLANCES: [u64; 3] = [8 << 10, 256 << 10, 8 << 20];
+/// How much of a log is read for its title or its model: a little, then more.
+const START_GLANCES: [u64; 3] = [8 << 10, 256 << 10, 8 << 20];
+const END_GLANCES: [u64; 2] = [64 << 10, 1 << 20];
 /// A log that shows an unfinished turn, and has been silent this long, was most likely abandoned.
 const ABANDONED_MS: u64 = 10 * 60 * 1000;
 
@@ -78,16 +79,18 @@ impl TerminalSession {
     }
 
     pub fn latest(&self) -> Latest {
-        let mut reading = Reading::default();
         let metadata = self.path.metadata().ok();
-        for (logs, bytes) in
-            self.logs().into_iter().flat_map(|logs| GLANCES.map(|bytes| (logs, bytes)))
-        {
-            reading = glance(logs, &self.path, Window::Tail(bytes)).1;
+        let look =
+            |window| self.logs().map(|logs| glance(logs, &self.path, window).1).unwrap_or_default();
+        let mut reading = Reading::default();
+        for bytes in END_GLANCES {
+            reading = look(Window::Tail(bytes));
             if reading.model.is_some() || metadata.as_ref().is_none_or(|it| it.len() <= bytes) {
                 break;
             }
         }
+        // Codex names the model only where a turn starts, which may be far back.
+        reading.model = reading.model.or_else(|| look(Window::Head(START_GLANCES[1])).model);
         let written = metadata.and_then(|it| it.modified().ok()).map_or(0, epoch_ms);
         let working =
             reading.in_progress && (self.live || now_ms().saturating_sub(written) < ABANDONED_MS);
@@ -215,7 +218,7 @@ impl Candidate {
     fn describe(self) -> (TerminalSession, bool) {
         let Listed { path, id, folder, live } = self.listed;
         let (mut title, mut reading) = (None, Reading::default());
-        for bytes in GLANCES {
+        for bytes in START_GLANCES {
             let start;
             (start, reading) = glance(self.logs, &path, Window::Head(bytes));
             let opening =

@@ -213,7 +213,7 @@ impl Agent {
 
 pub(super) fn tool_call_error() -> Error {
     let message = "the model called a tool instead of answering, and nothing ran. \
-                   Ask again, or use --read to let it look at the files.";
+                   Ask again, or let it look at the files (--read).";
     Error::new(ErrorKind::ToolCall, message)
 }
 

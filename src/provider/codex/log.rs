@@ -28,6 +28,7 @@ const INJECTED: [&str; 8] = [
 
 /// A rewind or a fork starts a new file that builds on an older one. This bounds a loop of them.
 const MAX_BASES: usize = 256;
+const LOGS_PER_THREAD: usize = 1024;
 
 impl Logs for Codex {
     fn root(&self, env: &Env) -> PathBuf {
@@ -47,14 +48,23 @@ impl Logs for Codex {
                 *kept = path;
             }
         }
-        let listed = newest.into_iter().filter_map(|(id, path)| {
-            let folder = match folders {
-                Some(folders) => Some(folder_of(&path).filter(|it| folders.contains(it))?),
-                None => None,
-            };
-            Some(Listed { live: live.contains(&id), id, folder, path })
-        });
-        listed.collect()
+        let list = |logs: &[(String, PathBuf)]| -> Vec<_> {
+            let listed = logs.iter().filter_map(|(id, path)| {
+                let folder = match folders {
+                    Some(folders) => Some(folder_of(path).filter(|it| folders.contains(it))?),
+                    None => None,
+                };
+                Some(Listed { live: live.contains(id), id: id.clone(), folder, path: path.clone() })
+            });
+            listed.collect()
+        };
+        // Only a log itself names its folder, and opening thousands is most of the time taken.
+        let logs: Vec<_> = newest.into_iter().collect();
+        std::thread::scope(|scope| {
+            let batches: Vec<_> =
+                logs.chunks(LOGS_PER_THREAD).map(|batch| scope.spawn(|| list(batch))).collect();
+            batches.into_iter().flat_map(|batch| batch.join().unwrap_or_default()).collect()
+        })
     }
 
     fn recognises(&self, row: &Value) -> bool {
