@@ -42,6 +42,8 @@ pub use event::{AgentEvent, AnswerChunk, Message, Started, Tokens};
 pub use host::{Answer, Btw};
 pub use meta::{Env, Meta};
 pub use provider::Launch;
+#[cfg(fuzzing)]
+pub use provider::exercise::parse_everything;
 pub use side::{Host, Output, Process, Question, SideQuestions, Source};
 pub use transcript::{Role, Transcript};
 

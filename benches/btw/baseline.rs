@@ -68,8 +68,10 @@ impl Cli {
         self.until(|line| TEXT_MARKS.iter().any(|mark| line.contains(mark))).await;
         let took = asked.elapsed();
         let group = Pid::from_raw(self.child.id().unwrap().cast_signed()).unwrap();
-        kill_process_group(group, Signal::KILL).unwrap();
-        self.child.wait().await.unwrap();
+        // Killed outright, Claude leaves a lock in its home that slows the next run's exit.
+        kill_process_group(group, Signal::TERM).unwrap();
+        let _ = tokio::time::timeout(SETTLE, self.child.wait()).await;
+        let _ = kill_process_group(group, Signal::KILL);
         took
     }
 }

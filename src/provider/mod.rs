@@ -5,6 +5,8 @@ mod args;
 mod claude;
 mod codex;
 pub(crate) mod driver;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod exercise;
 mod gemini;
 mod launch;
 pub(crate) mod log;

@@ -9,7 +9,7 @@ use crate::provider::driver::{
 use crate::provider::{Access, content_text, count, items, some_text, text};
 use crate::{AgentEvent, Error, ErrorKind, Tokens};
 
-pub(super) struct StreamJson {
+pub(in crate::provider) struct StreamJson {
     access: Access,
     model: Option<String>,
     /// Claude reports the cost of the whole process, not of the turn.

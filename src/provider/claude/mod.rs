@@ -1,6 +1,6 @@
 //! Claude Code, driven over stream-json in and out.
 
-mod driver;
+pub(super) mod driver;
 mod log;
 
 use std::hash::{DefaultHasher, Hash, Hasher};

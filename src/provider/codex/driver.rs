@@ -9,10 +9,10 @@ use crate::provider::driver::{
     Driver, Effects, Failure, Permission, Ready, Remedy, Signal, api_error,
 };
 use crate::provider::rpc::{self, Incoming, Rpc};
-use crate::provider::{Access, Resume, Spec, content_text, count, items, some_text, text};
+use crate::provider::{Access, Resume, content_text, count, items, some_text, text};
 use crate::{AgentEvent, Error, ErrorKind, Tokens};
 
-pub(super) struct AppServer {
+pub(in crate::provider) struct AppServer {
     rpc: Rpc,
     access: Access,
     resume: Resume,
@@ -34,11 +34,16 @@ struct Turn {
 }
 
 impl AppServer {
-    pub fn new(spec: &Spec, thread: Value, expected_version: Option<String>) -> Self {
+    pub fn new(
+        access: Access,
+        resume: Resume,
+        thread: Value,
+        expected_version: Option<String>,
+    ) -> Self {
         Self {
             rpc: Rpc::default(),
-            access: spec.access,
-            resume: spec.resume.clone(),
+            access,
+            resume,
             thread,
             expected_version,
             thread_id: String::new(),

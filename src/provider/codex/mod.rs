@@ -1,7 +1,7 @@
 //! Codex, driven over `app-server`, since `exec` does not stream.
 
 mod catalog;
-mod driver;
+pub(super) mod driver;
 mod log;
 mod settings;
 
@@ -118,7 +118,7 @@ impl Provider for Codex {
         thread["model"] =
             spec.model.name(catalog.as_ref().and_then(|it| it.cheap.as_deref())).into();
         let version = catalog.filter(|_| !spec.refresh).map(|catalog| catalog.version);
-        Ok(Box::new(driver::AppServer::new(spec, thread, version)))
+        Ok(Box::new(driver::AppServer::new(spec.access, spec.resume.clone(), thread, version)))
     }
 
     fn settings_stamp(&self, spec: &Spec) -> u64 {
