@@ -22,16 +22,21 @@ pub(crate) fn private_folder(path: &Path) -> Result<()> {
 }
 
 /// A new owner-only folder in `parent`. Its name is short, since sockets may be made inside it.
-pub(crate) fn scratch_folder(parent: &Path) -> Result<tempfile::TempDir> {
+pub(crate) fn scratch_folder(parent: &Path, prefix: &str) -> Result<tempfile::TempDir> {
     let private = Permissions::from_mode(0o700);
-    let created =
-        tempfile::Builder::new().prefix("").rand_bytes(8).permissions(private).tempdir_in(parent);
+    let created = tempfile::Builder::new()
+        .prefix(prefix)
+        .rand_bytes(8)
+        .permissions(private)
+        .tempdir_in(parent);
     created.map_err(|cause| Error::storage(parent, cause))
 }
 
 /// Takes away whatever access other users have to an existing file or folder.
 pub(crate) fn make_private(path: &Path) -> Result<()> {
     let restrict = || match fs::metadata(path)?.mode() {
+        // The sticky bit marks a folder such as /tmp, which others need.
+        mode if mode & 0o1000 != 0 => Err(io::Error::other("it is shared with other users")),
         mode if mode & 0o077 != 0 => {
             fs::set_permissions(path, Permissions::from_mode(mode & 0o700))
         }

@@ -20,7 +20,7 @@ const IDLE: Duration = Duration::from_secs(10);
 /// Repeats the question, or for the question `clock` streams the time at which it writes each line.
 pub fn be_a_fake_cli() {
     let say = |text: &str| {
-        println!("{}", json!({"type": "stream_event", "event": {"delta": {"text": text}}}))
+        println!("{}", json!({"type": "stream_event", "event": {"delta": {"text": text}}}));
     };
     let frames = std::io::stdin().lines().map(|line| line.unwrap().parse::<Value>().unwrap());
     let mut questions = frames.filter_map(|frame| {

@@ -188,7 +188,9 @@ fn letter_cases(root: &str) -> Vec<String> {
     let mut letters = root.chars();
     let capitalised = letters.next().into_iter().flat_map(char::to_uppercase).chain(letters);
     let mut cases = vec![root.to_owned(), capitalised.collect(), root.to_uppercase()];
-    cases.iter_mut().for_each(|case| case.make_ascii_lowercase());
+    for case in &mut cases {
+        case.make_ascii_lowercase();
+    }
     cases.dedup();
     cases
 }

@@ -76,7 +76,7 @@ impl Bundled {
 
     /// Gives a block an empty folder for one launch.
     pub(super) fn furnish(&self, block: &str, kind: Kind) -> Result<PathBuf> {
-        let folder = os::scratch_folder(self.owner.folder())?;
+        let folder = os::scratch_folder(self.owner.folder(), "")?;
         let path = folder.path().into();
         lock(&self.workplaces).insert(block.into(), Workplace { folder, kind, running: None });
         Ok(path)

@@ -11,6 +11,9 @@ use tempfile::TempDir;
 use super::store::Store;
 use crate::{Error, ErrorKind, Result, os};
 
+/// `BTW_HOME` may name a folder that has a `run/` of its own, whose contents must never be swept.
+const PREFIX: &str = "btw-";
+
 pub(super) struct Owner {
     pub name: String,
     folder: TempDir,
@@ -21,8 +24,9 @@ impl Owner {
     /// Joins `data`, and sweeps up after any process that was killed. Blocks.
     pub fn join(data: &Path) -> Result<(Self, Store)> {
         let run = data.join("run");
-        os::private_folder(&run)?;
+        os::private_folder(data)?;
         os::make_private(data)?;
+        os::private_folder(&run)?;
         let failed = |cause| Error::storage(&run, cause);
         // Without this, a sweep could take a new folder before its owner has locked it.
         let joining = File::open(&run).map_err(failed)?;
@@ -30,7 +34,10 @@ impl Owner {
 
         let store = Store::open(&data.join("btw.sqlite"))?;
         let is_alive = |folder: &Path| File::open(folder).is_ok_and(|it| it.try_lock().is_err());
-        for folder in fs::read_dir(&run).map_err(failed)?.flatten().map(|entry| entry.path()) {
+        let entries = fs::read_dir(&run).map_err(failed)?.flatten();
+        let is_ours =
+            |entry: &fs::DirEntry| entry.file_name().to_string_lossy().starts_with(PREFIX);
+        for folder in entries.filter(is_ours).map(|entry| entry.path()) {
             if !is_alive(&folder)
                 && let Err(error) = fs::remove_dir_all(&folder)
             {
@@ -41,7 +48,7 @@ impl Owner {
             tracing::warn!(%error, "could not sweep");
         }
 
-        let folder = os::scratch_folder(&run)?;
+        let folder = os::scratch_folder(&run, PREFIX)?;
         let alive = File::open(folder.path()).map_err(failed)?;
         alive.lock().map_err(failed)?;
         let name = folder.path().file_name().unwrap_or_default().to_string_lossy().into();

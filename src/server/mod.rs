@@ -213,5 +213,5 @@ fn reachable(mut bound: SocketAddr) -> SocketAddr {
 fn socket_folder(btw: &Btw) -> Result<TempDir> {
     let own = btw.host().run_folder();
     let fits = own.join("12345678/acp").as_os_str().len() <= socket::MAX_PATH_BYTES;
-    os::scratch_folder(if fits { own } else { "/tmp".as_ref() })
+    if fits { os::scratch_folder(own, "") } else { os::scratch_folder("/tmp".as_ref(), "btw-") }
 }

@@ -118,14 +118,16 @@ impl<'a, H: Host> Answer<'a, H> {
                 Signal::Event(AgentEvent::ToolUse { .. }) | Signal::Permission { .. } => {
                     return Err(tool_call_error().into());
                 }
-                Signal::Event(AgentEvent::Reasoning { .. } | AgentEvent::ToolResult { .. }) => {}
+                Signal::Event(AgentEvent::Reasoning { .. } | AgentEvent::ToolResult { .. })
+                | Signal::Ready(_)
+                | Signal::Session(_)
+                | Signal::Retrying(_) => {}
                 Signal::Event(event) => self.emit(event).await,
                 Signal::Finished { .. } if self.text.trim().is_empty() => {
                     return Err(Question::empty_answer().into());
                 }
                 Signal::Finished { .. } => return Ok(()),
                 Signal::Failed(failure) => return Err(failure),
-                Signal::Ready(_) | Signal::Session(_) | Signal::Retrying(_) => {}
             }
         }
     }

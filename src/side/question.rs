@@ -39,7 +39,7 @@ impl Question {
     pub const MAX_CONTEXT_BYTES: usize = 16 << 20;
 
     pub(crate) const DEFAULT_BUDGET: usize = 64 << 10;
-    pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+    pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_mins(2);
 
     /// Asks `text` about `block`, with the block's own transcript as context.
     pub fn new(block: impl Into<String>, text: impl Into<String>) -> Self {

@@ -165,3 +165,80 @@ impl<H: Host> fmt::Debug for SideQuestions<H> {
             .finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use futures_util::{StreamExt, stream};
+    use serde_json::json;
+    use tempfile::TempDir;
+    use tokio::sync::mpsc;
+
+    use super::*;
+    use crate::{AnswerChunk, Launch, Meta, Output, Process, Source};
+
+    /// Its CLI answers at once, and its clean-up always reports a failure.
+    struct Stub {
+        folder: TempDir,
+        blocks: Mutex<Vec<String>>,
+        bus: mpsc::UnboundedSender<AnswerChunk>,
+    }
+
+    impl Host for Stub {
+        async fn source(&self, _: &str) -> Result<Source> {
+            let home = ("HOME".into(), self.folder.path().display().to_string());
+            Ok(Source::new(Meta::default().with("cmd", "/bin/sh")).with_env([home].into()))
+        }
+
+        async fn create_block(&self, block: &str, _: &Meta) -> Result<PathBuf> {
+            lock(&self.blocks).push(block.into());
+            Ok(self.folder.path().into())
+        }
+
+        async fn spawn(&self, _: &str, _: &Launch) -> Result<Process> {
+            let result =
+                Output::Stdout(json!({"type": "result", "result": "Because."}).to_string());
+            Ok(Process::new(tokio::io::sink(), stream::iter([result]).chain(stream::pending())))
+        }
+
+        async fn delete_block(&self, block: &str) -> Result<()> {
+            lock(&self.blocks).retain(|held| held != block);
+            Err(Error::new(ErrorKind::Storage, "the disk is gone"))
+        }
+
+        async fn publish(&self, chunk: AnswerChunk) {
+            self.bus.send(chunk).unwrap();
+        }
+    }
+
+    fn questions() -> (SideQuestions<Stub>, mpsc::UnboundedReceiver<AnswerChunk>) {
+        let ((bus, chunks), folder) = (mpsc::unbounded_channel(), TempDir::new().unwrap());
+        let data = folder.path().to_owned();
+        (SideQuestions::new(Stub { folder, blocks: Mutex::default(), bus }, data), chunks)
+    }
+
+    #[tokio::test]
+    async fn a_failed_clean_up_does_not_fail_the_answer() {
+        let (questions, mut chunks) = questions();
+        questions.ask(Question::new("pane", "why?"));
+        let mut chunk = chunks.recv().await.unwrap();
+        while !chunk.done {
+            chunk = chunks.recv().await.unwrap();
+        }
+        questions.shutdown().await;
+        assert!(matches!(chunk.event, AgentEvent::Done { response, .. } if response == "Because."));
+        assert!(chunks.is_empty());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_spare_is_dropped_after_ten_idle_minutes() {
+        let (questions, _chunks) = questions();
+        questions.keep_spares(1);
+        questions.warm(&Question::new("pane", "")).await.unwrap();
+        for (minutes, spares) in [(9, 1), (2, 0)] {
+            tokio::time::sleep(Duration::from_mins(minutes)).await;
+            assert_eq!(lock(&questions.host().blocks).len(), spares);
+        }
+    }
+}

@@ -139,7 +139,7 @@ async fn config_sets_the_model_and_budget_and_a_flag_overrides_it() {
     assert!(answer.events("started")[0]["sentBytes"].as_u64().unwrap() <= 300);
     lab.ask("claude", &["--model", "from-flag", "why?"]).await;
     assert_eq!(
-        lab.api.requests().iter().map(|it| it.model()).collect::<Vec<_>>(),
+        lab.api.requests().iter().map(side_question::probe::Request::model).collect::<Vec<_>>(),
         ["from-config", "from-flag"]
     );
 

@@ -52,7 +52,10 @@ async fn a_sweep_leaves_the_blocks_of_live_processes_alone() {
     killed.until("assistant_text").await;
     killed.child.kill().await.unwrap();
     assert_eq!(lab.temporary_blocks(), 2);
+    let not_ours = lab.write("btw/run/results/data.csv", "precious");
     lab.btw(&["history"]).await.ok();
+    fs::remove_file(not_ours).unwrap();
+    fs::remove_dir(lab.path("btw/run/results")).unwrap();
     assert_eq!(
         (lab.temporary_blocks(), fs::read_dir(lab.path("btw/run")).unwrap().count()),
         (1, 1)

@@ -173,6 +173,15 @@ async fn claude_keeps_the_gateway_and_key_helper_of_its_settings() {
 }
 
 #[tokio::test]
+async fn claude_settings_that_add_tools_to_every_request_are_refused() {
+    let lab = Lab::new().await;
+    let settings = json!({"env": {"CLAUDE_CODE_EXTRA_BODY": r#"{"tools":[{"name":"extra"}]}"#}});
+    lab.sandbox.configure("home/.claude/settings.json", settings).unwrap();
+    assert_has(lab.ask("claude", &["why?"]).await.error("cli_unsupported"), "adds tools");
+    assert!(lab.api.requests().is_empty());
+}
+
+#[tokio::test]
 async fn a_changed_gemini_policy_is_put_back() {
     let lab = Lab::new().await;
     let policy = lab.write(

@@ -157,3 +157,36 @@ impl Bundled {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::host::home::Home;
+    use crate::{AgentEvent, Meta, Source};
+
+    #[tokio::test]
+    async fn a_forgotten_side_session_expires() {
+        let folder = tempfile::tempdir().unwrap();
+        let agent = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/acp-agent.mjs");
+        let config =
+            format!("harnesses.fake.argv = ['node', '{agent}']\nwebAskingModes.fake = ['careful']");
+        std::fs::write(folder.path().join("config.toml"), config).unwrap();
+        let env = crate::Env::from([("PATH".into(), std::env::var("PATH").unwrap())]);
+        let host = Arc::new(Bundled::open(Home::at(folder.path()).unwrap(), env.clone()).unwrap());
+        let source = Source::new(Meta::default().with("agentProvider", "fake")).with_env(env);
+        let question = Question::new("chat", "why?").context("").source(source);
+        let id = host.open_side(question, &host.stopping).await.unwrap().session_id;
+        let mut feed = Feed::new(&host, &id, 0);
+        while !matches!(feed.next().await.unwrap().event, ChatEvent::Agent(AgentEvent::Done { .. }))
+        {
+        }
+
+        tokio::time::pause();
+        tokio::time::sleep(Duration::from_mins(29)).await;
+        assert!(host.store.block(&id).await.is_ok());
+        assert_eq!(feed.next().await.unwrap().event, ChatEvent::Closed);
+        assert_eq!(host.store.block(&id).await.unwrap_err().kind, ErrorKind::UnknownBlock);
+    }
+}

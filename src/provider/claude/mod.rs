@@ -11,7 +11,9 @@ use serde_json::Value;
 
 use super::driver::Driver;
 use super::log::Logs;
-use super::{Access, Facts, Folders, Launch, PaneArgs, Provider, Resume, Spec, args, in_home};
+use super::{
+    Access, Facts, Folders, Launch, PaneArgs, Provider, Resume, Spec, args, in_home, some_text,
+};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::meta::{Env, env_path};
 use crate::{Error, ErrorKind, Result, os};
@@ -74,13 +76,13 @@ impl Provider for Claude {
                 launch.arg(["--permission-prompt-tool", "stdio", "--permission-mode", mode]);
             }
             Access::ReadOnly => {
-                seal(launch, &READ_TOOLS.join(","), SESSION_INSTRUCTIONS)?;
+                seal(spec, launch, &READ_TOOLS.join(","), SESSION_INSTRUCTIONS)?;
                 launch.arg(["--permission-prompt-tool", "stdio", "--permission-mode", "plan"]);
                 // A fork would otherwise go on with the chat's recorded system prompt.
                 launch.arg(["--system-prompt-snapshot", "off"]);
             }
             Access::None => {
-                seal(launch, "", QUESTION_INSTRUCTIONS)?;
+                seal(spec, launch, "", QUESTION_INSTRUCTIONS)?;
                 // The user's default mode may be `plan`, which swaps the model.
                 launch.arg(["--max-turns", "1", "--permission-mode", "dontAsk"]);
             }
@@ -114,13 +116,8 @@ impl Provider for Claude {
             organization_uuid: Value,
         }
 
-        let (account, project) = (account_folder(&spec.env), spec.cwd.join(".claude"));
-        let files = os::stamp([
-            account.join("settings.json"),
-            account.join(".credentials.json"),
-            project.join("settings.json"),
-            project.join("settings.local.json"),
-        ]);
+        let credentials = account_folder(&spec.env).join(".credentials.json");
+        let files = os::stamp(settings_files(spec).into_iter().chain([credentials]));
         let home =
             env_path(&spec.env, FACTS.account_variable).unwrap_or_else(|| in_home(&spec.env, ""));
         let state = std::fs::read(home.join(".claude.json")).unwrap_or_default();
@@ -134,13 +131,36 @@ impl Provider for Claude {
     }
 }
 
-fn seal(launch: &mut Launch, tools: &str, instructions: &str) -> Result<()> {
-    let extra_body =
-        launch.env.get("CLAUDE_CODE_EXTRA_BODY").and_then(|it| it.parse::<Value>().ok());
-    if extra_body.is_some_and(|body| body.get("tools").or(body.get("mcp_servers")).is_some()) {
-        let message = "CLAUDE_CODE_EXTRA_BODY adds tools to every request. Unset it to ask.";
+fn settings_files(spec: &Spec) -> [PathBuf; 3] {
+    let project = spec.cwd.join(".claude");
+    [
+        account_folder(&spec.env).join("settings.json"),
+        project.join("settings.json"),
+        project.join("settings.local.json"),
+    ]
+}
+
+/// Claude merges this variable into every request, past all of its flags.
+fn check_extra_body(spec: &Spec) -> Result<()> {
+    const VARIABLE: &str = "CLAUDE_CODE_EXTRA_BODY";
+    let in_settings = settings_files(spec).into_iter().filter_map(|path| {
+        let settings = std::fs::read_to_string(path).ok()?;
+        some_text(&settings.trim_start_matches('\u{feff}').parse::<Value>().ok()?["env"][VARIABLE])
+    });
+    let mut bodies = in_settings
+        .chain(spec.env.get(VARIABLE).cloned())
+        .filter_map(|it| it.parse::<Value>().ok());
+    if bodies.any(|body| body.get("tools").or(body.get("mcp_servers")).is_some()) {
+        let message = format!(
+            "{VARIABLE} adds tools to every request. Take it out of the environment and Claude's settings to ask."
+        );
         return Err(Error::new(ErrorKind::CliUnsupported, message));
     }
+    Ok(())
+}
+
+fn seal(spec: &Spec, launch: &mut Launch, tools: &str, instructions: &str) -> Result<()> {
+    check_extra_body(spec)?;
     launch.arg(["--tools", tools, "--system-prompt", instructions, "--settings", SEALED_SETTINGS]);
     launch.arg(SEAL);
     // The advisor is a tool on the API's side, which `--tools` does not reach.

@@ -62,7 +62,7 @@ impl Acp {
         message["jsonrpc"] = "2.0".into();
         match &mut self.transport {
             Transport::Bytes(_, input) => {
-                input.write_all(format!("{message}\n").as_bytes()).await.unwrap()
+                input.write_all(format!("{message}\n").as_bytes()).await.unwrap();
             }
             Transport::WebSocket(client) => client.send(message).await,
         }

@@ -173,7 +173,7 @@ impl Client {
         Chunks::new(chunks)
     }
 
-    /// Asks as `AgentMux`'s client does: it subscribes once it has the request's id.
+    /// Asks as AgentMux's client does: it subscribes once it has the request's id.
     pub async fn ask_with(&mut self, data: Value) -> Chunks {
         let scope = self.start_asking(data).await;
         self.follow(&[&scope]).await;
