@@ -205,5 +205,5 @@ pub(crate) async fn stdout_closed() {
     {
         return;
     }
-    std::future::pending().await
+    std::future::pending::<()>().await;
 }

@@ -143,7 +143,7 @@ impl Trial {
             match chunk.event {
                 AgentEvent::AssistantText { .. } => {
                     finding.first_text_ms =
-                        finding.first_text_ms.or(Some(asked.elapsed().as_millis()))
+                        finding.first_text_ms.or(Some(asked.elapsed().as_millis()));
                 }
                 AgentEvent::Error(error) => finding.error = Some(error.message),
                 _ => {}

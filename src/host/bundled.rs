@@ -135,7 +135,7 @@ impl Host for Arc<Bundled> {
             let (broker, id) = (host.broker.clone(), block.clone());
             let tee: Tee = match kind {
                 Kind::Pane => Box::new(move |bytes| {
-                    broker.publish(Event::Output { block: id.clone(), bytes })
+                    broker.publish(Event::Output { block: id.clone(), bytes });
                 }),
                 Kind::Side | Kind::Throwaway => Box::new(drop),
             };

@@ -45,7 +45,7 @@ impl Bundled {
                     }
                     // The asker has no way to answer.
                     ChatEvent::PermissionRequest { request_id, .. } => {
-                        self.decide(session, &request_id, false)?
+                        self.decide(session, &request_id, false)?;
                     }
                     _ => {}
                 }

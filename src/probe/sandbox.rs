@@ -141,7 +141,7 @@ impl Sandbox {
                 match (entry.file_type(), path.strip_prefix(&self.root)) {
                     (Ok(kind), _) if kind.is_dir() => folders.push(path),
                     (Ok(kind), Ok(name)) if kind.is_file() => {
-                        drop(files.insert(name.into(), fs::read(&path).unwrap_or_default()))
+                        drop(files.insert(name.into(), fs::read(&path).unwrap_or_default()));
                     }
                     _ => {}
                 }

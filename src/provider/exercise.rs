@@ -88,7 +88,7 @@ mod tests {
         };
         match path.split_first().filter(|_| !children.is_empty()) {
             Some((step, rest)) => {
-                replace(children.swap_remove(step.index(children.len())), rest, odd)
+                replace(children.swap_remove(step.index(children.len())), rest, odd);
             }
             None => *value = odd,
         }

@@ -123,7 +123,7 @@ impl<'a> App<'a> {
                 None => return Ok(Some(ExitCode::SUCCESS)),
             },
             (KeyCode::Char(letter @ ('p' | 'n' | 'y' | 'r' | 'f' | 'o' | 't')), true) => {
-                self.command(letter).await?
+                self.command(letter).await?;
             }
             (KeyCode::Enter, _) => self.submit(self.request.read).await,
             (KeyCode::Up, _) => self.scroll = self.scroll.saturating_sub(1),
@@ -146,7 +146,7 @@ impl<'a> App<'a> {
             ('t', _) => self.menu = Some(self.conversations().await?),
             ('f', _) if !self.input.value().trim().is_empty() => self.submit(true).await,
             ('f' | 'r', Some(shown)) => {
-                self.ask(shown.asked.question.clone(), letter == 'f' || shown.reads_files).await
+                self.ask(shown.asked.question.clone(), letter == 'f' || shown.reads_files).await;
             }
             ('y', Some(shown)) if !shown.asked.answer.is_empty() => {
                 let answer = shown.asked.answer.clone();
@@ -238,7 +238,7 @@ impl<'a> App<'a> {
             self.exchanges[self.thread_start..].iter().filter_map(|it| it.asked.exchange());
         let earlier = Some(thread.filter(|it| it.question != text).collect());
         let mut exchange = Exchange::new(text.clone(), read);
-        match self.backend.ask(Request { text, read, earlier, ..self.request.clone() }).await {
+        match self.backend.ask(Request { text, earlier, read, ..self.request.clone() }).await {
             Ok(chunks) => self.running = Some(chunks),
             Err(error) => exchange.apply(AgentEvent::Error(error)),
         }

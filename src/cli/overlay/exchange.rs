@@ -64,7 +64,7 @@ impl Exchange {
             AgentEvent::AssistantText { .. } => self.running = Some(Phase::Streaming),
             AgentEvent::Status { message } => self.running = Some(Phase::Retrying(message)),
             AgentEvent::ToolUse { tool, input, .. } => {
-                self.running = Some(Phase::Reading(title(&describe_call(&tool, &input))))
+                self.running = Some(Phase::Reading(title(&describe_call(&tool, &input))));
             }
             AgentEvent::Error(error) => self.asked.error = Some(error),
             _ => {}

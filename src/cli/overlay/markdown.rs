@@ -17,7 +17,7 @@ pub(super) fn render(text: &str, width: usize) -> Vec<Line<'static>> {
             Event::Start(tag) => page.start(tag),
             Event::End(tag) => page.end(tag),
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
-                page.add(&text, Style::new())
+                page.add(&text, Style::new());
             }
             Event::Code(code) => page.add(&code, Style::new().cyan()),
             Event::SoftBreak | Event::HardBreak => page.add("\n", Style::new()),

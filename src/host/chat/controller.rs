@@ -276,7 +276,7 @@ impl Controller {
                     self.record(ChatEvent::Agent(event)).await?;
                 }
                 Signal::Permission { request, reply_to } => {
-                    self.ask(request, reply_to, policy).await?
+                    self.ask(request, reply_to, policy).await?;
                 }
                 Signal::Finished { .. } | Signal::Failed(_) if interrupted => {
                     self.save_session(None).await?;

@@ -53,10 +53,10 @@ impl ChatEvent {
                 transcript.in_progress = true;
             }
             Self::Agent(AgentEvent::AssistantText { delta }) => {
-                transcript.append(Role::Assistant, delta)
+                transcript.append(Role::Assistant, delta);
             }
             Self::Agent(AgentEvent::Reasoning { delta }) => {
-                transcript.append(Role::Reasoning, delta)
+                transcript.append(Role::Reasoning, delta);
             }
             Self::Agent(AgentEvent::ToolUse { tool, input, .. }) => {
                 transcript.push(Role::ToolCall, describe_call(tool, input));

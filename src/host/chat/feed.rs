@@ -46,7 +46,7 @@ impl Feed {
             }
             match &*self.subscriber.next().await {
                 Event::Chat(live) if live.seq == 0 || live.seq > self.last_seq => {
-                    self.backlog.push_back(live.clone())
+                    self.backlog.push_back(live.clone());
                 }
                 Event::Lost(_) => self.is_behind = true,
                 _ => {}

@@ -49,7 +49,7 @@ impl Bundled {
         let stored = self.store.insert(Kind::Pane, &self.owner.name, &id, meta, state).await;
         match stored.and_then(|()| Lease::take(&self.home.data, &id)) {
             Ok(lease) => {
-                Controller::new(self, &id, Purpose::Pane { _lease: lease }).start_with(link)
+                Controller::new(self, &id, Purpose::Pane { _lease: lease }).start_with(link);
             }
             Err(error) => {
                 Link::close(self, &id).await;

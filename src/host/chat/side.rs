@@ -39,7 +39,7 @@ impl Briefing {
         for entry in &own.entries {
             match (entry.role, earlier.last_mut()) {
                 (Role::User, _) => {
-                    earlier.push(Exchange { question: entry.text.clone(), answer: String::new() })
+                    earlier.push(Exchange { question: entry.text.clone(), answer: String::new() });
                 }
                 (Role::Assistant, Some(exchange)) => exchange.answer.push_str(&entry.text),
                 _ => {}

@@ -259,13 +259,13 @@ impl Driver for Client {
     fn frame(&mut self, frame: &Value, out: &mut Effects) {
         match self.rpc.sort(frame) {
             Some(Incoming::Reply { method, outcome: Ok(result) }) => {
-                self.reply(method, result, out)
+                self.reply(method, result, out);
             }
             Some(Incoming::Reply { method, outcome: Err(error) }) => {
-                self.refused(method, error, out)
+                self.refused(method, error, out);
             }
             Some(Incoming::Notification { method: "session/update", params }) => {
-                self.update(&params["update"], out)
+                self.update(&params["update"], out);
             }
             Some(Incoming::Request { id, method: "session/request_permission", params }) => {
                 let call = &params["toolCall"];

@@ -223,7 +223,7 @@ impl Driver for AppServer {
     fn frame(&mut self, frame: &Value, out: &mut Effects) {
         match self.rpc.sort(frame) {
             Some(Incoming::Reply { method, outcome: Ok(result) }) => {
-                self.reply(method, result, out)
+                self.reply(method, result, out);
             }
             Some(Incoming::Reply { method: "turn/interrupt", .. }) | None => {}
             Some(Incoming::Reply { method, outcome: Err(error) }) => {
@@ -233,7 +233,7 @@ impl Driver for AppServer {
                 out.fail(kind, message);
             }
             Some(Incoming::Notification { method, params }) => {
-                self.notification(method, params, out)
+                self.notification(method, params, out);
             }
             Some(Incoming::Request { id, method, params }) => {
                 let (tool, kind, input) = match method {

@@ -241,7 +241,7 @@ impl Thread {
                 sink.add(Role::Reasoning, &full.unwrap_or_else(|| content_text(&item["summary"])));
             }
             (kind, _) if kind.ends_with("_call_output") => {
-                sink.add(Role::ToolResult, &content_text(&item["output"]))
+                sink.add(Role::ToolResult, &content_text(&item["output"]));
             }
             (kind, _) if kind.ends_with("_call") => {
                 let arguments = text(&item["arguments"]).parse::<Value>().ok();

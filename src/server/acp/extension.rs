@@ -93,7 +93,7 @@ impl Connection {
                 let show = |event| {
                     drop(updates::update(&event).map(|it| {
                         peer.send_notification(SessionNotification::new(session.clone(), it))
-                    }))
+                    }));
                 };
                 updates::stop_reason(connection.answer_inline(request, &cancel, show).await)
             };
