@@ -15,6 +15,9 @@ pub(crate) use std::os::unix::fs::symlink;
 
 use crate::{Error, Result};
 
+/// Root could make these private, and so break every other program.
+const SHARED_FOLDERS: [&str; 4] = ["/", "/tmp", "/var/tmp", "/dev/shm"];
+
 /// Creates a folder, and any missing parents, for its owner alone.
 pub(crate) fn private_folder(path: &Path) -> Result<()> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
@@ -35,8 +38,9 @@ pub(crate) fn scratch_folder(parent: &Path, prefix: &str) -> Result<tempfile::Te
 /// Takes away whatever access other users have to an existing file or folder.
 pub(crate) fn make_private(path: &Path) -> Result<()> {
     let restrict = || match fs::metadata(path)?.mode() {
-        // The sticky bit marks a folder such as /tmp, which others need.
-        mode if mode & 0o1000 != 0 => Err(io::Error::other("it is shared with other users")),
+        _ if SHARED_FOLDERS.map(Path::new).contains(&&*path.canonicalize()?) => {
+            Err(io::Error::other("it is shared with other users"))
+        }
         mode if mode & 0o077 != 0 => {
             fs::set_permissions(path, Permissions::from_mode(mode & 0o700))
         }

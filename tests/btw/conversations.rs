@@ -37,15 +37,16 @@ async fn btw_just_works_beside_an_agent_in_mid_turn(provider: &str) {
         },
     })
     .await;
-    // The account lives elsewhere, as the CLI's own variable says.
-    let (variable, folder) = match provider {
-        "claude" => ("CLAUDE_CONFIG_DIR", "account/.claude"),
-        "codex" => ("CODEX_HOME", "account/.codex"),
-        _ => ("GEMINI_CLI_HOME", "account"),
-    };
+    // The accounts live elsewhere, as the CLIs' own variables say.
     fs::rename(lab.path("home"), lab.path("account")).unwrap();
     fs::create_dir(lab.path("home")).unwrap();
-    lab.sandbox.env.insert(variable.into(), lab.path(folder));
+    for (variable, folder) in [
+        ("CLAUDE_CONFIG_DIR", "account/.claude"),
+        ("CODEX_HOME", "account/.codex"),
+        ("GEMINI_CLI_HOME", "account"),
+    ] {
+        lab.sandbox.env.insert(variable.into(), lab.path(folder));
+    }
     let mut running = agent(&lab, provider, "Tidy the schema.").spawn().unwrap();
     patiently(lab.api.request_with("dropped-42")).await;
     let logs = || {
