@@ -34,5 +34,6 @@ mod page;
 mod panes;
 mod side_sessions;
 mod spares;
+mod subscriptions;
 mod support;
 mod websocket;
