@@ -75,5 +75,5 @@ fn read_text(path: &Path) -> Result<String> {
         File::open(path).and_then(|mut file| read(&mut file))
     };
     Question::check_context(length.map_err(|cause| Error::unreadable(path, cause))?)?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n"))
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
 }

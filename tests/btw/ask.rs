@@ -116,9 +116,9 @@ async fn a_context_file_reads_the_same_however_it_was_saved() {
     let utf16: Vec<_> =
         "\u{feff}user: é\r\nagent: b".encode_utf16().flat_map(u16::to_le_bytes).collect();
     let mut prompts = Vec::new();
-    for saved in
-        ["user: é\nagent: b\n".as_bytes(), "\u{feff}user: é\r\nagent: b\r\n\r\n".as_bytes(), &utf16]
-    {
+    let utf8 =
+        ["user: é\nagent: b\n", "\u{feff}user: é\r\nagent: b\r\n\r\n", "user: é\ragent: b\r"];
+    for saved in utf8.map(str::as_bytes).into_iter().chain([&*utf16]) {
         std::fs::write(lab.path("context"), saved).unwrap();
         let mut command = lab.command(BTW, &["ask", "--dry-run", "--context", "-", "why?"]);
         prompts.push(
