@@ -1,12 +1,14 @@
 //! From a conversation and a question to the prompt.
 
 mod passage;
+mod relay;
 mod select;
 mod terms;
 mod wrapper;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use relay::relay;
 pub(crate) use select::{Selection, Selector};
 pub(crate) use wrapper::{CONVERSATION, EXCHANGES, wrap};
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::log::{self, Listed, Logs, Reading, Window};
 use super::{PROVIDERS, in_home};
-use crate::context::{Selection, Selector};
+use crate::context::{Selection, Selector, relay};
 use crate::event::{epoch_ms, now_ms};
 use crate::meta::Env;
 use crate::transcript::{self, Role, Transcript};
@@ -68,7 +68,8 @@ impl TerminalSession {
 
     /// The part of the conversation that matters to `selector`, and all else that the log says.
     pub fn read(&self, mut selector: Selector) -> Result<(Selection, Reading)> {
-        let reading = self.logs()?.read(&self.path, Window::Whole, &mut selector);
+        let logs = self.logs()?;
+        let reading = relay(&mut selector, |sink| logs.read(&self.path, Window::Whole, sink));
         let reading = reading.map_err(|cause| Error::unreadable(&self.path, cause))?;
         Ok((selector.finish(&reading.branch, reading.in_progress), reading))
     }
