@@ -248,6 +248,21 @@ async fn another_family_runs_in_its_asking_mode_under_a_policy_that_only_reads()
 }
 
 #[tokio::test]
+async fn a_claude_adapter_is_put_in_plan_mode_and_asked_for_reading_tools_alone() {
+    let lab = with_fake_agents(&[("adapter", "claude", "")]).await;
+    let mut acp = Acp::stdio(&lab, &["--harness", "adapter"]);
+    let chat = acp.session(&lab, json!({"policy": "approve-all"})).await;
+    let (side, opened) = acp.open_side(&chat, "Why?").await;
+    let report: Value = acp.reply(&side).await.parse().unwrap();
+    assert_eq!((&opened["readOnly"], &report["mode"]), (&json!("mode"), &json!("plan")));
+    assert_eq!(report["allowed"], json!(["read", "search"]));
+    let options = &report["meta"]["claudeCode"]["options"];
+    assert_eq!(options["tools"], json!(["Read", "Grep", "Glob"]));
+    assert_eq!(options["extraArgs"].get("safe-mode"), Some(&Value::Null));
+    acp.close().await;
+}
+
+#[tokio::test]
 async fn every_refusal_opens_nothing() {
     let cases = [
         (("a", "opencode", ""), "btw.no_read_only_mode"),
