@@ -172,6 +172,18 @@ async fn every_row_of_a_long_answer_can_be_reached_and_escape_cancels_before_it_
 }
 
 #[tokio::test]
+async fn keys_that_arrive_in_one_burst_are_all_read() {
+    let lab = Lab::new().await;
+    let mut terminal = Terminal::on_a_conversation(&lab).await;
+    // This is how a terminal without bracketed paste pastes. It takes more than one read.
+    let question = format!("{}so why?", "and then ".repeat(150));
+    terminal.press(&format!("{question}\r"), "✓").await;
+    assert_has(lab.api.request_with("so why?").await.latest(), &question);
+    terminal.press(ESCAPE, "").await;
+    assert_eq!(terminal.exit_code().await, 0);
+}
+
+#[tokio::test]
 async fn a_failure_keeps_the_partial_text_and_can_be_retried_without_colour() {
     let mut lab = Lab::new().await;
     lab.sandbox.env.insert("NO_COLOR".into(), "1".into());
