@@ -12,7 +12,8 @@ use crate::{Error, ErrorKind, Result, os};
 
 /// The most that the CLI of a side question may print.
 const MAX_SIDE_OUTPUT_BYTES: u64 = 64 << 20;
-const HELPER_TIMEOUT: Duration = Duration::from_secs(20);
+/// Even `--version` loads all of Gemini, which is slow on a machine that is busy building.
+const HELPER_TIMEOUT: Duration = Duration::from_mins(1);
 
 /// What a turn may do. Main turns, side sessions and side questions differ in nothing else.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

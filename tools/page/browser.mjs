@@ -11,6 +11,8 @@ export async function browse(steps) {
   const browser = await chromium.launch({ executablePath });
   try {
     const page = await browser.newPage({ viewport: { width: 1180, height: 760 }, permissions: ["clipboard-read", "clipboard-write"] });
+    // Only keeps a hung step from hanging the run. A step may wait for a CLI to start.
+    page.setDefaultTimeout(120_000);
     const problems = [];
     page.on("pageerror", (error) => problems.push(error.message));
     page.on("request", (request) => request.url().startsWith(new URL(address).origin) || problems.push(request.url()));

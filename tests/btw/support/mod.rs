@@ -24,7 +24,7 @@ pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub const ANSWER: &str = "The answer is 42.";
 
 /// Only keeps a hung test from hanging the run. Nothing is asserted about speed.
-const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_mins(4);
 
 #[track_caller]
 pub fn patiently<T>(work: impl Future<Output = T>) -> impl Future<Output = T> {
