@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal};
 use tokio::process::{Child, Command};
+use tokio_util::sync::CancellationToken;
 
 pub(crate) use std::os::unix::fs::symlink;
 
@@ -127,13 +128,14 @@ impl ProcessGroup {
         Ok(Self { leader, id, watchdog })
     }
 
-    /// Collects what the leader prints within `limit`, then kills the group.
-    pub async fn output(self, limit: Duration) -> io::Result<Output> {
+    /// Collects what the leader prints within `limit` and before `stop`, then kills the group.
+    pub async fn output(self, limit: Duration, stop: &CancellationToken) -> io::Result<Output> {
         let Self { leader, id, mut watchdog } = self;
-        let output = tokio::time::timeout(limit, leader.wait_with_output()).await;
+        let output =
+            stop.run_until_cancelled(tokio::time::timeout(limit, leader.wait_with_output())).await;
         let _ = rustix::process::kill_process_group(id, Signal::KILL);
         watchdog.wait().await?;
-        output?
+        output.ok_or(io::ErrorKind::Interrupted)??
     }
 
     /// Asks the group to end, then kills whatever is left of it.

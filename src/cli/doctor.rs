@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
+use tokio_util::sync::CancellationToken;
 
 use super::{INTERRUPTED, caller, lists, say, say_json};
 use crate::error::blocking;
@@ -131,6 +132,7 @@ impl Trial {
             cwd,
             env: env.clone(),
             max_output_bytes: None,
+            abandoned: CancellationToken::new(),
         };
         finding.version = blocking(move || verdict::version(&launch)).await.ok();
 

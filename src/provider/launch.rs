@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use tokio_util::sync::CancellationToken;
+
 use super::driver::Driver;
 use super::{PROVIDERS, Provider};
 use crate::meta::{Env, env_path};
@@ -106,6 +108,8 @@ pub struct Launch {
     /// Its whole environment. This may hold credentials, so keep it out of files and logs.
     pub env: Env,
     pub(crate) max_output_bytes: Option<u64>,
+    /// Ends the helper commands that run while the launch is prepared.
+    pub(crate) abandoned: CancellationToken,
 }
 
 impl fmt::Debug for Launch {
@@ -173,7 +177,11 @@ impl Spec {
     }
 
     /// The command for this spec and the driver that talks to it. May block.
-    pub fn prepare(&self, folders: &Folders) -> Result<(Launch, Box<dyn Driver>)> {
+    pub fn prepare(
+        &self,
+        folders: &Folders,
+        abandoned: CancellationToken,
+    ) -> Result<(Launch, Box<dyn Driver>)> {
         if let Some(name) = self.model.name(None).filter(|name| !is_model_name(name)) {
             let message =
                 format!("{name:?} is not a model name. Give its id or alias, such as haiku.");
@@ -185,6 +193,7 @@ impl Spec {
             cwd: self.cwd.clone(),
             env: self.env.clone(),
             max_output_bytes: (self.access == Access::None).then_some(MAX_SIDE_OUTPUT_BYTES),
+            abandoned,
         };
         if self.access != Access::Full {
             // CLIs leave sockets and error reports there, and the reports hold the conversation.
@@ -219,8 +228,9 @@ fn is_model_name(name: &str) -> bool {
 pub(crate) fn ask_cli(launch: &Launch, args: &[&str]) -> Result<String> {
     let mut command = Launch { args: Vec::new(), ..launch.clone() }.command();
     command.args(args).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let output = tokio::runtime::Handle::current()
-        .block_on(async { os::ProcessGroup::spawn(&mut command)?.output(HELPER_TIMEOUT).await });
+    let output = tokio::runtime::Handle::current().block_on(async {
+        os::ProcessGroup::spawn(&mut command)?.output(HELPER_TIMEOUT, &launch.abandoned).await
+    });
     let cause = match output {
         Ok(output) if output.status.success() => {
             return Ok(String::from_utf8_lossy(&output.stdout).into());
@@ -228,6 +238,7 @@ pub(crate) fn ask_cli(launch: &Launch, args: &[&str]) -> Result<String> {
         Ok(output) => {
             format!("{}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim())
         }
+        Err(_) if launch.abandoned.is_cancelled() => return Err(Error::cancelled()),
         Err(cause) => cause.to_string(),
     };
     let command = format!("{} {}", launch.program.display(), args.join(" "));

@@ -2,6 +2,7 @@
 
 use futures_util::StreamExt;
 use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 
 use super::{Host, Output, Process, verdict};
 use crate::error::blocking;
@@ -35,10 +36,11 @@ impl Agent {
         block: &str,
         folders: Folders,
         spec: &Spec,
+        abandoned: CancellationToken,
     ) -> Result<Self> {
         let owned = spec.clone();
         let (launch, driver) = blocking(move || {
-            let (launch, driver) = owned.prepare(&folders)?;
+            let (launch, driver) = owned.prepare(&folders, abandoned)?;
             if owned.access != Access::Full {
                 verdict::check(&folders.data, owned.provider.facts().name, &launch)?;
             }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::Host;
@@ -43,6 +44,8 @@ impl<H: Host> Throwaway<H> {
     /// Creates the block and starts its CLI.
     pub async fn start(shared: &Arc<Shared<H>>, spec: &Spec) -> Result<Self> {
         let (owner, spec) = (Arc::clone(shared), spec.clone());
+        let abandoned = CancellationToken::new();
+        let _abandon_on_drop = abandoned.clone().drop_guard();
         // A task of its own runs to the end even if the question is cancelled. Otherwise a
         // half-done step could make a file or a process after the block had been deleted.
         let start = shared.tasks.spawn(async move {
@@ -50,7 +53,7 @@ impl<H: Host> Throwaway<H> {
                 Block { id: new_id(), shared: Arc::clone(&owner), _tracked: owner.tasks.token() };
             let scratch = owner.host.create_block(&block.id, &throwaway_meta(&spec)).await?;
             let folders = Folders { data: owner.data.clone(), scratch };
-            let agent = Agent::start(&owner.host, &block.id, folders, &spec).await?;
+            let agent = Agent::start(&owner.host, &block.id, folders, &spec, abandoned).await?;
             Ok(Self { agent, _block: block })
         });
         start.await.map_err(crate::Error::internal)?

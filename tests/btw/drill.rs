@@ -128,6 +128,20 @@ async fn a_cli_that_misbehaves_gives_one_clear_error() {
 }
 
 #[tokio::test]
+async fn ctrl_c_ends_a_cli_that_hangs_before_it_is_launched() {
+    let lab = Lab::new().await;
+    let codex = lab.script("slow-codex", "touch began; sleep 50; touch finished");
+    lab.configure(json!({"cli": {"codex": codex}}));
+    let asking = lab.start("codex", &["why?"]);
+    until(|| lab.sandbox.project.join("began").exists()).await;
+    asking.signal(Signal::INT);
+    let (answer, code) = asking.finish().await;
+    assert_eq!((answer.error("cancelled"), code), ("cancelled", Some(130)));
+    assert!(!lab.sandbox.project.join("finished").exists());
+    lab.assert_nothing_is_left().await;
+}
+
+#[tokio::test]
 async fn a_cli_that_is_merely_untidy_still_answers() {
     let lab = Lab::new().await;
     for body in [

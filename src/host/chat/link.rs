@@ -66,7 +66,7 @@ async fn handshake(
 ) -> Result<(Agent, Ready), Failure> {
     let kind = if spec.access == Access::Full { Kind::Pane } else { Kind::Side };
     let folders = Folders { data: host.home.data.clone(), scratch: host.furnish(block, kind)? };
-    let mut agent = Agent::start(host, block, folders, spec).await?;
+    let mut agent = Agent::start(host, block, folders, spec, stop.clone()).await?;
     match stop.run_until_cancelled(tokio::time::timeout(HANDSHAKE_TIMEOUT, agent.ready())).await {
         Some(Ok(ready)) => ready.map(|ready| (agent, ready)),
         Some(Err(_)) => {
