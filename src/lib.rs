@@ -13,6 +13,7 @@
 // Log readers, main turns and side sessions sit with their providers, but only `btw` runs them.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod agent;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
@@ -23,6 +24,7 @@ mod event;
 mod highlight;
 #[cfg(feature = "host")]
 mod host;
+mod json;
 mod meta;
 mod os;
 #[cfg(feature = "cli")]
@@ -36,15 +38,15 @@ mod transcript;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use agent::{Launch, Output, Process};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{AgentEvent, AnswerChunk, Message, Started, Tokens};
 #[cfg(feature = "host")]
 pub use host::{Answer, Btw};
 pub use meta::{Env, Meta};
-pub use provider::Launch;
 #[cfg(fuzzing)]
 pub use provider::exercise::parse_everything;
-pub use side::{Host, Output, Process, Question, SideQuestions, Source};
+pub use side::{Host, Question, SideQuestions, Source};
 pub use transcript::{Role, Transcript};
 
 /// Locks `mutex`. No critical section here leaves its data half changed, so one question's panic

@@ -21,6 +21,11 @@ pub(crate) fn env_path(env: &Env, name: &str) -> Option<PathBuf> {
     env.get(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
+/// `name` inside the user's home.
+pub(crate) fn in_home(env: &Env, name: &str) -> PathBuf {
+    env_path(env, "HOME").or_else(std::env::home_dir).unwrap_or_default().join(name)
+}
+
 /// A block's settings. btw reads `agentProvider`, `cmd`, `cmd:args`, `cmd:cwd` and `cmd:env`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]

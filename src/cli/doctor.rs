@@ -9,14 +9,15 @@ use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::{INTERRUPTED, caller, lists, say, say_json};
+use crate::agent::verdict;
+use crate::agent::{Facts, Launch};
 use crate::error::blocking;
 use crate::event::new_id;
 use crate::host::config::Config;
 use crate::host::home::Home;
 use crate::probe::{ModelApi, Reply, Sandbox};
+use crate::provider;
 use crate::provider::terminal::{self, TerminalSession};
-use crate::provider::{Facts, Launch, PROVIDERS};
-use crate::side::verdict;
 use crate::{AgentEvent, Btw, Env, Meta, Question, Source, os};
 
 const TIMEOUT: Duration = Duration::from_mins(1);
@@ -58,7 +59,7 @@ pub(super) async fn run(json: bool) -> anyhow::Result<ExitCode> {
     let (home, caller) = (Home::find()?, caller()?);
     let config = Config::load(&home.config_file)?;
     let mut clis = Vec::new();
-    for facts in PROVIDERS.map(crate::provider::Provider::facts) {
+    for facts in provider::runners().map(crate::agent::Runner::facts) {
         let mut finding = Finding { provider: facts.name, ..Finding::default() };
         if let Ok(program) = config.find_cli(facts.name, &caller.env) {
             let trial = Trial::new(&caller.env).await?;

@@ -41,7 +41,7 @@ pub(super) async fn acp(harness: Option<String>) -> anyhow::Result<()> {
     let btw = Btw::open().await?;
     let config = btw.host().config()?;
     if let Some(name) = harness.as_deref().filter(|name| config.harness(name).is_none()) {
-        provider::named(name).ok().with_context(|| {
+        provider::runner(name).ok().with_context(|| {
             format!("there is no harness {name:?}. Use claude, codex or gemini, or add [harnesses.{name}] to config.toml.")
         })?;
     }

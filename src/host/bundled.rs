@@ -17,9 +17,9 @@ use super::pipeline::{self, Running, Tee};
 use super::store::history::Asked;
 use super::store::{Kind, State, Store};
 use super::topic::{Event, block_scope};
+use crate::agent::Access;
 use crate::error::blocking;
 use crate::meta::Env;
-use crate::provider::Access;
 use crate::{
     AgentEvent, AnswerChunk, Error, Host, Launch, Meta, Process, Result, Source, Transcript, lock,
     os,

@@ -77,7 +77,7 @@ impl TryFrom<String> for ProviderName {
     type Error = Error;
 
     fn try_from(name: String) -> Result<Self> {
-        Ok(Self(provider::named(&name)?.facts().name.into()))
+        Ok(Self(provider::runner(&name)?.facts().name.into()))
     }
 }
 

@@ -16,10 +16,10 @@ use super::home::Home;
 use super::request::{About, Request};
 use super::store::history::Asked;
 use super::topic::{Event, Interest};
+use crate::agent::Access;
 use crate::error::blocking;
 use crate::event::{answer_scope, new_id, now_ms};
 use crate::meta::{Env, ambient_env};
-use crate::provider::Access;
 use crate::{AgentEvent, AnswerChunk, Error, Host, Question, Result, SideQuestions, lock};
 
 /// btw's own host, with its config and its data folder. Clones share it.

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use super::config::{Config, Identity};
 use super::store::State;
+use crate::agent::{Access, Model, Spec, is_sign_in_variable};
 use crate::meta::Env;
-use crate::provider::{self, Access, Model, PROVIDERS, Spec, acp, is_sign_in_variable};
+use crate::provider::{self, acp};
 use crate::side::spec::ModelWishes;
 use crate::{Meta, Result, Source};
 
@@ -45,15 +46,15 @@ impl Config {
     /// Where a provider's CLI is installed.
     pub fn find_cli(&self, provider: &str, env: &Env) -> Result<PathBuf> {
         let mut env = env.clone();
-        env.remove(provider::named(provider)?.facts().account_variable);
+        env.remove(provider::runner(provider)?.facts().account_variable);
         let meta = Meta::default().with("agentProvider", provider).with("cmd:cwd", "/");
         self.source(meta, env, Access::None).spec(ModelWishes::default(), Access::None)?.program()
     }
 
     /// The provider to use when nothing names one: the first that is installed.
     pub fn default_provider(&self, env: &Env) -> &'static str {
-        let names = PROVIDERS.map(|provider| provider.facts().name);
-        names.into_iter().find(|name| self.find_cli(name, env).is_ok()).unwrap_or(names[0])
+        let names = || provider::runners().map(|runner| runner.facts().name);
+        names().find(|name| self.find_cli(name, env).is_ok()).or(names().next()).unwrap_or_default()
     }
 
     pub fn family(&self, harness: &str) -> String {
@@ -62,7 +63,7 @@ impl Config {
 }
 
 fn inject(identity: &Identity, provider: &str, access: Access, env: &mut Env) {
-    let facts = provider::named(provider).unwrap_or(&acp::Configured).facts();
+    let facts = provider::runner(provider).unwrap_or(&acp::Configured).facts();
     let passes = |name: &str| access == Access::Full || is_sign_in_variable(facts, name);
     env.extend(
         identity

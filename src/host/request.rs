@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Bundled;
 use super::config::Config;
+use crate::agent::Access;
 use crate::context::Exchange;
 use crate::error::blocking;
 use crate::meta::Env;
-use crate::provider::Access;
 use crate::provider::terminal::{self, TerminalSession};
 use crate::side::Context;
 use crate::{Meta, Question, Result};

@@ -4,11 +4,12 @@ use std::io::Write;
 
 use serde_json::Value;
 
-use super::driver::{Driver, Effects, Signal};
 use super::log::Window;
 use super::terminal::glance;
-use super::{Access, PROVIDERS, Resume, acp, claude, codex};
+use crate::agent::driver::{Driver, Effects, Signal};
+use crate::agent::{Access, Resume};
 use crate::context::Selector;
+use crate::provider::{PROVIDERS, acp, claude, codex};
 
 const BUDGET: usize = 512;
 
@@ -53,7 +54,7 @@ pub fn parse_everything(bytes: &[u8]) {
     let mut log = tempfile::NamedTempFile::new().expect("a temporary file");
     log.write_all(bytes).expect("room for it");
     let question = text.lines().last().unwrap_or_default();
-    for logs in PROVIDERS.iter().filter_map(|provider| provider.logs()) {
+    for logs in PROVIDERS.iter().filter_map(|provider| provider.reader) {
         glance(logs, log.path(), Window::Tail(bytes.len() as u64 / 2));
         let mut selector = Selector::new(question, BUDGET);
         let reading = logs.read(log.path(), Window::Whole, &mut selector).expect("a readable file");
@@ -131,7 +132,7 @@ mod tests {
             let read = |rows: &[&str]| {
                 let mut log = tempfile::NamedTempFile::new().unwrap();
                 log.write_all(rows.join("\n").as_bytes()).unwrap();
-                glance(PROVIDERS[provider].logs().unwrap(), log.path(), Window::Whole).0
+                glance(PROVIDERS[provider].reader.unwrap(), log.path(), Window::Whole).0
             };
             let mut rows: Vec<_> = LOGS[provider].lines().collect();
             let (whole, at) = (read(&rows), row.index(rows.len()));

@@ -14,7 +14,7 @@ use crate::transcript::Sink;
 pub(super) const MAX_ROW_BYTES: u64 = 16 << 20;
 
 /// A provider's session logs.
-pub(crate) trait Logs {
+pub(crate) trait Logs: Sync {
     /// The folder that holds them all.
     fn root(&self, env: &Env) -> PathBuf;
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::driver::Effects;
+use crate::agent::driver::Effects;
 
 pub(super) enum Incoming<'a> {
     /// The answer to our call of `method`: its result or its error.

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::log::{self, Listed, Logs, Reading, Window};
-use super::{PROVIDERS, in_home};
 use crate::context::{Selection, Selector, relay};
 use crate::event::{epoch_ms, now_ms};
 use crate::meta::Env;
+use crate::meta::in_home;
+use crate::provider::PROVIDERS;
 use crate::transcript::{self, Role, Transcript};
 use crate::{Error, ErrorKind, Result};
 
@@ -99,8 +100,8 @@ impl TerminalSession {
     }
 
     fn logs(&self) -> Result<&'static dyn Logs> {
-        super::named(&self.provider)?
-            .logs()
+        readers()
+            .find_map(|(name, logs)| (name == self.provider).then_some(logs))
             .ok_or_else(|| Error::internal("a session with no log reader"))
     }
 }
@@ -177,7 +178,7 @@ fn project_folders(env: &Env, cwd: &Path) -> Vec<PathBuf> {
 }
 
 fn readers() -> impl Iterator<Item = (&'static str, &'static dyn Logs)> {
-    PROVIDERS.into_iter().filter_map(|provider| Some((provider.facts().name, provider.logs()?)))
+    PROVIDERS.iter().filter_map(|provider| Some((provider.name, provider.reader?)))
 }
 
 fn candidates(

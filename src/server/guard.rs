@@ -15,7 +15,7 @@ use subtle::ConstantTimeEq;
 use uuid::Uuid;
 
 use super::Shared;
-use crate::provider::Folders;
+use crate::agent::Folders;
 use crate::{Result, lock, os};
 
 const SECRET_CHARS: usize = 64;

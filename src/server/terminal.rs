@@ -9,7 +9,7 @@ use crate::error::blocking;
 use crate::host::Bundled;
 use crate::host::chat::{ChatEvent, Recorded};
 use crate::host::request::terminal_block;
-use crate::provider::PROVIDERS;
+use crate::provider;
 use crate::provider::terminal::{self, TerminalSession};
 use crate::{AgentEvent, Result, Role};
 
@@ -20,7 +20,7 @@ const SHOWN_LOG_BYTES: u64 = 2 << 20;
 /// What a client needs to offer a new pane.
 pub(super) fn server_info(host: &Bundled) -> Result<Value> {
     let config = host.config()?;
-    let built_in = PROVIDERS.iter().map(|provider| provider.facts()).map(|facts| {
+    let built_in = provider::runners().map(crate::agent::Runner::facts).map(|facts| {
         json!({"name": facts.name, "models": facts.models, "installed": config.find_cli(facts.name, &host.env).is_ok()})
     });
     let configured =

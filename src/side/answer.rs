@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::agent::{amend, tool_call_error};
 use super::service::Shared;
 use super::spares::{self, Key};
 use super::throwaway::Throwaway;
 use super::{Context, Host, Question};
+use crate::agent::driver::{Failure, Remedy, Signal};
+use crate::agent::{Access, Spec};
+use crate::agent::{amend, tool_call_error};
 use crate::context::Selection;
 use crate::error::blocking;
-use crate::provider::driver::{Failure, Remedy, Signal};
-use crate::provider::{Access, Spec};
 use crate::{AgentEvent, AnswerChunk, Error, ErrorKind, Result, Started};
 
 /// The pauses before asking again, when the API is busy and the CLI has given up.
@@ -132,7 +132,7 @@ impl<'a, H: Host> Answer<'a, H> {
         }
     }
 
-    fn agent(&mut self) -> Result<&mut super::agent::Agent> {
+    fn agent(&mut self) -> Result<&mut crate::agent::Agent> {
         let throwaway =
             self.throwaway.as_mut().ok_or_else(|| Error::internal("a turn with no block"))?;
         Ok(&mut throwaway.agent)

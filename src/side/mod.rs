@@ -1,6 +1,5 @@
 //! Side questions and side sessions, on any host.
 
-pub(crate) mod agent;
 mod answer;
 mod host;
 mod question;
@@ -9,10 +8,9 @@ pub(crate) mod session;
 mod spares;
 pub(crate) mod spec;
 mod throwaway;
-pub(crate) mod verdict;
 
 pub(crate) use answer::select;
-pub use host::{Host, Output, Process, Source};
+pub use host::{Host, Source};
 pub(crate) use question::Context;
 pub use question::Question;
 pub use service::SideQuestions;

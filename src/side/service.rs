@@ -14,8 +14,8 @@ use tokio_util::task::TaskTracker;
 use super::answer::Answer;
 use super::spares::{self, Spares};
 use super::{Host, Question};
+use crate::agent::Access;
 use crate::event::{new_id, now_ms};
-use crate::provider::Access;
 use crate::{AgentEvent, Error, ErrorKind, Result, lock};
 
 /// Each running question is a CLI of 125 to 225 MB.

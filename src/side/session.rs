@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::provider::Spec;
+use crate::agent::Spec;
 use crate::{Error, ErrorKind, Result};
 
 /// The default size of a side session's context, when it cannot be a fork.
@@ -32,7 +32,7 @@ pub(crate) enum ReadOnly {
 
 /// The mode for a side session of `spec`, chosen before anything opens.
 pub(crate) fn read_only_mode(spec: &Spec, asking_modes: &[String]) -> Result<(String, ReadOnly)> {
-    let built_in = !spec.provider.facts().package.is_empty();
+    let built_in = !spec.runner.facts().package.is_empty();
     let family = spec.family.to_lowercase();
     let mut words = [&spec.command].into_iter().chain(&spec.args);
     let never_asks = words.any(|word| {

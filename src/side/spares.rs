@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
+use super::Host;
 use super::service::Shared;
 use super::throwaway::Throwaway;
-use super::{Host, verdict};
+use crate::agent::verdict;
+use crate::agent::{Model, Spec};
 use crate::meta::Env;
-use crate::provider::{Model, Spec};
 use crate::{Result, lock, os};
 
 const MAX_IDLE: Duration = Duration::from_mins(10);
@@ -28,9 +29,9 @@ pub(super) struct Key {
 impl Key {
     /// Passes the gate, so that a spare never answers where a cold start would be refused.
     pub fn of(spec: &Spec, data: &Path) -> Result<Self> {
-        let (name, program) = (spec.provider.facts().name, spec.program()?);
+        let (name, program) = (spec.runner.facts().name, spec.program()?);
         let mut hasher = DefaultHasher::new();
-        (os::stamp([&program]), spec.provider.settings_stamp(spec), verdict::stamp(data, name))
+        (os::stamp([&program]), spec.runner.settings_stamp(spec), verdict::stamp(data, name))
             .hash(&mut hasher);
         let launch = (
             name,

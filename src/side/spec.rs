@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use super::Source;
 use crate::Result;
+use crate::agent::{Access, Model, Resume, Runner, Spec};
 use crate::meta::{Meta, env_path};
-use crate::provider::{self, Access, Model, Provider, Resume, Spec};
+use crate::provider;
 
 /// Prefixes of the variables that say which agent is acting.
 const IDENTITY_VARIABLES: [&str; 4] = ["AGENTMUX_", "MUXBUS_", "GIT_AUTHOR_", "GIT_COMMITTER_"];
@@ -30,17 +31,17 @@ pub(crate) struct ModelWishes {
 impl Source {
     /// The spec of the block's own CLI, with `access`.
     pub(crate) fn spec(&self, wishes: ModelWishes, access: Access) -> Result<Spec> {
-        Ok(self.spec_on(provider::named(self.meta.provider())?, wishes, access))
+        Ok(self.spec_on(provider::runner(self.meta.provider())?, wishes, access))
     }
 
     pub(crate) fn spec_on(
         &self,
-        provider: &'static dyn Provider,
+        runner: &'static dyn Runner,
         wishes: ModelWishes,
         access: Access,
     ) -> Spec {
-        let name = provider.facts().name;
-        let args = provider.read_args(&self.meta.args());
+        let name = runner.facts().name;
+        let args = runner.read_args(&self.meta.args());
         let asked = wishes.asked.map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
         let model = match (asked, args.model.or(wishes.logged), access) {
             (Some(model), ..) | (None, Some(model), Access::Full) => Model::Asked(model),
@@ -57,7 +58,7 @@ impl Source {
             }
             _ => PathBuf::from(path),
         };
-        if let Some(account) = env.get_mut(provider.facts().account_variable) {
+        if let Some(account) = env.get_mut(runner.facts().account_variable) {
             *account = in_home(account).display().to_string();
         }
         let cwd = self.meta.text("cmd:cwd").map(in_home);
@@ -67,7 +68,7 @@ impl Source {
         let command =
             self.meta.text("cmd").filter(|_| !outside).or(self.default_command.as_deref());
         let mut spec = Spec {
-            provider,
+            runner,
             family: name.into(),
             command: command.map_or(name.into(), |command| in_home(command).display().to_string()),
             args: args.routing,
@@ -79,7 +80,7 @@ impl Source {
             resume: Resume::Fresh,
             refresh: false,
         };
-        spec.leave_parent_session();
+        spec.env.retain(|name, _| !marks_parent_session(name));
         if access != Access::Full {
             spec.env.retain(|name, _| !is_identity(name) && !describes_terminal(name));
         }
@@ -95,6 +96,12 @@ pub(crate) fn throwaway_meta(spec: &Spec) -> Meta {
         .with("cmd", spec.command.as_str())
         .with("cmd:args", model.collect::<Vec<_>>())
         .with("cmd:cwd", spec.cwd.display().to_string())
+}
+
+/// btw itself may have been started by an agent. A CLI that finds such marks refuses to start, or
+/// reports to that agent.
+fn marks_parent_session(name: &str) -> bool {
+    provider::runners().flat_map(|it| it.facts().session_variables).any(|it| name.starts_with(it))
 }
 
 fn is_identity(name: &str) -> bool {

@@ -6,12 +6,12 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::Host;
-use super::agent::Agent;
 use super::service::Shared;
 use super::spec::throwaway_meta;
 use crate::Result;
+use crate::agent::Agent;
+use crate::agent::{Folders, Spec};
 use crate::event::new_id;
-use crate::provider::{Folders, Spec};
 
 /// Deletes its block when dropped, so that no way out of a question, a timeout or a panic
 /// included, can leave one behind.
@@ -53,7 +53,9 @@ impl<H: Host> Throwaway<H> {
                 Block { id: new_id(), shared: Arc::clone(&owner), _tracked: owner.tasks.token() };
             let scratch = owner.host.create_block(&block.id, &throwaway_meta(&spec)).await?;
             let folders = Folders { data: owner.data.clone(), scratch };
-            let agent = Agent::start(&owner.host, &block.id, folders, &spec, abandoned).await?;
+            let (host, id) = (&owner.host, &block.id);
+            let spawn = |launch| async move { host.spawn(id, &launch).await };
+            let agent = Agent::start(spawn, folders, &spec, abandoned).await?;
             Ok(Self { agent, _block: block })
         });
         start.await.map_err(crate::Error::internal)?

@@ -258,7 +258,7 @@ impl<'a> App<'a> {
 
     fn models(&self) -> Menu {
         let names =
-            provider::named(self.provider()).map_or(&[][..], |provider| provider.facts().models);
+            provider::runner(self.provider()).map_or(&[][..], |provider| provider.facts().models);
         let named = names.iter().map(|&name| Item::new(name, "", Choice::Model(Some(name.into()))));
         let default =
             Item::new("Default", "from config, or the conversation's own", Choice::Model(None));

@@ -11,14 +11,14 @@ use tokio_util::sync::CancellationToken;
 use super::link::Link;
 use super::side::Briefing;
 use super::{Chat, ChatEvent, Prompt};
+use crate::agent::driver::{Failure, Permission, Signal};
+use crate::agent::{Agent, amend};
+use crate::agent::{Resume, Spec};
 use crate::context::{self, Selector};
 use crate::error::blocking;
 use crate::event::{new_id, now_ms};
 use crate::host::Bundled;
 use crate::host::owner::Lease;
-use crate::provider::driver::{Failure, Permission, Signal};
-use crate::provider::{Resume, Spec};
-use crate::side::agent::{Agent, amend};
 use crate::side::session::Policy;
 use crate::{AgentEvent, Error, ErrorKind, Question, Result, lock, transcript};
 

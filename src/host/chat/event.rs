@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::agent::driver::Permission;
 use crate::provider::describe_call;
-use crate::provider::driver::Permission;
 use crate::{AgentEvent, Role, Transcript};
 
 /// An event with its place in a chat's transcript.

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
+use crate::agent::driver::{Failure, Ready};
+use crate::agent::{Access, Folders, Resume, Spec};
+use crate::agent::{Agent, amend};
 use crate::host::Bundled;
 use crate::host::store::Kind;
-use crate::provider::driver::{Failure, Ready};
-use crate::provider::{Access, Folders, Resume, Spec};
-use crate::side::agent::{Agent, amend};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Host, Result};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_mins(1);
 
@@ -66,7 +66,8 @@ async fn handshake(
 ) -> Result<(Agent, Ready), Failure> {
     let kind = if spec.access == Access::Full { Kind::Pane } else { Kind::Side };
     let folders = Folders { data: host.home.data.clone(), scratch: host.furnish(block, kind)? };
-    let mut agent = Agent::start(host, block, folders, spec, stop.clone()).await?;
+    let spawn = |launch| async move { host.spawn(block, &launch).await };
+    let mut agent = Agent::start(spawn, folders, spec, stop.clone()).await?;
     match stop.run_until_cancelled(tokio::time::timeout(HANDSHAKE_TIMEOUT, agent.ready())).await {
         Some(Ok(ready)) => ready.map(|ready| (agent, ready)),
         Some(Err(_)) => {

@@ -39,7 +39,7 @@ impl Bundled {
     pub async fn open_pane(self: &Arc<Self>, meta: Meta, mut state: State) -> Result<String> {
         let spec = self.config()?.main_spec(&meta, &state, self.env.clone())?;
         spec.program()?;
-        if !spec.provider.facts().modes.is_empty() {
+        if !spec.runner.facts().modes.is_empty() {
             return self.create_pane(meta, state).await;
         }
         // Only a configured agent itself knows its modes.

@@ -8,12 +8,12 @@ use tokio_util::sync::CancellationToken;
 use super::controller::{Controller, Purpose};
 use super::link::Link;
 use super::{ChatEvent, Feed, Prompt};
+use crate::agent::{Access, Resume, Spec};
 use crate::context::{self, Exchange, Selection};
 use crate::error::blocking;
 use crate::event::new_id;
 use crate::host::Bundled;
 use crate::host::store::{Kind, State};
-use crate::provider::{Access, Resume, Spec};
 use crate::side::session::{CONTEXT_BUDGET, Policy, ReadOnly, read_only_mode};
 use crate::side::spec::throwaway_meta;
 use crate::side::{self, Context};
@@ -87,7 +87,7 @@ impl Bundled {
         question.budget.get_or_insert(CONTEXT_BUDGET);
         let (conversation, chat) = self.chat_beside(&question, &spec).await?;
         if let (true, Some(session), Some(checkpoint)) =
-            (spec.provider.facts().forks, chat.session, chat.checkpoint)
+            (spec.runner.facts().forks, chat.session, chat.checkpoint)
         {
             spec.resume = Resume::Fork { session, checkpoint };
         }

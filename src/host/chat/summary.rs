@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::agent::driver::Ready;
 use crate::host::Bundled;
 use crate::host::config::Config;
 use crate::host::store::{Block, State};
-use crate::provider::driver::Ready;
 use crate::side::session::Policy;
 use crate::{Result, lock};
 
@@ -63,7 +63,7 @@ impl Bundled {
             (live.prompts.len(), live.asking.len())
         });
         let own = spec.as_ref().filter(|_| state.beside.is_none());
-        let fixed_modes = own.map_or(&[][..], |spec| spec.provider.facts().modes);
+        let fixed_modes = own.map_or(&[][..], |spec| spec.runner.facts().modes);
         let mode =
             own.and_then(|spec| spec.mode.clone()).or(fixed_modes.first().map(ToString::to_string));
         let mode = mode.or(state.reported_mode);

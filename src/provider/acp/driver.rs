@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::provider::driver::{Driver, Effects, Permission, Ready, Signal, api_error};
+use crate::agent::driver::{Driver, Effects, Permission, Ready, Signal, api_error};
+use crate::agent::{Access, Resume};
+use crate::json::{content_text, count, items, some_text, text};
 use crate::provider::rpc::{self, Incoming, Rpc};
-use crate::provider::{Access, Resume, content_text, count, items, some_text, text};
 use crate::{AgentEvent, Error, ErrorKind, Tokens};
 
 const AUTH_REQUIRED: i64 = -32000;

@@ -5,9 +5,10 @@ mod driver;
 use serde_json::{Map, Value, json};
 
 pub(super) use self::driver::{Client, Session};
-use super::driver::Driver;
-use super::{Access, Facts, Folders, Launch, PaneArgs, Provider, Spec, args, claude};
 use crate::Result;
+use crate::agent::driver::Driver;
+use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, Runner, Spec};
+use crate::provider::{args, claude};
 
 const FACTS: Facts = Facts {
     name: "acp",
@@ -23,7 +24,7 @@ const FACTS: Facts = Facts {
 
 pub(crate) struct Configured;
 
-impl Provider for Configured {
+impl Runner for Configured {
     fn facts(&self) -> &'static Facts {
         &FACTS
     }
@@ -50,6 +51,6 @@ impl Provider for Configured {
 /// Claude's ACP adapter hands these to the CLI.
 fn claude_adapter_options() -> Value {
     let flags: Map<_, _> =
-        claude::SEAL.iter().map(|flag| (flag[2..].to_owned(), Value::Null)).collect();
-    json!({"claudeCode": {"options": {"tools": claude::READ_TOOLS, "extraArgs": flags}}})
+        claude::runner::SEAL.iter().map(|flag| (flag[2..].to_owned(), Value::Null)).collect();
+    json!({"claudeCode": {"options": {"tools": claude::runner::READ_TOOLS, "extraArgs": flags}}})
 }

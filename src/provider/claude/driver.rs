@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{CHEAP_MODEL, READ_TOOLS};
-use crate::provider::driver::{
+use super::runner::{CHEAP_MODEL, READ_TOOLS};
+use crate::agent::Access;
+use crate::agent::driver::{
     Driver, Effects, Failure, Permission, Ready, Remedy, Signal, api_error,
 };
-use crate::provider::{Access, content_text, count, items, some_text, text};
+use crate::json::{content_text, count, items, some_text, text};
 use crate::{AgentEvent, Error, ErrorKind, Tokens};
 
 pub(in crate::provider) struct StreamJson {

@@ -13,10 +13,11 @@ use serde_json::value::RawValue;
 use uuid::Uuid;
 
 use super::{Claude, account_folder};
+use crate::json::{content_text, items, some_text, text};
 use crate::meta::Env;
 use crate::os;
+use crate::provider::describe_call;
 use crate::provider::log::{self, Listed, Logs, Reading, Window};
-use crate::provider::{content_text, describe_call, items, some_text, text};
 use crate::transcript::{Role, Sink};
 
 /// Claude cuts a longer slug here and adds a hash.

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::provider::{Access, Folders, Launch, Spec, ask_cli, items, some_text, text};
+use crate::agent::{Access, Folders, Launch, Spec, ask_cli};
+use crate::json::{items, some_text, text};
 use crate::{Error, ErrorKind, Result, os};
 
 const SMALL_NAMES: [&str; 6] = ["nano", "mini", "flash", "lite", "small", "fast"];

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::READ_ONLY_PROFILE;
-use crate::provider::driver::{
+use super::runner::READ_ONLY_PROFILE;
+use crate::agent::driver::{
     Driver, Effects, Failure, Permission, Ready, Remedy, Signal, api_error,
 };
+use crate::agent::{Access, Resume};
+use crate::json::{content_text, count, items, some_text, text};
 use crate::provider::rpc::{self, Incoming, Rpc};
-use crate::provider::{Access, Resume, content_text, count, items, some_text, text};
 use crate::{AgentEvent, Error, ErrorKind, Tokens};
 
 pub(in crate::provider) struct AppServer {

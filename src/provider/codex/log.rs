@@ -10,9 +10,10 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Codex, account_folder};
+use crate::json::{content_text, count, items, some_text, text};
 use crate::meta::Env;
+use crate::provider::describe_call;
 use crate::provider::log::{self, Listed, Logs, Reading, Window};
-use crate::provider::{content_text, count, describe_call, items, some_text, text};
 use crate::transcript::{Role, Sink};
 
 const INJECTED: [&str; 8] = [

@@ -1,213 +1,24 @@
-//! Codex, driven over `app-server`, since `exec` does not stream.
+//! Codex.
 
 mod catalog;
 pub(super) mod driver;
 mod log;
+mod runner;
 mod settings;
 
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
+use super::Provider;
+use crate::meta::{Env, env_path, in_home};
 
-use self::catalog::Catalog;
-use self::settings::Settings;
-use super::driver::Driver;
-use super::log::Logs;
-use super::{Access, Facts, Folders, Launch, PaneArgs, Provider, Spec, args, in_home};
-use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
-use crate::meta::{Env, env_path};
-use crate::{Error, ErrorKind, Result, os};
+pub(super) const PROVIDER: Provider =
+    Provider { name: NAME, reader: Some(&Codex), runner: Some(&Codex) };
 
-const FACTS: Facts = Facts {
-    name: "codex",
-    package: "@openai/codex",
-    account_variable: "CODEX_HOME",
-    sign_in: "Run `codex login`, or check the key of your model provider",
-    sign_in_variables: &["OPENAI_", "CODEX_ACCESS_TOKEN", "CODEX_CA_", "AZURE_", "AWS_"],
-    session_variables: &["CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_TOOL_CALL_"],
-    modes: &["ask", "read-only", "auto", "full-access"],
-    models: &[],
-    forks: true,
-};
+const NAME: &str = "codex";
+const ACCOUNT_VARIABLE: &str = "CODEX_HOME";
 
-/// Features that declare a tool or run something. The last four appear only when signed in.
-const FEATURES_OFF: [&str; 19] = [
-    "hooks",
-    "plugins",
-    "memories",
-    "goals",
-    "multi_agent",
-    "multi_agent_v2",
-    "code_mode",
-    "code_mode_only",
-    "config_tools",
-    "request_permissions_tool",
-    "shell_snapshot",
-    "sleep_tool",
-    "view_image",
-    "skill_mcp_dependency_install",
-    "tool_suggest",
-    "apps",
-    "browser_use",
-    "computer_use",
-    "image_generation",
-];
-
-/// The permission profile of a side session.
-const READ_ONLY_PROFILE: &str = "btw-read-only";
-
-pub(super) struct Codex;
-
-impl Provider for Codex {
-    fn facts(&self) -> &'static Facts {
-        &FACTS
-    }
-
-    fn read_args(&self, args: &[&str]) -> PaneArgs {
-        let sandbox = args::value(args, &["-s", "--sandbox"]);
-        let mode = match sandbox.as_deref() {
-            _ if args::has(args, &["--dangerously-bypass-approvals-and-sandbox", "--yolo"]) => {
-                "full-access"
-            }
-            Some("danger-full-access") => "full-access",
-            Some("read-only") => "read-only",
-            _ if args::has(args, &["--full-auto"]) => "auto",
-            _ => match args::value(args, &["-a", "--ask-for-approval"]).as_deref() {
-                Some("on-request" | "never") => "auto",
-                _ => "ask",
-            },
-        };
-        let overrides = args::values(args, &["-c", "--config"]);
-        let model = overrides.iter().rev().find_map(|it| it.strip_prefix("model="));
-        let model = args::model(args).or_else(|| Some(model?.trim_matches(['"', '\'']).into()));
-        let profile = args::value(args, &["-p", "--profile"]).map(|name| format!("profile={name}"));
-        let routing = overrides.into_iter().filter(|it| settings::is_routing(it)).map(String::from);
-        PaneArgs {
-            model,
-            mode: Some(mode.into()),
-            routing: profile.into_iter().chain(routing).collect(),
-        }
-    }
-
-    fn prepare(
-        &self,
-        spec: &Spec,
-        folders: &Folders,
-        launch: &mut Launch,
-    ) -> Result<Box<dyn Driver>> {
-        launch.arg(["app-server"]);
-        let settings = Settings::read(spec)?;
-        let (mut thread, catalog) = if spec.access == Access::Full {
-            (main_thread(spec.mode.as_deref(), &settings)?, None)
-        } else {
-            // Plugins start with the server, before any thread's config is read.
-            launch.arg([
-                "-c",
-                "features.plugins=false",
-                "-c",
-                "features.hooks=false",
-                "-c",
-                "notify=[]",
-            ]);
-            launch.env.remove("CODEX_ROLLOUT_TRACE_ROOT");
-            os::private_folder(&folders.secrets())?;
-            let catalog = Catalog::load(spec, folders, launch)?;
-            (sealed_thread(spec.access, &settings, &catalog, folders), Some(catalog))
-        };
-        thread["cwd"] = spec.cwd.display().to_string().into();
-        thread["model"] =
-            spec.model.name(catalog.as_ref().and_then(|it| it.cheap.as_deref())).into();
-        let version = catalog.filter(|_| !spec.refresh).map(|catalog| catalog.version);
-        Ok(Box::new(driver::AppServer::new(spec.access, spec.resume.clone(), thread, version)))
-    }
-
-    fn settings_stamp(&self, spec: &Spec) -> u64 {
-        let account = account_folder(&spec.env);
-        let files = ["auth.json", ".env", "AGENTS.md"].map(|name| account.join(name));
-        let skills = spec
-            .cwd
-            .ancestors()
-            .flat_map(|it| [".agents/skills", ".codex/skills"].map(|name| it.join(name)));
-        let own_skills = [account.join("skills"), in_home(&spec.env, ".agents/skills")];
-        os::stamp(settings::files(spec).into_iter().chain(files).chain(skills).chain(own_skills))
-    }
-
-    fn logs(&self) -> Option<&dyn Logs> {
-        Some(self)
-    }
-}
-
-fn main_thread(mode: Option<&str>, settings: &Settings) -> Result<Value> {
-    let (sandbox, approval) = match mode.unwrap_or(FACTS.modes[0]) {
-        "ask" => ("workspace-write", "untrusted"),
-        "read-only" => ("read-only", "on-request"),
-        "auto" => ("workspace-write", "on-request"),
-        "full-access" => ("danger-full-access", "never"),
-        mode => {
-            let message =
-                format!("codex has no mode {mode:?}. Use one of: {}.", FACTS.modes.join(", "));
-            return Err(Error::new(ErrorKind::BadRequest, message));
-        }
-    };
-    Ok(json!({
-        "sandbox": sandbox,
-        "approvalPolicy": approval,
-        "approvalsReviewer": "user",
-        "config": settings.routing,
-    }))
-}
-
-fn sealed_thread(
-    access: Access,
-    settings: &Settings,
-    catalog: &Catalog,
-    folders: &Folders,
-) -> Value {
-    let reads = access == Access::ReadOnly;
-    let features = FEATURES_OFF.iter().map(|name| (*name, false));
-    let features: Value =
-        features.chain([("shell_tool", reads), ("unified_exec", reads)]).collect();
-    let mut config = json!({
-        "features": features,
-        "model_catalog_json": catalog.path(access, folders).display().to_string(),
-        "mcp_servers": settings.disabled_servers,
-        // A fork keeps the chat's subagent tools whatever the features and the catalog say.
-        "agents": {"enabled": false},
-        "notify": [],
-        "web_search": "disabled",
-        "tools": {"experimental_request_user_input": {"enabled": false}, "update_plan": {"enabled": false}},
-        "skills": {"include_instructions": false},
-        "include_permissions_instructions": reads,
-        "include_environment_context": reads,
-        "project_doc_max_bytes": 0,
-        "developer_instructions": "",
-    });
-    for (key, value) in settings.routing.iter().chain(&settings.visible_retries) {
-        config[key] = value.clone();
-    }
-    let mut thread = json!({"ephemeral": true, "approvalPolicy": "never"});
-    if reads {
-        // A command that the user's exec-policy rules allow runs outside the `read-only` sandbox.
-        // Codex gives that up for a profile that hides a path, so this one hides btw's own key.
-        let hidden = folders.secrets().display().to_string();
-        let profile =
-            json!({"filesystem": {":root": "read", hidden: "deny"}, "network": {"enabled": false}});
-        config["permissions"] = json!({READ_ONLY_PROFILE: profile});
-        config["default_permissions"] = READ_ONLY_PROFILE.into();
-        config["allow_login_shell"] = false.into();
-        thread["permissions"] = READ_ONLY_PROFILE.into();
-        thread["baseInstructions"] = SESSION_INSTRUCTIONS.into();
-    } else {
-        thread["sandbox"] = "read-only".into();
-        thread["environments"] = json!([]);
-        // Nothing else shows a call to a tool that was never declared.
-        thread["experimentalRawEvents"] = true.into();
-        thread["baseInstructions"] = QUESTION_INSTRUCTIONS.into();
-    }
-    thread["config"] = config;
-    thread
-}
+struct Codex;
 
 fn account_folder(env: &Env) -> PathBuf {
-    env_path(env, FACTS.account_variable).unwrap_or_else(|| in_home(env, ".codex"))
+    env_path(env, ACCOUNT_VARIABLE).unwrap_or_else(|| in_home(env, ".codex"))
 }

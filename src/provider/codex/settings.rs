@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::account_folder;
-use crate::provider::{Spec, text};
+use crate::agent::Spec;
+use crate::json::text;
 use crate::{Error, ErrorKind, Result};
 
 /// The keys that pick where requests go.

@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{FACTS, user_home};
+use super::runner::FACTS;
+use super::user_home;
+use crate::agent::{Access, Launch, Spec, is_sign_in_variable};
 use crate::meta::env_path;
-use crate::provider::{Access, Launch, Spec, is_sign_in_variable};
 use crate::{Error, ErrorKind, Result, os};
 
 /// Linked, never copied.

@@ -11,10 +11,11 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::{Gemini, user_home};
+use crate::json::{content_text, items, some_text, text};
 use crate::meta::Env;
 use crate::os;
+use crate::provider::describe_call;
 use crate::provider::log::{self, Listed, Logs, MAX_ROW_BYTES, Reading, Window};
-use crate::provider::{content_text, describe_call, items, some_text, text};
 use crate::transcript::{Role, Sink};
 
 const INJECTED: [&str; 2] = ["session_context", "hook_context"];

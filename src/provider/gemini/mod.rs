@@ -1,138 +1,23 @@
-//! Gemini CLI, driven over ACP: its headless mode cannot wait for a question, and reads `@file`.
+//! Gemini CLI.
 
 mod home;
 mod log;
+mod runner;
 
 use std::path::PathBuf;
 
-use super::acp::{Client, Session};
-use super::driver::Driver;
-use super::log::Logs;
-use super::{Access, Facts, Folders, Launch, PaneArgs, Provider, Spec, args, in_home};
-use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
-use crate::meta::{Env, env_path};
-use crate::{Error, Result, os};
+use super::Provider;
+use crate::meta::{Env, env_path, in_home};
 
-const FACTS: Facts = Facts {
-    name: "gemini",
-    package: "@google/gemini-cli",
-    account_variable: "GEMINI_CLI_HOME",
-    sign_in: "Run `gemini` and sign in, or check GEMINI_API_KEY",
-    sign_in_variables: &[
-        "GEMINI_API_",
-        "GEMINI_CLI_CUSTOM_HEADERS",
-        "GEMINI_CLI_USE_COMPUTE_ADC",
-        "GOOGLE_",
-        "CODE_ASSIST_",
-    ],
-    session_variables: &["GEMINI_CLI_IDE_", "GEMINI_SESSION_ID"],
-    modes: &["default", "autoEdit", "plan", "yolo"],
-    models: &["flash-lite", "flash", "pro"],
-    forks: false,
-};
+pub(super) const PROVIDER: Provider =
+    Provider { name: NAME, reader: Some(&Gemini), runner: Some(&Gemini) };
 
-const CHEAP_MODEL: &str = "flash-lite";
+const NAME: &str = "gemini";
+const ACCOUNT_VARIABLE: &str = "GEMINI_CLI_HOME";
 
-const DENY_ALL: (&str, &str) =
-    ("gemini-deny-all-tools.toml", include_str!("../../../policies/gemini-deny-all-tools.toml"));
-const READ_ONLY: (&str, &str) =
-    ("gemini-read-only.toml", include_str!("../../../policies/gemini-read-only.toml"));
-
-/// Each of these would write the conversation to a file, or start a sandbox or a script.
-const UNSEALING_VARIABLES: [&str; 5] = [
-    "GEMINI_SANDBOX",
-    "GEMINI_SANDBOX_PROXY_COMMAND",
-    "GEMINI_WRITE_SYSTEM_MD",
-    "GEMINI_CONTEXT_TRACE_DIR",
-    "GEMINI_CLI_ACTIVITY_LOG_TARGET",
-];
-
-pub(super) struct Gemini;
-
-impl Provider for Gemini {
-    fn facts(&self) -> &'static Facts {
-        &FACTS
-    }
-
-    fn read_args(&self, args: &[&str]) -> PaneArgs {
-        let yolo = args::has(args, &["-y", "--yolo"]).then(|| "yolo".into());
-        let mode = yolo.or_else(|| {
-            Some(args::value(args, &["--approval-mode"])?.replace("auto_edit", "autoEdit"))
-        });
-        PaneArgs { model: args::model(args), mode, routing: Vec::new() }
-    }
-
-    fn prepare(
-        &self,
-        spec: &Spec,
-        folders: &Folders,
-        launch: &mut Launch,
-    ) -> Result<Box<dyn Driver>> {
-        launch.arg(["--acp"]);
-        let model = spec.model.name(Some(CHEAP_MODEL));
-        launch.arg(model.into_iter().flat_map(|model| ["--model", model]));
-        // Saves a second start of Node.
-        launch.set("GEMINI_CLI_NO_RELAUNCH", "true");
-        launch.set("GEMINI_DEBUG_LOG_FILE", "/dev/stderr");
-        match spec.access {
-            Access::Full => {
-                let mode = spec.mode.as_deref().unwrap_or(FACTS.modes[0]);
-                launch.arg([format!("--approval-mode={}", mode.replace("autoEdit", "auto_edit"))]);
-            }
-            Access::ReadOnly => seal(spec, folders, launch, READ_ONLY, SESSION_INSTRUCTIONS)?,
-            Access::None => seal(spec, folders, launch, DENY_ALL, QUESTION_INSTRUCTIONS)?,
-        }
-        Ok(Box::new(Client::new(Session {
-            cwd: launch.cwd.clone(),
-            access: spec.access,
-            resume: spec.resume.clone(),
-            mode: spec.mode.clone().filter(|_| spec.access == Access::ReadOnly),
-            model: model.map(String::from),
-            model_is_set: true,
-            meta: None,
-        })))
-    }
-
-    fn settings_stamp(&self, spec: &Spec) -> u64 {
-        os::stamp(home::sources(spec))
-    }
-
-    fn logs(&self) -> Option<&dyn Logs> {
-        Some(self)
-    }
-}
-
-fn seal(
-    spec: &Spec,
-    folders: &Folders,
-    launch: &mut Launch,
-    policy: (&str, &str),
-    instructions: &str,
-) -> Result<()> {
-    let path = folders.data.join("policies").join(policy.0);
-    os::write_private(&path, policy.1.as_bytes())?;
-    home::make(spec, &folders.scratch, launch)?;
-    // Gemini splits the flag at commas, and runs unsealed if it finds no file. So the flag gets
-    // a path inside the private folder, relative to it.
-    let link = launch.cwd.join(policy.0);
-    os::symlink(&path, &link).map_err(|cause| Error::storage(&link, cause))?;
-    launch.arg(["--policy", policy.0, "--approval-mode", "default"]);
-    launch.arg(["--extensions", "none", "--allowed-mcp-server-names", "none"]);
-
-    let mut instructions = instructions.to_owned();
-    if spec.access == Access::ReadOnly {
-        let project = spec.cwd.display();
-        instructions =
-            format!("{instructions} The project is in {project}; name its files by absolute path.");
-    }
-    let system = folders.scratch.join("system.md");
-    os::write_private(&system, instructions.as_bytes())?;
-    launch.set("GEMINI_SYSTEM_MD", system);
-    launch.env.retain(|name, _| !UNSEALING_VARIABLES.contains(&name.as_str()));
-    Ok(())
-}
+struct Gemini;
 
 /// The folder that holds `.gemini`.
 fn user_home(env: &Env) -> PathBuf {
-    env_path(env, FACTS.account_variable).unwrap_or_else(|| in_home(env, ""))
+    env_path(env, ACCOUNT_VARIABLE).unwrap_or_else(|| in_home(env, ""))
 }

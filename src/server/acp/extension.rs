@@ -10,8 +10,9 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::{Connection, Follow, Handled, Outcome, Peer, failure, updates};
+use crate::agent::Access;
 use crate::host::request::{About, Request};
-use crate::provider::{self, Access};
+use crate::provider;
 use crate::{AgentEvent, Error, lock};
 
 const EVENTS_PER_PAGE: u32 = 2000;
@@ -89,7 +90,7 @@ impl Connection {
                 let source = connection.admit(request.clone()).await?.source;
                 // An agent that btw cannot seal can still answer in a side session.
                 request.read =
-                    source.is_some_and(|source| provider::named(source.meta.provider()).is_err());
+                    source.is_some_and(|source| provider::runner(source.meta.provider()).is_err());
                 let show = |event| {
                     drop(updates::update(&event).map(|it| {
                         peer.send_notification(SessionNotification::new(session.clone(), it))

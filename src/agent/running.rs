@@ -4,10 +4,10 @@ use futures_util::StreamExt;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::{Host, Output, Process, verdict};
+use super::driver::{Driver, Effects, Failure, Ready, Remedy, Signal};
+use super::{Access, Facts, Folders, Launch, Model, Spec};
+use super::{Output, Process, verdict};
 use crate::error::blocking;
-use crate::provider::driver::{Driver, Effects, Failure, Ready, Remedy, Signal};
-use crate::provider::{Access, Facts, Folders, Launch, Model, Spec};
 use crate::{AgentEvent, Error, ErrorKind, Result};
 
 const STDERR_TAIL_BYTES: usize = 2048;
@@ -30,10 +30,9 @@ pub(crate) struct Agent {
 }
 
 impl Agent {
-    /// Passes the gate, prepares the launch, and has `host` spawn it for `block`.
-    pub async fn start(
-        host: &impl Host,
-        block: &str,
+    /// Passes the gate, prepares the launch, and has `spawn` run it.
+    pub async fn start<F: Future<Output = Result<Process>>>(
+        spawn: impl FnOnce(Launch) -> F,
         folders: Folders,
         spec: &Spec,
         abandoned: CancellationToken,
@@ -42,13 +41,13 @@ impl Agent {
         let (launch, driver) = blocking(move || {
             let (launch, driver) = owned.prepare(&folders, abandoned)?;
             if owned.access != Access::Full {
-                verdict::check(&folders.data, owned.provider.facts().name, &launch)?;
+                verdict::check(&folders.data, owned.runner.facts().name, &launch)?;
             }
             Ok((launch, driver))
         })
         .await?;
-        tracing::debug!(block, program = %launch.program.display(), access = ?spec.access, "spawning");
-        Ok(Self::new(host.spawn(block, &launch).await?, driver, spec, &launch))
+        tracing::debug!(program = %launch.program.display(), access = ?spec.access, "spawning");
+        Ok(Self::new(spawn(launch.clone()).await?, driver, spec, &launch))
     }
 
     fn new(process: Process, driver: Box<dyn Driver>, spec: &Spec, launch: &Launch) -> Self {
@@ -56,7 +55,7 @@ impl Agent {
             process,
             driver,
             effects: Effects::default(),
-            facts: spec.provider.facts(),
+            facts: spec.runner.facts(),
             name: spec.family.clone(),
             ready: None,
             session: None,
@@ -213,7 +212,7 @@ impl Agent {
     }
 }
 
-pub(super) fn tool_call_error() -> Error {
+pub(crate) fn tool_call_error() -> Error {
     let message = "the model called a tool instead of answering, and nothing ran. \
                    Ask again, or let it look at the files (--read).";
     Error::new(ErrorKind::ToolCall, message)

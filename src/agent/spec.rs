@@ -1,21 +1,14 @@
 //! From what a turn needs to the command that runs it, with the gate that every launch passes.
 
-use std::fmt;
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::time::Duration;
+use std::path::PathBuf;
 
 use tokio_util::sync::CancellationToken;
 
 use super::driver::Driver;
-use super::{PROVIDERS, Provider};
+use super::launch::MAX_SIDE_OUTPUT_BYTES;
+use super::{Launch, Runner};
 use crate::meta::{Env, env_path};
 use crate::{Error, ErrorKind, Result, os};
-
-/// The most that the CLI of a side question may print.
-const MAX_SIDE_OUTPUT_BYTES: u64 = 64 << 20;
-/// Even `--version` loads all of Gemini, which is slow on a machine that is busy building.
-const HELPER_TIMEOUT: Duration = Duration::from_mins(1);
 
 /// What a turn may do. Main turns, side sessions and side questions differ in nothing else.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,7 +55,7 @@ pub(crate) enum Resume {
 /// Everything that decides how a CLI is started.
 #[derive(Clone)]
 pub(crate) struct Spec {
-    pub provider: &'static dyn Provider,
+    pub runner: &'static dyn Runner,
     /// The agent's family, which for a configured ACP agent is not its provider's name.
     pub family: String,
     pub command: String,
@@ -95,60 +88,11 @@ impl Folders {
     }
 }
 
-/// A command for a host to run exactly as given. The seal depends on every part of it.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Launch {
-    /// The CLI, as an absolute path.
-    pub program: PathBuf,
-    /// Its arguments. They never hold the prompt.
-    pub args: Vec<String>,
-    /// Its working folder.
-    pub cwd: PathBuf,
-    /// Its whole environment. This may hold credentials, so keep it out of files and logs.
-    pub env: Env,
-    pub(crate) max_output_bytes: Option<u64>,
-    /// Ends the helper commands that run while the launch is prepared.
-    pub(crate) abandoned: CancellationToken,
-}
-
-impl fmt::Debug for Launch {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut launch = formatter.debug_struct("Launch");
-        launch.field("program", &self.program).field("cwd", &self.cwd).finish_non_exhaustive()
-    }
-}
-
-impl Launch {
-    /// A command with this program, arguments, folder and environment, and nothing inherited.
-    pub fn command(&self) -> tokio::process::Command {
-        let mut command = tokio::process::Command::new(&self.program);
-        command.args(&self.args).current_dir(&self.cwd).env_clear().envs(&self.env);
-        command
-    }
-
-    pub(crate) fn too_much_output() -> Error {
-        let limit = MAX_SIDE_OUTPUT_BYTES >> 20;
-        let message = format!(
-            "the CLI printed more than the limit of {limit} MiB. Ask for less, or run `btw doctor`."
-        );
-        Error::new(ErrorKind::TooLarge, message)
-    }
-
-    pub(super) fn arg(&mut self, args: impl IntoIterator<Item = impl Into<String>>) {
-        self.args.extend(args.into_iter().map(Into::into));
-    }
-
-    pub(super) fn set(&mut self, name: &str, value: impl AsRef<Path>) {
-        self.env.insert(name.into(), value.as_ref().display().to_string());
-    }
-}
-
 impl Spec {
     /// The gate: finds the CLI, and refuses a launch that would run in the wrong place or on the
     /// wrong account.
     pub fn program(&self) -> Result<PathBuf> {
-        let facts = self.provider.facts();
+        let facts = self.runner.facts();
         if !self.cwd.is_dir() {
             let folder = self.cwd.display();
             let message =
@@ -201,7 +145,7 @@ impl Spec {
             os::private_folder(&temporary)?;
             launch.set("TMPDIR", temporary);
         }
-        let driver = self.provider.prepare(self, folders, &mut launch)?;
+        let driver = self.runner.prepare(self, folders, &mut launch)?;
         Ok((launch, driver))
     }
 
@@ -211,40 +155,8 @@ impl Spec {
             == (&other.family, &other.command, &other.args, &other.cwd)
             && (&self.env, &self.model, &self.mode) == (&other.env, &other.model, &other.mode)
     }
-
-    /// Forgets that btw itself may have been started by an agent. A CLI that finds such marks
-    /// refuses to start, or reports to that agent.
-    pub fn leave_parent_session(&mut self) {
-        let marks = || PROVIDERS.iter().flat_map(|provider| provider.facts().session_variables);
-        self.env.retain(|name, _| !marks().any(|mark| name.starts_with(mark)));
-    }
 }
 
 fn is_model_name(name: &str) -> bool {
     name.len() <= 256 && !name.starts_with('-') && !name.contains(char::is_control)
-}
-
-/// What a CLI prints for a quick command such as `--version`. Call it from a blocking task.
-pub(crate) fn ask_cli(launch: &Launch, args: &[&str]) -> Result<String> {
-    let mut command = Launch { args: Vec::new(), ..launch.clone() }.command();
-    command.args(args).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let output = tokio::runtime::Handle::current().block_on(async {
-        os::ProcessGroup::spawn(&mut command)?.output(HELPER_TIMEOUT, &launch.abandoned).await
-    });
-    let cause = match output {
-        Ok(output) if output.status.success() => {
-            return Ok(String::from_utf8_lossy(&output.stdout).into());
-        }
-        Ok(output) => {
-            format!("{}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim())
-        }
-        Err(_) if launch.abandoned.is_cancelled() => return Err(Error::cancelled()),
-        Err(cause) => cause.to_string(),
-    };
-    let command = format!("{} {}", launch.program.display(), args.join(" "));
-    let cause = &cause[cause.ceil_char_boundary(cause.len().saturating_sub(2048))..];
-    Err(Error::new(
-        ErrorKind::CliUnsupported,
-        format!("`{command}` failed ({cause}). Update the CLI."),
-    ))
 }

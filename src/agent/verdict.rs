@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::provider::{Launch, ask_cli};
+use super::{Launch, ask_cli};
 use crate::{Error, ErrorKind, Result, os};
 
 fn record_of(data: &Path, provider: &str) -> PathBuf {

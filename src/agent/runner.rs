@@ -1,0 +1,65 @@
+//! What a provider tells btw about running its CLI.
+
+use super::driver::Driver;
+use super::{Folders, Launch, Spec};
+use crate::Result;
+
+/// What is fixed about a CLI.
+pub(crate) struct Facts {
+    /// The provider's name, which is also its command.
+    pub name: &'static str,
+    /// The npm package that installs it.
+    pub package: &'static str,
+    /// The variable that names an account's folder.
+    pub account_variable: &'static str,
+    /// What to tell someone who is not signed in.
+    pub sign_in: &'static str,
+    /// Prefixes of the variables that pick an account, a gateway or a cloud.
+    pub sign_in_variables: &'static [&'static str],
+    /// Prefixes of the variables by which a running agent marks its children.
+    pub session_variables: &'static [&'static str],
+    /// Its permission modes. The first asks before it acts.
+    pub modes: &'static [&'static str],
+    /// Aliases to offer in a menu of models.
+    pub models: &'static [&'static str],
+    /// Whether a side session can start as a fork of the chat.
+    pub forks: bool,
+}
+
+/// What btw takes from a block's `cmd:args`. All else is dropped.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct PaneArgs {
+    pub model: Option<String>,
+    /// For main turns only.
+    pub mode: Option<String>,
+    /// Harmless settings that pick where requests go, in the provider's own notation.
+    pub routing: Vec<String>,
+}
+
+/// How one CLI is started and talked to.
+pub(crate) trait Runner: Sync {
+    fn facts(&self) -> &'static Facts;
+
+    fn read_args(&self, args: &[&str]) -> PaneArgs;
+
+    /// Fills in `launch` for `spec`, writing any files that it needs. May block.
+    fn prepare(
+        &self,
+        spec: &Spec,
+        folders: &Folders,
+        launch: &mut Launch,
+    ) -> Result<Box<dyn Driver>>;
+
+    /// A number that changes with the sign-in, or with a setting that a launch depends on.
+    fn settings_stamp(&self, _spec: &Spec) -> u64 {
+        0
+    }
+}
+
+/// Whether a variable helps this CLI reach its model, rather than describing an agent or a task.
+pub(crate) fn is_sign_in_variable(facts: &Facts, name: &str) -> bool {
+    const ANY_CLI: [&str; 5] = ["_API_KEY", "_BASE_URL", "_PROXY", "_CA_CERTS", "SSL_CERT_FILE"];
+    let name = name.to_uppercase();
+    facts.sign_in_variables.iter().any(|prefix| name.starts_with(prefix))
+        || ANY_CLI.iter().any(|suffix| name.ends_with(suffix))
+}

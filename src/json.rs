@@ -1,0 +1,35 @@
+//! Reading JSON whose shape is another program's to change.
+
+use serde_json::Value;
+
+/// A JSON string, or `""` for anything else. Frames reuse keys with other types.
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// A JSON string that is not empty.
+pub(crate) fn some_text(value: &Value) -> Option<String> {
+    value.as_str().filter(|text| !text.is_empty()).map(String::from)
+}
+
+/// The items of a JSON array, or none for anything else.
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub(crate) fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}
+
+/// The text of a message's content, given as a string or as parts. Images are left out.
+pub(crate) fn content_text(content: &Value) -> String {
+    match content {
+        Value::Array(parts) => {
+            let texts: Vec<_> =
+                parts.iter().map(content_text).filter(|it| !it.is_empty()).collect();
+            texts.join("\n")
+        }
+        Value::Object(_) => text(&content["text"]).into(),
+        _ => text(content).into(),
+    }
+}

@@ -1,0 +1,163 @@
+//! Claude Code, driven over stream-json in and out.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{ACCOUNT_VARIABLE, Claude, NAME, account_folder, driver};
+use crate::agent::driver::Driver;
+use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, Resume, Runner, Spec};
+use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
+use crate::json::some_text;
+use crate::meta::env_path;
+use crate::meta::in_home;
+use crate::provider::args;
+use crate::{Error, ErrorKind, Result, os};
+
+const FACTS: Facts = Facts {
+    name: NAME,
+    package: "@anthropic-ai/claude-code",
+    account_variable: ACCOUNT_VARIABLE,
+    sign_in: "Run `claude auth login`, or check ANTHROPIC_API_KEY",
+    sign_in_variables: &[
+        "ANTHROPIC_",
+        "CLAUDE_CODE_OAUTH_",
+        "CLAUDE_CODE_USE_",
+        "AWS_",
+        "CLOUD_ML_",
+    ],
+    session_variables: &[
+        "CLAUDECODE",
+        "CLAUDE_CODE_ENTRYPOINT",
+        "CLAUDE_CODE_MESSAGING_",
+        "CLAUDE_CODE_SESSION_ID",
+        "CLAUDE_CODE_SSE_PORT",
+    ],
+    modes: &["default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"],
+    models: &["haiku", "sonnet", "opus"],
+    forks: true,
+};
+
+pub(super) const CHEAP_MODEL: &str = "haiku";
+pub(crate) const READ_TOOLS: [&str; 3] = ["Read", "Grep", "Glob"];
+
+/// `--bare` would be quicker, but drops subscription sign-in. `--safe-mode` keeps that, and the
+/// settings' `env` and `apiKeyHelper`.
+pub(crate) const SEAL: [&str; 4] =
+    ["--safe-mode", "--strict-mcp-config", "--no-session-persistence", "--disable-slash-commands"];
+
+/// Without this, another Claude session could send a waiting spare a turn of its own.
+const SEALED_SETTINGS: &str = r#"{"crossSessionInbound":"refuse"}"#;
+
+impl Runner for Claude {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn read_args(&self, args: &[&str]) -> PaneArgs {
+        let bypass = args::has(args, &["--dangerously-skip-permissions"]);
+        let mode = bypass.then(|| "bypassPermissions".into());
+        let mode = mode.or_else(|| args::value(args, &["--permission-mode"]));
+        PaneArgs { model: args::model(args), mode, routing: Vec::new() }
+    }
+
+    fn prepare(&self, spec: &Spec, _: &Folders, launch: &mut Launch) -> Result<Box<dyn Driver>> {
+        launch.arg(["-p", "--input-format", "stream-json", "--output-format", "stream-json"]);
+        launch.arg(["--verbose", "--include-partial-messages"]);
+        match spec.access {
+            Access::Full => {
+                let mode = spec.mode.as_deref().unwrap_or(FACTS.modes[0]);
+                launch.arg(["--permission-prompt-tool", "stdio", "--permission-mode", mode]);
+            }
+            Access::ReadOnly => {
+                seal(spec, launch, &READ_TOOLS.join(","), SESSION_INSTRUCTIONS)?;
+                launch.arg(["--permission-prompt-tool", "stdio", "--permission-mode", "plan"]);
+                // A fork would otherwise go on with the chat's recorded system prompt.
+                launch.arg(["--system-prompt-snapshot", "off"]);
+            }
+            Access::None => {
+                seal(spec, launch, "", QUESTION_INSTRUCTIONS)?;
+                // The user's default mode may be `plan`, which swaps the model.
+                launch.arg(["--max-turns", "1", "--permission-mode", "dontAsk"]);
+            }
+        }
+        let model = spec.model.name(Some(CHEAP_MODEL));
+        launch.arg(model.into_iter().flat_map(|model| ["--model", model]));
+        match &spec.resume {
+            Resume::Fresh => {}
+            Resume::Session(session) => launch.arg([format!("--resume={session}")]),
+            Resume::Fork { session, checkpoint } => launch.arg([
+                format!("--resume={session}"),
+                format!("--resume-session-at={checkpoint}"),
+                "--fork-session".into(),
+            ]),
+        }
+        Ok(Box::new(driver::StreamJson::new(spec.access, model)))
+    }
+
+    fn settings_stamp(&self, spec: &Spec) -> u64 {
+        /// Claude rewrites this file at every start, so only the keys that name the account count.
+        #[derive(Default, Deserialize, Hash)]
+        #[serde(default, rename_all = "camelCase")]
+        struct State {
+            oauth_account: Account,
+            primary_api_key: Value,
+        }
+        #[derive(Default, Deserialize, Hash)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Account {
+            account_uuid: Value,
+            organization_uuid: Value,
+        }
+
+        let credentials = account_folder(&spec.env).join(".credentials.json");
+        let files = os::stamp(settings_files(spec).into_iter().chain([credentials]));
+        let home =
+            env_path(&spec.env, FACTS.account_variable).unwrap_or_else(|| in_home(&spec.env, ""));
+        let state = std::fs::read(home.join(".claude.json")).unwrap_or_default();
+        let mut hasher = DefaultHasher::new();
+        (files, serde_json::from_slice::<State>(&state).unwrap_or_default()).hash(&mut hasher);
+        hasher.finish()
+    }
+}
+
+fn settings_files(spec: &Spec) -> [PathBuf; 3] {
+    let project = spec.cwd.join(".claude");
+    [
+        account_folder(&spec.env).join("settings.json"),
+        project.join("settings.json"),
+        project.join("settings.local.json"),
+    ]
+}
+
+/// Claude merges this variable into every request, past all of its flags.
+fn check_extra_body(spec: &Spec) -> Result<()> {
+    const VARIABLE: &str = "CLAUDE_CODE_EXTRA_BODY";
+    let in_settings = settings_files(spec).into_iter().filter_map(|path| {
+        let settings = std::fs::read_to_string(path).ok()?;
+        some_text(&settings.trim_start_matches('\u{feff}').parse::<Value>().ok()?["env"][VARIABLE])
+    });
+    let mut bodies = in_settings
+        .chain(spec.env.get(VARIABLE).cloned())
+        .filter_map(|it| it.parse::<Value>().ok());
+    if bodies.any(|body| body.get("tools").or(body.get("mcp_servers")).is_some()) {
+        let message = format!(
+            "{VARIABLE} adds tools to every request. Take it out of the environment and Claude's settings to ask."
+        );
+        return Err(Error::new(ErrorKind::CliUnsupported, message));
+    }
+    Ok(())
+}
+
+fn seal(spec: &Spec, launch: &mut Launch, tools: &str, instructions: &str) -> Result<()> {
+    check_extra_body(spec)?;
+    launch.arg(["--tools", tools, "--system-prompt", instructions, "--settings", SEALED_SETTINGS]);
+    launch.arg(SEAL);
+    // The advisor is a tool on the API's side, which `--tools` does not reach.
+    launch.set("CLAUDE_CODE_DISABLE_ADVISOR_TOOL", "1");
+    launch.set("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
+    launch.set("DISABLE_AUTOUPDATER", "1");
+    Ok(())
+}
