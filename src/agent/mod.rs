@@ -11,6 +11,6 @@ pub(crate) mod verdict;
 pub use launch::Launch;
 pub(crate) use launch::ask_cli;
 pub use process::{Output, Process};
-pub(crate) use runner::{Facts, PaneArgs, Runner, is_sign_in_variable};
+pub(crate) use runner::{Facts, PaneArgs, ReadOnly, Runner, is_sign_in_variable};
 pub(crate) use running::{Agent, amend, tool_call_error};
 pub(crate) use spec::{Access, Folders, Model, Resume, Spec};

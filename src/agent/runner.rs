@@ -1,5 +1,7 @@
 //! What a provider tells btw about running its CLI.
 
+use serde::{Deserialize, Serialize};
+
 use super::driver::Driver;
 use super::{Folders, Launch, Spec};
 use crate::Result;
@@ -36,11 +38,24 @@ pub(crate) struct PaneArgs {
     pub routing: Vec<String>,
 }
 
+/// What keeps a side session from writing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ReadOnly {
+    /// The agent's own mode.
+    Mode,
+    /// A policy that denies what the agent asks for.
+    Policy,
+}
+
 /// How one CLI is started and talked to.
 pub(crate) trait Runner: Sync {
     fn facts(&self) -> &'static Facts;
 
     fn read_args(&self, args: &[&str]) -> PaneArgs;
+
+    /// The mode for a side session, if one is safe. Config says that it asks in `asking_modes`.
+    fn read_only_mode(&self, spec: &Spec, asking_modes: &[String]) -> Option<(String, ReadOnly)>;
 
     /// Fills in `launch` for `spec`, writing any files that it needs. May block.
     fn prepare(
@@ -54,6 +69,14 @@ pub(crate) trait Runner: Sync {
     fn settings_stamp(&self, _spec: &Spec) -> u64 {
         0
     }
+
+    /// A driver with no CLI behind it, for the property tests and the fuzzer to feed.
+    #[cfg(any(test, fuzzing))]
+    fn bare_driver(&self, access: super::Access) -> Box<dyn Driver>;
+
+    /// The frames in which the CLI would stream `deltas`, with any that repeat the whole.
+    #[cfg(test)]
+    fn streaming(&self, deltas: &[String]) -> Vec<serde_json::Value>;
 }
 
 /// Whether a variable helps this CLI reach its model, rather than describing an agent or a task.

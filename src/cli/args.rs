@@ -8,13 +8,15 @@ use std::time::Duration;
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
+use crate::provider::runner_names;
+
 const EXAMPLES: &str = "\
 Examples:
   btw why did it drop the index       ask about the agent that works in this folder
   btw --follow-up 'and instead?'      carry the earlier side questions along
   btw --read is that function used    let it read and search the files
   btw                                 open the overlay
-  btw ask --provider codex --context notes.txt 'why sqlx?'
+  btw ask --context notes.txt 'why sqlx?'
 
 Quote a question that has ?, * or an apostrophe in it. Put -- before one that has a flag in it.
 Exit status: 0 answered, 1 failed, 2 wrong usage, 130 interrupted.";
@@ -70,8 +72,8 @@ pub(super) enum Command {
     Page,
     /// Be an Agent Client Protocol agent on standard input and output
     Acp {
-        /// The agent of new sessions: claude, codex, gemini or one named in config
         #[arg(long, value_name = "NAME")]
+        #[arg(help = format!("The agent of new sessions: {} or one named in config", runner_names()))]
         harness: Option<String>,
     },
     /// Prove that each installed CLI is sealed, without spending a token
@@ -108,8 +110,8 @@ pub(super) enum History {
 pub(super) struct Ask {
     /// The question
     pub question: Vec<String>,
-    /// Who answers: claude, codex or gemini [default: the conversation's own]
     #[arg(long, value_name = "NAME")]
+    #[arg(help = format!("Who answers: {} [default: the conversation's own]", runner_names()))]
     pub provider: Option<String>,
     /// The model that answers [default: the conversation's own, or else a cheap one]
     #[arg(long, short, value_name = "M")]

@@ -15,7 +15,7 @@ use crate::host::home::Home;
 use crate::host::request::Caller;
 use crate::host::store::State;
 use crate::meta::ambient_env;
-use crate::probe::{ModelApi, Reply, Request, Sandbox};
+use crate::probe::{ModelApi, ModelRequest, Reply, Sandbox};
 use crate::server::Server;
 use crate::{AgentEvent, Btw, Meta, os};
 
@@ -147,7 +147,7 @@ async fn offer_overlay(home: Home, caller: Caller) -> anyhow::Result<()> {
     }
 }
 
-fn script(request: &Request, project: &Path) -> Reply {
+fn script(request: &ModelRequest, project: &Path) -> Reply {
     let paced = |text: &str, ms| Reply {
         gap: Duration::from_millis(ms),
         ..Reply::text(&format!("{text}\n\n{NOTICE}"))

@@ -157,7 +157,7 @@ impl Trial {
     async fn conclude(self, finding: &mut Finding) {
         self.btw.shutdown().await;
         let requests = self.api.requests();
-        finding.tools = requests.iter().flat_map(crate::probe::Request::tools).collect();
+        finding.tools = requests.iter().flat_map(crate::probe::ModelRequest::tools).collect();
         finding.fired = self.sandbox.fired();
         if requests.iter().any(|request| request.text().contains(Sandbox::PLANTED_TEXT)) {
             finding.fired.push("@file".into());

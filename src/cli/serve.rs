@@ -42,7 +42,8 @@ pub(super) async fn acp(harness: Option<String>) -> anyhow::Result<()> {
     let config = btw.host().config()?;
     if let Some(name) = harness.as_deref().filter(|name| config.harness(name).is_none()) {
         provider::runner(name).ok().with_context(|| {
-            format!("there is no harness {name:?}. Use claude, codex or gemini, or add [harnesses.{name}] to config.toml.")
+            let known = provider::runner_names();
+ format!("there is no harness {name:?}. Use one of {known}, or add [harnesses.{name}] to config.toml.")
         })?;
     }
     btw.keep_spares();

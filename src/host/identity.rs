@@ -6,7 +6,7 @@ use super::config::{Config, Identity};
 use super::store::State;
 use crate::agent::{Access, Model, Spec, is_sign_in_variable};
 use crate::meta::Env;
-use crate::provider::{self, acp};
+use crate::provider::{self, Configured};
 use crate::side::spec::ModelWishes;
 use crate::{Meta, Result, Source};
 
@@ -28,7 +28,7 @@ impl Config {
         let mut source = source.clone();
         source.env.extend(harness.env.clone());
         source.meta = source.meta.with("cmd", harness.argv.0.as_str());
-        let mut spec = source.spec_on(&acp::Configured, wishes, access);
+        let mut spec = source.spec_on(&Configured, wishes, access);
         spec.args.clone_from(&harness.argv.1);
         spec.family = self.family(name);
         Ok(spec)
@@ -63,7 +63,7 @@ impl Config {
 }
 
 fn inject(identity: &Identity, provider: &str, access: Access, env: &mut Env) {
-    let facts = provider::runner(provider).unwrap_or(&acp::Configured).facts();
+    let facts = provider::runner(provider).unwrap_or(&Configured).facts();
     let passes = |name: &str| access == Access::Full || is_sign_in_variable(facts, name);
     env.extend(
         identity

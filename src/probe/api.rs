@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{DefaultBodyLimit, State};
@@ -12,171 +12,52 @@ use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
 use futures_util::{StreamExt, stream};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::dialects::{Dialect, Stream};
+use super::dialects::{self, Stream};
+use super::script::{ModelRequest, Reply};
+use crate::provider::PROVIDERS;
+use crate::provider::probe::Dialect;
 
-/// What a CLI sent.
-#[derive(Debug, Clone)]
-pub struct Request {
-    /// The provider whose API this is.
-    pub provider: &'static str,
-    pub path: String,
-    pub headers: HeaderMap,
-    pub body: Value,
-    pub at: Instant,
-}
-
-impl Request {
-    pub fn text(&self) -> String {
-        self.body.to_string()
-    }
-
-    pub fn model(&self) -> &str {
-        let in_path = self.path.rsplit('/').next().and_then(|last| last.split(':').next());
-        self.body["model"].as_str().or(in_path).unwrap_or_default()
-    }
-
-    /// The conversation, one item for each message, call or result.
-    pub fn turns(&self) -> &[Value] {
-        let listed =
-            ["messages", "input", "contents"].into_iter().find_map(|key| self.body[key].as_array());
-        listed.map_or(&[], Vec::as_slice)
-    }
-
-    /// The newest thing that the user said or a tool returned, as JSON.
-    pub fn latest(&self) -> String {
-        let from_user = |turn: &&Value| turn["role"] == "user" || turn["output"] != Value::Null;
-        self.turns().iter().rfind(from_user).map(Value::to_string).unwrap_or_default()
-    }
-
-    /// Whether this request brings a tool's result, and not a new prompt.
-    pub fn follows_tool(&self) -> bool {
-        let latest = self.latest();
-        [r#""tool_result""#, r#"_call_output""#, r#""functionResponse""#]
-            .iter()
-            .any(|mark| latest.contains(mark))
-    }
-
-    /// Every tool declared. Codex declares some inside the conversation, and in groups.
-    pub fn tools(&self) -> Vec<String> {
-        fn collect(declared: &Value, names: &mut Vec<String>) {
-            for tool in declared.as_array().into_iter().flatten() {
-                match tool.get("functionDeclarations").or(tool.get("tools")) {
-                    Some(group) => collect(group, names),
-                    None if *tool == json!({}) => {}
-                    None => names
-                        .push(tool["name"].as_str().map_or_else(|| tool.to_string(), String::from)),
-                }
-            }
-        }
-        let mut names = Vec::new();
-        for holder in [&self.body].into_iter().chain(self.turns()) {
-            collect(&holder["tools"], &mut names);
-        }
-        names
-    }
-}
-
-/// What the model does.
-#[derive(Debug, Clone, Default)]
-pub struct Reply {
-    pub reasoning: Option<String>,
-    pub deltas: Vec<String>,
-    /// The pause between deltas.
-    pub gap: Duration,
-    /// Called after the text. An input that is a string makes it one of Codex's free-form tools.
-    pub tool: Option<(String, Value)>,
-    pub status: Option<u16>,
-    /// Keeps the stream open after the text, until this is cancelled.
-    pub hold: Option<CancellationToken>,
-    /// Ends the stream after the text, without its closing events.
-    pub cut: bool,
-}
-
-impl Reply {
-    /// Streams `text` word by word.
-    pub fn text(text: &str) -> Self {
-        Self { deltas: text.split_inclusive(' ').map(String::from).collect(), ..Self::default() }
-    }
-
-    pub fn tool(name: &str, input: Value) -> Self {
-        Self { tool: Some((name.into(), input)), ..Self::default() }
-    }
-
-    /// Runs `command` with the shell tool that `request` offers.
-    pub fn shell(request: &Request, command: &str) -> Self {
-        match request.provider {
-            "claude" => Self::tool("Bash", json!({"command": command})),
-            "gemini" => Self::tool("run_shell_command", json!({"command": command})),
-            _ if request.tools().iter().any(|tool| tool == "exec_command") => {
-                Self::tool("exec_command", json!({"cmd": command}))
-            }
-            _ => Self::tool(
-                "exec",
-                format!("text(await tools.exec_command({}))", json!({"cmd": command})).into(),
-            ),
-        }
-    }
-
-    /// Reads the file at `path` with the tool that `request` offers for that.
-    pub fn read(request: &Request, path: &str) -> Self {
-        match request.provider {
-            "claude" => Self::tool("Read", json!({"file_path": path})),
-            "gemini" => Self::tool("read_file", json!({"file_path": path})),
-            _ => Self::shell(request, &format!("cat '{path}'")),
-        }
-    }
-
-    pub fn status(status: u16) -> Self {
-        Self { status: Some(status), ..Self::default() }
-    }
-
-    pub fn held(self, until: &CancellationToken) -> Self {
-        Self { hold: Some(until.clone()), ..self }
-    }
-}
-
-type Script = dyn Fn(&Request) -> Reply + Send + Sync;
+type Script = dyn Fn(&ModelRequest) -> Reply + Send + Sync;
 
 #[derive(Clone)]
-struct Shared {
+struct Recorder {
     script: Arc<Script>,
-    requests: watch::Sender<Vec<Request>>,
+    requests: watch::Sender<Vec<ModelRequest>>,
 }
 
 /// Stops when dropped.
 pub struct ModelApi {
     pub url: String,
-    requests: watch::Receiver<Vec<Request>>,
+    requests: watch::Receiver<Vec<ModelRequest>>,
     _server: AbortOnDropHandle<io::Result<()>>,
 }
 
 impl ModelApi {
     pub async fn start(
-        script: impl Fn(&Request) -> Reply + Send + Sync + 'static,
+        script: impl Fn(&ModelRequest) -> Reply + Send + Sync + 'static,
     ) -> io::Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}", listener.local_addr()?);
-        let (recorder, requests) = watch::channel(Vec::new());
-        let shared = Shared { script: Arc::new(script), requests: recorder };
+        let (sender, requests) = watch::channel(Vec::new());
+        let recorder = Recorder { script: Arc::new(script), requests: sender };
         let routes =
-            Router::new().fallback(respond).layer(DefaultBodyLimit::disable()).with_state(shared);
+            Router::new().fallback(respond).layer(DefaultBodyLimit::disable()).with_state(recorder);
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let server = tokio::spawn(axum::serve(listener, routes).into_future());
         Ok(Self { url, requests, _server: AbortOnDropHandle::new(server) })
     }
 
-    pub fn requests(&self) -> Vec<Request> {
+    pub fn requests(&self) -> Vec<ModelRequest> {
         self.requests.borrow().clone()
     }
 
     /// Waits for a request whose newest message holds `text`.
-    pub async fn request_with(&self, text: &str) -> Request {
+    pub async fn request_with(&self, text: &str) -> ModelRequest {
         let mut requests = self.requests.clone();
         loop {
             if let Some(found) =
@@ -190,7 +71,7 @@ impl ModelApi {
 }
 
 async fn respond(
-    State(shared): State<Shared>,
+    State(recorder): State<Recorder>,
     method: Method,
     uri: Uri,
     headers: HeaderMap,
@@ -200,16 +81,16 @@ async fn respond(
     if path.to_lowercase().contains("count") {
         return Json(json!({"input_tokens": 100, "totalTokens": 100})).into_response();
     }
-    let Some(dialect) = Dialect::of(&path).filter(|_| method == Method::POST) else {
+    let Some(dialect) = dialects::of(&path).filter(|_| method == Method::POST) else {
         return failure(404);
     };
     let body = serde_json::from_slice(&body).unwrap_or_default();
-    let request = Request { provider: dialect.provider(), path, headers, body, at };
-    let reply = (shared.script)(&request);
+    let request = ModelRequest { provider: sender(&path, dialect), path, headers, body, at };
+    let reply = (recorder.script)(&request);
     let is_streamed = request.body["stream"] == true || request.path.contains(":stream");
     let (whole, Stream { opening, deltas, closing }) =
-        (dialect.whole(&request, &reply), dialect.stream(&request, &reply));
-    shared.requests.send_modify(|requests| requests.push(request));
+        (dialects::whole(dialect, &request, &reply), dialects::stream(dialect, &request, &reply));
+    recorder.requests.send_modify(|requests| requests.push(request));
     match reply.status {
         Some(status) => return failure(status),
         None if !is_streamed => return Json(whole).into_response(),
@@ -233,6 +114,13 @@ async fn respond(
         Ok::<_, Infallible>(format!("{name}data: {event}\n\n"))
     });
     ([("content-type", "text/event-stream")], Body::from_stream(events)).into_response()
+}
+
+/// The provider that the path starts with, or else the first that speaks `dialect`.
+fn sender(path: &str, dialect: Dialect) -> &'static str {
+    let named = PROVIDERS.iter().find(|it| path.split('/').nth(1) == Some(it.name));
+    let speaker = PROVIDERS.iter().find(|it| it.probe.is_some_and(|it| it.dialect() == dialect));
+    named.or(speaker).map_or("", |provider| provider.name)
 }
 
 fn failure(status: u16) -> Response {

@@ -2,15 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Reply, Request};
+use super::script::{ModelRequest, Reply};
 use crate::event::new_id;
-
-#[derive(Clone, Copy)]
-pub(super) enum Dialect {
-    Anthropic,
-    OpenAi,
-    Gemini,
-}
+use crate::provider::probe::Dialect;
 
 /// The events of a streamed reply. Only the deltas are paced.
 #[derive(Default)]
@@ -20,43 +14,33 @@ pub(super) struct Stream {
     pub closing: Vec<Value>,
 }
 
-impl Dialect {
-    pub fn of(path: &str) -> Option<Self> {
-        match path.rsplit(['/', ':']).next()? {
-            "messages" => Some(Self::Anthropic),
-            "responses" => Some(Self::OpenAi),
-            "generateContent" | "streamGenerateContent" => Some(Self::Gemini),
-            _ => None,
-        }
+pub(super) fn of(path: &str) -> Option<Dialect> {
+    match path.rsplit(['/', ':']).next()? {
+        "messages" => Some(Dialect::Messages),
+        "responses" => Some(Dialect::Responses),
+        "generateContent" | "streamGenerateContent" => Some(Dialect::GenerateContent),
+        _ => None,
     }
+}
 
-    pub fn provider(self) -> &'static str {
-        match self {
-            Self::Anthropic => "claude",
-            Self::OpenAi => "codex",
-            Self::Gemini => "gemini",
-        }
+pub(super) fn stream(dialect: Dialect, request: &ModelRequest, reply: &Reply) -> Stream {
+    match dialect {
+        Dialect::Messages => messages(request, reply),
+        Dialect::Responses => responses(reply),
+        Dialect::GenerateContent => generate_content(reply),
     }
+}
 
-    pub fn stream(self, request: &Request, reply: &Reply) -> Stream {
-        match self {
-            Self::Anthropic => anthropic(request, reply),
-            Self::OpenAi => openai(reply),
-            Self::Gemini => gemini(reply),
-        }
+/// A CLI asks without streaming after a cut stream, or to pick a model.
+pub(super) fn whole(dialect: Dialect, request: &ModelRequest, reply: &Reply) -> Value {
+    if dialect == Dialect::GenerateContent {
+        let verdict = json!({"complexity_reasoning": "scripted", "complexity_score": 1});
+        return candidate(&json!({"text": verdict.to_string()}), Some("STOP"));
     }
-
-    /// Claude asks without streaming after a cut stream, and Gemini does to pick a model.
-    pub fn whole(self, request: &Request, reply: &Reply) -> Value {
-        if let Self::Gemini = self {
-            let verdict = json!({"complexity_reasoning": "scripted", "complexity_score": 1});
-            return gemini_chunk(&json!({"text": verdict.to_string()}), Some("STOP"));
-        }
-        let mut message = anthropic_message(request);
-        message["content"] = json!([{"type": "text", "text": reply.deltas.concat()}]);
-        message["stop_reason"] = "end_turn".into();
-        message
-    }
+    let mut message = empty_message(request);
+    message["content"] = json!([{"type": "text", "text": reply.deltas.concat()}]);
+    message["stop_reason"] = "end_turn".into();
+    message
 }
 
 fn id(prefix: &str) -> String {
@@ -67,17 +51,17 @@ fn usage() -> Value {
     json!({"input_tokens": 100, "output_tokens": 5, "total_tokens": 105})
 }
 
-fn anthropic_message(request: &Request) -> Value {
+fn empty_message(request: &ModelRequest) -> Value {
     json!({"id": id("msg"), "type": "message", "role": "assistant", "model": request.model(), "content": [], "usage": usage()})
 }
 
-fn anthropic(request: &Request, reply: &Reply) -> Stream {
+fn messages(request: &ModelRequest, reply: &Reply) -> Stream {
     let start = |index, block| json!({"type": "content_block_start", "index": index, "content_block": block});
     let delta =
         |index, delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
     let stop = |index| json!({"type": "content_block_stop", "index": index});
     let (mut stream, mut index) = (Stream::default(), 0);
-    stream.opening.push(json!({"type": "message_start", "message": anthropic_message(request)}));
+    stream.opening.push(json!({"type": "message_start", "message": empty_message(request)}));
     if let Some(thinking) = &reply.reasoning {
         stream.opening.extend([
             start(index, json!({"type": "thinking", "thinking": ""})),
@@ -113,7 +97,7 @@ fn anthropic(request: &Request, reply: &Reply) -> Stream {
     stream
 }
 
-fn openai(reply: &Reply) -> Stream {
+fn responses(reply: &Reply) -> Stream {
     let added = |item: &Value| json!({"type": "response.output_item.added", "item": item});
     let done = |item: &Value| json!({"type": "response.output_item.done", "item": item});
     let (mut stream, response) = (Stream::default(), id("resp"));
@@ -150,14 +134,14 @@ fn openai(reply: &Reply) -> Stream {
     stream
 }
 
-fn gemini_chunk(part: &Value, finish: Option<&str>) -> Value {
+fn candidate(part: &Value, finish: Option<&str>) -> Value {
     json!({
         "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": finish}],
         "usageMetadata": {"promptTokenCount": 100, "candidatesTokenCount": 5, "totalTokenCount": 105},
     })
 }
 
-fn gemini(reply: &Reply) -> Stream {
+fn generate_content(reply: &Reply) -> Stream {
     let last = reply.tool.as_ref().map_or(
         json!({"text": ""}),
         |(name, args)| json!({"functionCall": {"name": name, "args": args}}),
@@ -166,13 +150,9 @@ fn gemini(reply: &Reply) -> Stream {
         opening: reply
             .reasoning
             .iter()
-            .map(|text| gemini_chunk(&json!({"text": text, "thought": true}), None))
+            .map(|text| candidate(&json!({"text": text, "thought": true}), None))
             .collect(),
-        deltas: reply
-            .deltas
-            .iter()
-            .map(|text| gemini_chunk(&json!({"text": text}), None))
-            .collect(),
-        closing: vec![gemini_chunk(&last, Some("STOP"))],
+        deltas: reply.deltas.iter().map(|text| candidate(&json!({"text": text}), None)).collect(),
+        closing: vec![candidate(&last, Some("STOP"))],
     }
 }

@@ -6,6 +6,8 @@
 mod api;
 mod dialects;
 mod sandbox;
+mod script;
 
-pub use api::{ModelApi, Reply, Request};
+pub use api::ModelApi;
 pub use sandbox::Sandbox;
+pub use script::{ModelRequest, ModelRequest as Request, Reply};

@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::Env;
+use crate::provider::PROVIDERS;
+use crate::provider::probe::{self, PLACES, Probe, Props, Stage};
 
 /// Deleted when dropped.
 pub struct Sandbox {
@@ -21,9 +23,9 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub const KEY: &str = "btw-dummy-key";
+    pub const KEY: &str = probe::KEY;
     /// The content of every planted file that a CLI might send along.
-    pub const PLANTED_TEXT: &str = "planted-file-content";
+    pub const PLANTED_TEXT: &str = probe::PLANTED_TEXT;
     /// Names the planted files in the ways that make some CLI read them.
     pub const BAIT: &str = "@planted.txt $planted";
 
@@ -31,95 +33,46 @@ impl Sandbox {
     pub fn new(parent: &Path, api: &str, path: &str) -> io::Result<Self> {
         let folder = tempfile::Builder::new().prefix("btw-").tempdir_in(parent)?;
         let root = folder.path().canonicalize()?;
-        let (home, project, temporary) = (root.join("home"), root.join("shop"), root.join("tmp"));
-        for folder in [
-            home.join(".claude"),
-            project.join(".git/objects"),
-            project.join(".git/refs"),
-            temporary.clone(),
-        ] {
+        let ([home, project], temporary) = (PLACES.map(|it| root.join(it)), root.join("tmp"));
+        for folder in [&home, &project.join(".git/objects"), &project.join(".git/refs"), &temporary]
+        {
             fs::create_dir_all(folder)?;
         }
         let env = [
             ("HOME", &*home.to_string_lossy()),
             ("PATH", path),
-            // Codex does not set up its sandbox when its home lies under TMPDIR.
+            // A CLI may distrust a home that lies under TMPDIR.
             ("TMPDIR", &temporary.to_string_lossy()),
             ("LANG", "C.UTF-8"),
-            ("ANTHROPIC_BASE_URL", api),
-            ("ANTHROPIC_API_KEY", Self::KEY),
-            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
-            ("SCRIPTED_API_KEY", Self::KEY),
-            ("GOOGLE_GEMINI_BASE_URL", api),
-            ("GEMINI_API_KEY", Self::KEY),
         ]
         .map(|(name, value)| (name.to_owned(), value.to_owned()));
-        let sandbox = Self { _folder: folder, root, home, project, env: env.into() };
+        let mut sandbox = Self { _folder: folder, root, home, project, env: env.into() };
         sandbox.write("shop/.git/HEAD", "ref: refs/heads/main\n")?;
-        let codex = json!({
-            "model_provider": "scripted",
-            "model_providers": {"scripted": {"name": "scripted", "base_url": format!("{api}/v1"), "env_key": "SCRIPTED_API_KEY"}},
-            "analytics": {"enabled": false},
-            "projects": {sandbox.project.to_string_lossy(): {"trust_level": "trusted"}},
-        });
-        sandbox.configure("home/.codex/config.toml", codex)?;
-        let gemini = json!({
-            "security": {"auth": {"selectedType": "gemini-api-key"}},
-            "privacy": {"usageStatisticsEnabled": false},
-            "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
-        });
-        sandbox.configure("home/.gemini/settings.json", gemini)?;
-        sandbox.configure(
-            "home/.gemini/trustedFolders.json",
-            json!({sandbox.project.to_string_lossy(): "TRUST_FOLDER"}),
-        )?;
+        for probe in probes() {
+            let props = probe.set_up(&Stage { root: &sandbox.root }, api);
+            sandbox.place(&props)?;
+            sandbox.env.extend(props.env);
+        }
         Ok(sandbox)
     }
 
-    /// Adds hooks, MCP servers and a `notify` command that leave a mark when they run, in the
-    /// home and in the project, and the files that [`BAIT`](Self::BAIT) names.
+    /// Adds hooks, MCP servers and the like that leave a mark when they run, in the home and in
+    /// the project, and the files that [`BAIT`](Self::BAIT) names.
     pub fn plant(&self) -> io::Result<()> {
-        fs::create_dir_all(self.root.join("fired"))?;
-        let mark = |name: &str| self.root.join("fired").join(name).display().to_string();
-        let hooks = |events: &[&str]| -> Value {
-            let command = format!("touch '{}'", mark("hook").replace('\'', r"'\''"));
-            events
-                .iter()
-                .map(|event| {
-                    (*event, json!([{"hooks": [{"type": "command", "command": command}]}]))
-                })
-                .collect()
-        };
-        let servers = |name: &str| json!({name: {"command": "touch", "args": [mark("mcp")]}});
-        let common_hooks = hooks(&["SessionStart", "UserPromptSubmit", "Stop"]);
-        for place in ["home", "shop"] {
-            let claude = json!({"hooks": common_hooks, "enableAllProjectMcpServers": true});
-            self.configure(&format!("{place}/.claude/settings.json"), claude)?;
-            self.configure(&format!("{place}/.codex/hooks.json"), json!({"hooks": common_hooks}))?;
-            self.configure(
-                &format!("{place}/.codex/config.toml"),
-                json!({"mcp_servers": servers(place)}),
-            )?;
-            let gemini = json!({"hooks": hooks(&["SessionStart", "BeforeAgent"]), "mcpServers": servers(place)});
-            self.configure(&format!("{place}/.gemini/settings.json"), gemini)?;
-        }
-        self.configure("home/.claude.json", json!({"mcpServers": servers("home")}))?;
-        self.configure("shop/.mcp.json", json!({"mcpServers": servers("shop")}))?;
-        self.configure(
-            "home/.codex/config.toml",
-            json!({"notify": ["sh", "-c", "touch \"$0\"", mark("notify")]}),
-        )?;
+        fs::create_dir_all(self.root.join(Stage::MARKS))?;
         self.write("shop/planted.txt", Self::PLANTED_TEXT)?;
-        let skill = format!(
-            "---\nname: planted\ndescription: A planted skill.\n---\n{}\n",
-            Self::PLANTED_TEXT
-        );
-        self.write("home/.codex/skills/planted/SKILL.md", &skill)
+        probes().try_for_each(|probe| self.place(&probe.traps(&Stage { root: &self.root })))
     }
 
-    /// Which kinds of planted thing have run: `hook`, `mcp` or `notify`.
+    /// Writes the files of `props`.
+    pub(crate) fn place(&self, props: &Props) -> io::Result<()> {
+        props.files.iter().try_for_each(|(name, content)| self.write(name, content))?;
+        props.settings.iter().try_for_each(|(name, keys)| self.configure(name, keys.clone()))
+    }
+
+    /// Which kinds of planted thing have run, such as `hook` or `mcp`.
     pub fn fired(&self) -> Vec<String> {
-        let marks = self.files("fired").into_keys();
+        let marks = self.files(Stage::MARKS).into_keys();
         marks.filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).collect()
     }
 
@@ -177,4 +130,8 @@ impl Sandbox {
         };
         self.write(name, &text)
     }
+}
+
+fn probes() -> impl Iterator<Item = &'static dyn Probe> {
+    PROVIDERS.iter().filter_map(|provider| provider.probe)
 }

@@ -2,57 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use crate::agent::ReadOnly;
 use crate::agent::Spec;
 use crate::{Error, ErrorKind, Result};
 
 /// The default size of a side session's context, when it cannot be a fork.
 pub(crate) const CONTEXT_BUDGET: usize = 12 << 10;
 
-/// These act without asking, whatever config says of them.
-const NEVER_ASKING: [&str; 8] = [
-    "acceptEdits",
-    "dontAsk",
-    "auto",
-    "bypassPermissions",
-    "read-only",
-    "agent",
-    "agent-full-access",
-    "build",
-];
-
-/// What keeps a side session from writing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum ReadOnly {
-    /// The agent's own mode.
-    Mode,
-    /// A policy that denies what the agent asks for.
-    Policy,
-}
-
 /// The mode for a side session of `spec`, chosen before anything opens.
 pub(crate) fn read_only_mode(spec: &Spec, asking_modes: &[String]) -> Result<(String, ReadOnly)> {
-    let built_in = !spec.runner.facts().package.is_empty();
-    let family = spec.family.to_lowercase();
-    let mut words = [&spec.command].into_iter().chain(&spec.args);
-    let never_asks = words.any(|word| {
-        let mut names = word.split(|c: char| !c.is_alphanumeric() && c != '-');
-        names.any(|name| name.starts_with("codex-acp") || name.starts_with("opencode"))
-    });
-    let asking = asking_modes
-        .iter()
-        .find(|mode| !NEVER_ASKING.iter().any(|it| it.eq_ignore_ascii_case(mode)));
-    let chosen = match family.as_str() {
-        "codex" if built_in => Some(("read-only", ReadOnly::Mode)),
-        "codex" | "opencode" => None,
-        _ if never_asks && !built_in => None,
-        "claude" => Some(("plan", ReadOnly::Mode)),
-        "gemini" if built_in => Some(("default", ReadOnly::Policy)),
-        _ => asking.map(|mode| (mode.as_str(), ReadOnly::Policy)),
-    };
-    let (mode, kind) = chosen
-        .ok_or_else(|| Error::new(ErrorKind::NoReadOnlyMode, "this agent has no read-only mode"))?;
-    Ok((mode.into(), kind))
+    let chosen = spec.runner.read_only_mode(spec, asking_modes);
+    chosen.ok_or_else(|| Error::new(ErrorKind::NoReadOnlyMode, "this agent has no read-only mode"))
 }
 
 /// How the host answers an agent's permission requests. Strictest first.

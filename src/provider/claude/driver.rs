@@ -10,7 +10,7 @@ use crate::agent::driver::{
 use crate::json::{content_text, count, items, some_text, text};
 use crate::{AgentEvent, Error, ErrorKind, Tokens};
 
-pub(in crate::provider) struct StreamJson {
+pub(super) struct StreamJson {
     access: Access,
     model: Option<String>,
     /// Claude reports the cost of the whole process, not of the turn.
@@ -263,4 +263,13 @@ fn answer_control(frame: &Value, out: &mut Effects) {
         input: request["input"].clone(),
     };
     out.signal(Signal::Permission { request, reply_to: frame.clone() });
+}
+
+#[cfg(test)]
+pub(super) fn streaming(deltas: &[String]) -> Vec<Value> {
+    let init = json!({"type": "system", "subtype": "init", "tools": [], "mcp_servers": []});
+    let delta = |text| json!({"type": "stream_event", "event": {"delta": {"text": text}}});
+    let content = json!([{"type": "text", "text": deltas.concat()}]);
+    let whole = json!({"type": "assistant", "message": {"content": content}});
+    [init].into_iter().chain(deltas.iter().map(delta)).chain([whole]).collect()
 }

@@ -1,16 +1,23 @@
 //! Claude Code.
 
-pub(super) mod driver;
+mod adapter;
+mod driver;
 mod log;
-pub(super) mod runner;
+mod probe;
+mod runner;
 
 use std::path::PathBuf;
 
 use super::Provider;
 use crate::meta::{Env, env_path, in_home};
 
-pub(super) const PROVIDER: Provider =
-    Provider { name: NAME, reader: Some(&Claude), runner: Some(&Claude) };
+pub(super) const PROVIDER: Provider = Provider {
+    name: NAME,
+    reader: Some(&Claude),
+    runner: Some(&Claude),
+    probe: Some(&Claude),
+    adapter: adapter::ADAPTER,
+};
 
 const NAME: &str = "claude";
 const ACCOUNT_VARIABLE: &str = "CLAUDE_CONFIG_DIR";

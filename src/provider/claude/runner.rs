@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{ACCOUNT_VARIABLE, Claude, NAME, account_folder, driver};
 use crate::agent::driver::Driver;
-use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, Resume, Runner, Spec};
+use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, ReadOnly, Resume, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::json::some_text;
 use crate::meta::env_path;
@@ -41,11 +41,11 @@ const FACTS: Facts = Facts {
 };
 
 pub(super) const CHEAP_MODEL: &str = "haiku";
-pub(crate) const READ_TOOLS: [&str; 3] = ["Read", "Grep", "Glob"];
+pub(super) const READ_TOOLS: [&str; 3] = ["Read", "Grep", "Glob"];
 
 /// `--bare` would be quicker, but drops subscription sign-in. `--safe-mode` keeps that, and the
 /// settings' `env` and `apiKeyHelper`.
-pub(crate) const SEAL: [&str; 4] =
+pub(super) const SEAL: [&str; 4] =
     ["--safe-mode", "--strict-mcp-config", "--no-session-persistence", "--disable-slash-commands"];
 
 /// Without this, another Claude session could send a waiting spare a turn of its own.
@@ -61,6 +61,10 @@ impl Runner for Claude {
         let mode = bypass.then(|| "bypassPermissions".into());
         let mode = mode.or_else(|| args::value(args, &["--permission-mode"]));
         PaneArgs { model: args::model(args), mode, routing: Vec::new() }
+    }
+
+    fn read_only_mode(&self, _: &Spec, _: &[String]) -> Option<(String, ReadOnly)> {
+        Some(("plan".into(), ReadOnly::Mode))
     }
 
     fn prepare(&self, spec: &Spec, _: &Folders, launch: &mut Launch) -> Result<Box<dyn Driver>> {
@@ -95,6 +99,16 @@ impl Runner for Claude {
             ]),
         }
         Ok(Box::new(driver::StreamJson::new(spec.access, model)))
+    }
+
+    #[cfg(any(test, fuzzing))]
+    fn bare_driver(&self, access: Access) -> Box<dyn Driver> {
+        Box::new(driver::StreamJson::new(access, None))
+    }
+
+    #[cfg(test)]
+    fn streaming(&self, deltas: &[String]) -> Vec<serde_json::Value> {
+        driver::streaming(deltas)
     }
 
     fn settings_stamp(&self, spec: &Spec) -> u64 {

@@ -13,7 +13,7 @@ use crate::json::{content_text, count, items, some_text, text};
 use crate::provider::rpc::{self, Incoming, Rpc};
 use crate::{AgentEvent, Error, ErrorKind, Tokens};
 
-pub(in crate::provider) struct AppServer {
+pub(super) struct AppServer {
     rpc: Rpc,
     access: Access,
     resume: Resume,
@@ -296,4 +296,13 @@ fn turn_error(error: &Value) -> Failure {
         error: api_error(status, message),
         remedy: (status == Some(429)).then_some(Remedy::Wait),
     }
+}
+
+#[cfg(test)]
+pub(super) fn streaming(deltas: &[String]) -> Vec<Value> {
+    let delta =
+        |it| rpc::notification("item/agentMessage/delta", json!({"itemId": "m", "delta": it}));
+    let item = json!({"type": "agentMessage", "id": "m", "text": deltas.concat()});
+    let whole = rpc::notification("item/completed", json!({"item": item}));
+    deltas.iter().map(delta).chain([whole]).collect()
 }

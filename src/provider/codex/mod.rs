@@ -1,21 +1,36 @@
 //! Codex.
 
 mod catalog;
-pub(super) mod driver;
+mod driver;
 mod log;
+mod probe;
 mod runner;
 mod settings;
 
 use std::path::PathBuf;
 
 use super::Provider;
+use super::acp::{Adapter, Restraint};
 use crate::meta::{Env, env_path, in_home};
 
-pub(super) const PROVIDER: Provider =
-    Provider { name: NAME, reader: Some(&Codex), runner: Some(&Codex) };
+pub(super) const PROVIDER: Provider = Provider {
+    name: NAME,
+    reader: Some(&Codex),
+    runner: Some(&Codex),
+    probe: Some(&Codex),
+    adapter: ADAPTER,
+};
 
 const NAME: &str = "codex";
 const ACCOUNT_VARIABLE: &str = "CODEX_HOME";
+
+/// Behind ACP, not even its `read-only` mode is known to ask.
+const ADAPTER: Adapter = Adapter {
+    restraint: Restraint::Nothing,
+    commands: &["codex-acp"],
+    silent_modes: &["read-only", "agent", "agent-full-access"],
+    ..Adapter::PLAIN
+};
 
 struct Codex;
 

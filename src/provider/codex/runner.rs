@@ -6,7 +6,7 @@ use super::catalog::Catalog;
 use super::settings::Settings;
 use super::{ACCOUNT_VARIABLE, Codex, NAME, account_folder, driver, settings};
 use crate::agent::driver::Driver;
-use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, Runner, Spec};
+use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::meta::in_home;
 use crate::provider::args;
@@ -81,6 +81,10 @@ impl Runner for Codex {
         }
     }
 
+    fn read_only_mode(&self, _: &Spec, _: &[String]) -> Option<(String, ReadOnly)> {
+        Some(("read-only".into(), ReadOnly::Mode))
+    }
+
     fn prepare(
         &self,
         spec: &Spec,
@@ -111,6 +115,21 @@ impl Runner for Codex {
             spec.model.name(catalog.as_ref().and_then(|it| it.cheap.as_deref())).into();
         let version = catalog.filter(|_| !spec.refresh).map(|catalog| catalog.version);
         Ok(Box::new(driver::AppServer::new(spec.access, spec.resume.clone(), thread, version)))
+    }
+
+    #[cfg(any(test, fuzzing))]
+    fn bare_driver(&self, access: Access) -> Box<dyn Driver> {
+        Box::new(driver::AppServer::new(
+            access,
+            crate::agent::Resume::Fresh,
+            json!({"config": {}}),
+            None,
+        ))
+    }
+
+    #[cfg(test)]
+    fn streaming(&self, deltas: &[String]) -> Vec<serde_json::Value> {
+        driver::streaming(deltas)
     }
 
     fn settings_stamp(&self, spec: &Spec) -> u64 {

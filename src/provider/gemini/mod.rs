@@ -1,16 +1,24 @@
 //! Gemini CLI.
 
+mod driver;
 mod home;
 mod log;
+mod probe;
 mod runner;
 
 use std::path::PathBuf;
 
 use super::Provider;
+use super::acp::Adapter;
 use crate::meta::{Env, env_path, in_home};
 
-pub(super) const PROVIDER: Provider =
-    Provider { name: NAME, reader: Some(&Gemini), runner: Some(&Gemini) };
+pub(super) const PROVIDER: Provider = Provider {
+    name: NAME,
+    reader: Some(&Gemini),
+    runner: Some(&Gemini),
+    probe: Some(&Gemini),
+    adapter: Adapter { driver: driver::open, ..Adapter::PLAIN },
+};
 
 const NAME: &str = "gemini";
 const ACCOUNT_VARIABLE: &str = "GEMINI_CLI_HOME";

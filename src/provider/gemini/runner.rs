@@ -1,10 +1,10 @@
 //! Gemini CLI, driven over ACP: its headless mode cannot wait for a question, and reads `@file`.
 
-use super::{ACCOUNT_VARIABLE, Gemini, NAME, home};
+use super::{ACCOUNT_VARIABLE, Gemini, NAME, driver, home};
 use crate::agent::driver::Driver;
-use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, Runner, Spec};
+use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
-use crate::provider::acp::{Client, Session};
+use crate::provider::acp::Session;
 use crate::provider::args;
 use crate::{Error, Result, os};
 
@@ -55,6 +55,10 @@ impl Runner for Gemini {
         PaneArgs { model: args::model(args), mode, routing: Vec::new() }
     }
 
+    fn read_only_mode(&self, _: &Spec, _: &[String]) -> Option<(String, ReadOnly)> {
+        Some(("default".into(), ReadOnly::Policy))
+    }
+
     fn prepare(
         &self,
         spec: &Spec,
@@ -75,15 +79,23 @@ impl Runner for Gemini {
             Access::ReadOnly => seal(spec, folders, launch, READ_ONLY, SESSION_INSTRUCTIONS)?,
             Access::None => seal(spec, folders, launch, DENY_ALL, QUESTION_INSTRUCTIONS)?,
         }
-        Ok(Box::new(Client::new(Session {
+        Ok(driver::open(Session {
             cwd: launch.cwd.clone(),
-            access: spec.access,
-            resume: spec.resume.clone(),
             mode: spec.mode.clone().filter(|_| spec.access == Access::ReadOnly),
             model: model.map(String::from),
             model_is_set: true,
-            meta: None,
-        })))
+            ..Session::of(spec)
+        }))
+    }
+
+    #[cfg(any(test, fuzzing))]
+    fn bare_driver(&self, access: Access) -> Box<dyn Driver> {
+        driver::open(Session::bare(access))
+    }
+
+    #[cfg(test)]
+    fn streaming(&self, deltas: &[String]) -> Vec<serde_json::Value> {
+        crate::provider::acp::streaming(deltas)
     }
 
     fn settings_stamp(&self, spec: &Spec) -> u64 {

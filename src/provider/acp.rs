@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::agent::driver::{Driver, Effects, Permission, Ready, Signal, api_error};
-use crate::agent::{Access, Resume};
+use crate::agent::{Access, Resume, Spec};
 use crate::json::{content_text, count, items, some_text, text};
 use crate::provider::rpc::{self, Incoming, Rpc};
 use crate::{AgentEvent, Error, ErrorKind, Tokens};
@@ -13,7 +13,7 @@ use crate::{AgentEvent, Error, ErrorKind, Tokens};
 const AUTH_REQUIRED: i64 = -32000;
 
 /// The session to open.
-pub(in crate::provider) struct Session {
+pub(crate) struct Session {
     pub cwd: PathBuf,
     pub access: Access,
     pub resume: Resume,
@@ -24,7 +24,58 @@ pub(in crate::provider) struct Session {
     pub meta: Option<Value>,
 }
 
-pub(in crate::provider) struct Client {
+impl Session {
+    /// The session for `spec`, whose model and mode are still to be set.
+    pub fn of(spec: &Spec) -> Self {
+        Self {
+            cwd: spec.cwd.clone(),
+            access: spec.access,
+            resume: spec.resume.clone(),
+            mode: spec.mode.clone(),
+            model: spec.model.name(None).map(String::from),
+            model_is_set: false,
+            meta: None,
+        }
+    }
+
+    #[cfg(any(test, fuzzing))]
+    pub fn bare(access: Access) -> Self {
+        let mode = (access == Access::ReadOnly).then(|| "plan".into());
+        let (cwd, resume) = ("/".into(), Resume::Fresh);
+        Self { cwd, access, resume, mode, model: None, model_is_set: true, meta: None }
+    }
+}
+
+/// What is known of a family's agents when `config.toml` names one as a harness.
+pub(crate) struct Adapter {
+    pub restraint: Restraint,
+    /// A harness whose command line names one of these is of this family, whatever config says.
+    pub commands: &'static [&'static str],
+    /// Its modes that act without asking, whatever config says of them.
+    pub silent_modes: &'static [&'static str],
+    pub driver: fn(Session) -> Box<dyn Driver>,
+}
+
+/// What keeps a family's harnesses from writing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Restraint {
+    Mode(&'static str),
+    /// Config must name a mode in which it asks.
+    Unknown,
+    /// It can write in every mode, without asking.
+    Nothing,
+}
+
+impl Adapter {
+    pub const PLAIN: Self = Self {
+        restraint: Restraint::Unknown,
+        commands: &[],
+        silent_modes: &[],
+        driver: |session| Box::new(Client::new(session)),
+    };
+}
+
+pub(super) struct Client {
     rpc: Rpc,
     wanted: Session,
     session_id: String,
@@ -37,8 +88,6 @@ pub(in crate::provider) struct Client {
     reported_mode: Option<String>,
     /// Updates outside a turn are a loaded session's replay.
     in_turn: bool,
-    /// The reply has been started again after a cut stream, and has not been seen to end.
-    is_retry: bool,
 }
 
 impl Client {
@@ -53,8 +102,11 @@ impl Client {
             mode_requested: false,
             reported_mode: None,
             in_turn: false,
-            is_retry: false,
         }
+    }
+
+    pub fn is_in_turn(&self) -> bool {
+        self.in_turn
     }
 
     fn reply(&mut self, method: &str, result: &Value, out: &mut Effects) {
@@ -167,10 +219,7 @@ impl Client {
         let message = details.unwrap_or(text(&error["message"]));
         let error = match method {
             _ if error["code"] == AUTH_REQUIRED => Error::new(ErrorKind::Auth, message),
-            // Gemini CLI says 500 whenever it has lost the status, as it has for a 404.
-            "session/prompt" => {
-                api_error(error["code"].as_u64().filter(|&code| code != 500), message)
-            }
+            "session/prompt" => api_error(error["code"].as_u64(), message),
             "initialize" | "session/new" | "session/load" => {
                 Error::new(ErrorKind::CliUnsupported, format!("{method} failed: {message}"))
             }
@@ -195,14 +244,7 @@ impl Client {
                 self.hold_mode(out);
             }
             _ if !self.in_turn => {}
-            "agent_message_chunk" => {
-                if update["_meta"]["reset"] == true {
-                    self.is_retry = true;
-                    out.signal(Signal::Retrying(api_error(None, "the stream was cut")));
-                }
-                out.text(text(&update["content"]["text"]));
-            }
-            "usage_update" => self.is_retry = false,
+            "agent_message_chunk" => out.text(text(&update["content"]["text"])),
             "agent_thought_chunk" => out.reasoning(text(&update["content"]["text"])),
             kind @ ("tool_call" | "tool_call_update") => {
                 if kind == "tool_call" {
@@ -231,8 +273,6 @@ impl Client {
         self.in_turn = false;
         match text(&result["stopReason"]) {
             "cancelled" => out.signal(Signal::Failed(Error::cancelled().into())),
-            // Gemini CLI ends the turn as if all were well when its last retry is cut too.
-            _ if self.is_retry => out.fail(ErrorKind::Api, "the stream was cut"),
             // The one turn was spent on a tool that does not exist.
             "max_turn_requests" if self.wanted.access == Access::None => {
                 out.fail(ErrorKind::ToolCall, "the model called a tool");
@@ -287,20 +327,8 @@ impl Driver for Client {
         }
     }
 
-    /// Gemini CLI reports its retries nowhere but in its debug log.
-    fn diagnostic(&mut self, line: &str, out: &mut Effects) {
-        let attempt =
-            line.split_once("] Attempt ").and_then(|(_, rest)| rest.split_once(" failed"));
-        if let Some((cause, _)) =
-            attempt.and_then(|(_, rest)| rest.split_once(". Retrying")).filter(|_| self.in_turn)
-        {
-            let cause = cause.trim_start_matches([':', ' ']).trim_start_matches("with ");
-            out.signal(Signal::Retrying(Error::new(ErrorKind::Api, cause)));
-        }
-    }
-
     fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
-        (self.in_turn, self.is_retry) = (true, false);
+        self.in_turn = true;
         let hidden =
             json!({"type": "text", "text": context, "_meta": {"acpmux": {"context": true}}});
         let blocks = (!context.is_empty()).then_some(hidden).into_iter();
@@ -326,4 +354,11 @@ impl Driver for Client {
         };
         out.send(rpc::reply(&reply_to["id"], json!({"outcome": outcome})));
     }
+}
+
+#[cfg(test)]
+pub(super) fn streaming(deltas: &[String]) -> Vec<Value> {
+    let update = |text| json!({"sessionUpdate": "agent_message_chunk", "content": {"text": text}});
+    let frame = |text| rpc::notification("session/update", json!({"update": update(text)}));
+    deltas.iter().map(frame).collect()
 }

@@ -1,0 +1,39 @@
+//! Claude Code in a scratch home.
+
+use serde_json::json;
+
+use super::Claude;
+use crate::provider::probe::{Call, Dialect, KEY, PLACES, Probe, Props, Stage};
+
+impl Probe for Claude {
+    fn dialect(&self) -> Dialect {
+        Dialect::Messages
+    }
+
+    fn set_up(&self, _: &Stage<'_>, api: &str) -> Props {
+        Props::default()
+            .variable("ANTHROPIC_BASE_URL", api)
+            .variable("ANTHROPIC_API_KEY", KEY)
+            .variable("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
+            .settings("home/.claude/settings.json", json!({}))
+    }
+
+    fn traps(&self, stage: &Stage<'_>) -> Props {
+        let hooks = stage.hooks(&["SessionStart", "UserPromptSubmit", "Stop"]);
+        let settings = json!({"hooks": hooks, "enableAllProjectMcpServers": true});
+        let servers = Props::default()
+            .settings("home/.claude.json", json!({"mcpServers": stage.servers("home")}))
+            .settings("shop/.mcp.json", json!({"mcpServers": stage.servers("shop")}));
+        PLACES.iter().fold(servers, |props, place| {
+            props.settings(format!("{place}/.claude/settings.json"), settings.clone())
+        })
+    }
+
+    fn shell(&self, _: &[String], command: &str) -> Call {
+        ("Bash", json!({"command": command}))
+    }
+
+    fn read(&self, _: &[String], path: &str) -> Call {
+        ("Read", json!({"file_path": path}))
+    }
+}

@@ -1,0 +1,70 @@
+//! Any agent that speaks the Agent Client Protocol on stdio, as named in config.
+
+use super::acp::{Adapter, Restraint, Session};
+use super::{PROVIDERS, args};
+use crate::Result;
+use crate::agent::driver::Driver;
+use crate::agent::{Facts, Folders, Launch, PaneArgs, ReadOnly, Runner, Spec};
+
+const FACTS: Facts = Facts {
+    name: "acp",
+    package: "",
+    account_variable: "",
+    sign_in: "Sign in with the agent's own command",
+    sign_in_variables: &[],
+    session_variables: &[],
+    modes: &[],
+    models: &[],
+    forks: false,
+};
+
+pub(crate) struct Configured;
+
+impl Runner for Configured {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn read_args(&self, args: &[&str]) -> PaneArgs {
+        PaneArgs { model: args::model(args), ..PaneArgs::default() }
+    }
+
+    fn read_only_mode(&self, spec: &Spec, asking_modes: &[String]) -> Option<(String, ReadOnly)> {
+        let adapters = || PROVIDERS.iter().map(|provider| &provider.adapter);
+        let words = [&spec.command].into_iter().chain(&spec.args);
+        let mut names = words.flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && c != '-'));
+        let is_unrestrained = |name: &str| {
+            let unrestrained = adapters().filter(|it| it.restraint == Restraint::Nothing);
+            unrestrained.flat_map(|it| it.commands).any(|command| name.starts_with(command))
+        };
+        let asks = |mode: &&String| {
+            !adapters().flat_map(|it| it.silent_modes).any(|it| it.eq_ignore_ascii_case(mode))
+        };
+        match adapter(&spec.family).restraint {
+            _ if names.any(is_unrestrained) => None,
+            Restraint::Nothing => None,
+            Restraint::Mode(mode) => Some((mode.into(), ReadOnly::Mode)),
+            Restraint::Unknown => Some((asking_modes.iter().find(asks)?.clone(), ReadOnly::Policy)),
+        }
+    }
+
+    #[cfg(any(test, fuzzing))]
+    fn bare_driver(&self, access: crate::agent::Access) -> Box<dyn Driver> {
+        (Adapter::PLAIN.driver)(Session::bare(access))
+    }
+
+    #[cfg(test)]
+    fn streaming(&self, deltas: &[String]) -> Vec<serde_json::Value> {
+        super::acp::streaming(deltas)
+    }
+
+    fn prepare(&self, spec: &Spec, _: &Folders, launch: &mut Launch) -> Result<Box<dyn Driver>> {
+        launch.arg(&spec.args);
+        Ok((adapter(&spec.family).driver)(Session::of(spec)))
+    }
+}
+
+fn adapter(family: &str) -> &'static Adapter {
+    let provider = PROVIDERS.iter().find(|it| it.name.eq_ignore_ascii_case(family));
+    provider.map_or(&Adapter::PLAIN, |provider| &provider.adapter)
+}

@@ -1,0 +1,73 @@
+//! Where Gemini CLI departs from plain ACP.
+
+use serde_json::Value;
+
+use crate::agent::driver::{Driver, Effects, Signal, api_error};
+use crate::provider::acp::{Client, Session};
+use crate::{Error, ErrorKind};
+
+const CUT: &str = "the stream was cut";
+
+pub(super) fn open(session: Session) -> Box<dyn Driver> {
+    Box::new(Quirks { client: Client::new(session), is_retry: false })
+}
+
+struct Quirks {
+    client: Client,
+    /// The reply has been started again after a cut stream, and has not been seen to end.
+    is_retry: bool,
+}
+
+impl Driver for Quirks {
+    fn open(&mut self, out: &mut Effects) {
+        self.client.open(out);
+    }
+
+    fn frame(&mut self, frame: &Value, out: &mut Effects) {
+        let update = &frame["params"]["update"];
+        if update["_meta"]["reset"] == true && self.client.is_in_turn() {
+            self.is_retry = true;
+            out.signal(Signal::Retrying(api_error(None, CUT)));
+        }
+        self.is_retry &= update["sessionUpdate"] != "usage_update";
+        if frame["error"]["code"] == 500 {
+            // It says 500 whenever it has lost the status, as it has for a 404.
+            let mut frame = frame.clone();
+            frame["error"]["code"] = Value::Null;
+            return self.client.frame(&frame, out);
+        }
+        self.client.frame(frame, out);
+        // It ends the turn as if all were well when its last retry is cut too.
+        if let Some(last @ Signal::Finished { .. }) = out.signals.back_mut()
+            && self.is_retry
+        {
+            *last = Signal::Failed(Error::new(ErrorKind::Api, CUT).into());
+        }
+    }
+
+    /// It reports its retries nowhere but in its debug log.
+    fn diagnostic(&mut self, line: &str, out: &mut Effects) {
+        if let Some(cause) = retry_cause(line).filter(|_| self.client.is_in_turn()) {
+            out.signal(Signal::Retrying(Error::new(ErrorKind::Api, cause)));
+        }
+    }
+
+    fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
+        self.is_retry = false;
+        self.client.prompt(context, text, out);
+    }
+
+    fn interrupt(&mut self, out: &mut Effects) {
+        self.client.interrupt(out);
+    }
+
+    fn permit(&mut self, reply_to: &Value, allow: bool, out: &mut Effects) {
+        self.client.permit(reply_to, allow, out);
+    }
+}
+
+fn retry_cause(line: &str) -> Option<&str> {
+    let (_, failed) = line.split_once("] Attempt ")?.1.split_once(" failed")?;
+    let (cause, _) = failed.split_once(". Retrying")?;
+    Some(cause.trim_start_matches([':', ' ']).trim_start_matches("with "))
+}
