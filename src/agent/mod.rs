@@ -6,11 +6,13 @@ mod process;
 mod runner;
 mod running;
 mod spec;
+mod turn;
 pub(crate) mod verdict;
 
 pub use launch::Launch;
 pub(crate) use launch::ask_cli;
 pub use process::{Output, Process};
 pub(crate) use runner::{Facts, PaneArgs, ReadOnly, Runner, is_sign_in_variable};
-pub(crate) use running::{Agent, amend, tool_call_error};
+pub(crate) use running::{Agent, tool_call_error};
 pub(crate) use spec::{Access, Folders, Model, Resume, Spec};
+pub(crate) use turn::{Stage, amend, run_turn, start_afresh};

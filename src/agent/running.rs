@@ -4,8 +4,8 @@ use futures_util::StreamExt;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::driver::{Driver, Effects, Failure, Ready, Remedy, Signal};
-use super::{Access, Facts, Folders, Launch, Model, Spec};
+use super::driver::{Driver, Effects, Failure, Ready, Signal};
+use super::{Access, Facts, Folders, Launch, Spec};
 use super::{Output, Process, verdict};
 use crate::error::blocking;
 use crate::{AgentEvent, Error, ErrorKind, Result};
@@ -216,22 +216,4 @@ pub(crate) fn tool_call_error() -> Error {
     let message = "the model called a tool instead of answering, and nothing ran. \
                    Ask again, or let it look at the files (--read).";
     Error::new(ErrorKind::ToolCall, message)
-}
-
-/// Changes `spec` so that another launch may get past `failure`, and says whether it could.
-/// No change is made twice, so a loop around this ends.
-pub(crate) fn amend(spec: &mut Spec, failure: &Failure) -> bool {
-    match (&failure.remedy, &spec.model) {
-        (Some(Remedy::Refresh), _) => return !std::mem::replace(&mut spec.refresh, true),
-        (Some(Remedy::ModelId(id)), model) if model.name(None) == Some(id) => return false,
-        (Some(Remedy::ModelId(id)), Model::Asked(_)) => spec.model = Model::Asked(id.clone()),
-        (Some(Remedy::ModelId(id)), _) => spec.model = Model::Chosen(id.clone()),
-        (None, Model::Chosen(_) | Model::Cheap)
-            if failure.error.kind == ErrorKind::ModelRefused =>
-        {
-            spec.model = Model::Default;
-        }
-        _ => return false,
-    }
-    true
 }

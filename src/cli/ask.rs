@@ -14,10 +14,9 @@ use super::{INTERRUPTED, WRONG_USAGE, caller, is_closed_pipe, note, say, subject
 use crate::event::new_id;
 use crate::host::config::Config;
 use crate::host::home::Home;
-use crate::host::request::{About, Request};
+use crate::host::inquiry::{About, Inquiry};
 use crate::meta::ambient_env;
-use crate::side::session::CONTEXT_BUDGET;
-use crate::{AgentEvent, AnswerChunk, Error, Question, Result, os, side};
+use crate::{AgentEvent, AnswerChunk, Error, Question, Result, os};
 
 enum Start {
     Answer(Chunks),
@@ -34,7 +33,7 @@ pub(super) async fn run(args: &Ask) -> anyhow::Result<ExitCode> {
     let start = async {
         let request = request(args, &backend.home).await?;
         if args.dry_run {
-            return prompt(&backend, request).await.map(Start::Prompt);
+            return backend.own().await?.prompt(request).await.map(Start::Prompt);
         }
         backend.ask(request).await.map(Start::Answer)
     };
@@ -52,7 +51,7 @@ pub(super) async fn run(args: &Ask) -> anyhow::Result<ExitCode> {
     Ok(outcome?)
 }
 
-async fn request(args: &Ask, home: &Home) -> Result<Request> {
+async fn request(args: &Ask, home: &Home) -> Result<Inquiry> {
     Question::new("", args.question.join(" ")).check()?;
     let (config, caller) = (Config::load(&home.config_file)?, caller()?);
     let about = subject::choose(args, &caller).await?;
@@ -66,13 +65,6 @@ async fn request(args: &Ask, home: &Home) -> Result<Request> {
         ));
     }
     Ok(subject::request(args, about, &caller, &config))
-}
-
-async fn prompt(backend: &Backend, request: Request) -> Result<String> {
-    let (host, read) = (backend.own().await?.host(), request.read);
-    let mut question = host.resolve(request, &host.config()?).await?;
-    question.budget = question.budget.or(read.then_some(CONTEXT_BUDGET));
-    Ok(question.prompt(&side::select(host, &question).await?))
 }
 
 struct Screen {

@@ -3,16 +3,17 @@
 use tokio::sync::OnceCell;
 
 use crate::event::new_id;
+use crate::host::Hub;
 use crate::host::home::Home;
-use crate::host::request::Request;
+use crate::host::inquiry::Inquiry;
 use crate::meta::Env;
 use crate::server::local::{Call, Connection};
-use crate::{AgentEvent, Answer, AnswerChunk, Btw, Error, ErrorKind, Result};
+use crate::{AgentEvent, Answer, AnswerChunk, Error, ErrorKind, Result};
 
 pub(super) struct Backend {
     pub home: Home,
     env: Env,
-    own: OnceCell<Btw>,
+    own: OnceCell<Hub>,
 }
 
 pub(super) enum Chunks {
@@ -26,11 +27,11 @@ impl Backend {
     }
 
     /// This process's host, which is opened only when it is needed.
-    pub async fn own(&self) -> Result<&Btw> {
-        self.own.get_or_try_init(|| Btw::open_with(self.home.clone(), self.env.clone())).await
+    pub async fn own(&self) -> Result<&Hub> {
+        self.own.get_or_try_init(|| Hub::open_with(self.home.clone(), self.env.clone())).await
     }
 
-    pub async fn ask(&self, request: Request) -> Result<Chunks> {
+    pub async fn ask(&self, request: Inquiry) -> Result<Chunks> {
         let block = request.about.block();
         if let Some(server) = Connection::call(&self.home, || Call::Ask(request.clone())).await {
             return Ok(Chunks::Served { server, block, request: None });
@@ -38,18 +39,18 @@ impl Backend {
         Ok(Chunks::Own(self.own().await?.answer(request).await))
     }
 
-    pub async fn warm(&self, request: Request) {
+    pub async fn warm(&self, request: Inquiry) {
         if Connection::call(&self.home, || Call::Warm(request.clone())).await.is_none()
-            && let Ok(btw) = self.own().await
+            && let Ok(hub) = self.own().await
         {
-            btw.keep_spares();
-            btw.warm(request).await;
+            hub.keep_spares();
+            hub.warm(request).await;
         }
     }
 
     pub async fn close(&self) {
-        if let Some(btw) = self.own.get() {
-            btw.shutdown().await;
+        if let Some(hub) = self.own.get() {
+            hub.shutdown().await;
         }
     }
 }

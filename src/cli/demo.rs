@@ -9,15 +9,17 @@ use futures_util::StreamExt;
 
 use super::args::Ask;
 use super::{overlay, say};
-use crate::host::chat::{ChatEvent, Feed, Prompt};
+use crate::host::Hub;
+use crate::host::chat::Prompt;
+use crate::host::chat_event::ChatEvent;
 use crate::host::config::Config;
 use crate::host::home::Home;
-use crate::host::request::Caller;
-use crate::host::store::State;
+use crate::host::inquiry::Caller;
+use crate::host::store::ChatState;
 use crate::meta::ambient_env;
 use crate::probe::{ModelApi, ModelRequest, Reply, Sandbox};
 use crate::server::Server;
-use crate::{AgentEvent, Btw, Meta, os};
+use crate::{AgentEvent, Meta, os};
 
 const SOURCE_FILE: &str = "src/db.rs";
 const SOURCE: &str = "pub async fn find_user(pool: &PgPool, email: &str) -> sqlx::Result<User> {
@@ -90,14 +92,14 @@ pub(super) async fn run() -> anyhow::Result<()> {
     let mut caller = Caller { cwd: sandbox.project.clone(), env: sandbox.env.clone() };
     caller.env.insert("PWD".into(), sandbox.project.display().to_string());
 
-    let btw = Btw::open_with(home.clone(), caller.env.clone()).await?;
-    let server = Server::start(btw.clone(), ([127, 0, 0, 1], 0).into()).await?;
+    let hub = Hub::open_with(home.clone(), caller.env.clone()).await?;
+    let server = Server::start(hub.clone(), ([127, 0, 0, 1], 0).into()).await?;
     let show = async {
         say(&format!(
             "This demo runs the real {provider} CLI on a scripted model, in a scratch folder."
         ))?;
         say("All answers are scripted. It uses no account and spends no tokens.\n")?;
-        hold_conversation(&btw, provider, &sandbox.project).await?;
+        hold_conversation(&hub, provider, &sandbox.project).await?;
         say(&format!(
             "The page: {}\n  Send a message there, then type: /btw why sqlx?\n",
             server.addresses.url
@@ -112,15 +114,15 @@ pub(super) async fn run() -> anyhow::Result<()> {
     shown
 }
 
-async fn hold_conversation(btw: &Btw, provider: &str, project: &Path) -> crate::Result<()> {
+async fn hold_conversation(hub: &Hub, provider: &str, project: &Path) -> crate::Result<()> {
     let meta = Meta::default()
         .with("agentProvider", provider)
         .with("cmd:cwd", project.display().to_string());
-    let pane = btw.host().create_pane(meta, State::default()).await?;
-    btw.host().store.set_trust(project, Some(true)).await?;
-    let mut feed = Feed::new(btw.host(), &pane, 0);
+    let pane = hub.chats().create_pane(meta, ChatState::default()).await?;
+    hub.trust().set(project, Some(true)).await?;
+    let mut feed = hub.chats().feed(&pane, 0);
     for (request, _) in CONVERSATION {
-        btw.send(&pane, Prompt::new(request, None)?).await?;
+        hub.send(&pane, Prompt::new(request, None)?).await?;
         loop {
             match feed.next().await?.event {
                 ChatEvent::Agent(AgentEvent::Done { .. }) => break,

@@ -7,10 +7,11 @@ use unicode_width::UnicodeWidthStr;
 
 use super::args::History;
 use super::{caller, note, say, say_json, text};
+use crate::ErrorKind;
+use crate::host::Hub;
 use crate::host::store::history::{Asked, Filter};
 use crate::provider::terminal::{self, TerminalSession};
 use crate::transcript::title;
-use crate::{Btw, ErrorKind};
 
 /// Codex's ids start with the time, so a shorter prefix is often not unique.
 const SHOWN_ID_CHARS: usize = 13;
@@ -46,34 +47,33 @@ pub(super) fn session_table(sessions: &[TerminalSession]) -> io::Result<()> {
 }
 
 pub(super) async fn history(action: Option<History>, json: bool) -> anyhow::Result<()> {
-    let btw = Btw::open().await?;
-    let outcome = act_on_history(&btw, action.unwrap_or(History::List), json).await;
-    btw.shutdown().await;
+    let hub = Hub::open().await?;
+    let outcome = act_on_history(&hub, action.unwrap_or(History::List), json).await;
+    hub.shutdown().await;
     outcome
 }
 
-async fn act_on_history(btw: &Btw, action: History, json: bool) -> anyhow::Result<()> {
-    let store = &btw.host().store;
-    store.expire_history(btw.host().config()?.history_days).await?;
+async fn act_on_history(hub: &Hub, action: History, json: bool) -> anyhow::Result<()> {
+    let history = hub.history();
     let missing =
         |id| format!("there is no question {id} in the history. `btw history` lists them.");
     let containing = match action {
         History::List => None,
         History::Search { text } => Some(text.join(" ")),
         History::Show { id } => {
-            let found = store.history(Filter { id: Some(id), ..Filter::default() }, 1).await?;
+            let found = history.find(Filter { id: Some(id), ..Filter::default() }, 1).await?;
             let asked = found.first().with_context(|| missing(id))?;
             return Ok(if json { say_json(asked) } else { show(asked) }?);
         }
         History::Clear { id } => {
-            match (store.forget(id).await?, id) {
+            match (history.forget(id).await?, id) {
                 (0, Some(id)) => anyhow::bail!(missing(id)),
                 (count, _) => note(&format!("deleted {count} from the history")),
             }
             return Ok(());
         }
     };
-    let found = store.history(Filter { containing, ..Filter::default() }, usize::MAX).await?;
+    let found = history.find(Filter { containing, ..Filter::default() }, usize::MAX).await?;
     if json {
         return Ok(say_json(&found)?);
     }

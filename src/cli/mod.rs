@@ -20,7 +20,7 @@ use tracing_subscriber::EnvFilter;
 
 use self::args::{Cli, Command};
 use crate::host::home::Home;
-use crate::host::request::Caller;
+use crate::host::inquiry::Caller;
 use crate::meta::ambient_env;
 use crate::{Error, ErrorKind};
 

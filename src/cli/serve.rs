@@ -5,14 +5,15 @@ use std::net::SocketAddr;
 use anyhow::Context;
 
 use super::{note, say, say_json};
+use crate::host::Hub;
 use crate::host::home::Home;
 use crate::server::local::{Call, Connection};
 use crate::server::{Server, acp};
-use crate::{Btw, os, provider};
+use crate::{os, provider};
 
 pub(super) async fn serve(listen: SocketAddr, json: bool) -> anyhow::Result<()> {
     let stop = os::stop_signal()?;
-    let server = Server::start(Btw::open().await?, listen).await?;
+    let server = Server::start(Hub::open().await?, listen).await?;
     let announced = if json {
         say_json(&server.addresses)
     } else {
@@ -38,19 +39,19 @@ pub(super) async fn page() -> anyhow::Result<()> {
 
 pub(super) async fn acp(harness: Option<String>) -> anyhow::Result<()> {
     let stop = os::stop_signal()?;
-    let btw = Btw::open().await?;
-    let config = btw.host().config()?;
+    let hub = Hub::open().await?;
+    let config = hub.setup().config().await?;
     if let Some(name) = harness.as_deref().filter(|name| config.harness(name).is_none()) {
         provider::runner(name).ok().with_context(|| {
             let known = provider::runner_names();
  format!("there is no harness {name:?}. Use one of {known}, or add [harnesses.{name}] to config.toml.")
         })?;
     }
-    btw.keep_spares();
+    hub.keep_spares();
     tokio::select! {
-        () = acp::serve_bytes(btw.clone(), harness, tokio::io::stdin(), tokio::io::stdout()) => {}
+        () = acp::serve_bytes(hub.clone(), harness, tokio::io::stdin(), tokio::io::stdout()) => {}
         () = stop => {}
     }
-    btw.shutdown().await;
+    hub.shutdown().await;
     Ok(())
 }

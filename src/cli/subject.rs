@@ -7,7 +7,7 @@ use std::path::Path;
 use super::args::Ask;
 use crate::error::blocking;
 use crate::host::config::Config;
-use crate::host::request::{About, Caller, Request};
+use crate::host::inquiry::{About, Caller, Inquiry};
 use crate::provider::terminal::{self, TerminalSession};
 use crate::{Error, Question, Result};
 
@@ -48,10 +48,10 @@ pub(super) fn nothing(caller: &Caller) -> About {
     About::Text { conversation: format!("folder:{}", caller.cwd.display()), text: String::new() }
 }
 
-pub(super) fn request(args: &Ask, about: About, caller: &Caller, config: &Config) -> Request {
+pub(super) fn request(args: &Ask, about: About, caller: &Caller, config: &Config) -> Inquiry {
     let default =
         matches!(about, About::Text { .. }).then(|| config.default_provider(&caller.env).into());
-    Request {
+    Inquiry {
         provider: args.provider.clone().or(default),
         model: args.model.clone(),
         budget: args.budget,
@@ -60,7 +60,7 @@ pub(super) fn request(args: &Ask, about: About, caller: &Caller, config: &Config
         keep_in_history: !args.no_history,
         read: args.read,
         caller: Some(caller.clone()),
-        ..Request::new(about, args.question.join(" "))
+        ..Inquiry::new(about, args.question.join(" "))
     }
 }
 

@@ -17,10 +17,10 @@ const MAX_SCOPE_BYTES: usize = 4 << 20;
 const MAX_RETAINED_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Default)]
-pub(crate) struct Broker(Arc<Mutex<State>>);
+pub(crate) struct Broker(Arc<Mutex<Bus>>);
 
 #[derive(Default)]
-struct State {
+struct Bus {
     subscribers: HashMap<u64, Inbox>,
     subscribers_ever: u64,
     retained: HashMap<(&'static str, String), Retained>,
@@ -132,7 +132,7 @@ impl Broker {
     }
 }
 
-impl State {
+impl Bus {
     fn retain(&mut self, keep: impl Fn(&str, &Retained) -> bool) {
         self.retained.retain(|(_, scope), retained| keep(scope, retained));
         self.retained_bytes = self.retained.values().map(|retained| retained.bytes).sum();
@@ -153,7 +153,7 @@ impl State {
 }
 
 /// Runs only while something is kept, so that an idle host has no timer.
-async fn expire(state: Weak<Mutex<State>>, mut next: Instant) {
+async fn expire(state: Weak<Mutex<Bus>>, mut next: Instant) {
     loop {
         tokio::time::sleep_until(next).await;
         let Some(state) = state.upgrade() else { return };

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use super::config::{Config, Identity};
-use super::store::State;
+use super::store::ChatState;
 use crate::agent::{Access, Model, Spec, is_sign_in_variable};
 use crate::meta::Env;
 use crate::provider::{self, Configured};
 use crate::side::spec::ModelWishes;
-use crate::{Meta, Result, Source};
+use crate::{Meta, Question, Result, Source};
 
 impl Config {
     /// A block as a CLI with `access` sees it. A side CLI gets the identity's account, but
@@ -35,12 +35,23 @@ impl Config {
     }
 
     /// The spec of a pane's next main turn.
-    pub fn main_spec(&self, meta: &Meta, state: &State, env: Env) -> Result<Spec> {
+    pub fn main_spec(&self, meta: &Meta, state: &ChatState, env: Env) -> Result<Spec> {
         let source = self.source(meta.clone(), env, Access::Full);
         let mut spec = self.spec(&source, ModelWishes::default(), Access::Full)?;
         spec.model = state.model.clone().map_or(spec.model, Model::Asked);
         spec.mode = state.mode.clone().or(spec.mode);
         Ok(spec)
+    }
+
+    /// Fills in what `question`, which carries its source, leaves open.
+    pub fn apply(&self, mut question: Question, is_side_session: bool) -> Question {
+        let harness = question.source.as_ref().map_or("", |source| source.meta.provider());
+        let asked = question.model.asked.take().filter(|model| !model.trim().is_empty());
+        question.model.asked = asked.or_else(|| self.model(harness, &self.family(harness)));
+        question.timeout = question.timeout.or(self.timeout());
+        question.budget =
+            question.budget.or(self.budget.filter(|_| !is_side_session).map(Into::into));
+        question
     }
 
     /// Where a provider's CLI is installed.

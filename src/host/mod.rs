@@ -1,19 +1,28 @@
-//! The bundled host: blocks in SQLite, a controller for each chat, a spawn pipeline and a broker.
+//! The bundled host: blocks in SQLite, a spawn pipeline, a broker, and a controller for each chat.
 
 pub(crate) mod broker;
 mod bundled;
+#[cfg(feature = "cli")]
 pub(crate) mod chat;
+pub(crate) mod chat_event;
 pub(crate) mod config;
 mod facade;
 mod follower;
 pub(crate) mod home;
+#[cfg(feature = "cli")]
+mod hub;
 mod identity;
+#[cfg(feature = "cli")]
+pub(crate) mod inquiry;
 mod owner;
 mod pipeline;
-mod reading;
-pub(crate) mod request;
+#[cfg(feature = "cli")]
+mod resolve;
+mod setup;
 pub(crate) mod store;
 pub(crate) mod topic;
+mod workplaces;
 
-pub(crate) use bundled::Bundled;
 pub use facade::{Answer, Btw};
+#[cfg(feature = "cli")]
+pub(crate) use hub::Hub;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::store::Store;
+use super::store::{Blocks, Database};
 use crate::{Error, ErrorKind, Result, os};
 
 /// `BTW_HOME` may name a folder that has a `run/` of its own, whose contents must never be swept.
@@ -22,7 +22,7 @@ pub(super) struct Owner {
 
 impl Owner {
     /// Joins `data`, and sweeps up after any process that was killed. Blocks.
-    pub fn join(data: &Path) -> Result<(Self, Store)> {
+    pub fn join(data: &Path) -> Result<(Self, Database)> {
         let run = data.join("run");
         os::private_folder(data)?;
         os::make_private(data)?;
@@ -32,7 +32,7 @@ impl Owner {
         let joining = File::open(&run).map_err(failed)?;
         joining.lock().map_err(failed)?;
 
-        let store = Store::open(&data.join("btw.sqlite"))?;
+        let database = Database::open(&data.join("btw.sqlite"))?;
         let is_alive = |folder: &Path| File::open(folder).is_ok_and(|it| it.try_lock().is_err());
         let entries = fs::read_dir(&run).map_err(failed)?.flatten();
         let is_ours =
@@ -44,7 +44,7 @@ impl Owner {
                 tracing::warn!(%error, folder = %folder.display(), "could not sweep");
             }
         }
-        if let Err(error) = store.sweep(|owner| is_alive(&run.join(owner))) {
+        if let Err(error) = Blocks::sweep(&database, |owner| is_alive(&run.join(owner))) {
             tracing::warn!(%error, "could not sweep");
         }
 
@@ -52,7 +52,7 @@ impl Owner {
         let alive = File::open(folder.path()).map_err(failed)?;
         alive.lock().map_err(failed)?;
         let name = folder.path().file_name().unwrap_or_default().to_string_lossy().into();
-        Ok((Self { name, folder, _alive: alive }, store))
+        Ok((Self { name, folder, _alive: alive }, database))
     }
 
     pub fn folder(&self) -> &Path {

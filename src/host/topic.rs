@@ -1,6 +1,6 @@
 //! What the broker carries, and how a subscriber says what it wants.
 
-use super::chat::{ChatEvent, Recorded};
+use super::chat_event::{ChatEvent, Recorded};
 use crate::{AgentEvent, AnswerChunk};
 
 #[derive(Debug, Clone, PartialEq)]

@@ -2,20 +2,23 @@
 
 use std::time::Duration;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{markdown, pane, terminal};
+use super::{markdown, terminal};
 use crate::context::Exchange;
 use crate::error::blocking;
 use crate::event::new_id;
+use crate::host::Hub;
 use crate::host::broker::Subscriber;
 use crate::host::chat::Prompt;
-use crate::host::request::{About, Request};
-use crate::host::store::State;
+use crate::host::inquiry::{About, Inquiry};
+use crate::host::store::ChatState;
 use crate::host::store::history::Filter;
-use crate::host::topic::{Interest, block_scope};
-use crate::{Btw, Error, ErrorKind, Meta, Result};
+use crate::host::topic::{Event, Interest, block_scope};
+use crate::{Error, ErrorKind, Meta, Result};
 
 const MAX_SUBSCRIPTIONS: usize = 64;
 const MAX_SCOPES: usize = 4096;
@@ -66,7 +69,7 @@ struct BlockDefinition {
     meta: Option<Meta>,
 }
 
-impl From<Asking> for Request {
+impl From<Asking> for Inquiry {
     fn from(asking: Asking) -> Self {
         // AgentMux's client sends an empty snapshot when it has none.
         let snapshot = asking.context_snapshot.filter(|snapshot| !snapshot.is_empty());
@@ -86,26 +89,26 @@ pub(super) enum Outcome {
     /// The reply is the id, and the question is to be asked once that is on its way.
     Ask {
         id: String,
-        request: Box<Request>,
+        request: Box<Inquiry>,
     },
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Commands<'a> {
-    pub btw: &'a Btw,
+    pub hub: &'a Hub,
     pub subscriber: &'a Subscriber,
 }
 
 impl Commands<'_> {
     pub async fn run(self, name: &str, data: Value) -> Result<Outcome> {
-        let host = self.btw.host();
+        let chats = self.hub.chats();
         // These take no data, whatever a client sends.
         Ok(Outcome::Done(match name {
             "routeannounce" | "routeunannounce" => Value::Null,
             "eventunsuball" => json!(self.subscriber.unsubscribe(None)),
-            "listpanes" => json!(host.panes().await?),
-            "listsessions" => terminal::list(host).await?,
-            "serverinfo" => terminal::server_info(host)?,
+            "listpanes" => json!(chats.panes().await?),
+            "listsessions" => terminal::list(self.hub).await?,
+            "serverinfo" => terminal::server_info(self.hub).await?,
             _ => {
                 let mut message = json!({"command": name});
                 message["data"] = data;
@@ -120,21 +123,20 @@ impl Commands<'_> {
     }
 
     async fn run_with_data(self, command: Command) -> Result<Outcome> {
-        let host = self.btw.host();
+        let chats = self.hub.chats();
         Ok(Outcome::Done(match command {
             Command::AskSideQuestion(asking) => {
                 check_name(&asking.block_id)?;
                 return Ok(Outcome::Ask { id: new_id(), request: Box::new(asking.into()) });
             }
-            Command::WarmSideQuestion(asking) => json!(self.btw.warm(asking.into()).await),
+            Command::WarmSideQuestion(asking) => json!(self.hub.warm(asking.into()).await),
             Command::CancelSideQuestion { request_id } => {
-                json!({"cancelled": self.btw.cancel(&request_id)})
+                json!({"cancelled": self.hub.cancel(&request_id)})
             }
-            Command::SideQuestionRunning { request_id } => self.btw.is_running(&request_id).into(),
+            Command::SideQuestionRunning { request_id } => self.hub.is_running(&request_id).into(),
             Command::SideHistory { block_id } => {
-                host.store.expire_history(host.config()?.history_days).await?;
                 let filter = Filter { conversation: Some(block_id), ..Filter::default() };
-                json!(host.store.history(filter, MAX_LISTED_EXCHANGES).await?)
+                json!(self.hub.history().find(filter, MAX_LISTED_EXCHANGES).await?)
             }
             Command::EventSub { event, scopes, allscopes } => {
                 json!(self.subscribe(
@@ -144,36 +146,37 @@ impl Commands<'_> {
                 )?)
             }
             Command::EventUnsub(event) => json!(self.subscriber.unsubscribe(Some(&event))),
-            Command::EventReadHistory { event, scope, maxitems } => host
-                .broker
-                .history(&event, &scope, maxitems)
+            Command::EventReadHistory { event, scope, maxitems } => self
+                .hub
+                .recent_events(&event, &scope, maxitems)
                 .iter()
-                .map(|it| pane::to_wire(it))
+                .map(|it| to_wire(it))
                 .collect(),
             Command::CreateSubBlock { blockdef } => block_scope(
-                &host.create_pane(blockdef.meta.unwrap_or_default(), State::default()).await?,
+                &chats.create_pane(blockdef.meta.unwrap_or_default(), ChatState::default()).await?,
             )
             .into(),
             Command::DeleteSubBlock { blockid } => {
-                json!(host.kill(block_id(&blockid), true).await?)
+                json!(chats.kill(block_id(&blockid), true).await?)
             }
-            Command::GetMeta { oref } => json!(host.store.block(block_id(&oref)).await?.meta),
+            Command::GetMeta { oref } => json!(chats.block(block_id(&oref)).await?.meta),
             Command::SetMeta { oref, meta } => {
                 json!(
-                    host.change(block_id(&oref), |block| block.meta =
-                        std::mem::take(&mut block.meta).merged(meta))
+                    chats
+                        .change(block_id(&oref), |block| block.meta =
+                            std::mem::take(&mut block.meta).merged(meta))
                         .await?
                 )
             }
             Command::AgentInput { blockid, message, message_id } => {
                 let id = message_id.filter(|id| !id.is_empty());
-                json!(self.btw.send(block_id(&blockid), Prompt::new(&message, id)?).await?)
+                json!(self.hub.send(block_id(&blockid), Prompt::new(&message, id)?).await?)
             }
             Command::AgentStop { blockid, force } => {
-                json!(host.stop(block_id(&blockid), force == Some(true)).await?)
+                json!(chats.stop(block_id(&blockid), force == Some(true)).await?)
             }
             Command::AgentPermission { blockid, request_id, allow } => {
-                json!(host.decide(block_id(&blockid), &request_id, allow)?)
+                json!(chats.decide(block_id(&blockid), &request_id, allow)?)
             }
             Command::AgentEvents { blockid, after_seq } => {
                 self.events(block_id(&blockid), after_seq.unwrap_or(0)).await?
@@ -200,12 +203,12 @@ impl Commands<'_> {
     }
 
     async fn events(self, block: &str, after: u64) -> Result<Value> {
-        let host = self.btw.host();
-        if let Some(session) = host.terminal_session(block).await? {
+        let chats = self.hub.chats();
+        if let Some(session) = self.hub.terminal_session(block).await? {
             return blocking(move || terminal::events(&session)).await;
         }
         let (session, events) =
-            (host.summary(block).await?, host.store.events(block, after, EVENTS_PER_PAGE).await?);
+            (chats.summary(block).await?, chats.events(block, after, EVENTS_PER_PAGE).await?);
         Ok(
             json!({"session": session, "hasMore": events.len() == EVENTS_PER_PAGE as usize, "events": events}),
         )
@@ -228,4 +231,18 @@ fn check_name(name: &str) -> Result<()> {
 
 fn refused(why: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::BadRequest, format!("{why}. See docs/protocols.md."))
+}
+
+pub(super) fn to_wire(event: &Event) -> Value {
+    let data = match event {
+        Event::Chunk(chunk) => json!(chunk),
+        Event::Chat(recorded) => json!(recorded),
+        Event::Output { block, bytes } => {
+            json!({"zoneid": block, "filename": "output", "fileop": "append", "data64": BASE64_STANDARD.encode(bytes)})
+        }
+        Event::Lost(count) => {
+            return json!({"event": event.name(), "scopes": [], "data": {"count": count}});
+        }
+    };
+    json!({"event": event.name(), "scopes": [event.scope()], "data": data})
 }

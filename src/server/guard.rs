@@ -14,7 +14,6 @@ use serde::Deserialize;
 use subtle::ConstantTimeEq;
 use uuid::Uuid;
 
-use super::Shared;
 use crate::agent::Folders;
 use crate::{Result, lock, os};
 
@@ -93,11 +92,11 @@ impl Guard {
 }
 
 pub(super) async fn check_site(
-    State(shared): State<Arc<Shared>>,
+    State(guard): State<Arc<Guard>>,
     request: Request,
     next: Next,
 ) -> Response {
-    let (guard, headers) = (&shared.guard, request.headers());
+    let headers = request.headers();
     let origin = headers.get(ORIGIN).map(|origin| origin.to_str().unwrap_or_default());
     if header(headers, HOST.as_str()).is_some_and(|host| guard.allows_host(host))
         && origin.is_none_or(|origin| is_own_page(headers) || guard.allows_origin(origin))

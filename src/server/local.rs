@@ -13,17 +13,17 @@ use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio_util::codec::{Framed, LinesCodec};
 
-use super::Shared;
+use super::site::Site;
 use crate::host::home::Home;
-use crate::host::request::Request;
+use crate::host::inquiry::Inquiry;
 use crate::os::{self, socket};
 use crate::{Error, Result};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Call {
     /// Answered by the chunks.
-    Ask(Request),
-    Warm(Request),
+    Ask(Inquiry),
+    Warm(Inquiry),
     /// Answered by a fresh address of the page.
     Page,
 }
@@ -81,11 +81,11 @@ impl Connection {
     }
 }
 
-pub(super) async fn serve(shared: Arc<Shared>, stream: socket::Stream) {
+pub(super) async fn serve(site: Arc<Site>, stream: socket::Stream) {
     let mut caller = Connection(Framed::new(stream, LinesCodec::new()));
     match caller.receive().await {
         Some(Call::Ask(request)) => {
-            let (mut answer, mut is_cancelled) = (shared.btw.answer(request).await, false);
+            let (mut answer, mut is_cancelled) = (site.hub.answer(request).await, false);
             loop {
                 tokio::select! {
                     chunk = answer.next() => {
@@ -99,8 +99,8 @@ pub(super) async fn serve(shared: Arc<Shared>, stream: socket::Stream) {
                 }
             }
         }
-        Some(Call::Warm(request)) => shared.btw.warm(request).await,
-        Some(Call::Page) => drop(caller.send(&shared.page_address()).await),
+        Some(Call::Warm(request)) => site.hub.warm(request).await,
+        Some(Call::Page) => drop(caller.send(&site.page_address()).await),
         None => {}
     }
 }

@@ -11,7 +11,7 @@ use axum::http::header::{
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 
-use super::Shared;
+use super::guard::Guard;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
@@ -40,7 +40,7 @@ const ASSETS: &[(&str, &str)] = &assets![
     "transcript.js",
 ];
 
-pub(super) fn routes() -> Router<Arc<Shared>> {
+pub(super) fn routes() -> Router<Arc<Guard>> {
     let login = Router::new().route("/login", post(login));
     ASSETS.iter().fold(login, |routes, &(name, content)| {
         let (path, kind) = match name.rsplit('.').next() {
@@ -53,8 +53,8 @@ pub(super) fn routes() -> Router<Arc<Shared>> {
     })
 }
 
-async fn login(State(shared): State<Arc<Shared>>, ticket: String) -> Response {
-    match shared.guard.redeem(&ticket) {
+async fn login(State(guard): State<Arc<Guard>>, ticket: String) -> Response {
+    match guard.redeem(&ticket) {
         Some(key) => respond("text/plain", key.into()),
         None => StatusCode::UNAUTHORIZED.into_response(),
     }

@@ -1,15 +1,13 @@
 //! One connection to the pane WebSocket: its envelopes, and the order in which they leave.
 
 use axum::extract::ws::{Message, WebSocket};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::commands::{Commands, Outcome};
-use super::{MAX_MESSAGE_BYTES, Shared};
+use super::commands::{Commands, Outcome, to_wire};
+use super::site::{MAX_MESSAGE_BYTES, Site};
 use crate::host::broker::Subscriber;
 use crate::host::topic::Event;
 use crate::{Error, ErrorKind, Result};
@@ -18,12 +16,12 @@ use crate::{Error, ErrorKind, Result};
 const INBOX_BYTES: usize = 8 << 20;
 const MAX_UNSENT_REPLIES: usize = 64;
 
-pub(super) async fn serve(shared: &Shared, socket: WebSocket) {
-    let subscriber = shared.btw.host().broker.subscriber(INBOX_BYTES);
+pub(super) async fn serve(site: &Site, socket: WebSocket) {
+    let subscriber = site.hub.subscriber(INBOX_BYTES);
     let (mut output, input) = socket.split();
     let (replies, unsent) = mpsc::channel(MAX_UNSENT_REPLIES);
-    let commands = Commands { btw: &shared.btw, subscriber: &subscriber };
-    let reading = shared.closing.run_until_cancelled(read(input, commands, replies));
+    let commands = Commands { hub: &site.hub, subscriber: &subscriber };
+    let reading = site.closing.run_until_cancelled(read(input, commands, replies));
     let (_, written) = tokio::join!(reading, write(&mut output, &subscriber, unsent));
     if written.is_ok() {
         let _ = output.close().await;
@@ -76,7 +74,7 @@ async fn read(
         }
         // After the reply, so that no chunk can reach the asker before its request's id.
         if let Some((id, request)) = question {
-            commands.btw.submit(&id, *request).await;
+            commands.hub.submit(&id, *request).await;
         }
     }
 }
@@ -105,18 +103,4 @@ fn reply(id: &Value, outcome: Result<Value>) -> Value {
         Err(error) => json!({"resid": id, "error": error.message, "kind": error.kind}),
     };
     json!({"eventtype": "rpc", "data": data})
-}
-
-pub(super) fn to_wire(event: &Event) -> Value {
-    let data = match event {
-        Event::Chunk(chunk) => json!(chunk),
-        Event::Chat(recorded) => json!(recorded),
-        Event::Output { block, bytes } => {
-            json!({"zoneid": block, "filename": "output", "fileop": "append", "data64": BASE64_STANDARD.encode(bytes)})
-        }
-        Event::Lost(count) => {
-            return json!({"event": event.name(), "scopes": [], "data": {"count": count}});
-        }
-    };
-    json!({"event": event.name(), "scopes": [event.scope()], "data": data})
 }

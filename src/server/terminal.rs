@@ -1,14 +1,13 @@
 //! What the pane WebSocket tells of this machine: its CLIs and its terminal sessions.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use crate::error::blocking;
-use crate::host::Bundled;
-use crate::host::chat::{ChatEvent, Recorded};
-use crate::host::request::terminal_block;
+use crate::host::Hub;
+use crate::host::chat_event::{ChatEvent, Recorded};
+use crate::host::inquiry::terminal_block;
 use crate::provider;
 use crate::provider::terminal::{self, TerminalSession};
 use crate::{AgentEvent, Result, Role};
@@ -18,15 +17,14 @@ const MAX_SESSIONS: usize = 30;
 const SHOWN_LOG_BYTES: u64 = 2 << 20;
 
 /// What a client needs to offer a new pane.
-pub(super) fn server_info(host: &Bundled) -> Result<Value> {
-    let config = host.config()?;
+pub(super) async fn server_info(hub: &Hub) -> Result<Value> {
+    let (config, env) = (hub.setup().config().await?, &hub.setup().env);
     let built_in = provider::runners().map(crate::agent::Runner::facts).map(|facts| {
-        json!({"name": facts.name, "models": facts.models, "installed": config.find_cli(facts.name, &host.env).is_ok()})
+        json!({"name": facts.name, "models": facts.models, "installed": config.find_cli(facts.name, env).is_ok()})
     });
     let configured =
         config.harnesses.keys().map(|name| json!({"name": name, "models": [], "installed": true}));
-    let cwd = host
-        .env
+    let cwd = env
         .get("PWD")
         .cloned()
         .or_else(|| Some(std::env::current_dir().ok()?.display().to_string()));
@@ -36,10 +34,9 @@ pub(super) fn server_info(host: &Bundled) -> Result<Value> {
 }
 
 /// The live sessions, then the most recent. A pane's own CLI keeps a log too, which is left out.
-pub(super) async fn list(host: &Arc<Bundled>) -> Result<Value> {
-    let hosted: HashSet<_> =
-        host.store.panes().await?.into_iter().filter_map(|pane| pane.state.session).collect();
-    let env = host.env.clone();
+pub(super) async fn list(hub: &Hub) -> Result<Value> {
+    let hosted: HashSet<_> = hub.chats().cli_sessions().await?.into_iter().collect();
+    let env = hub.setup().env.clone();
     blocking(move || {
         let sessions = terminal::all(&env).filter(|session| !hosted.contains(&session.id));
         Ok(sessions.take(MAX_SESSIONS).map(|session| describe(&session)).collect())

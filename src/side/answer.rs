@@ -1,146 +1,198 @@
 //! One question's way from its source block to the last word of the answer.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::service::Shared;
-use super::spares::{self, Key};
-use super::throwaway::Throwaway;
-use super::{Context, Host, Question};
-use crate::agent::driver::{Failure, Remedy, Signal};
-use crate::agent::{Access, Spec};
-use crate::agent::{amend, tool_call_error};
+use tokio_util::sync::CancellationToken;
+
+use super::briefing::Briefing;
+use super::host::Host;
+use super::question::{Context, Question};
+use super::spares::{Key, Spares};
+use super::throwaway::{Throwaway, Throwaways};
+use crate::agent::driver::{Failure, Signal};
+use crate::agent::{Access, Agent, Spec, Stage, run_turn, tool_call_error};
 use crate::context::Selection;
 use crate::error::blocking;
 use crate::{AgentEvent, AnswerChunk, Error, ErrorKind, Result, Started};
 
-/// The pauses before asking again, when the API is busy and the CLI has given up.
-const PAUSES: [Duration; 3] =
-    [Duration::from_millis(500), Duration::from_secs(2), Duration::from_secs(5)];
-
 const CONTAINER_NOTE: &str = "This pane runs in a container. The host's CLI answered.";
 
-pub(super) struct Answer<'a, H: Host> {
-    shared: &'a Arc<Shared<H>>,
+pub(super) struct Answering<'a, H: Host> {
+    throwaways: &'a Arc<Throwaways<H>>,
+    spares: &'a Spares<H>,
     request: &'a str,
     question: &'a Question,
+    /// Given if the question may read files.
+    briefing: Option<Briefing>,
     /// Held until the terminal chunk is out, so that cleaning up never delays it.
     throwaway: Option<Throwaway<H>>,
+    /// How the first CLI's handshake failed, while the conversation was being read.
+    unready: Option<Failure>,
     /// The spec to keep a spare for afterwards.
-    spec: Option<Spec>,
-    text: String,
+    restock: Option<Spec>,
+    prompt: String,
+    started: Started,
+    has_text: bool,
+    /// A tool has been called since the last text.
+    needs_break: bool,
 }
 
-impl<'a, H: Host> Answer<'a, H> {
-    pub fn new(shared: &'a Arc<Shared<H>>, request: &'a str, question: &'a Question) -> Self {
-        Self { shared, request, question, throwaway: None, spec: None, text: String::new() }
+impl<'a, H: Host> Answering<'a, H> {
+    pub fn new(
+        throwaways: &'a Arc<Throwaways<H>>,
+        spares: &'a Spares<H>,
+        request: &'a str,
+        question: &'a Question,
+        briefing: Option<Briefing>,
+    ) -> Self {
+        Self {
+            throwaways,
+            spares,
+            request,
+            question,
+            briefing,
+            throwaway: None,
+            unready: None,
+            restock: None,
+            prompt: String::new(),
+            started: Started::default(),
+            has_text: false,
+            needs_break: false,
+        }
     }
 
-    /// Publishes all but the terminal chunk, and returns the whole answer.
+    /// Publishes all but the terminal chunk, and returns the whole answer. Dropping it cancels.
     pub async fn run(&mut self) -> Result<String> {
-        let source = self.shared.source_of(self.question).await?;
-        let mut spec = source.spec(self.question.model.clone(), Access::None)?;
-        let key = Key::of(&spec, &self.shared.data)?;
-        self.spec = Some(spec.clone());
-
-        let shared = self.shared;
-        let cli = async {
-            let spare = spares::take(shared, &key).await;
-            let warm = spare.is_some();
-            let mut throwaway = match spare {
-                Some(spare) => spare,
-                None => Throwaway::start(shared, &spec).await?,
-            };
-            Ok((throwaway.agent.ready().await.err(), throwaway, warm))
+        let mut spec = match &self.briefing {
+            Some(briefing) => briefing.spec.clone(),
+            None => self.prepare().await?,
         };
-        let (selection, (mut unready, throwaway, warm)) =
-            tokio::try_join!(select(&shared.host, self.question), cli)?;
-        self.throwaway = Some(throwaway);
-        let prompt = self.question.prompt(&selection);
-        let mut started = Started {
-            provider: spec.family.clone(),
-            model: None,
-            warm,
-            sent_bytes: selection.text.len(),
-            total_bytes: selection.total_bytes,
-            note: source.meta.in_container().then(|| CONTAINER_NOTE.into()),
-        };
-
-        let mut pauses = PAUSES.into_iter();
-        loop {
-            let failure = match unready.take() {
-                Some(failure) => failure,
-                None => match self.turn(&prompt, started.clone()).await {
-                    Ok(()) => return Ok(std::mem::take(&mut self.text)),
-                    Err(failure) => failure,
-                },
-            };
-            self.throwaway = None;
-            let dead_spare =
-                started.warm && failure.error.kind == ErrorKind::Crashed && self.text.is_empty();
-            started.warm = false;
-            if failure.remedy == Some(Remedy::Wait)
-                && let Some(pause) = pauses.next()
-            {
-                self.emit(AgentEvent::Status {
-                    message: "retrying: HTTP 429, too many requests".into(),
-                })
-                .await;
-                tokio::time::sleep(pause).await;
-            } else if !dead_spare && !amend(&mut spec, &failure) {
-                return Err(failure.error);
-            } else if failure.error.kind == ErrorKind::ModelRefused {
-                let message = "the model was refused, so the CLI's default answers".into();
-                self.emit(AgentEvent::Status { message }).await;
-            }
-            self.throwaway = Some(Throwaway::start(self.shared, &spec).await?);
+        let answer = run_turn(self, &mut spec, &CancellationToken::new()).await?;
+        if answer.trim().is_empty() {
+            let message = "the model's answer was empty. Ask again, or try another model.";
+            return Err(Error::new(ErrorKind::EmptyAnswer, message));
         }
+        Ok(answer)
     }
 
     /// Publishes the terminal chunk. Only then is the block deleted and the spare replaced.
     pub async fn finish(mut self, last: AgentEvent) {
         let will_fail_again = matches!(&last, AgentEvent::Error(error)
             if matches!(error.kind, ErrorKind::Auth | ErrorKind::CliUnsupported | ErrorKind::ModelRefused));
-        self.emit(last).await;
+        self.publish(last).await;
         self.throwaway = None;
-        if let Some(spec) = self.spec.filter(|_| !will_fail_again) {
-            spares::stock(self.shared, spec);
+        if let Some(spec) = self.restock.filter(|_| !will_fail_again) {
+            self.spares.stock(spec);
         }
     }
 
-    async fn turn(&mut self, prompt: &str, started: Started) -> Result<(), Failure> {
-        let agent = self.agent()?;
-        let model = agent.ready().await?.model;
-        agent.prompt("", prompt);
-        self.emit(AgentEvent::Started(Started { model, ..started })).await;
-        loop {
-            match self.agent()?.next().await {
-                Signal::Event(AgentEvent::ToolUse { .. }) | Signal::Permission { .. } => {
-                    return Err(tool_call_error().into());
-                }
-                Signal::Event(AgentEvent::Reasoning { .. } | AgentEvent::ToolResult { .. })
-                | Signal::Ready(_)
-                | Signal::Session(_)
-                | Signal::Retrying(_) => {}
-                Signal::Event(event) => self.emit(event).await,
-                Signal::Finished { .. } if self.text.trim().is_empty() => {
-                    return Err(Question::empty_answer().into());
-                }
-                Signal::Finished { .. } => return Ok(()),
-                Signal::Failed(failure) => return Err(failure),
-            }
-        }
+    /// Chooses from the conversation while a sealed CLI starts.
+    async fn prepare(&mut self) -> Result<Spec> {
+        let (throwaways, spares) = (self.throwaways, self.spares);
+        let source = self.question.source_on(&throwaways.host).await?;
+        let spec = source.spec(self.question.model.clone(), Access::None)?;
+        let key = Key::of(&spec, &throwaways.data)?;
+        self.restock = Some(spec.clone());
+        let cli = async {
+            let spare = spares.take(&key).await;
+            let warm = spare.is_some();
+            let mut throwaway = match spare {
+                Some(spare) => spare,
+                None => throwaways.start(&spec).await?,
+            };
+            Ok((throwaway.agent.ready().await.err(), throwaway, warm))
+        };
+        let (selection, (unready, throwaway, warm)) =
+            tokio::try_join!(select(&throwaways.host, self.question), cli)?;
+        (self.throwaway, self.unready) = (Some(throwaway), unready);
+        self.prompt = self.question.prompt(&selection);
+        self.started = Started {
+            warm,
+            sent_bytes: selection.text.len(),
+            total_bytes: selection.total_bytes,
+            note: source.meta.in_container().then(|| CONTAINER_NOTE.into()),
+            ..Started::default()
+        };
+        Ok(spec)
     }
 
-    fn agent(&mut self) -> Result<&mut crate::agent::Agent> {
+    fn agent(&mut self) -> Result<&mut Agent> {
         let throwaway =
             self.throwaway.as_mut().ok_or_else(|| Error::internal("a turn with no block"))?;
         Ok(&mut throwaway.agent)
     }
 
-    async fn emit(&mut self, event: AgentEvent) {
-        event.apply_to(&mut self.text);
-        self.shared.host.publish(AnswerChunk::new(&self.question.block, self.request, event)).await;
+    async fn publish(&mut self, event: AgentEvent) {
+        let chunk = AnswerChunk::new(&self.question.block, self.request, event);
+        self.throwaways.host.publish(chunk).await;
+    }
+}
+
+impl<H: Host> Stage for Answering<'_, H> {
+    async fn connect(&mut self, spec: &Spec) -> Result<(), Failure> {
+        if let Some(failure) = self.unready.take() {
+            return Err(failure);
+        }
+        if self.throwaway.is_none() {
+            self.throwaway = Some(self.throwaways.start(spec).await?);
+        }
+        if let Some(briefing) = &self.briefing {
+            self.started = briefing.extent(spec);
+        }
+        self.started.provider.clone_from(&spec.family);
+        self.started.model = self.agent()?.ready().await?.model;
+        Ok(())
+    }
+
+    async fn prompt(&mut self, spec: &Spec) -> Result<()> {
+        let (context, text) = match &self.briefing {
+            Some(briefing) => (briefing.context(spec, &[]), self.question.text.clone()),
+            None => (String::new(), self.prompt.clone()),
+        };
+        self.agent()?.prompt(&context, &text);
+        self.publish(AgentEvent::Started(self.started.clone())).await;
+        Ok(())
+    }
+
+    async fn next(&mut self) -> Result<Signal> {
+        let signal = self.agent()?.next().await;
+        match (&signal, self.briefing.as_ref().map(|briefing| briefing.policy)) {
+            (Signal::Event(AgentEvent::ToolUse { .. }) | Signal::Permission { .. }, None) => {
+                return Err(tool_call_error());
+            }
+            (Signal::Permission { request, reply_to }, Some(policy)) => {
+                // The asker has no way to answer, so what the policy leaves open is refused.
+                let allowed = policy.decide(&request.kind, true) == Some(true);
+                self.agent()?.permit(reply_to, allowed);
+            }
+            _ => {}
+        }
+        Ok(signal)
+    }
+
+    async fn show(&mut self, mut event: AgentEvent) -> Result<()> {
+        match &mut event {
+            AgentEvent::Reasoning { .. } => return Ok(()),
+            AgentEvent::ToolResult { .. } if self.briefing.is_none() => return Ok(()),
+            AgentEvent::ToolUse { .. } => self.needs_break = self.has_text,
+            AgentEvent::AssistantText { delta } => {
+                self.has_text = true;
+                if std::mem::take(&mut self.needs_break) {
+                    delta.insert_str(0, "\n\n");
+                }
+            }
+            _ => {}
+        }
+        self.publish(event).await;
+        Ok(())
+    }
+
+    async fn dismiss(&mut self, _: &Failure) {
+        (self.throwaway, self.started.warm) = (None, false);
+    }
+
+    fn is_spare(&self) -> bool {
+        self.started.warm
     }
 }
 

@@ -1,6 +1,7 @@
 //! Side questions and side sessions, on any host.
 
 mod answer;
+mod briefing;
 mod host;
 mod question;
 mod service;
@@ -10,6 +11,7 @@ pub(crate) mod spec;
 mod throwaway;
 
 pub(crate) use answer::select;
+pub(crate) use briefing::Briefing;
 pub use host::{Host, Source};
 pub(crate) use question::Context;
 pub use question::Question;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Source;
+use super::host::{Host, Source};
 use super::spec::ModelWishes;
 use crate::context::{self, Exchange, Selection, Selector};
 use crate::provider::terminal::TerminalSession;
@@ -129,9 +129,12 @@ impl Question {
         )
     }
 
-    pub(crate) fn empty_answer() -> Error {
-        let message = "the model's answer was empty. Ask again, or try another model.";
-        Error::new(ErrorKind::EmptyAnswer, message)
+    /// The source that the question carries, or else its block on `host`.
+    pub(super) async fn source_on(&self, host: &impl Host) -> Result<Source> {
+        match &self.source {
+            Some(source) => Ok(source.clone()),
+            None => host.source(&self.block).await,
+        }
     }
 
     pub(crate) fn selector(&self, default_budget: usize) -> Selector {

@@ -11,9 +11,12 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::answer::Answer;
-use super::spares::{self, Spares};
-use super::{Host, Question};
+use super::answer::Answering;
+use super::briefing::Briefing;
+use super::host::Host;
+use super::question::Question;
+use super::spares::Spares;
+use super::throwaway::Throwaways;
 use crate::agent::Access;
 use crate::event::{new_id, now_ms};
 use crate::{AgentEvent, Error, ErrorKind, Result, lock};
@@ -26,15 +29,13 @@ const MAX_WAITING: usize = 64;
 ///
 /// Use it inside a Tokio runtime, and call [`shutdown`](Self::shutdown) before that ends.
 pub struct SideQuestions<H: Host> {
-    shared: Arc<Shared<H>>,
+    throwaways: Arc<Throwaways<H>>,
+    spares: Arc<Spares<H>>,
+    admission: Arc<Admission>,
 }
 
-pub(super) struct Shared<H: Host> {
-    pub host: H,
-    pub data: PathBuf,
-    pub spares: Mutex<Spares<H>>,
-    pub tasks: TaskTracker,
-    pub stopping: CancellationToken,
+/// The questions that have not ended.
+struct Admission {
     running: Semaphore,
     open: Mutex<HashMap<String, CancellationToken>>,
 }
@@ -44,26 +45,22 @@ impl<H: Host> SideQuestions<H> {
     /// `data`, a folder that only this user should be able to write to.
     pub fn new(host: H, data: impl Into<PathBuf>) -> Self {
         let data = data.into();
-        let shared = Shared {
-            host,
-            data: std::path::absolute(&data).unwrap_or(data),
-            spares: Mutex::new(Spares::new()),
-            tasks: TaskTracker::new(),
-            stopping: CancellationToken::new(),
-            running: Semaphore::new(MAX_RUNNING),
-            open: Mutex::default(),
-        };
-        Self { shared: Arc::new(shared) }
+        let data = std::path::absolute(&data).unwrap_or(data);
+        let (tasks, stopping) = (TaskTracker::new(), CancellationToken::new());
+        let throwaways = Arc::new(Throwaways { host, data, tasks, stopping });
+        let spares = Arc::new(Spares::new(Arc::clone(&throwaways)));
+        let admission = Admission { running: Semaphore::new(MAX_RUNNING), open: Mutex::default() };
+        Self { throwaways, spares, admission: Arc::new(admission) }
     }
 
     /// The host.
     pub fn host(&self) -> &H {
-        &self.shared.host
+        &self.throwaways.host
     }
 
     /// Keeps up to `capacity` CLIs started and waiting, at 125 to 225 MB each. None by default.
     pub fn keep_spares(&self, capacity: usize) {
-        lock(&self.shared.spares).set_capacity(capacity);
+        self.spares.set_capacity(capacity);
     }
 
     /// Starts answering, and returns the request's id at once.
@@ -72,21 +69,23 @@ impl<H: Host> SideQuestions<H> {
     /// of its chunks has `done` set.
     pub fn ask(&self, question: Question) -> String {
         let request = new_id();
-        self.ask_as(&request, question);
+        self.ask_as(&request, question, None);
         request
     }
 
-    pub(crate) fn ask_as(&self, request: &str, question: Question) {
-        let (shared, request) = (Arc::clone(&self.shared), request.to_owned());
-        let cancelled = shared.stopping.child_token();
-        let admitted = shared.admit(&request, &cancelled);
-        self.shared.tasks.spawn(async move {
+    /// With a `briefing`, an agent that may read files answers.
+    pub(crate) fn ask_as(&self, request: &str, question: Question, briefing: Option<Briefing>) {
+        let (throwaways, spares) = (Arc::clone(&self.throwaways), Arc::clone(&self.spares));
+        let (admission, request) = (Arc::clone(&self.admission), request.to_owned());
+        let cancelled = throwaways.stopping.child_token();
+        let admitted = admission.admit(&request, &cancelled);
+        self.throwaways.tasks.spawn(async move {
             let asked_ms = now_ms();
-            let mut answer = Answer::new(&shared, &request, &question);
+            let mut answer = Answering::new(&throwaways, &spares, &request, &question, briefing);
             let timeout = question.timeout.unwrap_or(Question::DEFAULT_TIMEOUT);
             let work = async {
                 admitted.and(question.check())?;
-                let _running = shared.running.acquire().await;
+                let _running = admission.running.acquire().await;
                 AssertUnwindSafe(answer.run())
                     .catch_unwind()
                     .await
@@ -98,7 +97,7 @@ impl<H: Host> SideQuestions<H> {
                     Some(Err(_)) => Err(Question::timed_out(timeout)),
                     None => Err(Error::cancelled()),
                 };
-            lock(&shared.open).remove(&request);
+            lock(&admission.open).remove(&request);
             let last = outcome.map_or_else(AgentEvent::Error, |text| {
                 AgentEvent::done(&question.text, asked_ms, text)
             });
@@ -108,37 +107,30 @@ impl<H: Host> SideQuestions<H> {
 
     /// Ends an answer with a `cancelled` error. Returns false if it had ended already.
     pub fn cancel(&self, request: &str) -> bool {
-        lock(&self.shared.open).get(request).map(CancellationToken::cancel).is_some()
+        lock(&self.admission.open).get(request).map(CancellationToken::cancel).is_some()
     }
 
     pub(crate) fn is_running(&self, request: &str) -> bool {
-        lock(&self.shared.open).contains_key(request)
+        lock(&self.admission.open).contains_key(request)
     }
 
     /// Starts a spare for a question like this one, whose text does not matter. It calls no
     /// model, and does nothing unless [`keep_spares`](Self::keep_spares) allows it.
     pub async fn warm(&self, question: &Question) -> Result<()> {
-        let source = self.shared.source_of(question).await?;
-        spares::stock(&self.shared, source.spec(question.model.clone(), Access::None)?);
+        let source = question.source_on(self.host()).await?;
+        self.spares.stock(source.spec(question.model.clone(), Access::None)?);
         Ok(())
     }
 
     /// Cancels every answer, and waits until every throwaway block has been deleted.
     pub async fn shutdown(&self) {
-        self.shared.stopping.cancel();
-        self.shared.tasks.close();
-        self.shared.tasks.wait().await;
+        self.throwaways.stopping.cancel();
+        self.throwaways.tasks.close();
+        self.throwaways.tasks.wait().await;
     }
 }
 
-impl<H: Host> Shared<H> {
-    pub async fn source_of(&self, question: &Question) -> Result<super::Source> {
-        match &question.source {
-            Some(source) => Ok(source.clone()),
-            None => self.host.source(&question.block).await,
-        }
-    }
-
+impl Admission {
     fn admit(&self, request: &str, cancelled: &CancellationToken) -> Result<()> {
         let mut open = lock(&self.open);
         if open.len() >= MAX_RUNNING + MAX_WAITING {
@@ -153,7 +145,7 @@ impl<H: Host> Shared<H> {
 
 impl<H: Host> Drop for SideQuestions<H> {
     fn drop(&mut self) {
-        self.shared.stopping.cancel();
+        self.throwaways.stopping.cancel();
     }
 }
 
@@ -161,7 +153,7 @@ impl<H: Host> fmt::Debug for SideQuestions<H> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("SideQuestions")
-            .field("data", &self.shared.data)
+            .field("data", &self.throwaways.data)
             .finish_non_exhaustive()
     }
 }

@@ -3,14 +3,13 @@
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-use super::Host;
-use super::service::Shared;
-use super::throwaway::Throwaway;
+use super::host::Host;
+use super::throwaway::{Throwaway, Throwaways};
 use crate::agent::verdict;
 use crate::agent::{Model, Spec};
 use crate::meta::Env;
@@ -49,17 +48,18 @@ impl Key {
 type Claim<H> = oneshot::Sender<oneshot::Sender<Throwaway<H>>>;
 
 pub(super) struct Spares<H: Host> {
+    throwaways: Arc<Throwaways<H>>,
+    shelf: Mutex<Shelf<H>>,
+}
+
+struct Shelf<H: Host> {
     /// Oldest first.
     waiting: VecDeque<(Key, Claim<H>)>,
     capacity: usize,
 }
 
-impl<H: Host> Spares<H> {
-    pub fn new() -> Self {
-        Self { waiting: VecDeque::new(), capacity: 0 }
-    }
-
-    pub fn set_capacity(&mut self, capacity: usize) {
+impl<H: Host> Shelf<H> {
+    fn set_capacity(&mut self, capacity: usize) {
         self.capacity = capacity;
         self.waiting.drain(..self.waiting.len().saturating_sub(capacity));
     }
@@ -72,46 +72,56 @@ impl<H: Host> Spares<H> {
     }
 }
 
-/// The spare for `key`. One that is still in its handshake is ahead of a cold start too.
-pub(super) async fn take<H: Host>(shared: &Shared<H>, key: &Key) -> Option<Throwaway<H>> {
-    let (_, claim) = {
-        let mut spares = lock(&shared.spares);
-        let at = spares.find(key)?;
-        spares.waiting.remove(at)?
-    };
-    let (hand_over, spare) = oneshot::channel();
-    claim.send(hand_over).ok()?;
-    spare.await.ok()
-}
+impl<H: Host> Spares<H> {
+    pub fn new(throwaways: Arc<Throwaways<H>>) -> Self {
+        Self { throwaways, shelf: Mutex::new(Shelf { waiting: VecDeque::new(), capacity: 0 }) }
+    }
 
-/// Starts a spare for `spec`, unless there is one. The oldest makes room.
-pub(super) fn stock<H: Host>(shared: &Arc<Shared<H>>, spec: Spec) {
-    if lock(&shared.spares).capacity == 0 {
-        return;
+    pub fn set_capacity(&self, capacity: usize) {
+        lock(&self.shelf).set_capacity(capacity);
     }
-    let Ok(key) = Key::of(&spec, &shared.data) else { return };
-    let mut spares = lock(&shared.spares);
-    if spares.find(&key).is_some() {
-        return;
+
+    /// The spare for `key`. One that is still in its handshake is ahead of a cold start too.
+    pub async fn take(&self, key: &Key) -> Option<Throwaway<H>> {
+        let (_, claim) = {
+            let mut shelf = lock(&self.shelf);
+            let at = shelf.find(key)?;
+            shelf.waiting.remove(at)?
+        };
+        let (hand_over, spare) = oneshot::channel();
+        claim.send(hand_over).ok()?;
+        spare.await.ok()
     }
-    let (claim, claimed) = oneshot::channel();
-    spares.waiting.push_back((key, claim));
-    let capacity = spares.capacity;
-    spares.set_capacity(capacity);
-    let owner = Arc::clone(shared);
-    shared.tasks.spawn(async move {
-        let waiting = tokio::time::timeout(MAX_IDLE, wait(&owner, &spec, claimed));
-        owner.stopping.run_until_cancelled(waiting).await;
-    });
+
+    /// Starts a spare for `spec`, unless there is one. The oldest makes room.
+    pub fn stock(&self, spec: Spec) {
+        if lock(&self.shelf).capacity == 0 {
+            return;
+        }
+        let Ok(key) = Key::of(&spec, &self.throwaways.data) else { return };
+        let mut shelf = lock(&self.shelf);
+        if shelf.find(&key).is_some() {
+            return;
+        }
+        let (claim, claimed) = oneshot::channel();
+        shelf.waiting.push_back((key, claim));
+        let capacity = shelf.capacity;
+        shelf.set_capacity(capacity);
+        let throwaways = Arc::clone(&self.throwaways);
+        self.throwaways.tasks.spawn(async move {
+            let waiting = tokio::time::timeout(MAX_IDLE, wait(&throwaways, &spec, claimed));
+            throwaways.stopping.run_until_cancelled(waiting).await;
+        });
+    }
 }
 
 async fn wait<H: Host>(
-    shared: &Arc<Shared<H>>,
+    throwaways: &Arc<Throwaways<H>>,
     spec: &Spec,
     claimed: oneshot::Receiver<oneshot::Sender<Throwaway<H>>>,
 ) {
     // The question that would have used it meets the same failure, and reports it.
-    let Ok(mut spare) = Throwaway::start(shared, spec).await else { return };
+    let Ok(mut spare) = throwaways.start(spec).await else { return };
     let handshake = async {
         if spare.agent.ready().await.is_ok() {
             spare.agent.warm_up();

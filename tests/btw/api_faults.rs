@@ -85,6 +85,16 @@ async fn a_500_shows_as_a_retry(provider: &str) {
     check_retry(provider, 500).await;
 }
 
+#[tokio::test]
+async fn reading_on_codex_survives_a_429() {
+    let lab = failing_once(Reply::status(429)).await;
+    let answer = lab.ask("codex", &["--read", "why?"]).await;
+    assert_eq!(answer.response(), ANSWER);
+    assert_has(answer.events("status")[0]["message"].to_string(), "429");
+    assert_has(lab.api.requests()[1].latest(), "Side question: why?");
+    lab.assert_nothing_is_left().await;
+}
+
 async fn check_retry(provider: &str, status: u16) {
     let lab = failing_once(Reply::status(status)).await;
     let answer = lab.ask(provider, &["--model", "some-model", "why?"]).await;

@@ -16,7 +16,7 @@ use crate::cli::args::Ask;
 use crate::cli::backend::{Backend, Chunks};
 use crate::cli::{INTERRUPTED, subject, text};
 use crate::error::blocking;
-use crate::host::request::{About, Caller, Request};
+use crate::host::inquiry::{About, Caller, Inquiry};
 use crate::host::store::history::Filter;
 use crate::provider::terminal::{self, Latest};
 use crate::transcript::title;
@@ -30,7 +30,7 @@ pub(super) struct App<'a> {
     caller: Caller,
     args: &'a Ask,
     /// All of the next request but its text.
-    pub request: Request,
+    pub request: Inquiry,
     pub latest: Option<Latest>,
     pub exchanges: Vec<Exchange>,
     /// Where this visit's exchanges start. Only they are carried along by a follow-up.
@@ -58,7 +58,7 @@ impl<'a> App<'a> {
             backend,
             caller,
             args,
-            request: Request::new(about.clone(), ""),
+            request: Inquiry::new(about.clone(), ""),
             latest: None,
             exchanges: Vec::new(),
             thread_start: 0,
@@ -197,15 +197,14 @@ impl<'a> App<'a> {
 
     /// Starts over on another conversation, with a spare ready before the user has typed.
     async fn turn_to(&mut self, about: About) -> Result<()> {
-        let host = self.backend.own().await?.host();
-        let config = host.config()?;
+        let hub = self.backend.own().await?;
+        let config = hub.setup().config().await?;
         let filter = Filter { conversation: Some(about.conversation()), ..Filter::default() };
         self.request = subject::request(self.args, about, &self.caller, &config);
         self.backend.warm(self.request.clone()).await;
-        host.store.expire_history(config.history_days).await?;
-        self.exchanges = host
-            .store
-            .history(filter, MAX_EARLIER)
+        self.exchanges = hub
+            .history()
+            .find(filter, MAX_EARLIER)
             .await?
             .into_iter()
             .map(Exchange::from_history)
@@ -238,7 +237,7 @@ impl<'a> App<'a> {
             self.exchanges[self.thread_start..].iter().filter_map(|it| it.asked.exchange());
         let earlier = Some(thread.filter(|it| it.question != text).collect());
         let mut exchange = Exchange::new(text.clone(), read);
-        match self.backend.ask(Request { text, earlier, read, ..self.request.clone() }).await {
+        match self.backend.ask(Inquiry { text, earlier, read, ..self.request.clone() }).await {
             Ok(chunks) => self.running = Some(chunks),
             Err(error) => exchange.apply(AgentEvent::Error(error)),
         }

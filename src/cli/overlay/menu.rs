@@ -2,7 +2,7 @@
 
 use tui_input::Input;
 
-use crate::host::request::About;
+use crate::host::inquiry::About;
 
 #[derive(Clone)]
 pub(super) enum Choice {

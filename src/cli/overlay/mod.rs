@@ -22,7 +22,7 @@ use super::args::Ask;
 use super::backend::Backend;
 use super::{INTERRUPTED, WRONG_USAGE, note, text};
 use crate::host::home::Home;
-use crate::host::request::Caller;
+use crate::host::inquiry::Caller;
 use crate::os;
 
 /// How often the main agent's log is looked at, to see whether it is working.

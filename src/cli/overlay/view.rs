@@ -13,7 +13,7 @@ use super::exchange::{Exchange, Phase};
 use super::menu::Menu;
 use super::wrap::wrap;
 use crate::cli::text::{self, printable};
-use crate::host::request::About;
+use crate::host::inquiry::About;
 
 const ACCENT: Color = Color::Cyan;
 /// A long paste is not shown whole, or it would push the answer out of sight.

@@ -5,22 +5,24 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::Value;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, OwnedSemaphorePermit, mpsc};
 use tokio_util::sync::CancellationToken;
 
+use super::handle::{Chat, Prompt};
 use super::link::Link;
-use super::side::Briefing;
-use super::{Chat, ChatEvent, Prompt};
 use crate::agent::driver::{Failure, Permission, Signal};
-use crate::agent::{Agent, amend};
-use crate::agent::{Resume, Spec};
-use crate::context::{self, Selector};
+use crate::agent::{Agent, Resume, Spec, Stage, run_turn};
+use crate::context::{self, Exchange, Selector};
 use crate::error::blocking;
 use crate::event::{new_id, now_ms};
-use crate::host::Bundled;
+use crate::host::bundled::Bundled;
+use crate::host::chat_event::ChatEvent;
 use crate::host::owner::Lease;
+use crate::side::Briefing;
 use crate::side::session::Policy;
-use crate::{AgentEvent, Error, ErrorKind, Question, Result, lock, transcript};
+use crate::{
+    AgentEvent, Error, ErrorKind, Host, Question, Result, Role, Transcript, lock, transcript,
+};
 
 /// After this long, a pane's CLI is ended until its next message, and a side session is removed.
 const MAX_IDLE: Duration = Duration::from_mins(30);
@@ -29,7 +31,7 @@ const STOP_PATIENCE: Duration = Duration::from_secs(3);
 
 pub(super) enum Purpose {
     Pane { _lease: Lease },
-    Side(Box<Briefing>),
+    Side { briefing: Box<Briefing>, _place: OwnedSemaphorePermit },
 }
 
 pub(super) struct Controller {
@@ -43,38 +45,38 @@ pub(super) struct Controller {
     asking: HashMap<String, Value>,
 }
 
-/// The text of a turn's reply.
-#[derive(Default)]
-struct Reply {
-    text: String,
-    /// A retry voids only the text since the last tool call.
-    settled: usize,
+/// A controller while it runs one turn.
+struct Turn<'a> {
+    controller: &'a mut Controller,
+    prompt: &'a Prompt,
+    policy: Policy,
+    /// When the agent is killed, once it has been asked to stop.
+    deadline: Option<tokio::time::Instant>,
 }
 
 impl Controller {
-    pub fn new(host: &Arc<Bundled>, block: &str, purpose: Purpose) -> Self {
+    pub fn new(
+        host: &Arc<Bundled>,
+        block: &str,
+        purpose: Purpose,
+        link: Option<Link>,
+        closing: CancellationToken,
+    ) -> Self {
         let (decide, decisions) = mpsc::unbounded_channel();
         let chat = Arc::new(Chat {
             live: Mutex::default(),
             queued: Notify::new(),
             decisions: decide,
-            closing: host.stopping.child_token(),
+            closing,
             closed: CancellationToken::new(),
-            is_side: matches!(purpose, Purpose::Side(_)),
+            is_side: matches!(purpose, Purpose::Side { .. }),
         });
         let (host, block) = (Arc::clone(host), block.into());
-        Self { host, block, chat, purpose, link: None, decisions, asking: HashMap::new() }
+        Self { host, block, chat, purpose, link, decisions, asking: HashMap::new() }
     }
 
-    /// Runs a new block, whose agent has been started already.
-    pub fn start_with(mut self, link: Link) {
-        self.link = Some(link);
-        lock(&self.host.chats).insert(self.block.clone(), Arc::clone(&self.chat));
-        self.host.tasks.clone().spawn(self.run());
-    }
-
-    pub async fn run(mut self) {
-        let _closed = self.chat.closed.clone().drop_guard();
+    /// Runs until the chat closes, and gives back what it held.
+    pub async fn run(mut self) -> Purpose {
         self.load().await;
         loop {
             // When closing, each queued message is still recorded, so that its text is not lost.
@@ -87,21 +89,15 @@ impl Controller {
         }
         self.disconnect().await;
         if self.chat.is_side
-            && let Err(error) = self.host.purge(&self.block).await
+            && let Err(error) = purge(&self.host, &self.block).await
         {
             tracing::warn!(block = self.block, %error, "could not remove a side session");
         }
-        let mut chats = lock(&self.host.chats);
-        chats.remove(&self.block);
-        // Under the lock, so that the next controller finds the lease free.
-        drop(self.purpose);
+        self.purpose
     }
 
     async fn load(&mut self) {
-        let transcript = self.host.stored_transcript(&self.block).await.unwrap_or_default();
-        let was_cut_off = transcript.in_progress;
-        lock(&self.chat.live).transcript = Some(transcript);
-        if was_cut_off {
+        if self.host.journal.transcript(&self.block).await.is_ok_and(|it| it.in_progress) {
             let error = Error::new(ErrorKind::Crashed, "btw was killed during this turn.");
             let _ = self.record(ChatEvent::Agent(AgentEvent::Error(error))).await;
         }
@@ -158,137 +154,56 @@ impl Controller {
         let last = outcome
             .map_or_else(AgentEvent::Error, |text| AgentEvent::done(&prompt.text, asked_ms, text));
         if let Err(error) = self.record(ChatEvent::Agent(last)).await {
-            self.host.announce(&self.block, ChatEvent::Agent(AgentEvent::Error(error)));
+            self.host.journal.announce(&self.block, ChatEvent::Agent(AgentEvent::Error(error)));
         }
     }
 
     async fn converse(&mut self, prompt: &Prompt) -> Result<String> {
         let (message_id, text) = (prompt.id.clone(), prompt.text.to_string());
         self.record(ChatEvent::UserMessage { message_id, text }).await?;
-        loop {
-            if prompt.stop.is_cancelled() {
-                return Err(Error::cancelled());
-            }
-            let policy = self.connect(prompt).await?;
-            let context = self.hidden_context(prompt).await?;
-            self.agent()?.prompt(&context, &prompt.text);
-            let mut reply = Reply::default();
-            let Err(failure) = self.follow(prompt, policy, &mut reply).await else {
-                return Ok(reply.text);
-            };
-            // An agent that stopped when asked is still sound.
-            if failure.error.kind != ErrorKind::Cancelled || prompt.kill.is_cancelled() {
-                self.disconnect().await;
-            }
-            let Purpose::Side(briefing) = &mut self.purpose else { return Err(failure.error) };
-            if !reply.text.is_empty() || !amend(&mut briefing.spec, &failure) {
-                return Err(failure.error);
-            }
-        }
-    }
-
-    /// Makes sure that the agent is running as the block now says, and returns the policy.
-    async fn connect(&mut self, prompt: &Prompt) -> Result<Policy> {
-        let (spec, policy) = match &self.purpose {
-            Purpose::Side(briefing) => (briefing.spec.clone(), briefing.policy),
+        let (mut spec, policy) = match &self.purpose {
+            Purpose::Side { briefing, .. } => (briefing.spec.clone(), briefing.policy),
             Purpose::Pane { .. } => self.pane_spec().await?,
         };
-        if self.link.as_ref().is_none_or(|link| !link.spec.starts_like(&spec)) {
-            self.disconnect().await;
-            self.link = Some(Link::open(&self.host, &self.block, spec, &prompt.stop).await?);
+        let mut turn = Turn { controller: self, prompt, policy, deadline: None };
+        let reply = run_turn(&mut turn, &mut spec, &prompt.stop).await;
+        if let Purpose::Side { briefing, .. } = &mut self.purpose {
+            briefing.spec = spec;
         }
-        let title = transcript::title(&prompt.text);
-        let ready = self.link.as_ref().map(|link| link.ready.clone()).unwrap_or_default();
-        let described = self.host.store.update(&self.block, move |block| {
-            block.state.title.get_or_insert(title);
-            block.state.report(ready);
-        });
-        described.await.map(|()| policy)
+        reply
     }
 
     async fn pane_spec(&mut self) -> Result<(Spec, Policy)> {
-        let (block, config) = (self.host.store.block(&self.block).await?, self.host.config()?);
-        let mut spec = config.main_spec(&block.meta, &block.state, self.host.env.clone())?;
+        let (block, config) =
+            (self.host.blocks.get(&self.block).await?, self.host.setup.config().await?);
+        let mut spec = config.main_spec(&block.meta, &block.state, self.host.setup.env.clone())?;
         spec.resume = block.state.session.map_or(Resume::Fresh, Resume::Session);
         Ok((spec, block.state.policy.unwrap_or(config.permission_policy)))
     }
 
     /// What a newly started agent does not know yet of the conversation.
-    async fn hidden_context(&mut self, prompt: &Prompt) -> Result<String> {
-        let unbriefed = self.link.as_mut().and_then(|link| {
-            (!std::mem::replace(&mut link.is_briefed, true))
-                .then(|| link.spec.resume == Resume::Fresh)
-        });
-        let earlier = || {
-            let mut earlier = self.chat.transcript().unwrap_or_default();
-            earlier.entries.pop();
+    async fn hidden_context(&mut self, prompt: &Prompt, spec: &Spec) -> Result<String> {
+        let is_new =
+            self.link.as_mut().is_some_and(|link| !std::mem::replace(&mut link.is_briefed, true));
+        let (journal, block) = (&self.host.journal, &self.block);
+        let earlier = async {
+            let mut earlier = journal.transcript(block).await?;
+            let this_turn = earlier.entries.iter().rposition(|entry| entry.role == Role::User);
+            earlier.entries.truncate(this_turn.unwrap_or(0));
             earlier.in_progress = false;
-            earlier
+            Result::Ok(earlier)
         };
-        match (&self.purpose, unbriefed) {
-            (Purpose::Side(briefing), Some(is_fresh)) => Ok(briefing.context(is_fresh, &earlier())),
-            (Purpose::Side(_), None) => Ok(context::prompt("", "")),
-            (Purpose::Pane { .. }, Some(true)) => {
+        match &self.purpose {
+            Purpose::Side { briefing, .. } if is_new => {
+                Ok(briefing.context(spec, &exchanges(&earlier.await?)))
+            }
+            Purpose::Side { .. } => Ok(context::prompt("", "")),
+            Purpose::Pane { .. } if is_new && spec.resume == Resume::Fresh => {
                 let (earlier, selector) =
-                    (earlier(), Selector::new(&prompt.text, Question::DEFAULT_BUDGET));
+                    (earlier.await?, Selector::new(&prompt.text, Question::DEFAULT_BUDGET));
                 blocking(move || Ok(context::reference(&selector.select(&earlier).text, &[]))).await
             }
-            (Purpose::Pane { .. }, _) => Ok(String::new()),
-        }
-    }
-
-    async fn follow(
-        &mut self,
-        prompt: &Prompt,
-        policy: Policy,
-        reply: &mut Reply,
-    ) -> Result<(), Failure> {
-        let mut patience = std::pin::pin!(async {
-            prompt.stop.cancelled().await;
-            tokio::time::sleep(STOP_PATIENCE).await;
-            prompt.kill.cancel();
-            std::future::pending::<()>().await;
-        });
-        let mut interrupted = false;
-        loop {
-            let Some(Link { agent, .. }) = &mut self.link else {
-                return Err(Error::cancelled().into());
-            };
-            let signal = tokio::select! {
-                biased;
-                () = &mut patience => continue,
-                () = prompt.kill.cancelled() => return Err(Error::cancelled().into()),
-                () = prompt.stop.cancelled(), if !interrupted => {
-                    interrupted = true;
-                    agent.interrupt();
-                    self.asking.drain().for_each(|(_, reply_to)| agent.permit(&reply_to, false));
-                    continue;
-                }
-                Some((request, allowed)) = self.decisions.recv() => {
-                    self.settle(request, allowed).await?;
-                    continue;
-                }
-                signal = agent.next() => signal,
-            };
-            match signal {
-                Signal::Event(event) => {
-                    reply.add(&event);
-                    self.record(ChatEvent::Agent(event)).await?;
-                }
-                Signal::Permission { request, reply_to } => {
-                    self.ask(request, reply_to, policy).await?;
-                }
-                Signal::Finished { .. } | Signal::Failed(_) if interrupted => {
-                    self.save_session(None).await?;
-                    return Err(Error::cancelled().into());
-                }
-                Signal::Finished { checkpoint } => {
-                    return Ok(self.save_session(checkpoint).await?);
-                }
-                Signal::Failed(failure) => return Err(failure),
-                Signal::Session(_) => self.save_session(None).await?,
-                Signal::Ready(_) | Signal::Retrying(_) => {}
-            }
+            Purpose::Pane { .. } => Ok(String::new()),
         }
     }
 
@@ -313,7 +228,7 @@ impl Controller {
     /// Remembers how to resume a pane's conversation, and how far it can be forked.
     async fn save_session(&mut self, checkpoint: Option<String>) -> Result<()> {
         let session = self.agent()?.session.clone().filter(|_| !self.chat.is_side);
-        let saved = self.host.store.update(&self.block, move |block| {
+        let saved = self.host.blocks.update(&self.block, move |block| {
             let earlier = block.state.checkpoint.take().filter(|_| block.state.session == session);
             block.state.checkpoint = checkpoint.or(earlier);
             block.state.session = session;
@@ -322,8 +237,7 @@ impl Controller {
     }
 
     async fn record(&mut self, event: ChatEvent) -> Result<()> {
-        event.apply_to(lock(&self.chat.live).transcript.get_or_insert_default());
-        self.host.record(&self.block, event).await
+        self.host.journal.record(&self.block, event).await
     }
 
     async fn disconnect(&mut self) {
@@ -339,18 +253,98 @@ impl Controller {
     }
 }
 
-impl Reply {
-    fn add(&mut self, event: &AgentEvent) {
-        match event {
-            AgentEvent::AssistantText { delta } => {
-                if self.settled > 0 && self.settled == self.text.len() {
-                    self.text.push_str("\n\n");
+impl Stage for Turn<'_> {
+    async fn connect(&mut self, spec: &Spec) -> Result<(), Failure> {
+        let (it, stop) = (&mut *self.controller, &self.prompt.stop);
+        if stop.is_cancelled() {
+            return Err(Error::cancelled().into());
+        }
+        if it.link.as_ref().is_none_or(|link| !link.spec.starts_like(spec)) {
+            it.disconnect().await;
+            it.link = Some(Link::start(&it.host, &it.block, spec, stop).await?);
+        }
+        let title = transcript::title(&self.prompt.text);
+        let ready = it.link.as_ref().map(|link| link.ready.clone()).unwrap_or_default();
+        let described = it.host.blocks.update(&it.block, move |block| {
+            block.state.title.get_or_insert(title);
+            block.state.report(ready);
+        });
+        Ok(described.await?)
+    }
+
+    async fn prompt(&mut self, spec: &Spec) -> Result<()> {
+        let context = self.controller.hidden_context(self.prompt, spec).await?;
+        self.controller.agent()?.prompt(&context, &self.prompt.text);
+        Ok(())
+    }
+
+    async fn next(&mut self) -> Result<Signal> {
+        let (it, prompt) = (&mut *self.controller, self.prompt);
+        let signal = loop {
+            let Some(Link { agent, .. }) = &mut it.link else { return Err(Error::cancelled()) };
+            let deadline = self.deadline.unwrap_or_else(tokio::time::Instant::now);
+            tokio::select! {
+                biased;
+                () = prompt.kill.cancelled() => return Err(Error::cancelled()),
+                () = tokio::time::sleep_until(deadline), if self.deadline.is_some() => {
+                    prompt.kill.cancel();
                 }
-                self.text.push_str(delta);
+                () = prompt.stop.cancelled(), if self.deadline.is_none() => {
+                    self.deadline = Some(tokio::time::Instant::now() + STOP_PATIENCE);
+                    agent.interrupt();
+                    it.asking.drain().for_each(|(_, reply_to)| agent.permit(&reply_to, false));
+                }
+                Some((request, allowed)) = it.decisions.recv() => it.settle(request, allowed).await?,
+                signal = agent.next() => break signal,
             }
-            AgentEvent::ToolUse { .. } => self.settled = self.text.len(),
-            AgentEvent::Status { .. } => self.text.truncate(self.settled),
+        };
+        match &signal {
+            Signal::Permission { request, reply_to } => {
+                it.ask(request.clone(), reply_to.clone(), self.policy).await?;
+            }
+            Signal::Finished { .. } | Signal::Failed(_) if self.deadline.is_some() => {
+                it.save_session(None).await?;
+                return Err(Error::cancelled());
+            }
+            Signal::Finished { checkpoint } => it.save_session(checkpoint.clone()).await?,
+            Signal::Session(_) => it.save_session(None).await?,
+            _ => {}
+        }
+        Ok(signal)
+    }
+
+    async fn show(&mut self, event: AgentEvent) -> Result<()> {
+        self.controller.record(ChatEvent::Agent(event)).await
+    }
+
+    async fn dismiss(&mut self, failure: &Failure) {
+        let it = &mut *self.controller;
+        // An agent that stopped when asked is still sound.
+        let is_sound = failure.error.kind == ErrorKind::Cancelled && it.link.is_some();
+        if !is_sound || self.prompt.kill.is_cancelled() {
+            it.disconnect().await;
+        }
+    }
+}
+
+/// Deletes a chat's block so that its text lingers nowhere.
+pub(super) async fn purge(host: &Arc<Bundled>, block: &str) -> Result<()> {
+    host.delete_block(block).await?;
+    host.journal.announce(block, ChatEvent::Closed);
+    host.blocks.scrub().await
+}
+
+/// A side session's transcript as questions and answers.
+fn exchanges(transcript: &Transcript) -> Vec<Exchange> {
+    let mut exchanges: Vec<Exchange> = Vec::new();
+    for entry in &transcript.entries {
+        match (entry.role, exchanges.last_mut()) {
+            (Role::User, _) => {
+                exchanges.push(Exchange { question: entry.text.clone(), answer: String::new() });
+            }
+            (Role::Assistant, Some(exchange)) => exchange.answer.push_str(&entry.text),
             _ => {}
         }
     }
+    exchanges
 }

@@ -1,19 +1,18 @@
 //! A chat's events, stored and live, with none missed or repeated.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
-use super::Recorded;
 use crate::Result;
-use crate::host::Bundled;
 use crate::host::broker::Subscriber;
+use crate::host::chat_event::Recorded;
+use crate::host::store::Journal;
 use crate::host::topic::{Event, Interest, block_scope};
 
 const INBOX_BYTES: usize = 1 << 20;
 const PAGE: u32 = 512;
 
 pub(crate) struct Feed {
-    host: Arc<Bundled>,
+    journal: Journal,
     block: String,
     subscriber: Subscriber,
     last_seq: u64,
@@ -24,11 +23,18 @@ pub(crate) struct Feed {
 
 impl Feed {
     /// Follows `block` from the event after `after`.
-    pub fn new(host: &Arc<Bundled>, block: &str, after: u64) -> Self {
-        let subscriber = host.broker.subscriber(INBOX_BYTES);
+    pub(super) fn new(journal: &Journal, block: &str, after: u64) -> Self {
+        let subscriber = journal.broker.subscriber(INBOX_BYTES);
         subscriber.subscribe(Event::CHAT, Interest::Scopes(vec![block_scope(block)]));
-        let (host, block) = (Arc::clone(host), block.into());
-        Self { host, block, subscriber, last_seq: after, backlog: VecDeque::new(), is_behind: true }
+        let (journal, block) = (journal.clone(), block.into());
+        Self {
+            journal,
+            block,
+            subscriber,
+            last_seq: after,
+            backlog: VecDeque::new(),
+            is_behind: true,
+        }
     }
 
     /// Safe to cancel.
@@ -39,8 +45,7 @@ impl Feed {
                 return Ok(recorded);
             }
             if self.is_behind {
-                self.backlog =
-                    self.host.store.events(&self.block, self.last_seq, PAGE).await?.into();
+                self.backlog = self.journal.events(&self.block, self.last_seq, PAGE).await?.into();
                 self.is_behind = !self.backlog.is_empty();
                 continue;
             }

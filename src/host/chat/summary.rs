@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::agent::driver::Ready;
-use crate::host::Bundled;
+use super::handle::Chat;
 use crate::host::config::Config;
-use crate::host::store::{Block, State};
+use crate::host::store::Block;
+use crate::lock;
+use crate::meta::Env;
 use crate::side::session::Policy;
-use crate::{Result, lock};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,33 +32,12 @@ pub(crate) struct Summary {
     pub updated_ms: u64,
 }
 
-impl State {
-    pub(super) fn report(&mut self, ready: Ready) {
-        (self.reported_model, self.reported_mode, self.reported_modes) =
-            (ready.model, ready.mode, ready.modes);
-    }
-}
-
-impl Bundled {
-    pub async fn summary(&self, block: &str) -> Result<Summary> {
-        Ok(self.summarise(self.store.block(block).await?, &self.config()?))
-    }
-
-    /// Most recently used first. Side sessions are left out.
-    pub async fn panes(&self) -> Result<Vec<Summary>> {
-        let config = self.config()?;
-        Ok(self
-            .store
-            .panes()
-            .await?
-            .into_iter()
-            .map(|block| self.summarise(block, &config))
-            .collect())
-    }
-
-    fn summarise(&self, Block { id, meta, state, updated_ms }: Block, config: &Config) -> Summary {
-        let spec = config.main_spec(&meta, &state, self.env.clone()).ok();
-        let (prompts, asking) = self.chat(&id).map_or((0, 0), |chat| {
+impl Summary {
+    /// `chat` is the block's handle, if its controller is running.
+    pub(super) fn of(block: Block, chat: Option<&Chat>, config: &Config, env: &Env) -> Self {
+        let Block { id, meta, state, updated_ms } = block;
+        let spec = config.main_spec(&meta, &state, env.clone()).ok();
+        let (prompts, asking) = chat.map_or((0, 0), |chat| {
             let live = lock(&chat.live);
             (live.prompts.len(), live.asking.len())
         });
@@ -67,7 +46,7 @@ impl Bundled {
         let mode =
             own.and_then(|spec| spec.mode.clone()).or(fixed_modes.first().map(ToString::to_string));
         let mode = mode.or(state.reported_mode);
-        Summary {
+        Self {
             session_id: id,
             title: state.title,
             harness: meta.provider().into(),

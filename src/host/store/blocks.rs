@@ -1,11 +1,11 @@
-//! Blocks, and the events that make up their transcripts.
+//! Blocks: panes, side sessions and throwaways.
 
 use rusqlite::{OptionalExtension, Row, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Json, Store};
+use super::database::{Database, Json};
+use crate::agent::driver::Ready;
 use crate::event::now_ms;
-use crate::host::chat::{ChatEvent, Recorded};
 use crate::side::session::Policy;
 use crate::{Error, ErrorKind, Meta, Result};
 
@@ -31,13 +31,13 @@ impl Kind {
 pub(crate) struct Block {
     pub id: String,
     pub meta: Meta,
-    pub state: State,
+    pub state: ChatState,
     pub updated_ms: u64,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct State {
+pub(crate) struct ChatState {
     pub title: Option<String>,
     /// The CLI's own id for the conversation.
     pub session: Option<String>,
@@ -53,6 +53,13 @@ pub(crate) struct State {
     pub reported_modes: Vec<String>,
     /// For a side session, the chat that it is beside.
     pub beside: Option<String>,
+}
+
+impl ChatState {
+    pub fn report(&mut self, ready: Ready) {
+        (self.reported_model, self.reported_mode, self.reported_modes) =
+            (ready.model, ready.mode, ready.modes);
+    }
 }
 
 const SELECT: &str = "SELECT id, meta, state, updated_ms FROM blocks";
@@ -72,35 +79,34 @@ fn unknown(id: &str) -> Error {
     Error::new(ErrorKind::UnknownBlock, message)
 }
 
-impl Store {
-    /// Any block but a pane ends with `owner`.
-    pub async fn insert(
-        &self,
-        kind: Kind,
-        owner: &str,
-        id: &str,
-        meta: Meta,
-        state: State,
-    ) -> Result<()> {
-        let (id, owner) = (id.to_owned(), (kind != Kind::Pane).then(|| owner.to_owned()));
-        self.with(move |db| {
-            let row = params![id, kind.name(), owner, Json(meta), Json(state), now_ms()];
-            db.prepare_cached("INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?)")?
-                .execute(row)
-                .map(drop)
-        })
-        .await
+pub(crate) struct Blocks {
+    pub database: Database,
+    /// This process, with which its blocks end. Only panes do not.
+    pub owner: String,
+}
+
+impl Blocks {
+    pub async fn insert(&self, kind: Kind, id: &str, meta: Meta, state: ChatState) -> Result<()> {
+        let (id, owner) = (id.to_owned(), (kind != Kind::Pane).then(|| self.owner.clone()));
+        self.database
+            .with(move |db| {
+                let row = params![id, kind.name(), owner, Json(meta), Json(state), now_ms()];
+                db.prepare_cached("INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?)")?
+                    .execute(row)
+                    .map(drop)
+            })
+            .await
     }
 
-    pub async fn block(&self, id: &str) -> Result<Block> {
+    pub async fn get(&self, id: &str) -> Result<Block> {
         let wanted = id.to_owned();
-        self.with(move |db| find(db, &wanted)).await?.ok_or_else(|| unknown(id))
+        self.database.with(move |db| find(db, &wanted)).await?.ok_or_else(|| unknown(id))
     }
 
     /// Most recently used first.
     pub async fn panes(&self) -> Result<Vec<Block>> {
         let sql = format!("{SELECT} WHERE kind = 'pane' ORDER BY updated_ms DESC");
-        self.with(move |db| db.prepare(&sql)?.query_map([], block_from)?.collect()).await
+        self.database.with(move |db| db.prepare(&sql)?.query_map([], block_from)?.collect()).await
     }
 
     pub async fn update(
@@ -109,7 +115,7 @@ impl Store {
         change: impl FnOnce(&mut Block) + Send + 'static,
     ) -> Result<()> {
         let wanted = id.to_owned();
-        let updated = self.with(move |db| {
+        let updated = self.database.with(move |db| {
             let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let Some(mut block) = find(&db, &wanted)? else { return Ok(None) };
             change(&mut block);
@@ -122,15 +128,21 @@ impl Store {
 
     pub async fn delete(&self, id: &str) -> Result<()> {
         let id = id.to_owned();
-        self.with(move |db| {
-            db.prepare_cached("DELETE FROM blocks WHERE id = ?")?.execute([id]).map(drop)
-        })
-        .await
+        self.database
+            .with(move |db| {
+                db.prepare_cached("DELETE FROM blocks WHERE id = ?")?.execute([id]).map(drop)
+            })
+            .await
+    }
+
+    /// Removes the traces of what has been deleted.
+    pub async fn scrub(&self) -> Result<()> {
+        self.database.scrub().await
     }
 
     /// Deletes the blocks of every process that has ended. Blocks.
-    pub fn sweep(&self, is_alive: impl Fn(&str) -> bool) -> Result<()> {
-        self.run(|db| {
+    pub fn sweep(database: &Database, is_alive: impl Fn(&str) -> bool) -> Result<()> {
+        database.run(|db| {
             let mut owners =
                 db.prepare("SELECT DISTINCT owner FROM blocks WHERE owner NOT NULL")?;
             let owners: Vec<String> =
@@ -140,47 +152,5 @@ impl Store {
                 db.execute("DELETE FROM blocks WHERE owner = ?", [owner]).map(drop)
             })
         })
-    }
-
-    /// Adds `event` to a transcript. `then` runs before any later event is added, so that
-    /// subscribers get events in their stored order.
-    pub async fn append(
-        &self,
-        block: &str,
-        event: ChatEvent,
-        then: impl FnOnce(Recorded) + Send + 'static,
-    ) -> Result<()> {
-        const SQL: &str = "INSERT INTO events
-            SELECT ?1, coalesce(max(seq), 0) + 1, ?2, ?3 FROM events WHERE block = ?1 RETURNING seq";
-        let (block_id, at) = (block.to_owned(), now_ms());
-        self.with(move |db| {
-            let row = params![block_id, at, Json(&event)];
-            let seq = db.prepare_cached(SQL)?.query_one(row, |row| row.get(0))?;
-            then(Recorded { block_id, seq, at, event });
-            Ok(())
-        })
-        .await
-    }
-
-    /// Up to `limit` events after the one numbered `after`, oldest first.
-    pub async fn events(&self, block: &str, after: u64, limit: u32) -> Result<Vec<Recorded>> {
-        const SQL: &str =
-            "SELECT seq, at_ms, event FROM events WHERE block = ? AND seq > ? ORDER BY seq LIMIT ?";
-        let block = block.to_owned();
-        self.with(move |db| {
-            let recorded = |row: &Row<'_>| {
-                let Json(event) = row.get(2)?;
-                Ok(Recorded { block_id: block.clone(), seq: row.get(0)?, at: row.get(1)?, event })
-            };
-            db.prepare_cached(SQL)?.query_map(params![block, after, limit], recorded)?.collect()
-        })
-        .await
-    }
-
-    /// The number of a block's newest event, or 0.
-    pub async fn last_seq(&self, block: &str) -> Result<u64> {
-        const SQL: &str = "SELECT coalesce(max(seq), 0) FROM events WHERE block = ?";
-        let block = block.to_owned();
-        self.with(move |db| db.query_one(SQL, [block], |row| row.get(0))).await
     }
 }

@@ -1,14 +1,16 @@
 //! Earlier side questions and their answers. They live here, never in the agent's own history.
 
-use std::num::NonZeroU32;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Json, Store};
+use super::database::{Database, Json};
 use crate::context::Exchange;
 use crate::event::now_ms;
-use crate::{Error, ErrorKind, Result};
+use crate::host::setup::Setup;
+use crate::{AgentEvent, AnswerChunk, Error, ErrorKind, Result, lock};
 
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 /// More than this many exchanges would not fit in a follow-up anyway.
@@ -49,61 +51,109 @@ pub(crate) struct Filter {
     pub containing: Option<String>,
 }
 
-impl Store {
-    pub async fn remember(&self, asked: Asked) -> Result<()> {
+pub(crate) struct History {
+    database: Database,
+    setup: Arc<Setup>,
+    /// The exchanges that are stored when their answers end, by request.
+    unfinished: Mutex<HashMap<String, Asked>>,
+}
+
+impl History {
+    pub(in crate::host) fn new(database: Database, setup: Arc<Setup>) -> Self {
+        Self { database, setup, unfinished: Mutex::default() }
+    }
+
+    /// Keeps the answer to `request`, once it has ended.
+    pub(in crate::host) async fn expect(&self, request: &str, asked: Asked) -> Result<()> {
+        self.expire().await?;
+        lock(&self.unfinished).insert(request.into(), asked);
+        Ok(())
+    }
+
+    /// Takes in a chunk of any answer.
+    pub(in crate::host) async fn overhear(&self, chunk: &AnswerChunk) -> Result<()> {
+        match self.completed_by(chunk) {
+            Some(asked) => self.remember(asked).await,
+            None => Ok(()),
+        }
+    }
+
+    fn completed_by(&self, chunk: &AnswerChunk) -> Option<Asked> {
+        let mut unfinished = lock(&self.unfinished);
+        let asked = unfinished.get_mut(&chunk.request_id)?;
+        chunk.event.apply_to(&mut asked.answer);
+        if let AgentEvent::Error(error) = &chunk.event {
+            asked.error = Some(error.clone());
+        }
+        chunk.done.then(|| unfinished.remove(&chunk.request_id))?
+    }
+
+    async fn remember(&self, asked: Asked) -> Result<()> {
         let Asked { conversation, asked_ms, question, answer, error, .. } = asked;
-        self.with(move |db| {
-            let row = params![conversation, asked_ms, question, answer, error.map(Json)];
-            db.execute("INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?)", row).map(drop)
-        })
-        .await
+        self.database
+            .with(move |db| {
+                let row = params![conversation, asked_ms, question, answer, error.map(Json)];
+                db.execute("INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?)", row).map(drop)
+            })
+            .await
     }
 
     /// The newest `limit` matches, oldest first.
-    pub async fn history(&self, filter: Filter, limit: usize) -> Result<Vec<Asked>> {
+    pub async fn find(&self, filter: Filter, limit: usize) -> Result<Vec<Asked>> {
         const SQL: &str = "SELECT id, conversation, asked_ms, question, answer, error FROM history
             WHERE (?1 IS NULL OR id = ?1) AND (?2 IS NULL OR conversation = ?2) ORDER BY id DESC";
-        self.with(move |db| {
-            // SQLite folds the case of ASCII letters only.
-            let wanted = filter.containing.unwrap_or_default().to_lowercase();
-            let matches = |it: &Asked| {
-                [&it.question, &it.answer].iter().any(|text| text.to_lowercase().contains(&wanted))
-            };
-            let mut query = db.prepare(SQL)?;
-            let rows = query.query_map(params![filter.id, filter.conversation], asked_from)?;
-            let matching = rows.filter(|row| row.as_ref().map_or(true, matches));
-            let mut found = matching.take(limit).collect::<Result<Vec<_>, _>>()?;
-            found.reverse();
-            Ok(found)
-        })
-        .await
+        self.expire().await?;
+        self.database
+            .with(move |db| {
+                // SQLite folds the case of ASCII letters only.
+                let wanted = filter.containing.unwrap_or_default().to_lowercase();
+                let matches = |it: &Asked| {
+                    [&it.question, &it.answer]
+                        .iter()
+                        .any(|text| text.to_lowercase().contains(&wanted))
+                };
+                let mut query = db.prepare(SQL)?;
+                let rows = query.query_map(params![filter.id, filter.conversation], asked_from)?;
+                let matching = rows.filter(|row| row.as_ref().map_or(true, matches));
+                let mut found = matching.take(limit).collect::<Result<Vec<_>, _>>()?;
+                found.reverse();
+                Ok(found)
+            })
+            .await
     }
 
     /// What a follow-up in `conversation` carries along.
     pub async fn exchanges(&self, conversation: &str) -> Result<Vec<Exchange>> {
         let filter = Filter { conversation: Some(conversation.into()), ..Filter::default() };
-        Ok(self.history(filter, MAX_CARRIED).await?.iter().filter_map(Asked::exchange).collect())
+        Ok(self.find(filter, MAX_CARRIED).await?.iter().filter_map(Asked::exchange).collect())
     }
 
     /// Deletes one exchange, or all, and says how many there were.
     pub async fn forget(&self, id: Option<i64>) -> Result<usize> {
+        self.expire().await?;
         let count = self
+            .database
             .with(move |db| db.execute("DELETE FROM history WHERE ?1 IS NULL OR id = ?1", [id]))
             .await?;
-        self.scrub().await?;
+        self.database.scrub().await?;
         Ok(count)
     }
 
-    pub async fn expire_history(&self, days: NonZeroU32) -> Result<()> {
+    async fn expire(&self) -> Result<()> {
+        let days = self.setup.config().await?.history_days;
         let oldest = now_ms().saturating_sub(u64::from(days.get()) * DAY_MS);
-        self.with(move |db| {
-            // Looking first spares nearly every call the write lock.
-            if db.prepare_cached("SELECT 1 FROM history WHERE asked_ms < ?")?.exists([oldest])? {
-                db.execute("DELETE FROM history WHERE asked_ms < ?", [oldest])?;
-            }
-            Ok(())
-        })
-        .await
+        self.database
+            .with(move |db| {
+                // Looking first spares nearly every call the write lock.
+                if db
+                    .prepare_cached("SELECT 1 FROM history WHERE asked_ms < ?")?
+                    .exists([oldest])?
+                {
+                    db.execute("DELETE FROM history WHERE asked_ms < ?", [oldest])?;
+                }
+                Ok(())
+            })
+            .await
     }
 }
 

@@ -4,30 +4,33 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{OptionalExtension, params};
 
-use super::Store;
+use super::database::Database;
 use crate::Result;
 
 fn resolved(folder: &Path) -> PathBuf {
     folder.canonicalize().unwrap_or_else(|_| folder.into())
 }
 
-impl Store {
+pub(crate) struct Trust(pub(in crate::host) Database);
+
+impl Trust {
     /// The answer for `folder` or the nearest folder above it, if there is one.
-    pub async fn trust(&self, folder: &Path) -> Result<Option<bool>> {
+    pub async fn get(&self, folder: &Path) -> Result<Option<bool>> {
         let folder = resolved(folder);
-        self.with(move |db| {
-            let mut query = db.prepare("SELECT trusted FROM trust WHERE folder = ?")?;
-            let answer = |it: &Path| {
-                query.query_row([it.to_string_lossy()], |row| row.get(0)).optional().transpose()
-            };
-            folder.ancestors().find_map(answer).transpose()
-        })
-        .await
+        self.0
+            .with(move |db| {
+                let mut query = db.prepare("SELECT trusted FROM trust WHERE folder = ?")?;
+                let answer = |it: &Path| {
+                    query.query_row([it.to_string_lossy()], |row| row.get(0)).optional().transpose()
+                };
+                folder.ancestors().find_map(answer).transpose()
+            })
+            .await
     }
 
-    pub async fn set_trust(&self, folder: &Path, trusted: Option<bool>) -> Result<()> {
+    pub async fn set(&self, folder: &Path, trusted: Option<bool>) -> Result<()> {
         let folder = resolved(folder).display().to_string();
-        let written = self.with(move |db| match trusted {
+        let written = self.0.with(move |db| match trusted {
             Some(trusted) => {
                 db.execute("REPLACE INTO trust VALUES (?, ?)", params![folder, trusted])
             }

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Connection, Follow, Handled, Outcome, Peer, failure, updates};
 use crate::agent::Access;
-use crate::host::request::{About, Request};
+use crate::host::inquiry::{About, Inquiry};
 use crate::provider;
 use crate::{AgentEvent, Error, lock};
 
@@ -57,7 +57,7 @@ impl Connection {
     pub(super) async fn side_question(&self, asking: Asking) -> Outcome<Handled> {
         let about = About::Block { id: asking.session_id, snapshot: None };
         let read = asking.inline != Some(true);
-        let request = Request { model: asking.model, read, ..Request::new(about, asking.question) };
+        let request = Inquiry { model: asking.model, read, ..Inquiry::new(about, asking.question) };
         let question = self.admit(request.clone()).await?;
         if !read {
             return match self.answer_inline(request, &self.closed, drop).await {
@@ -66,8 +66,7 @@ impl Connection {
                 _ => Err(failure(Error::internal("an answer with no end"))),
             };
         }
-        let host = self.btw.host();
-        let opened = host.open_side(question, &host.stopping).await.map_err(failure)?;
+        let opened = self.hub.open_side(&question).await.map_err(failure)?;
         let follow = Follow { session: opened.session_id.clone(), after_seq: 0, advertise: false };
         Ok(Handled { result: json!(opened), follow: Some(follow) })
     }
@@ -86,7 +85,7 @@ impl Connection {
         tokio::spawn(async move {
             let answer = async {
                 let mut request =
-                    Request::new(About::Block { id: session.clone(), snapshot: None }, question);
+                    Inquiry::new(About::Block { id: session.clone(), snapshot: None }, question);
                 let source = connection.admit(request.clone()).await?.source;
                 // An agent that btw cannot seal can still answer in a side session.
                 request.read =
@@ -105,12 +104,11 @@ impl Connection {
     }
 
     /// Checks the caller, the question and the folder before anything is created.
-    async fn admit(&self, request: Request) -> Outcome<crate::Question> {
+    async fn admit(&self, request: Inquiry) -> Outcome<crate::Question> {
         self.check_not_remote()?;
         crate::Question::new("", request.text.as_str()).check().map_err(failure)?;
-        let host = self.btw.host();
-        let config = host.config().map_err(failure)?;
-        let question = host.resolve(request, &config).await.map_err(failure)?;
+        let config = self.hub.setup().config().await.map_err(failure)?;
+        let question = self.hub.resolve(request).await.map_err(failure)?;
         if let Some(source) = &question.source {
             let spec =
                 config.spec(source, question.model.clone(), Access::ReadOnly).map_err(failure)?;
@@ -122,11 +120,11 @@ impl Connection {
     /// Passes each event to `show`, and returns the last.
     async fn answer_inline(
         &self,
-        request: Request,
+        request: Inquiry,
         cancel: &CancellationToken,
         show: impl Fn(AgentEvent),
     ) -> AgentEvent {
-        let mut answer = self.btw.answer(request).await;
+        let mut answer = self.hub.answer(request).await;
         while let Some(Some(chunk)) = cancel.run_until_cancelled(answer.next()).await {
             if chunk.done {
                 return chunk.event;
@@ -137,11 +135,10 @@ impl Connection {
     }
 
     pub(super) async fn attach(self: &Arc<Self>, target: Target, peer: &Peer) -> Outcome<Handled> {
-        let (host, session) = (self.btw.host(), target.session_id);
-        let summary = host.summary(&session).await.map_err(failure)?;
-        let last_seq = host.store.last_seq(&session).await.map_err(failure)?;
-        let mut events = host
-            .store
+        let (chats, session) = (self.hub.chats(), target.session_id);
+        let summary = chats.summary(&session).await.map_err(failure)?;
+        let last_seq = chats.last_seq(&session).await.map_err(failure)?;
+        let mut events = chats
             .events(&session, target.after_seq.unwrap_or(0), EVENTS_PER_PAGE)
             .await
             .map_err(failure)?;
@@ -167,12 +164,12 @@ impl Connection {
     }
 
     pub(super) async fn info(&self, target: &Target) -> Outcome<Handled> {
-        Ok(json!(self.btw.host().summary(&target.session_id).await.map_err(failure)?).into())
+        Ok(json!(self.hub.chats().summary(&target.session_id).await.map_err(failure)?).into())
     }
 
     pub(super) async fn kill(&self, target: &Target) -> Outcome<Handled> {
-        self.btw
-            .host()
+        self.hub
+            .chats()
             .kill(&target.session_id, target.purge == Some(true))
             .await
             .map_err(failure)?;
@@ -180,7 +177,7 @@ impl Connection {
     }
 
     pub(super) async fn trust(&self, Folder { cwd }: &Folder) -> Outcome<Handled> {
-        let level = match self.btw.host().store.trust(cwd).await.map_err(failure)? {
+        let level = match self.hub.trust().get(cwd).await.map_err(failure)? {
             Some(true) => Level::Trusted,
             Some(false) => Level::Untrusted,
             None => Level::Unknown,
@@ -198,7 +195,7 @@ impl Connection {
             return Err(failure(Error::new(crate::ErrorKind::FolderMissing, message)));
         }
         let trusted = (*level != Level::Unknown).then_some(*level == Level::Trusted);
-        self.btw.host().store.set_trust(cwd, trusted).await.map_err(failure)?;
+        self.hub.trust().set(cwd, trusted).await.map_err(failure)?;
         Ok(json!({"cwd": cwd, "level": level}).into())
     }
 }

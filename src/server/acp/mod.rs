@@ -23,8 +23,9 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
 use tokio_util::sync::CancellationToken;
 
-use super::MAX_MESSAGE_BYTES;
-use crate::{Btw, Error, ErrorKind};
+use super::site::MAX_MESSAGE_BYTES;
+use crate::host::Hub;
+use crate::{Error, ErrorKind};
 
 const INVALID_PARAMS: i32 = -32602;
 const INTERNAL_ERROR: i32 = -32603;
@@ -47,7 +48,7 @@ pub(super) enum Origin {
 }
 
 struct Connection {
-    btw: Btw,
+    hub: Hub,
     origin: Origin,
     default_harness: Option<String>,
     /// The sessions whose events this connection follows, and whether it is sent them.
@@ -86,7 +87,7 @@ impl From<Value> for Handled {
 
 /// Serves a local client, one message a line, until it closes `input`.
 pub(crate) async fn serve_bytes(
-    btw: Btw,
+    hub: Hub,
     default_harness: Option<String>,
     input: impl AsyncRead + Send + 'static,
     output: impl AsyncWrite + Send + 'static,
@@ -96,21 +97,21 @@ pub(crate) async fn serve_bytes(
         FramedWrite::new(output, LinesCodec::new()),
         io::Error::other,
     );
-    serve(btw, Origin::Local, default_harness, input.map_err(io::Error::other), output).await;
+    serve(hub, Origin::Local, default_harness, input.map_err(io::Error::other), output).await;
 }
 
-pub(super) async fn serve_socket(btw: Btw, origin: Origin, socket: WebSocket) {
+pub(super) async fn serve_socket(hub: Hub, origin: Origin, socket: WebSocket) {
     let (output, input) = socket.split();
     let output =
         output.sink_map_err(io::Error::other).with(|line: String| future::ok(Message::from(line)));
     let input = input.map_err(io::Error::other).try_filter_map(|message| {
         future::ok(if let Message::Text(line) = message { Some(line.to_string()) } else { None })
     });
-    serve(btw, origin, None, input, output).await;
+    serve(hub, origin, None, input, output).await;
 }
 
 async fn serve(
-    btw: Btw,
+    hub: Hub,
     origin: Origin,
     default_harness: Option<String>,
     input: impl Stream<Item = io::Result<String>> + Send + 'static,
@@ -118,7 +119,7 @@ async fn serve(
 ) {
     let (watched, prompts, asides, closed) = Default::default();
     let connection =
-        Arc::new(Connection { btw, origin, default_harness, watched, prompts, asides, closed });
+        Arc::new(Connection { hub, origin, default_harness, watched, prompts, asides, closed });
     let _closed = connection.closed.clone().drop_guard();
     let (on_prompt, on_cancel) = (Arc::clone(&connection), Arc::clone(&connection));
     let served = Agent
@@ -138,7 +139,7 @@ async fn serve(
                 let is_slow = SLOW_METHODS.contains(&request.method());
                 let answering = Arc::clone(&connection).answer(request, responder, peer);
                 if is_slow {
-                    connection.btw.host().tasks.spawn(answering);
+                    connection.hub.chats().see_through(answering);
                 } else {
                     answering.await;
                 }
@@ -204,7 +205,7 @@ impl Connection {
         if self.origin != Origin::App {
             return Ok(());
         }
-        match self.btw.host().store.trust(folder).await.map_err(failure)? {
+        match self.hub.trust().get(folder).await.map_err(failure)? {
             Some(true) => Ok(()),
             Some(false) => Err(refusal(
                 "trust.untrusted",

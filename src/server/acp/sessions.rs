@@ -16,7 +16,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Connection, Follow, Handled, Outcome, Peer, Waiting, failure, parse};
 use crate::host::chat::{Prompt, Summary};
-use crate::host::store::State;
+use crate::host::store::ChatState;
 use crate::side::session::Policy;
 use crate::{Error, ErrorKind, Meta, lock};
 
@@ -49,17 +49,18 @@ impl Connection {
         let choices: Choices =
             parse(request.meta.and_then(|mut meta| meta.remove("acpmux")).unwrap_or_default())?;
         self.check_trust(&request.cwd).await?;
-        let host = self.btw.host();
-        let config = host.config().map_err(failure)?;
+        let chats = self.hub.chats();
+        let config = self.hub.setup().config().await.map_err(failure)?;
         let harness = choices.harness.or_else(|| self.default_harness.clone());
-        let harness = harness.unwrap_or_else(|| config.default_provider(&host.env).into());
+        let harness =
+            harness.unwrap_or_else(|| config.default_provider(&self.hub.setup().env).into());
         let meta = Meta::default()
             .with("agentProvider", harness)
             .with("cmd:cwd", request.cwd.display().to_string());
         let model = choices.model.filter(|model| !model.trim().is_empty());
-        let state = State { model, policy: choices.policy, ..State::default() };
-        let session = host.open_pane(meta, state).await.map_err(failure)?;
-        let summary = host.summary(&session).await.map_err(failure)?;
+        let state = ChatState { model, policy: choices.policy, ..ChatState::default() };
+        let session = chats.open_pane(meta, state).await.map_err(failure)?;
+        let summary = chats.summary(&session).await.map_err(failure)?;
         let response = NewSessionResponse::new(session.clone())
             .modes(modes(&summary))
             .meta(acpmux(json!(summary)));
@@ -74,10 +75,10 @@ impl Connection {
         request: &LoadSessionRequest,
         peer: &Peer,
     ) -> Outcome<Handled> {
-        let (host, session) = (self.btw.host(), request.session_id.to_string());
-        let summary = host.summary(&session).await.map_err(failure)?;
+        let (chats, session) = (self.hub.chats(), request.session_id.to_string());
+        let summary = chats.summary(&session).await.map_err(failure)?;
         let mut after_seq = 0;
-        for recorded in host.store.events(&session, 0, u32::MAX).await.map_err(failure)? {
+        for recorded in chats.events(&session, 0, u32::MAX).await.map_err(failure)? {
             after_seq = recorded.seq;
             self.send_update(&recorded, peer);
             self.pass_on_permission(&recorded, peer);
@@ -93,7 +94,7 @@ impl Connection {
     pub(super) async fn list_sessions(&self, request: &ListSessionsRequest) -> Outcome<Handled> {
         let folder =
             request.cwd.as_ref().map(|cwd| cwd.canonicalize().unwrap_or_else(|_| cwd.clone()));
-        let panes = self.btw.host().panes().await.map_err(failure)?.into_iter();
+        let panes = self.hub.chats().panes().await.map_err(failure)?.into_iter();
         let listed = panes
             .filter(|pane| folder.as_ref().is_none_or(|folder| *folder == pane.cwd))
             .map(|pane| {
@@ -105,9 +106,9 @@ impl Connection {
     }
 
     pub(super) async fn set_mode(&self, request: SetSessionModeRequest) -> Outcome<Handled> {
-        let (host, session, mode) =
-            (self.btw.host(), &request.session_id.0, request.mode_id.to_string());
-        let offered = host.summary(session).await.map_err(failure)?.available_modes;
+        let (chats, session, mode) =
+            (self.hub.chats(), &request.session_id.0, request.mode_id.to_string());
+        let offered = chats.summary(session).await.map_err(failure)?.available_modes;
         if !offered.contains(&mode) {
             let message = format!(
                 "this session cannot enter the mode {mode:?}. It offers: {}.",
@@ -115,7 +116,7 @@ impl Connection {
             );
             return Err(failure(Error::new(ErrorKind::BadRequest, message)));
         }
-        host.change(session, |block| block.state.mode = Some(mode)).await.map_err(failure)?;
+        chats.change(session, |block| block.state.mode = Some(mode)).await.map_err(failure)?;
         Ok(json!({}).into())
     }
 
@@ -137,11 +138,11 @@ impl Connection {
             return Ok(());
         }
         let admit = async {
-            let host = self.btw.host();
-            if host.store.block(&session).await.map_err(failure)?.state.beside.is_some() {
+            let chats = self.hub.chats();
+            if chats.block(&session).await.map_err(failure)?.state.beside.is_some() {
                 self.check_not_remote()?;
             }
-            let after_seq = host.store.last_seq(&session).await.map_err(failure)?;
+            let after_seq = chats.last_seq(&session).await.map_err(failure)?;
             self.follow(Follow { session: session.clone(), after_seq, advertise: false }, peer);
             Prompt::new(&text, None).map_err(failure)
         };
@@ -152,7 +153,7 @@ impl Connection {
         let (id, stop) = (prompt.id.clone(), prompt.stop.clone());
         lock(&self.prompts)
             .insert(id.clone(), Waiting { session: session.clone(), stop, responder });
-        if let Err(error) = self.btw.send(&session, prompt).await
+        if let Err(error) = self.hub.send(&session, prompt).await
             && let Some(waiting) = lock(&self.prompts).remove(&id)
         {
             return waiting.responder.respond_with_error(failure(error));
@@ -170,7 +171,7 @@ impl Connection {
             .values()
             .filter(|it| it.session == session)
             .for_each(|it| it.stop.cancel());
-        self.btw.host().stop(session, false).await.map_err(failure)
+        self.hub.chats().stop(session, false).await.map_err(failure)
     }
 }
 

@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 
 use super::sessions::acpmux;
 use super::{Connection, Follow, Outcome, Peer, failure};
-use crate::host::chat::{ChatEvent, Feed, Recorded};
+use crate::host::chat::Feed;
+use crate::host::chat_event::{ChatEvent, Recorded};
 use crate::{AgentEvent, ErrorKind, lock};
 
 const ALLOW: &str = "allow";
@@ -37,7 +38,7 @@ impl Connection {
         }
         if lock(&self.watched).insert(session.clone(), true).is_none() {
             let relay = Arc::clone(self).relay(
-                Feed::new(self.btw.host(), &session, after_seq),
+                self.hub.chats().feed(&session, after_seq),
                 session,
                 peer.clone(),
             );
@@ -91,9 +92,9 @@ impl Connection {
         let ChatEvent::PermissionRequest { request_id, call } = recorded.event.clone() else {
             return;
         };
-        let (host, session, peer) =
-            (Arc::clone(self.btw.host()), recorded.block_id.clone(), peer.clone());
-        if !host.is_asking(&session, &request_id) {
+        let (chats, session, peer) =
+            (Arc::clone(self.hub.chats()), recorded.block_id.clone(), peer.clone());
+        if !chats.is_asking(&session, &request_id) {
             return;
         }
         let kind = ToolKind::deserialize(json!(call.kind)).unwrap_or_default();
@@ -115,7 +116,7 @@ impl Connection {
                 Err(_) if peer.is_incoming_closed() => return,
                 _ => false,
             };
-            let _ = host.decide(&session, &request_id, allowed);
+            let _ = chats.decide(&session, &request_id, allowed);
         }));
     }
 }

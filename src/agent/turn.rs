@@ -1,0 +1,145 @@
+//! One turn with its retries. Side questions, side sessions and main turns all run here.
+
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::driver::{Failure, Remedy, Signal};
+use super::spec::{Access, Model, Resume, Spec};
+use crate::{AgentEvent, Error, ErrorKind, Result};
+
+/// The pauses before asking again, when the API is busy and the CLI has given up.
+const PAUSES: [Duration; 3] =
+    [Duration::from_millis(500), Duration::from_secs(2), Duration::from_secs(5)];
+
+/// Where a turn takes place. It holds the agent, and has the audience.
+pub(crate) trait Stage {
+    /// Makes sure that an agent for `spec` is running and past its handshake.
+    async fn connect(&mut self, spec: &Spec) -> Result<(), Failure>;
+
+    /// Gives the agent the turn's message.
+    async fn prompt(&mut self, spec: &Spec) -> Result<()>;
+
+    /// The agent's next signal. The stage has dealt with any that is neither an event nor an end.
+    async fn next(&mut self) -> Result<Signal>;
+
+    async fn show(&mut self, event: AgentEvent) -> Result<()>;
+
+    /// Gets rid of an agent that has failed.
+    async fn dismiss(&mut self, failure: &Failure);
+
+    /// Whether the agent was started long before the turn, and so may have died unnoticed.
+    fn is_spare(&self) -> bool {
+        false
+    }
+}
+
+/// Runs a turn to its end, and returns the reply. `spec` is left as the last attempt had it.
+pub(crate) async fn run_turn(
+    stage: &mut impl Stage,
+    spec: &mut Spec,
+    stop: &CancellationToken,
+) -> Result<String> {
+    let (mut reply, mut pauses) = (Reply::default(), PAUSES.into_iter());
+    loop {
+        let (failure, was_prompted) = match stage.connect(spec).await {
+            Err(failure) => (failure, false),
+            Ok(()) => match attempt(stage, spec, &mut reply).await {
+                Ok(()) => return Ok(reply.text),
+                Err(failure) => (failure, true),
+            },
+        };
+        let dead_spare =
+            stage.is_spare() && failure.error.kind == ErrorKind::Crashed && reply.text.is_empty();
+        stage.dismiss(&failure).await;
+        // An agent that can act may have done so already, and must not do it twice.
+        if was_prompted && spec.access == Access::Full {
+            return Err(failure.error);
+        }
+        let pause = if failure.remedy == Some(Remedy::Wait) { pauses.next() } else { None };
+        let notice = match &failure {
+            _ if pause.is_some() => Some("retrying: HTTP 429, too many requests"),
+            _ if dead_spare => None,
+            _ if !(amend(spec, &failure) || !was_prompted && start_afresh(spec, &failure)) => {
+                return Err(failure.error);
+            }
+            Failure { remedy: None, error } if error.kind == ErrorKind::ModelRefused => {
+                Some("the model was refused, so the CLI's default answers")
+            }
+            _ => None,
+        };
+        if let Some(message) = notice {
+            let status = AgentEvent::Status { message: message.into() };
+            reply.add(&status);
+            stage.show(status).await?;
+        }
+        if let Some(pause) = pause {
+            let paused = stop.run_until_cancelled(tokio::time::sleep(pause)).await;
+            paused.ok_or_else(Error::cancelled)?;
+        }
+    }
+}
+
+async fn attempt(stage: &mut impl Stage, spec: &Spec, reply: &mut Reply) -> Result<(), Failure> {
+    stage.prompt(spec).await?;
+    loop {
+        match stage.next().await? {
+            Signal::Event(event) => {
+                reply.add(&event);
+                stage.show(event).await?;
+            }
+            Signal::Finished { .. } => return Ok(()),
+            Signal::Failed(failure) => return Err(failure),
+            _ => {}
+        }
+    }
+}
+
+/// Changes `spec` so that another launch may get past `failure`, and says whether it could.
+/// No change is made twice, so a loop around this ends.
+pub(crate) fn amend(spec: &mut Spec, failure: &Failure) -> bool {
+    match (&failure.remedy, &spec.model) {
+        (Some(Remedy::Refresh), _) => return !std::mem::replace(&mut spec.refresh, true),
+        (Some(Remedy::ModelId(id)), model) if model.name(None) == Some(id) => return false,
+        (Some(Remedy::ModelId(id)), Model::Asked(_)) => spec.model = Model::Asked(id.clone()),
+        (Some(Remedy::ModelId(id)), _) => spec.model = Model::Chosen(id.clone()),
+        (None, Model::Chosen(_) | Model::Cheap)
+            if failure.error.kind == ErrorKind::ModelRefused =>
+        {
+            spec.model = Model::Default;
+        }
+        _ => return false,
+    }
+    true
+}
+
+/// Like [`amend`], for a failed handshake: a conversation that the CLI cannot resume or fork
+/// gives way to a fresh one.
+pub(crate) fn start_afresh(spec: &mut Spec, failure: &Failure) -> bool {
+    matches!(failure.error.kind, ErrorKind::Crashed | ErrorKind::CliUnsupported)
+        && std::mem::replace(&mut spec.resume, Resume::Fresh) != Resume::Fresh
+}
+
+/// The text of a turn's reply.
+#[derive(Default)]
+struct Reply {
+    text: String,
+    /// A retry voids only the text since the last tool call.
+    settled: usize,
+}
+
+impl Reply {
+    fn add(&mut self, event: &AgentEvent) {
+        match event {
+            AgentEvent::AssistantText { delta } => {
+                if self.settled > 0 && self.settled == self.text.len() {
+                    self.text.push_str("\n\n");
+                }
+                self.text.push_str(delta);
+            }
+            AgentEvent::ToolUse { .. } => self.settled = self.text.len(),
+            AgentEvent::Status { .. } => self.text.truncate(self.settled),
+            _ => {}
+        }
+    }
+}

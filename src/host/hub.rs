@@ -1,0 +1,196 @@
+//! The bundled host as btw's own front ends use it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::broker::Subscriber;
+use super::chat::{Chats, Opened, Prompt};
+use super::facade::{Answer, Btw};
+use super::home::Home;
+use super::inquiry::{About, Inquiry};
+use super::resolve;
+use super::setup::Setup;
+use super::store::Trust;
+use super::store::history::{Asked, History};
+use super::topic::Event;
+use crate::event::{new_id, now_ms};
+use crate::meta::{Env, ambient_env};
+use crate::provider::terminal::TerminalSession;
+use crate::side::session::CONTEXT_BUDGET;
+use crate::{Question, Result, side};
+
+/// Side questions, with the chats and the history around them. Clones share it.
+#[derive(Clone)]
+pub(crate) struct Hub {
+    btw: Btw,
+    chats: Arc<Chats>,
+}
+
+impl Hub {
+    pub async fn open() -> Result<Self> {
+        Self::open_with(Home::find()?, ambient_env()).await
+    }
+
+    pub async fn open_with(home: Home, env: Env) -> Result<Self> {
+        let btw = Btw::open_with(home, env).await?;
+        Ok(Self { chats: Arc::new(Chats::new(Arc::clone(btw.host()))), btw })
+    }
+
+    pub fn setup(&self) -> &Setup {
+        &self.btw.host().setup
+    }
+
+    pub fn chats(&self) -> &Arc<Chats> {
+        &self.chats
+    }
+
+    pub fn history(&self) -> &History {
+        &self.btw.host().history
+    }
+
+    pub fn trust(&self) -> Trust {
+        Trust(self.btw.host().blocks.database.clone())
+    }
+
+    /// A private folder that is gone when this process is.
+    pub fn run_folder(&self) -> &Path {
+        self.btw.host().workplaces.run_folder()
+    }
+
+    /// A subscriber that may fall behind by `capacity` bytes before it loses events.
+    pub fn subscriber(&self, capacity: usize) -> Subscriber {
+        self.btw.host().broker.subscriber(capacity)
+    }
+
+    /// The newest `limit` events that are still kept, oldest first.
+    pub fn recent_events(&self, name: &str, scope: &str, limit: usize) -> Vec<Arc<Event>> {
+        self.btw.host().broker.history(name, scope, limit)
+    }
+
+    pub fn keep_spares(&self) {
+        self.btw.keep_spares();
+    }
+
+    /// Cancels every answer and turn, and waits until no process or file of theirs is left.
+    pub async fn shutdown(&self) {
+        tokio::join!(self.btw.questions().shutdown(), self.chats.shutdown());
+        self.btw.shutdown().await;
+    }
+
+    /// Like [`submit`](Self::submit), for a caller in this process.
+    pub async fn answer(&self, inquiry: Inquiry) -> Answer {
+        let id = new_id();
+        let answer = self.btw.listen(&inquiry.about.block(), &id);
+        self.submit(&id, inquiry).await;
+        answer
+    }
+
+    /// Starts answering on the scope of `id`. A refusal goes there too.
+    pub async fn submit(&self, id: &str, inquiry: Inquiry) {
+        let block = inquiry.about.block();
+        if let Err(error) = self.start(id, inquiry).await {
+            self.btw.refuse(&block, id, error).await;
+        }
+    }
+
+    pub fn cancel(&self, request: &str) -> bool {
+        self.btw.questions().cancel(request)
+    }
+
+    pub fn is_running(&self, request: &str) -> bool {
+        self.btw.questions().is_running(request)
+    }
+
+    /// Starts a spare for an inquiry like this one. A failure is left for that to report.
+    pub async fn warm(&self, inquiry: Inquiry) {
+        let warm = async { self.btw.questions().warm(&self.resolve(inquiry).await?).await };
+        if let Err(error) = warm.await {
+            tracing::debug!(%error, "no spare");
+        }
+    }
+
+    /// The question, with its source, its context and its limits filled in.
+    pub async fn resolve(&self, inquiry: Inquiry) -> Result<Question> {
+        resolve::question(self.btw.host(), inquiry, &self.btw.config().await?).await
+    }
+
+    /// What the model would be sent. No CLI starts.
+    pub async fn prompt(&self, inquiry: Inquiry) -> Result<String> {
+        let read = inquiry.read;
+        let mut question = self.resolve(inquiry).await?;
+        question.budget = question.budget.or(read.then_some(CONTEXT_BUDGET));
+        Ok(question.prompt(&side::select(self.btw.host(), &question).await?))
+    }
+
+    /// Opens a side session for a [resolved](Self::resolve) question.
+    pub async fn open_side(&self, question: &Question) -> Result<Opened> {
+        question.check()?;
+        let config = self.btw.config().await?;
+        let briefing = resolve::briefing(self.btw.host(), question, &config);
+        self.chats.open_side(question, briefing).await
+    }
+
+    /// Queues a message for a chat. A pane that is in use gets a spare.
+    pub async fn send(&self, block: &str, prompt: Prompt) -> Result<()> {
+        self.chats.send(block, prompt).await?;
+        if self.chats.block(block).await?.state.beside.is_none() {
+            self.warm(Inquiry::new(About::Block { id: block.into(), snapshot: None }, "")).await;
+        }
+        Ok(())
+    }
+
+    /// The terminal session that `block` stands for, if it stands for one.
+    pub async fn terminal_session(&self, block: &str) -> Result<Option<TerminalSession>> {
+        resolve::terminal_session(self.btw.host(), block).await
+    }
+
+    async fn start(&self, id: &str, inquiry: Inquiry) -> Result<()> {
+        let (host, config) = (self.btw.host(), self.btw.config().await?);
+        let (read, conversation) = (inquiry.read, inquiry.about.conversation());
+        let keep = inquiry.keep_in_history && config.history;
+        let question = resolve::question(host, inquiry, &config).await?;
+        question.check()?;
+        if keep {
+            let question = question.text.clone();
+            let asked = Asked { conversation, asked_ms: now_ms(), question, ..Asked::default() };
+            host.history.expect(id, asked).await?;
+        }
+        let briefing =
+            if read { Some(resolve::briefing(host, &question, &config).await?) } else { None };
+        self.btw.questions().ask_as(id, question, briefing);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::host::chat_event::ChatEvent;
+    use crate::{AgentEvent, ErrorKind, Meta, Source};
+
+    #[tokio::test]
+    async fn a_forgotten_side_session_expires() {
+        let folder = tempfile::tempdir().unwrap();
+        let agent = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/acp-agent.mjs");
+        let config =
+            format!("harnesses.fake.argv = ['node', '{agent}']\nwebAskingModes.fake = ['careful']");
+        std::fs::write(folder.path().join("config.toml"), config).unwrap();
+        let env = crate::Env::from([("PATH".into(), std::env::var("PATH").unwrap())]);
+        let hub = Hub::open_with(Home::at(folder.path()).unwrap(), env.clone()).await.unwrap();
+        let source = Source::new(Meta::default().with("agentProvider", "fake")).with_env(env);
+        let question = Question::new("chat", "why?").context("").source(source);
+        let id = hub.open_side(&question).await.unwrap().session_id;
+        let mut feed = hub.chats.feed(&id, 0);
+        while !matches!(feed.next().await.unwrap().event, ChatEvent::Agent(AgentEvent::Done { .. }))
+        {
+        }
+
+        tokio::time::pause();
+        tokio::time::sleep(Duration::from_mins(29)).await;
+        assert!(hub.chats.block(&id).await.is_ok());
+        assert_eq!(feed.next().await.unwrap().event, ChatEvent::Closed);
+        assert_eq!(hub.chats.block(&id).await.unwrap_err().kind, ErrorKind::UnknownBlock);
+    }
+}
