@@ -55,6 +55,8 @@ pub enum ErrorKind {
     ModeUnset,
     /// A fault in btw itself.
     Internal,
+    /// The model declined to answer.
+    Refusal,
 }
 
 /// A failure, with a message that says what happened and what to do.
@@ -88,6 +90,16 @@ impl Error {
 
     pub(crate) fn cancelled() -> Self {
         Self::new(ErrorKind::Cancelled, "cancelled")
+    }
+
+    /// Cancelled too, though nobody asked for that.
+    #[allow(dead_code)]
+    pub(crate) fn shut_down() -> Self {
+        Self::new(ErrorKind::Cancelled, "btw was shut down before this had ended.")
+    }
+
+    pub(crate) fn refusal() -> Self {
+        Self::new(ErrorKind::Refusal, "the model declined to answer. Reword it, or try another.")
     }
 
     pub(crate) fn internal(cause: impl Display) -> Self {

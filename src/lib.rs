@@ -27,6 +27,7 @@ mod host;
 mod json;
 mod meta;
 mod os;
+mod preview;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod probe;

@@ -1,10 +1,11 @@
 //! The conversation with a running CLI, free of I/O: frames in, signals and frames to send out.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::preview::Preview;
 use crate::{AgentEvent, Error, ErrorKind};
 
 pub(crate) trait Driver: Send {
@@ -29,7 +30,15 @@ pub(crate) trait Driver: Send {
 
     /// Answers the [`Signal::Permission`] that carried `reply_to`.
     fn permit(&mut self, reply_to: &Value, allow: bool, out: &mut Effects);
+
+    /// Like [`permit`](Self::permit), for a request that has questions for the user.
+    fn answer(&mut self, reply_to: &Value, _answers: &Answers, out: &mut Effects) {
+        self.permit(reply_to, true, out);
+    }
 }
+
+/// The user's answers, by the text of their questions.
+pub(crate) type Answers = BTreeMap<String, String>;
 
 #[derive(Debug, Default)]
 pub(crate) struct Effects {
@@ -63,7 +72,12 @@ impl Effects {
     }
 
     pub fn tool_use(&mut self, id: &str, tool: &str, input: Value) {
-        self.event(AgentEvent::ToolUse { tool_use_id: id.into(), tool: tool.into(), input });
+        self.previewed_tool_use(id, tool, input, Preview::of_kind("other"));
+    }
+
+    pub fn previewed_tool_use(&mut self, id: &str, tool: &str, input: Value, preview: Preview) {
+        let (tool_use_id, preview) = (id.into(), Some(Box::new(preview)));
+        self.event(AgentEvent::ToolUse { tool_use_id, tool: tool.into(), input, preview });
     }
 
     pub fn tool_result(&mut self, id: &str, output: String, is_error: bool) {
@@ -85,6 +99,11 @@ pub(crate) enum Signal {
         request: Permission,
         reply_to: Value,
     },
+    /// The agent has begun a turn of its own, as when a background command has ended. If no
+    /// prompt is waiting, that turn ends like any other. If one is, it ends in [`Signal::Asked`].
+    Unasked,
+    /// The agent has turned from its own turn to the prompt.
+    Asked,
     /// The API failed and the CLI will try again.
     Retrying(Error),
     /// `checkpoint` is where a fork through this turn would end.
@@ -111,6 +130,15 @@ pub(crate) struct Permission {
     /// One of ACP's tool kinds, such as `read`, `edit` or `execute`.
     pub kind: String,
     pub input: Value,
+    #[serde(default)]
+    pub preview: Box<Preview>,
+}
+
+impl Permission {
+    pub fn new(id: &str, tool: &str, input: Value, preview: Preview) -> Self {
+        let (kind, preview) = (preview.kind.clone(), Box::new(preview));
+        Self { tool_use_id: id.into(), tool: tool.into(), kind, input, preview }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -14,5 +14,5 @@ pub(crate) use launch::ask_cli;
 pub use process::{Output, Process};
 pub(crate) use runner::{Facts, PaneArgs, ReadOnly, Runner, is_sign_in_variable};
 pub(crate) use running::{Agent, tool_call_error};
-pub(crate) use spec::{Access, Folders, Model, Resume, Spec};
+pub(crate) use spec::{Access, Folders, McpServer, Model, Resume, Spec};
 pub(crate) use turn::{Stage, amend, run_turn, start_afresh};

@@ -4,7 +4,7 @@ use futures_util::StreamExt;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::driver::{Driver, Effects, Failure, Ready, Signal};
+use super::driver::{Answers, Driver, Effects, Failure, Ready, Signal};
 use super::{Access, Facts, Folders, Launch, Spec};
 use super::{Output, Process, verdict};
 use crate::error::blocking;
@@ -97,6 +97,11 @@ impl Agent {
 
     pub fn permit(&mut self, reply_to: &Value, allow: bool) {
         self.drive(|driver, out| driver.permit(reply_to, allow, out));
+    }
+
+    #[allow(dead_code)]
+    pub fn answer(&mut self, reply_to: &Value, answers: &Answers) {
+        self.drive(|driver, out| driver.answer(reply_to, answers, out));
     }
 
     /// The next thing that the CLI does, with retries as status events. Safe to cancel.

@@ -52,6 +52,24 @@ pub(crate) enum Resume {
     },
 }
 
+/// An MCP server that the CLI starts, and talks to on stdio.
+#[derive(Clone, PartialEq, Eq, serde::Serialize)]
+pub(crate) struct McpServer {
+    #[serde(skip)]
+    pub name: String,
+    pub command: String,
+    pub args: Vec<String>,
+    /// May hold credentials.
+    pub env: Env,
+}
+
+impl McpServer {
+    /// Each server's `command`, `args` and `env`, by its name.
+    pub fn table(servers: &[Self]) -> serde_json::Value {
+        servers.iter().map(|server| (&server.name, serde_json::json!(server))).collect()
+    }
+}
+
 /// Everything that decides how a CLI is started.
 #[derive(Clone)]
 pub(crate) struct Spec {
@@ -67,6 +85,8 @@ pub(crate) struct Spec {
     pub model: Model,
     pub mode: Option<String>,
     pub resume: Resume,
+    /// An editor's own servers. Only a main turn is ever given any.
+    pub mcp_servers: Vec<McpServer>,
     /// Learn again whatever is cached about the CLI.
     pub refresh: bool,
 }
@@ -154,6 +174,7 @@ impl Spec {
         (&self.family, &self.command, &self.args, &self.cwd)
             == (&other.family, &other.command, &other.args, &other.cwd)
             && (&self.env, &self.model, &self.mode) == (&other.env, &other.model, &other.mode)
+            && self.mcp_servers == other.mcp_servers
     }
 }
 

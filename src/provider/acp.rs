@@ -1,11 +1,13 @@
 //! The client's side of the Agent Client Protocol.
 
+mod preview;
+
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
 use crate::agent::driver::{Driver, Effects, Permission, Ready, Signal, api_error};
-use crate::agent::{Access, Resume, Spec};
+use crate::agent::{Access, McpServer, Resume, Spec};
 use crate::json::{content_text, count, items, some_text, text};
 use crate::provider::rpc::{self, Incoming, Rpc};
 use crate::{AgentEvent, Error, ErrorKind, Tokens};
@@ -15,6 +17,7 @@ const AUTH_REQUIRED: i64 = -32000;
 /// The session to open.
 pub(crate) struct Session {
     pub cwd: PathBuf,
+    pub mcp_servers: Vec<McpServer>,
     pub access: Access,
     pub resume: Resume,
     pub mode: Option<String>,
@@ -29,6 +32,7 @@ impl Session {
     pub fn of(spec: &Spec) -> Self {
         Self {
             cwd: spec.cwd.clone(),
+            mcp_servers: spec.mcp_servers.clone(),
             access: spec.access,
             resume: spec.resume.clone(),
             mode: spec.mode.clone(),
@@ -42,7 +46,16 @@ impl Session {
     pub fn bare(access: Access) -> Self {
         let mode = (access == Access::ReadOnly).then(|| "plan".into());
         let (cwd, resume) = ("/".into(), Resume::Fresh);
-        Self { cwd, access, resume, mode, model: None, model_is_set: true, meta: None }
+        Self {
+            cwd,
+            mcp_servers: Vec::new(),
+            access,
+            resume,
+            mode,
+            model: None,
+            model_is_set: true,
+            meta: None,
+        }
     }
 }
 
@@ -112,8 +125,9 @@ impl Client {
     fn reply(&mut self, method: &str, result: &Value, out: &mut Effects) {
         match method {
             "initialize" => {
+                let servers: Value = self.wanted.mcp_servers.iter().map(mcp_server).collect();
                 let mut params =
-                    json!({"cwd": self.wanted.cwd.display().to_string(), "mcpServers": []});
+                    json!({"cwd": self.wanted.cwd.display().to_string(), "mcpServers": servers});
                 if let Some(meta) = self.wanted.meta.take() {
                     params["_meta"] = meta;
                 }
@@ -248,7 +262,8 @@ impl Client {
             "agent_thought_chunk" => out.reasoning(text(&update["content"]["text"])),
             kind @ ("tool_call" | "tool_call_update") => {
                 if kind == "tool_call" {
-                    out.tool_use(id, text(&update["title"]), update["rawInput"].clone());
+                    let (title, input) = (text(&update["title"]), update["rawInput"].clone());
+                    out.previewed_tool_use(id, title, input, preview::of(update));
                 }
                 if let status @ ("completed" | "failed") = text(&update["status"]) {
                     let parts =
@@ -273,6 +288,7 @@ impl Client {
         self.in_turn = false;
         match text(&result["stopReason"]) {
             "cancelled" => out.signal(Signal::Failed(Error::cancelled().into())),
+            "refusal" => out.signal(Signal::Failed(Error::refusal().into())),
             // The one turn was spent on a tool that does not exist.
             "max_turn_requests" if self.wanted.access == Access::None => {
                 out.fail(ErrorKind::ToolCall, "the model called a tool");
@@ -310,12 +326,12 @@ impl Driver for Client {
             }
             Some(Incoming::Request { id, method: "session/request_permission", params }) => {
                 let call = &params["toolCall"];
-                let request = Permission {
-                    tool_use_id: text(&call["toolCallId"]).into(),
-                    tool: text(&call["title"]).into(),
-                    kind: call["kind"].as_str().unwrap_or("other").into(),
-                    input: call["rawInput"].clone(),
-                };
+                let request = Permission::new(
+                    text(&call["toolCallId"]),
+                    text(&call["title"]),
+                    call["rawInput"].clone(),
+                    preview::of(call),
+                );
                 out.signal(Signal::Permission {
                     request,
                     reply_to: json!({"id": id, "options": params["options"]}),
@@ -361,4 +377,10 @@ pub(super) fn streaming(deltas: &[String]) -> Vec<Value> {
     let update = |text| json!({"sessionUpdate": "agent_message_chunk", "content": {"text": text}});
     let frame = |text| rpc::notification("session/update", json!({"update": update(text)}));
     deltas.iter().map(frame).collect()
+}
+
+fn mcp_server(server: &McpServer) -> Value {
+    let env: Value =
+        server.env.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
+    json!({"name": server.name, "command": server.command, "args": server.args, "env": env})
 }

@@ -63,6 +63,7 @@ pub(super) fn events(session: &TerminalSession) -> Result<Value> {
                     tool_use_id,
                     tool: tool.into(),
                     input: input.into(),
+                    preview: None,
                 })
             }
             Role::ToolResult | Role::ToolError => ChatEvent::Agent(AgentEvent::ToolResult {

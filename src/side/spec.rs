@@ -78,6 +78,7 @@ impl Source {
             model,
             mode: args.mode.filter(|_| access == Access::Full),
             resume: Resume::Fresh,
+            mcp_servers: Vec::new(),
             refresh: false,
         };
         spec.env.retain(|name, _| !marks_parent_session(name));

@@ -2,11 +2,13 @@
 
 use serde_json::{Value, json};
 
+use super::preview;
 use super::runner::{CHEAP_MODEL, READ_TOOLS};
 use crate::agent::Access;
 use crate::agent::driver::{
-    Driver, Effects, Failure, Permission, Ready, Remedy, Signal, api_error,
+    Answers, Driver, Effects, Failure, Permission, Ready, Remedy, Signal, api_error,
 };
+use crate::event::new_id;
 use crate::json::{content_text, count, items, some_text, text};
 use crate::{AgentEvent, Error, ErrorKind, Tokens};
 
@@ -16,6 +18,10 @@ pub(super) struct StreamJson {
     /// Claude reports the cost of the whole process, not of the turn.
     spent_usd: f64,
     turn: Option<Turn>,
+    /// The id of a main turn's prompt, until Claude says that it has started on it.
+    queued: Option<String>,
+    /// Claude began a turn of its own just before that prompt arrived.
+    is_overtaken: bool,
 }
 
 #[derive(Default)]
@@ -32,7 +38,14 @@ struct Turn {
 
 impl StreamJson {
     pub fn new(access: Access, model: Option<&str>) -> Self {
-        Self { access, model: model.map(String::from), spent_usd: 0.0, turn: None }
+        Self {
+            access,
+            model: model.map(String::from),
+            spent_usd: 0.0,
+            turn: None,
+            queued: None,
+            is_overtaken: false,
+        }
     }
 
     fn initialized(&self, report: &Value, out: &mut Effects) {
@@ -61,6 +74,17 @@ impl StreamJson {
         }
     }
 
+    /// Every turn starts with an `init` frame, also one that nobody asked for.
+    fn notice_own_turn(&mut self, init: &Value, out: &mut Effects) {
+        let tells_of_prompts =
+            items(&init["capabilities"]).iter().any(|it| it == "msg_lifecycle_v1");
+        self.is_overtaken = self.queued.is_some() && tells_of_prompts;
+        if self.access == Access::Full && (self.turn.is_none() || self.is_overtaken) {
+            self.turn = Some(Turn::default());
+            out.signal(Signal::Unasked);
+        }
+    }
+
     fn check_tools(&self, init: &Value, out: &mut Effects) {
         let allowed: &[&str] = match self.access {
             Access::Full => return,
@@ -79,6 +103,9 @@ impl StreamJson {
     }
 
     fn finish(&mut self, turn: Turn, result: &Value, out: &mut Effects) {
+        if result["stop_reason"] == "refusal" {
+            return out.signal(Signal::Failed(Error::refusal().into()));
+        }
         // A failure can have the subtype `success`.
         if result["is_error"] == true || text(&result["subtype"]).starts_with("error") {
             let message =
@@ -152,7 +179,9 @@ impl Turn {
                     out.text(text(&block["text"]));
                 }
                 kind if kind.ends_with("tool_use") => {
-                    out.tool_use(text(&block["id"]), text(&block["name"]), block["input"].clone());
+                    let (id, tool, input) =
+                        (text(&block["id"]), text(&block["name"]), &block["input"]);
+                    out.previewed_tool_use(id, tool, input.clone(), preview::of(tool, input));
                 }
                 _ => {}
             }
@@ -185,7 +214,18 @@ impl Driver for StreamJson {
             ("control_request", ..) => answer_control(frame, out),
             ("system", "init", _) => {
                 self.check_tools(frame, out);
+                self.notice_own_turn(frame, out);
                 out.signals.extend(some_text(&frame["session_id"]).map(Signal::Session));
+            }
+            ("command_lifecycle", ..)
+                if frame["state"] != "queued"
+                    && frame["command_uuid"].as_str() == self.queued.as_deref() =>
+            {
+                self.queued = None;
+                if std::mem::take(&mut self.is_overtaken) {
+                    self.turn = Some(Turn::default());
+                    out.signal(Signal::Asked);
+                }
             }
             ("system", "api_retry", Some(turn)) => {
                 turn.unconfirmed = false;
@@ -202,7 +242,7 @@ impl Driver for StreamJson {
                 }
             }
             // Taking the turn makes a doubled result harmless.
-            ("result", ..) => {
+            ("result", ..) if !self.is_overtaken => {
                 if let Some(turn) = self.turn.take() {
                     self.finish(turn, frame, out);
                 }
@@ -213,12 +253,17 @@ impl Driver for StreamJson {
 
     fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
         self.turn = Some(Turn::default());
-        out.send(json!({
+        self.queued = (self.access == Access::Full).then(new_id);
+        let mut frame = json!({
             "type": "user",
             // Keeps `@file` and `/command` as text.
             "client_composed": self.access != Access::Full || !context.is_empty(),
             "message": {"role": "user", "content": format!("{context}{text}")},
-        }));
+        });
+        if let Some(id) = &self.queued {
+            frame["uuid"] = id.as_str().into();
+        }
+        out.send(frame);
     }
 
     fn interrupt(&mut self, out: &mut Effects) {
@@ -231,9 +276,23 @@ impl Driver for StreamJson {
         } else {
             json!({"behavior": "deny", "message": "Permission was refused."})
         };
-        let response = json!({"subtype": "success", "request_id": reply_to["request_id"], "response": verdict});
-        out.send(json!({"type": "control_response", "response": response}));
+        out.send(permission_response(reply_to, &verdict));
     }
+
+    fn answer(&mut self, reply_to: &Value, answers: &Answers, out: &mut Effects) {
+        let mut input = reply_to["request"]["input"].as_object().cloned().unwrap_or_default();
+        input.insert("answers".into(), json!(answers));
+        out.send(permission_response(
+            reply_to,
+            &json!({"behavior": "allow", "updatedInput": input}),
+        ));
+    }
+}
+
+fn permission_response(request: &Value, verdict: &Value) -> Value {
+    let response =
+        json!({"subtype": "success", "request_id": request["request_id"], "response": verdict});
+    json!({"type": "control_response", "response": response})
 }
 
 fn control(subtype: &str) -> Value {
@@ -247,21 +306,13 @@ fn answer_control(frame: &Value, out: &mut Effects) {
             json!({"subtype": "error", "request_id": frame["request_id"], "error": "unsupported"});
         return out.send(json!({"type": "control_response", "response": response}));
     }
-    let tool = text(&request["tool_name"]);
-    let kind = match tool {
-        "Read" => "read",
-        "Grep" | "Glob" => "search",
-        "WebFetch" | "WebSearch" => "fetch",
-        "Edit" | "Write" | "NotebookEdit" => "edit",
-        "Bash" => "execute",
-        _ => "other",
-    };
-    let request = Permission {
-        tool_use_id: text(&request["tool_use_id"]).into(),
-        tool: tool.into(),
-        kind: kind.into(),
-        input: request["input"].clone(),
-    };
+    let (tool, input) = (text(&request["tool_name"]), &request["input"]);
+    let request = Permission::new(
+        text(&request["tool_use_id"]),
+        tool,
+        input.clone(),
+        preview::of(tool, input),
+    );
     out.signal(Signal::Permission { request, reply_to: frame.clone() });
 }
 

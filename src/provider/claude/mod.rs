@@ -3,6 +3,7 @@
 mod adapter;
 mod driver;
 mod log;
+mod preview;
 mod probe;
 mod runner;
 

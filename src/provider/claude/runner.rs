@@ -4,11 +4,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{ACCOUNT_VARIABLE, Claude, NAME, account_folder, driver};
 use crate::agent::driver::Driver;
-use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, ReadOnly, Resume, Runner, Spec};
+use crate::agent::{
+    Access, Facts, Folders, Launch, McpServer, PaneArgs, ReadOnly, Resume, Runner, Spec,
+};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::json::some_text;
 use crate::meta::env_path;
@@ -67,13 +69,28 @@ impl Runner for Claude {
         Some(("plan".into(), ReadOnly::Mode))
     }
 
-    fn prepare(&self, spec: &Spec, _: &Folders, launch: &mut Launch) -> Result<Box<dyn Driver>> {
+    fn prepare(
+        &self,
+        spec: &Spec,
+        folders: &Folders,
+        launch: &mut Launch,
+    ) -> Result<Box<dyn Driver>> {
         launch.arg(["-p", "--input-format", "stream-json", "--output-format", "stream-json"]);
         launch.arg(["--verbose", "--include-partial-messages"]);
         match spec.access {
             Access::Full => {
                 let mode = spec.mode.as_deref().unwrap_or(FACTS.modes[0]);
                 launch.arg(["--permission-prompt-tool", "stdio", "--permission-mode", mode]);
+                if !spec.mcp_servers.is_empty() {
+                    // In a file, since other users can read a command line.
+                    let (file, servers) =
+                        (folders.scratch.join("mcp.json"), McpServer::table(&spec.mcp_servers));
+                    os::write_private(
+                        &file,
+                        json!({"mcpServers": servers}).to_string().as_bytes(),
+                    )?;
+                    launch.arg([format!("--mcp-config={}", file.display())]);
+                }
             }
             Access::ReadOnly => {
                 seal(spec, launch, &READ_TOOLS.join(","), SESSION_INSTRUCTIONS)?;

@@ -1,17 +1,22 @@
 //! The `codex app-server` protocol.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
+use super::preview;
 use super::runner::READ_ONLY_PROFILE;
 use crate::agent::driver::{
     Driver, Effects, Failure, Permission, Ready, Remedy, Signal, api_error,
 };
 use crate::agent::{Access, Resume};
 use crate::json::{content_text, count, items, some_text, text};
+use crate::preview::Preview;
 use crate::provider::rpc::{self, Incoming, Rpc};
 use crate::{AgentEvent, Error, ErrorKind, Tokens};
+
+/// Ends the commands that Codex keeps running after their turn was interrupted.
+const END_COMMANDS: &str = "thread/backgroundTerminals/clean";
 
 pub(super) struct AppServer {
     rpc: Rpc,
@@ -32,6 +37,8 @@ struct Turn {
     /// Messages whose text came as deltas, and will come again whole.
     streamed: HashSet<String>,
     tokens: Tokens,
+    /// The file changes that have not ended, by item.
+    changes: HashMap<String, Preview>,
 }
 
 impl AppServer {
@@ -93,6 +100,7 @@ impl AppServer {
                     out.fail(ErrorKind::CliUnsupported, message);
                 }
             }
+            END_COMMANDS => out.signal(Signal::Failed(Error::cancelled().into())),
             "turn/start" => self.turn.id = text(&result["turn"]["id"]).into(),
             _ => {}
         }
@@ -171,8 +179,13 @@ impl AppServer {
                 let Some((tool, input)) = tool_call(item) else { return };
                 self.turn.streamed.clear();
                 if method == "item/started" {
-                    out.tool_use(id, tool, input);
+                    let preview = preview::of(item);
+                    if kind == "fileChange" {
+                        self.turn.changes.insert(id.into(), preview.clone());
+                    }
+                    out.previewed_tool_use(id, tool, input, preview);
                 } else {
+                    self.turn.changes.remove(id);
                     let output = some_text(&item["aggregatedOutput"]);
                     let output = output.unwrap_or_else(|| content_text(&item["result"]["content"]));
                     out.tool_result(
@@ -208,7 +221,7 @@ impl AppServer {
                 out.event(AgentEvent::Cost { cost_usd: None, tokens: self.turn.tokens });
                 out.signal(Signal::Finished { checkpoint: some_text(&turn["id"]) });
             }
-            "interrupted" => out.signal(Signal::Failed(Error::cancelled().into())),
+            "interrupted" => self.rpc.call(END_COMMANDS, json!({"threadId": self.thread_id}), out),
             _ => out.signal(Signal::Failed(turn_error(&turn["error"]))),
         }
     }
@@ -229,8 +242,12 @@ impl Driver for AppServer {
             Some(Incoming::Reply { method: "turn/interrupt", .. }) | None => {}
             Some(Incoming::Reply { method, outcome: Err(error) }) => {
                 let message = format!("{method} failed: {}", text(&error["message"]));
-                let kind =
-                    if method == "turn/start" { ErrorKind::Api } else { ErrorKind::CliUnsupported };
+                let kind = match method {
+                    "turn/start" => ErrorKind::Api,
+                    // Only the end of the CLI itself will end them now.
+                    END_COMMANDS => ErrorKind::Crashed,
+                    _ => ErrorKind::CliUnsupported,
+                };
                 out.fail(kind, message);
             }
             Some(Incoming::Notification { method, params }) => {
@@ -246,9 +263,10 @@ impl Driver for AppServer {
                     }
                     _ => return out.send(rpc::refusal(id, method)),
                 };
-                let tool_use_id = text(&params["itemId"]).into();
-                let request =
-                    Permission { tool_use_id, tool: tool.into(), kind: kind.into(), input };
+                let item = text(&params["itemId"]);
+                let preview =
+                    preview::of_request(kind, params, self.turn.changes.get(item).cloned());
+                let request = Permission::new(item, tool, input, preview);
                 out.signal(Signal::Permission { request, reply_to: id.clone() });
             }
         }
@@ -288,6 +306,9 @@ fn tool_call(item: &Value) -> Option<(&str, Value)> {
 
 fn turn_error(error: &Value) -> Failure {
     let info = &error["codexErrorInfo"];
+    if info == "cyberPolicy" {
+        return Error::new(ErrorKind::Refusal, text(&error["message"])).into();
+    }
     let status =
         info.as_object().and_then(|it| it.values().find_map(|it| it["httpStatusCode"].as_u64()));
     let status = status.or((info == "unauthorized").then_some(401));

@@ -3,6 +3,7 @@
 mod catalog;
 mod driver;
 mod log;
+mod preview;
 mod probe;
 mod runner;
 mod settings;

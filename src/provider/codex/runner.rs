@@ -6,7 +6,7 @@ use super::catalog::Catalog;
 use super::settings::Settings;
 use super::{ACCOUNT_VARIABLE, Codex, NAME, account_folder, driver, settings};
 use crate::agent::driver::Driver;
-use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, ReadOnly, Runner, Spec};
+use crate::agent::{Access, Facts, Folders, Launch, McpServer, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::meta::in_home;
 use crate::provider::args;
@@ -110,6 +110,9 @@ impl Runner for Codex {
             let catalog = Catalog::load(spec, folders, launch)?;
             (sealed_thread(spec.access, &settings, &catalog, folders), Some(catalog))
         };
+        if !spec.mcp_servers.is_empty() {
+            thread["config"]["mcp_servers"] = McpServer::table(&spec.mcp_servers);
+        }
         thread["cwd"] = spec.cwd.display().to_string().into();
         thread["model"] =
             spec.model.name(catalog.as_ref().and_then(|it| it.cheap.as_deref())).into();

@@ -139,7 +139,7 @@ pub(super) fn update(event: &AgentEvent) -> Option<SessionUpdate> {
         AgentEvent::Reasoning { delta } => {
             SessionUpdate::AgentThoughtChunk(ContentChunk::new(delta.into()))
         }
-        AgentEvent::ToolUse { tool_use_id, tool, input } => SessionUpdate::ToolCall(
+        AgentEvent::ToolUse { tool_use_id, tool, input, .. } => SessionUpdate::ToolCall(
             ToolCall::new(tool_use_id, tool).status(ToolCallStatus::InProgress).raw_input(input),
         ),
         AgentEvent::ToolResult { tool_use_id, output, is_error } => {

@@ -1,0 +1,112 @@
+//! What a tool call would do, in words that are the same for every provider.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Past this, a diff is still right but may be longer than it need be.
+const DIFF_PATIENCE: Duration = Duration::from_millis(50);
+
+/// All that a person needs to see before allowing a tool call.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Preview {
+    /// One of ACP's tool kinds, such as `read`, `edit` or `execute`.
+    pub(crate) kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) command: Option<String>,
+    /// The files that it reads or changes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) paths: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) edits: Vec<Edit>,
+    /// What the agent asks the user.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) questions: Vec<Choice>,
+    /// Whatever else the agent says about a command or an edit.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Edit {
+    pub path: String,
+    pub change: Change,
+    /// Unified hunks.
+    pub diff: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Change {
+    /// The whole file, in place of any that is there.
+    Write,
+    Edit,
+    Delete,
+}
+
+/// A multiple-choice question.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Choice {
+    pub question: String,
+    pub options: Vec<Offer>,
+    pub multi_select: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Offer {
+    pub label: String,
+    pub description: String,
+}
+
+impl Preview {
+    pub(crate) fn of_kind(kind: &str) -> Self {
+        Self { kind: kind.into(), ..Self::default() }
+    }
+
+    pub(crate) fn add_edit(&mut self, edit: Edit) {
+        if !self.paths.contains(&edit.path) {
+            self.paths.push(edit.path.clone());
+        }
+        self.edits.push(edit);
+    }
+
+    /// Notes the fields of `object` that are `wanted` and say something.
+    pub(crate) fn note_fields(&mut self, object: &Value, wanted: impl Fn(&str) -> bool) {
+        let fields = object.as_object().into_iter().flatten().filter(|(name, _)| wanted(name));
+        self.notes.extend(fields.filter_map(|(name, value)| match value {
+            Value::Null | Value::Bool(false) => None,
+            Value::String(text) => Some(format!("{name}: {text}")),
+            _ => Some(format!("{name}: {value}")),
+        }));
+    }
+}
+
+impl Edit {
+    pub fn new(path: &str, change: Change, old: &str, new: &str) -> Self {
+        let lines = similar::TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(old, new);
+        let diff = lines.unified_diff().missing_newline_hint(false).to_string();
+        Self { path: path.into(), change, diff }
+    }
+
+    /// The text of each hunk before the edit, and after it.
+    #[cfg(feature = "cli")]
+    #[allow(dead_code)]
+    pub fn hunks(&self) -> Vec<(String, String)> {
+        let mut hunks: Vec<(String, String)> = Vec::new();
+        for line in self.diff.split_inclusive('\n') {
+            match (line.split_at_checked(1), hunks.last_mut()) {
+                (Some(("@", _)), _) => hunks.push(Default::default()),
+                (Some((mark @ ("-" | "+" | " "), text)), Some((old, new))) => {
+                    old.extend((mark != "+").then_some(text));
+                    new.extend((mark != "-").then_some(text));
+                }
+                _ => {}
+            }
+        }
+        hunks
+    }
+}
