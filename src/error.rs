@@ -93,7 +93,6 @@ impl Error {
     }
 
     /// Cancelled too, though nobody asked for that.
-    #[allow(dead_code)]
     pub(crate) fn shut_down() -> Self {
         Self::new(ErrorKind::Cancelled, "btw was shut down before this had ended.")
     }

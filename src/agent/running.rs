@@ -99,7 +99,6 @@ impl Agent {
         self.drive(|driver, out| driver.permit(reply_to, allow, out));
     }
 
-    #[allow(dead_code)]
     pub fn answer(&mut self, reply_to: &Value, answers: &Answers) {
         self.drive(|driver, out| driver.answer(reply_to, answers, out));
     }

@@ -61,9 +61,9 @@ pub(super) enum Command {
     },
     /// Host panes and a web page, and keep CLIs ready so that answers start at once
     Serve {
-        /// The address to listen on. Port 0 picks a free port
-        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = address)]
-        listen: SocketAddr,
+        /// The address to listen on. Port 0 picks a free port [default: 127.0.0.1, on the last port if it is free]
+        #[arg(long, value_name = "ADDR", value_parser = address)]
+        listen: Option<SocketAddr>,
         /// First print the page, WebSocket and ACP socket as one line of JSON
         #[arg(long)]
         json: bool,

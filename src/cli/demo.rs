@@ -10,12 +10,11 @@ use futures_util::StreamExt;
 use super::args::Ask;
 use super::{overlay, say};
 use crate::host::Hub;
-use crate::host::chat::Prompt;
 use crate::host::chat_event::ChatEvent;
 use crate::host::config::Config;
 use crate::host::home::Home;
 use crate::host::inquiry::Caller;
-use crate::host::store::ChatState;
+use crate::host::store::{ChatState, UserMessage};
 use crate::meta::ambient_env;
 use crate::probe::{ModelApi, ModelRequest, Reply, Sandbox};
 use crate::server::Server;
@@ -93,7 +92,7 @@ pub(super) async fn run() -> anyhow::Result<()> {
     caller.env.insert("PWD".into(), sandbox.project.display().to_string());
 
     let hub = Hub::open_with(home.clone(), caller.env.clone()).await?;
-    let server = Server::start(hub.clone(), ([127, 0, 0, 1], 0).into()).await?;
+    let server = Server::start(hub.clone(), None).await?;
     let show = async {
         say(&format!(
             "This demo runs the real {provider} CLI on a scripted model, in a scratch folder."
@@ -122,7 +121,7 @@ async fn hold_conversation(hub: &Hub, provider: &str, project: &Path) -> crate::
     hub.trust().set(project, Some(true)).await?;
     let mut feed = hub.chats().feed(&pane, 0);
     for (request, _) in CONVERSATION {
-        hub.send(&pane, Prompt::new(request, None)?).await?;
+        hub.send(&pane, UserMessage::new(request)).await?;
         loop {
             match feed.next().await?.event {
                 ChatEvent::Agent(AgentEvent::Done { .. }) => break,

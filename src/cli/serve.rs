@@ -11,7 +11,7 @@ use crate::server::local::{Call, Connection};
 use crate::server::{Server, acp};
 use crate::{os, provider};
 
-pub(super) async fn serve(listen: SocketAddr, json: bool) -> anyhow::Result<()> {
+pub(super) async fn serve(listen: Option<SocketAddr>, json: bool) -> anyhow::Result<()> {
     let stop = os::stop_signal()?;
     let server = Server::start(Hub::open().await?, listen).await?;
     let announced = if json {
@@ -19,7 +19,7 @@ pub(super) async fn serve(listen: SocketAddr, json: bool) -> anyhow::Result<()> 
     } else {
         say(&format!("btw is serving. Open {}", server.addresses.url))
     };
-    if !listen.ip().is_loopback() {
+    if listen.is_some_and(|it| !it.ip().is_loopback()) {
         note(
             "other machines can reach this address, unencrypted. Whoever has the key can start programs as you.",
         );
@@ -48,6 +48,7 @@ pub(super) async fn acp(harness: Option<String>) -> anyhow::Result<()> {
         })?;
     }
     hub.keep_spares();
+    hub.chats().recover().await?;
     tokio::select! {
         () = acp::serve_bytes(hub.clone(), harness, tokio::io::stdin(), tokio::io::stdout()) => {}
         () = stop => {}

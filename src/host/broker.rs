@@ -28,9 +28,15 @@ struct Bus {
     expiry_is_running: bool,
 }
 
+#[derive(Clone)]
+struct Weighed {
+    event: Arc<Event>,
+    bytes: usize,
+}
+
 struct Inbox {
     interests: HashMap<String, Interest>,
-    queue: VecDeque<Arc<Event>>,
+    queue: VecDeque<Weighed>,
     bytes: usize,
     capacity: usize,
     lost: u64,
@@ -39,7 +45,7 @@ struct Inbox {
 
 /// The recent events of one name on one scope.
 struct Retained {
-    events: VecDeque<Arc<Event>>,
+    events: VecDeque<Weighed>,
     bytes: usize,
     /// How many were published in all.
     count: u64,
@@ -55,13 +61,13 @@ impl Inbox {
 
     /// A full inbox loses its oldest events. It keeps the ends of answers while it can, since
     /// each holds the whole text.
-    fn push(&mut self, event: &Arc<Event>) {
-        self.bytes += event.weight();
-        self.queue.push_back(Arc::clone(event));
+    fn push(&mut self, event: &Weighed) {
+        self.bytes += event.bytes;
+        self.queue.push_back(event.clone());
         while self.bytes > self.capacity && self.queue.len() > 1 {
-            let expendable = self.queue.iter().position(|it| !it.ends_an_answer());
+            let expendable = self.queue.iter().position(|it| !it.event.ends_an_answer());
             let lost = self.queue.remove(expendable.unwrap_or(0));
-            self.bytes -= lost.map_or(0, |it| it.weight());
+            self.bytes -= lost.map_or(0, |it| it.bytes);
             self.lost += 1;
         }
         self.wake.notify_one();
@@ -71,7 +77,7 @@ impl Inbox {
         if self.lost > 0 {
             return Some(Arc::new(Event::Lost(std::mem::take(&mut self.lost))));
         }
-        self.queue.pop_front().inspect(|event| self.bytes -= event.weight())
+        self.queue.pop_front().inspect(|it| self.bytes -= it.bytes).map(|it| it.event)
     }
 }
 
@@ -89,7 +95,8 @@ impl Broker {
     }
 
     pub fn publish(&self, event: Event) {
-        let (name, scope, event) = (event.name(), event.scope(), Arc::new(event));
+        let (name, scope) = (event.name(), event.scope());
+        let event = Weighed { bytes: event.weight(), event: Arc::new(event) };
         let state = &mut *lock(&self.0);
         let expires = Instant::now() + RETENTION;
         let retained = state.retained.entry((name, scope.clone())).or_insert_with(|| {
@@ -103,10 +110,10 @@ impl Broker {
             retained.delivered.insert(id, retained.count);
         }
         state.retained_bytes -= retained.bytes;
-        retained.bytes += event.weight();
+        retained.bytes += event.bytes;
         retained.events.push_back(event);
         while retained.bytes > MAX_SCOPE_BYTES && retained.events.len() > 1 {
-            retained.bytes -= retained.events.pop_front().map_or(0, |it| it.weight());
+            retained.bytes -= retained.events.pop_front().map_or(0, |it| it.bytes);
         }
         state.retained_bytes += retained.bytes;
         state.make_room();
@@ -120,7 +127,10 @@ impl Broker {
         let state = lock(&self.0);
         let kept = state.retained.iter().find(|(key, _)| key.0 == name && key.1 == scope);
         let newest = |it: &Retained| {
-            it.events.range(it.events.len().saturating_sub(limit)..).cloned().collect()
+            it.events
+                .range(it.events.len().saturating_sub(limit)..)
+                .map(|it| Arc::clone(&it.event))
+                .collect()
         };
         kept.map(|(_, retained)| newest(retained)).unwrap_or_default()
     }

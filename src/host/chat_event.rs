@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::agent::driver::Permission;
+use crate::agent::driver::{Answers, Permission};
 use crate::provider::describe_call;
 use crate::{AgentEvent, Role, Transcript};
 
@@ -18,7 +18,7 @@ pub(crate) struct Recorded {
     pub event: ChatEvent,
 }
 
-/// A turn is a user's message, other events, and one terminal [`AgentEvent`].
+/// A turn is a user's message or an [`AgentTurn`](Self::AgentTurn), other events, and one terminal [`AgentEvent`].
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub(crate) enum ChatEvent {
@@ -26,6 +26,10 @@ pub(crate) enum ChatEvent {
         message_id: String,
         text: String,
     },
+    /// The agent goes on by itself, as it does when a background command has ended.
+    AgentTurn,
+    /// It did so just as a message arrived, and now turns to that.
+    ReplyStart,
     PermissionRequest {
         request_id: String,
         #[serde(flatten)]
@@ -34,10 +38,22 @@ pub(crate) enum ChatEvent {
     PermissionDecision {
         request_id: String,
         allowed: bool,
+        #[serde(default, skip_serializing_if = "Answers::is_empty")]
+        answers: Answers,
     },
     /// A side session was forked from this chat.
     ForkChild {
         session_id: String,
+    },
+    /// These three tell of a change in the queue, and are never stored.
+    MessageQueued {
+        message_id: String,
+    },
+    MessageHeld {
+        message_id: String,
+    },
+    MessageWithdrawn {
+        message_id: String,
     },
     /// The chat has been deleted, so this is never stored.
     Closed,
@@ -50,6 +66,10 @@ impl ChatEvent {
         match self {
             Self::UserMessage { text, .. } => {
                 transcript.push(Role::User, text);
+                transcript.in_progress = true;
+            }
+            Self::AgentTurn => {
+                transcript.push(Role::Text, "[The agent went on by itself.]");
                 transcript.in_progress = true;
             }
             Self::Agent(AgentEvent::AssistantText { delta }) => {

@@ -4,14 +4,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::broker::Subscriber;
-use super::chat::{Chats, Opened, Prompt};
+use super::chat::{Chats, Opened};
 use super::facade::{Answer, Btw};
 use super::home::Home;
 use super::inquiry::{About, Inquiry};
 use super::resolve;
 use super::setup::Setup;
-use super::store::Trust;
 use super::store::history::{Asked, History};
+use super::store::{Trust, UserMessage};
 use super::topic::Event;
 use crate::event::{new_id, now_ms};
 use crate::meta::{Env, ambient_env};
@@ -131,8 +131,8 @@ impl Hub {
     }
 
     /// Queues a message for a chat. A pane that is in use gets a spare.
-    pub async fn send(&self, block: &str, prompt: Prompt) -> Result<()> {
-        self.chats.send(block, prompt).await?;
+    pub async fn send(&self, block: &str, message: UserMessage) -> Result<()> {
+        self.chats.send(block, message).await?;
         if self.chats.block(block).await?.state.beside.is_none() {
             self.warm(Inquiry::new(About::Block { id: block.into(), snapshot: None }, "")).await;
         }

@@ -20,6 +20,7 @@ mod pipeline;
 mod resolve;
 mod setup;
 pub(crate) mod store;
+mod strays;
 pub(crate) mod topic;
 mod workplaces;
 

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::store::{Blocks, Database};
+use super::strays;
 use crate::{Error, ErrorKind, Result, os};
 
 /// `BTW_HOME` may name a folder that has a `run/` of its own, whose contents must never be swept.
@@ -37,10 +38,9 @@ impl Owner {
         let entries = fs::read_dir(&run).map_err(failed)?.flatten();
         let is_ours =
             |entry: &fs::DirEntry| entry.file_name().to_string_lossy().starts_with(PREFIX);
-        for folder in entries.filter(is_ours).map(|entry| entry.path()) {
-            if !is_alive(&folder)
-                && let Err(error) = fs::remove_dir_all(&folder)
-            {
+        for folder in entries.filter(is_ours).map(|entry| entry.path()).filter(|it| !is_alive(it)) {
+            strays::end(&folder);
+            if let Err(error) = fs::remove_dir_all(&folder) {
                 tracing::warn!(%error, folder = %folder.display(), "could not sweep");
             }
         }

@@ -14,6 +14,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::follower::Follower;
+use super::strays;
 use crate::os::ProcessGroup;
 use crate::{Error, ErrorKind, Launch, Output, Process, Result};
 
@@ -36,13 +37,19 @@ impl Running {
 }
 
 /// Starts `launch`. `tee` sees the output as it is read. Blocks.
-pub(super) fn spawn(launch: &Launch, folder: &Path, tee: Tee) -> Result<(Process, Running)> {
+pub(super) fn spawn(
+    launch: &Launch,
+    folder: &Path,
+    runs_commands: bool,
+    tee: Tee,
+) -> Result<(Process, Running)> {
     let failed = |cause| Error::storage(folder, cause);
     let file = tempfile::Builder::new().prefix("output-").tempfile_in(folder).map_err(failed)?;
     let follower = Follower::open(file.path(), launch.max_output_bytes)?;
     let (stdout, path) = file.into_parts();
 
     let mut command = launch.command();
+    command.envs(runs_commands.then_some((strays::MARK, folder)));
     command.stdin(Stdio::piped()).stdout(stdout).stderr(Stdio::piped());
     let mut group =
         ProcessGroup::spawn(&mut command).map_err(|cause| not_started(launch, &cause))?;

@@ -1,5 +1,7 @@
 //! What the broker carries, and how a subscriber says what it wants.
 
+use serde_json::{Value, json};
+
 use super::chat_event::{ChatEvent, Recorded};
 use crate::{AgentEvent, AnswerChunk};
 
@@ -47,24 +49,33 @@ impl Event {
         matches!(self, Self::Chunk(chunk) if chunk.done)
     }
 
-    /// Roughly the memory that this takes.
+    /// Roughly the memory that this takes. It costs a copy, so ask once.
     pub fn weight(&self) -> usize {
-        let event = match self {
+        let held = match self {
             Self::Chunk(AnswerChunk { event, .. })
-            | Self::Chat(Recorded { event: ChatEvent::Agent(event), .. }) => event,
-            Self::Output { bytes, .. } => return size_of::<Self>() + bytes.len(),
-            _ => return size_of::<Self>(),
+            | Self::Chat(Recorded { event: ChatEvent::Agent(event), .. }) => match event {
+                // Nearly every event is one of these.
+                AgentEvent::AssistantText { delta } | AgentEvent::Reasoning { delta } => {
+                    delta.len()
+                }
+                _ => weigh(&json!(event)),
+            },
+            Self::Chat(recorded) => weigh(&json!(recorded)),
+            Self::Output { bytes, .. } => bytes.capacity(),
+            Self::Lost(_) => 0,
         };
-        let text = match event {
-            AgentEvent::AssistantText { delta } | AgentEvent::Reasoning { delta } => delta.len(),
-            AgentEvent::ToolResult { output, .. } => output.len(),
-            AgentEvent::Done { response, transcript } => {
-                response.len() + transcript.iter().map(|it| it.content.len()).sum::<usize>()
-            }
-            _ => 0,
-        };
-        size_of::<Self>() + text
+        size_of::<Self>() + held
     }
+}
+
+fn weigh(value: &Value) -> usize {
+    let held = match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(weigh).sum(),
+        Value::Object(fields) => fields.iter().map(|(name, value)| name.len() + weigh(value)).sum(),
+        _ => 0,
+    };
+    size_of::<Value>() + held
 }
 
 pub(crate) fn block_scope(block: &str) -> String {

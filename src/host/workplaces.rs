@@ -10,6 +10,7 @@ use super::broker::Broker;
 use super::owner::Owner;
 use super::pipeline::{self, Running, Tee};
 use super::store::Kind;
+use super::strays;
 use super::topic::Event;
 use crate::error::blocking;
 use crate::{Error, Launch, Process, Result, lock, os};
@@ -58,7 +59,8 @@ impl Workplaces {
                 }),
                 Kind::Side | Kind::Throwaway => Box::new(drop),
             };
-            let (process, running) = pipeline::spawn(&launch, &folder, tee)?;
+            let (process, running) =
+                pipeline::spawn(&launch, &folder, kind != Kind::Throwaway, tee)?;
             if let Some(workplace) = lock(&this.by_block).get_mut(&block) {
                 workplace.running = Some(running);
             }
@@ -67,15 +69,22 @@ impl Workplaces {
         .await
     }
 
-    /// Ends a block's process and removes its folder.
+    /// Ends a block's process, with all that it started, and removes its folder.
     pub async fn vacate(&self, block: &str) -> Result<()> {
-        let Some(Workplace { folder, running, .. }) = lock(&self.by_block).remove(block) else {
+        let Some(Workplace { folder, kind, running }) = lock(&self.by_block).remove(block) else {
             return Ok(());
         };
         if let Some(running) = running {
             running.end().await;
         }
         let path = folder.path().to_owned();
-        blocking(move || folder.close().map_err(|cause| Error::storage(&path, cause))).await
+        blocking(move || {
+            // A side question has no shell, and the search would cost it time.
+            if kind != Kind::Throwaway {
+                strays::end(&path);
+            }
+            folder.close().map_err(|cause| Error::storage(&path, cause))
+        })
+        .await
     }
 }

@@ -7,16 +7,17 @@ use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{markdown, terminal};
+use super::{machine, markdown, terminal};
+use crate::agent::driver::Answers;
 use crate::context::Exchange;
 use crate::error::blocking;
 use crate::event::new_id;
 use crate::host::Hub;
 use crate::host::broker::Subscriber;
-use crate::host::chat::Prompt;
+use crate::host::chat::Decision;
 use crate::host::inquiry::{About, Inquiry};
-use crate::host::store::ChatState;
 use crate::host::store::history::Filter;
+use crate::host::store::{ChatState, UserMessage};
 use crate::host::topic::{Event, Interest, block_scope};
 use crate::{Error, ErrorKind, Meta, Result};
 
@@ -24,7 +25,6 @@ const MAX_SUBSCRIPTIONS: usize = 64;
 const MAX_SCOPES: usize = 4096;
 const MAX_NAME_BYTES: usize = 256;
 const MAX_LISTED_EXCHANGES: usize = 50;
-const EVENTS_PER_PAGE: u32 = 2000;
 
 #[derive(Deserialize)]
 #[serde(tag = "command", content = "data", rename_all = "lowercase")]
@@ -42,9 +42,12 @@ enum Command {
     GetMeta { oref: String },
     SetMeta { oref: String, meta: Meta },
     AgentInput { blockid: String, message: String, message_id: Option<String> },
-    AgentStop { blockid: String, force: Option<bool> },
-    AgentPermission { blockid: String, request_id: String, allow: bool },
+    AgentStop { blockid: String, force: Option<bool>, turn_id: Option<String> },
+    AgentWithdraw { blockid: String, message_id: String },
+    AgentRelease { blockid: String, message_id: String },
+    AgentPermission { blockid: String, request_id: String, allow: bool, answers: Option<Answers> },
     AgentEvents { blockid: String, after_seq: Option<u64> },
+    FindFolder { path: String },
     RenderMarkdown { text: String },
 }
 
@@ -107,8 +110,8 @@ impl Commands<'_> {
             "routeannounce" | "routeunannounce" => Value::Null,
             "eventunsuball" => json!(self.subscriber.unsubscribe(None)),
             "listpanes" => json!(chats.panes().await?),
-            "listsessions" => terminal::list(self.hub).await?,
-            "serverinfo" => terminal::server_info(self.hub).await?,
+            "listsessions" => terminal::list(self.hub, data["limit"].as_u64()).await?,
+            "serverinfo" => machine::server_info(self.hub).await?,
             _ => {
                 let mut message = json!({"command": name});
                 message["data"] = data;
@@ -169,15 +172,27 @@ impl Commands<'_> {
                 )
             }
             Command::AgentInput { blockid, message, message_id } => {
-                let id = message_id.filter(|id| !id.is_empty());
-                json!(self.hub.send(block_id(&blockid), Prompt::new(&message, id)?).await?)
+                let mut message = UserMessage::new(message);
+                message.id = message_id.filter(|id| !id.is_empty()).unwrap_or(message.id);
+                json!(self.hub.send(block_id(&blockid), message).await?)
             }
-            Command::AgentStop { blockid, force } => {
-                json!(chats.stop(block_id(&blockid), force == Some(true)).await?)
+            Command::AgentWithdraw { blockid, message_id } => {
+                json!({"text": chats.withdraw(block_id(&blockid), &message_id).await?})
             }
-            Command::AgentPermission { blockid, request_id, allow } => {
-                json!(chats.decide(block_id(&blockid), &request_id, allow)?)
+            Command::AgentRelease { blockid, message_id } => {
+                json!(chats.release(block_id(&blockid), &message_id).await?)
             }
+            Command::AgentStop { blockid, force, turn_id } => {
+                json!(
+                    chats.stop(block_id(&blockid), turn_id.as_deref(), force == Some(true)).await?
+                )
+            }
+            Command::AgentPermission { blockid, request_id, allow, answers } => {
+                let decision =
+                    Decision { request_id, allowed: allow, answers: answers.unwrap_or_default() };
+                json!(chats.decide(block_id(&blockid), decision)?)
+            }
+            Command::FindFolder { path } => machine::find_folder(self.hub, path).await?.into(),
             Command::AgentEvents { blockid, after_seq } => {
                 self.events(block_id(&blockid), after_seq.unwrap_or(0)).await?
             }
@@ -207,10 +222,10 @@ impl Commands<'_> {
         if let Some(session) = self.hub.terminal_session(block).await? {
             return blocking(move || terminal::events(&session)).await;
         }
-        let (session, events) =
-            (chats.summary(block).await?, chats.events(block, after, EVENTS_PER_PAGE).await?);
+        let (session, queue) = (chats.summary(block).await?, chats.waiting(block).await?);
+        let page = chats.page(block, after).await?;
         Ok(
-            json!({"session": session, "hasMore": events.len() == EVENTS_PER_PAGE as usize, "events": events}),
+            json!({"session": session, "queue": queue, "hasMore": page.has_more, "events": page.events}),
         )
     }
 }

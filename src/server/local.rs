@@ -1,7 +1,7 @@
 //! The owner-only socket by which `btw ask` uses a running server, and so its spares.
 //!
 //! The caller sends one line and gets lines back. Closing its half cancels the question. The
-//! format is private: the link to the socket is named for btw's version.
+//! format is private: the folder of links to the sockets is named for btw's version.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,9 @@ use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio_util::codec::{Framed, LinesCodec};
 
+use super::limits::crunch;
 use super::site::Site;
+use crate::event::now_ms;
 use crate::host::home::Home;
 use crate::host::inquiry::Inquiry;
 use crate::os::{self, socket};
@@ -28,30 +30,56 @@ pub(crate) enum Call {
     Page,
 }
 
-/// How callers find the socket. Of several servers, the newest has it.
-pub(super) struct Link {
-    path: PathBuf,
-    socket: PathBuf,
-}
+/// How callers find a server's socket. Each running server has one.
+pub(super) struct Link(PathBuf);
 
 impl Link {
-    fn path(home: &Home) -> PathBuf {
-        home.data.join(concat!("server-", env!("CARGO_PKG_VERSION")))
+    fn folder(home: &Home) -> PathBuf {
+        home.data.join(concat!("servers-", env!("CARGO_PKG_VERSION")))
     }
 
-    pub fn publish(home: &Home, socket: &Path) -> Result<Self> {
-        let path = Self::path(home);
-        let _ = fs::remove_file(&path);
+    /// Newest first.
+    fn all(home: &Home) -> Vec<PathBuf> {
+        let entries = fs::read_dir(Self::folder(home)).into_iter().flatten().flatten();
+        let mut links: Vec<_> = entries.map(|entry| entry.path()).collect();
+        links.sort_unstable_by(|a, b| b.cmp(a));
+        links
+    }
+
+    pub async fn publish(home: &Home, socket: &Path) -> Result<Self> {
+        for left in Self::all(home) {
+            if Self::connect(&left).await.is_none() {
+                let _ = fs::remove_file(left);
+            }
+        }
+        os::private_folder(&Self::folder(home))?;
+        let path = Self::folder(home).join(format!("{:016}-{}", now_ms(), std::process::id()));
         os::symlink(socket, &path).map_err(|cause| Error::storage(&path, cause))?;
-        Ok(Self { path, socket: socket.into() })
+        Ok(Self(path))
+    }
+
+    /// Whether any server is running.
+    pub async fn exists(home: &Home) -> bool {
+        Self::newest(home).await.is_some()
+    }
+
+    async fn newest(home: &Home) -> Option<socket::Stream> {
+        for link in Self::all(home) {
+            if let Some(stream) = Self::connect(&link).await {
+                return Some(stream);
+            }
+        }
+        None
+    }
+
+    async fn connect(link: &Path) -> Option<socket::Stream> {
+        socket::connect(&fs::read_link(link).ok()?).await.ok()
     }
 }
 
 impl Drop for Link {
     fn drop(&mut self) {
-        if fs::read_link(&self.path).is_ok_and(|target| target == self.socket) {
-            let _ = fs::remove_file(&self.path);
-        }
+        let _ = fs::remove_file(&self.0);
     }
 }
 
@@ -60,7 +88,7 @@ pub(crate) struct Connection(Framed<socket::Stream, LinesCodec>);
 impl Connection {
     /// `None` if no server is running.
     pub async fn call(home: &Home, call: impl FnOnce() -> Call) -> Option<Self> {
-        let stream = socket::connect(&fs::read_link(Link::path(home)).ok()?).await.ok()?;
+        let stream = Link::newest(home).await?;
         let mut connection = Self(Framed::new(stream, LinesCodec::new()));
         connection.send(&call()).await?;
         Some(connection)
@@ -69,6 +97,11 @@ impl Connection {
     /// `None` once the other side has closed. Safe to cancel.
     pub async fn receive<T: DeserializeOwned>(&mut self) -> Option<T> {
         serde_json::from_str(&self.0.next().await?.ok()?).ok()
+    }
+
+    async fn receive_call(&mut self) -> Option<Call> {
+        let line = self.0.next().await?.ok()?;
+        crunch(line.len(), move || serde_json::from_str(&line).ok()).await.ok()?
     }
 
     /// Cancels the question. Its last chunk still arrives.
@@ -83,7 +116,7 @@ impl Connection {
 
 pub(super) async fn serve(site: Arc<Site>, stream: socket::Stream) {
     let mut caller = Connection(Framed::new(stream, LinesCodec::new()));
-    match caller.receive().await {
+    match caller.receive_call().await {
         Some(Call::Ask(request)) => {
             let (mut answer, mut is_cancelled) = (site.hub.answer(request).await, false);
             loop {

@@ -3,14 +3,17 @@
 pub(crate) mod acp;
 mod commands;
 mod guard;
+mod limits;
 pub(crate) mod local;
+mod machine;
 mod markdown;
 mod page;
 mod pane;
+mod port;
 mod site;
 mod terminal;
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,15 +26,15 @@ use axum::routing::get;
 use axum::serve::ListenerExt;
 use serde::Serialize;
 use tempfile::TempDir;
-use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
 use self::acp::Origin;
 use self::guard::Guard;
-use self::site::{MAX_MESSAGE_BYTES, Site};
+use self::limits::MAX_MESSAGE_BYTES;
+use self::site::Site;
+use crate::Result;
 use crate::host::Hub;
 use crate::os::{self, socket};
-use crate::{Error, ErrorKind, Result};
 
 const MAX_CONNECTIONS: usize = 128;
 /// How long clients have to take their last chunks.
@@ -55,17 +58,11 @@ pub(crate) struct Addresses {
 }
 
 impl Server {
-    pub async fn start(hub: Hub, listen: SocketAddr) -> Result<Self> {
+    pub async fn start(hub: Hub, listen: Option<SocketAddr>) -> Result<Self> {
         let guard =
             Guard::new(&hub.setup().home.data, hub.setup().config().await?.server.allowed_origins)?;
-        let cannot_listen = |cause| {
-            let message = format!(
-                "cannot listen on {listen}: {cause}. Choose another address with --listen."
-            );
-            Error::new(ErrorKind::BadRequest, message)
-        };
-        let listener = TcpListener::bind(listen).await.map_err(cannot_listen)?;
-        let address = reachable(listener.local_addr().map_err(cannot_listen)?);
+        let (listener, address) = port::listen(&hub.setup().home, listen).await?;
+        hub.chats().recover().await?;
         hub.keep_spares();
         let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         let (tasks, closing) = Default::default();
@@ -81,7 +78,7 @@ impl Server {
                 .await;
         });
         site.accept(socket::listen(&local_socket)?, local::serve);
-        let link = local::Link::publish(&site.hub.setup().home, &local_socket)?;
+        let link = local::Link::publish(&site.hub.setup().home, &local_socket).await?;
 
         let routes = Router::new()
             .route("/ws", get(upgrade))
@@ -156,18 +153,6 @@ async fn upgrade(
             drop(permit);
         })
     })
-}
-
-/// Where a client on this machine finds a server that listens on `bound`.
-fn reachable(mut bound: SocketAddr) -> SocketAddr {
-    if bound.ip().is_unspecified() {
-        bound.set_ip(if bound.is_ipv4() {
-            Ipv4Addr::LOCALHOST.into()
-        } else {
-            Ipv6Addr::LOCALHOST.into()
-        });
-    }
-    bound
 }
 
 /// In the data folder, unless its path leaves no room for a socket's.

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::State;
-use axum::http::StatusCode;
 use axum::http::header::{
     CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 
@@ -41,7 +41,7 @@ const ASSETS: &[(&str, &str)] = &assets![
 ];
 
 pub(super) fn routes() -> Router<Arc<Guard>> {
-    let login = Router::new().route("/login", post(login));
+    let login = Router::new().route("/login", post(login).get(check_key));
     ASSETS.iter().fold(login, |routes, &(name, content)| {
         let (path, kind) = match name.rsplit('.').next() {
             Some("html") => ("", "text/html; charset=utf-8"),
@@ -58,6 +58,11 @@ async fn login(State(guard): State<Arc<Guard>>, ticket: String) -> Response {
         Some(key) => respond("text/plain", key.into()),
         None => StatusCode::UNAUTHORIZED.into_response(),
     }
+}
+
+/// A page cannot see why its WebSocket was refused.
+async fn check_key(State(guard): State<Arc<Guard>>, headers: HeaderMap, uri: Uri) -> StatusCode {
+    if guard.has_key(&headers, &uri) { StatusCode::NO_CONTENT } else { StatusCode::UNAUTHORIZED }
 }
 
 fn respond(kind: &'static str, content: String) -> Response {

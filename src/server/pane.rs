@@ -3,18 +3,21 @@
 use axum::extract::ws::{Message, WebSocket};
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::commands::{Commands, Outcome, to_wire};
-use super::site::{MAX_MESSAGE_BYTES, Site};
+use super::limits::{self, MAX_MESSAGE_BYTES};
+use super::site::Site;
 use crate::host::broker::Subscriber;
 use crate::host::topic::Event;
 use crate::{Error, ErrorKind, Result};
 
 /// How far a client may fall behind before it loses events.
 const INBOX_BYTES: usize = 8 << 20;
-const MAX_UNSENT_REPLIES: usize = 64;
+/// A reply can be a whole page of events.
+const MAX_UNSENT_REPLIES: usize = 4;
 
 pub(super) async fn serve(site: &Site, socket: WebSocket) {
     let subscriber = site.hub.subscriber(INBOX_BYTES);
@@ -39,7 +42,8 @@ async fn read(
     while let Some(message) = input.next().await {
         let frame = match message {
             Ok(message @ (Message::Text(_) | Message::Binary(_))) => {
-                serde_json::from_slice(&message.into_data())
+                let bytes = message.into_data();
+                limits::crunch(bytes.len(), move || parse(&bytes)).await
             }
             Ok(_) => continue,
             Err(cause) => {
@@ -48,7 +52,13 @@ async fn read(
                 return reply(&Value::Null, Err(Error::new(ErrorKind::TooLarge, message))).await;
             }
         };
-        let mut frame: Value = frame.unwrap_or_default();
+        let mut frame = match frame.unwrap_or_else(|error| Err((Value::Null, error))) {
+            Ok(frame) => frame,
+            Err((id, error)) => {
+                reply(&id, Err(error)).await;
+                continue;
+            }
+        };
         if frame["type"] == "ping" {
             let _ = replies.send(json!({"type": "pong", "stime": frame["stime"]})).await;
             continue;
@@ -77,6 +87,21 @@ async fn read(
             commands.hub.submit(&id, *request).await;
         }
     }
+}
+
+/// Null for what is not JSON. A refusal comes with the id of its request.
+fn parse(bytes: &[u8]) -> Result<Value, (Value, Error)> {
+    #[derive(Deserialize)]
+    struct Frame {
+        message: Head,
+    }
+    #[derive(Deserialize)]
+    struct Head {
+        reqid: String,
+    }
+    let id = || json!(serde_json::from_slice(bytes).ok().map(|frame: Frame| frame.message.reqid));
+    limits::check_values(bytes).map_err(|error| (id(), error))?;
+    Ok(serde_json::from_slice(bytes).unwrap_or_default())
 }
 
 /// Sends replies and events until the reader has ended, and then what is still waiting.

@@ -11,10 +11,6 @@ use super::guard::Guard;
 use crate::host::Hub;
 use crate::os::socket;
 
-/// Room for the largest snapshot with its JSON escapes, so that one just past its own limit
-/// gets an answer that says so.
-pub(super) const MAX_MESSAGE_BYTES: usize = 40 << 20;
-
 pub(super) struct Site {
     pub hub: Hub,
     pub guard: Arc<Guard>,

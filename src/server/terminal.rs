@@ -1,6 +1,4 @@
-//! What the pane WebSocket tells of this machine: its CLIs and its terminal sessions.
-
-use std::collections::HashSet;
+//! What the pane WebSocket tells of terminal sessions.
 
 use serde_json::{Value, json};
 
@@ -8,38 +6,21 @@ use crate::error::blocking;
 use crate::host::Hub;
 use crate::host::chat_event::{ChatEvent, Recorded};
 use crate::host::inquiry::terminal_block;
-use crate::provider;
 use crate::provider::terminal::{self, TerminalSession};
 use crate::{AgentEvent, Result, Role};
 
-const MAX_SESSIONS: usize = 30;
+const LISTED_SESSIONS: usize = 30;
 /// How much of the end of a log is shown.
 const SHOWN_LOG_BYTES: u64 = 2 << 20;
 
-/// What a client needs to offer a new pane.
-pub(super) async fn server_info(hub: &Hub) -> Result<Value> {
-    let (config, env) = (hub.setup().config().await?, &hub.setup().env);
-    let built_in = provider::runners().map(crate::agent::Runner::facts).map(|facts| {
-        json!({"name": facts.name, "models": facts.models, "installed": config.find_cli(facts.name, env).is_ok()})
-    });
-    let configured =
-        config.harnesses.keys().map(|name| json!({"name": name, "models": [], "installed": true}));
-    let cwd = env
-        .get("PWD")
-        .cloned()
-        .or_else(|| Some(std::env::current_dir().ok()?.display().to_string()));
-    Ok(
-        json!({"version": env!("CARGO_PKG_VERSION"), "cwd": cwd, "harnesses": built_in.chain(configured).collect::<Value>()}),
-    )
-}
-
 /// The live sessions, then the most recent. A pane's own CLI keeps a log too, which is left out.
-pub(super) async fn list(hub: &Hub) -> Result<Value> {
-    let hosted: HashSet<_> = hub.chats().cli_sessions().await?.into_iter().collect();
+pub(super) async fn list(hub: &Hub, limit: Option<u64>) -> Result<Value> {
+    let hosted = hub.chats().cli_sessions().await?;
+    let limit = limit.and_then(|it| it.try_into().ok()).unwrap_or(LISTED_SESSIONS);
     let env = hub.setup().env.clone();
     blocking(move || {
         let sessions = terminal::all(&env).filter(|session| !hosted.contains(&session.id));
-        Ok(sessions.take(MAX_SESSIONS).map(|session| describe(&session)).collect())
+        Ok(sessions.take(limit).map(|session| describe(&session)).collect())
     })
     .await
 }

@@ -79,10 +79,15 @@ impl<'a, H: Host> Answering<'a, H> {
     pub async fn finish(mut self, last: AgentEvent) {
         let will_fail_again = matches!(&last, AgentEvent::Error(error)
             if matches!(error.kind, ErrorKind::Auth | ErrorKind::CliUnsupported | ErrorKind::ModelRefused));
+        // Made ready first, so that a question that follows at once finds the spare.
+        let order = match self.restock.take().filter(|_| !will_fail_again) {
+            Some(spec) => self.spares.order(spec).await,
+            None => None,
+        };
         self.publish(last).await;
         self.throwaway = None;
-        if let Some(spec) = self.restock.filter(|_| !will_fail_again) {
-            self.spares.stock(spec);
+        if let Some(order) = order {
+            self.spares.stock(order);
         }
     }
 
@@ -91,7 +96,7 @@ impl<'a, H: Host> Answering<'a, H> {
         let (throwaways, spares) = (self.throwaways, self.spares);
         let source = self.question.source_on(&throwaways.host).await?;
         let spec = source.spec(self.question.model.clone(), Access::None)?;
-        let key = Key::of(&spec, &throwaways.data)?;
+        let key = Key::of(&spec, &throwaways.data).await?;
         self.restock = Some(spec.clone());
         let cli = async {
             let spare = spares.take(&key).await;

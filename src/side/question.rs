@@ -113,6 +113,16 @@ impl Question {
         }
     }
 
+    /// The text that it holds in memory.
+    pub(super) fn bytes(&self) -> usize {
+        let given = match &self.context {
+            Context::Given(given) => given.entries.iter().map(|it| it.text.len()).sum(),
+            _ => 0,
+        };
+        let earlier = self.earlier.iter().map(|it| it.question.len() + it.answer.len());
+        self.text.len() + given + earlier.sum::<usize>()
+    }
+
     pub(crate) fn check_context(bytes: usize) -> Result<()> {
         if bytes > Self::MAX_CONTEXT_BYTES {
             let message = "the context is over the limit of 16 MiB. Pass a part of it, or its log with --session.";

@@ -24,6 +24,8 @@ use crate::{AgentEvent, Error, ErrorKind, Result, lock};
 /// Each running question is a CLI of 125 to 225 MB.
 const MAX_RUNNING: usize = 16;
 const MAX_WAITING: usize = 64;
+/// The most text that open questions may hold between them.
+const MAX_HELD_BYTES: usize = 96 << 20;
 
 /// Answers side questions about the blocks of a [`Host`].
 ///
@@ -37,7 +39,8 @@ pub struct SideQuestions<H: Host> {
 /// The questions that have not ended.
 struct Admission {
     running: Semaphore,
-    open: Mutex<HashMap<String, CancellationToken>>,
+    /// What cancels each, and how much text it holds, by request.
+    open: Mutex<HashMap<String, (CancellationToken, usize)>>,
 }
 
 impl<H: Host> SideQuestions<H> {
@@ -78,13 +81,14 @@ impl<H: Host> SideQuestions<H> {
         let (throwaways, spares) = (Arc::clone(&self.throwaways), Arc::clone(&self.spares));
         let (admission, request) = (Arc::clone(&self.admission), request.to_owned());
         let cancelled = throwaways.stopping.child_token();
-        let admitted = admission.admit(&request, &cancelled);
+        let admitted =
+            question.check().and_then(|()| admission.admit(&request, &cancelled, question.bytes()));
         self.throwaways.tasks.spawn(async move {
             let asked_ms = now_ms();
             let mut answer = Answering::new(&throwaways, &spares, &request, &question, briefing);
             let timeout = question.timeout.unwrap_or(Question::DEFAULT_TIMEOUT);
             let work = async {
-                admitted.and(question.check())?;
+                admitted?;
                 let _running = admission.running.acquire().await;
                 AssertUnwindSafe(answer.run())
                     .catch_unwind()
@@ -95,6 +99,7 @@ impl<H: Host> SideQuestions<H> {
                 match cancelled.run_until_cancelled(tokio::time::timeout(timeout, work)).await {
                     Some(Ok(outcome)) => outcome,
                     Some(Err(_)) => Err(Question::timed_out(timeout)),
+                    None if throwaways.stopping.is_cancelled() => Err(Error::shut_down()),
                     None => Err(Error::cancelled()),
                 };
             lock(&admission.open).remove(&request);
@@ -107,7 +112,7 @@ impl<H: Host> SideQuestions<H> {
 
     /// Ends an answer with a `cancelled` error. Returns false if it had ended already.
     pub fn cancel(&self, request: &str) -> bool {
-        lock(&self.admission.open).get(request).map(CancellationToken::cancel).is_some()
+        lock(&self.admission.open).get(request).map(|(cancel, _)| cancel.cancel()).is_some()
     }
 
     pub(crate) fn is_running(&self, request: &str) -> bool {
@@ -118,7 +123,11 @@ impl<H: Host> SideQuestions<H> {
     /// model, and does nothing unless [`keep_spares`](Self::keep_spares) allows it.
     pub async fn warm(&self, question: &Question) -> Result<()> {
         let source = question.source_on(self.host()).await?;
-        self.spares.stock(source.spec(question.model.clone(), Access::None)?);
+        if let Some(order) =
+            self.spares.order(source.spec(question.model.clone(), Access::None)?).await
+        {
+            self.spares.stock(order);
+        }
         Ok(())
     }
 
@@ -131,14 +140,15 @@ impl<H: Host> SideQuestions<H> {
 }
 
 impl Admission {
-    fn admit(&self, request: &str, cancelled: &CancellationToken) -> Result<()> {
+    fn admit(&self, request: &str, cancelled: &CancellationToken, bytes: usize) -> Result<()> {
         let mut open = lock(&self.open);
-        if open.len() >= MAX_RUNNING + MAX_WAITING {
+        let held: usize = open.values().map(|(_, bytes)| bytes).sum();
+        if open.len() >= MAX_RUNNING + MAX_WAITING || held + bytes > MAX_HELD_BYTES {
             let message =
                 format!("btw is busy with {} questions. Ask again in a moment.", open.len());
             return Err(Error::new(ErrorKind::Busy, message));
         }
-        open.insert(request.into(), cancelled.clone());
+        open.insert(request.into(), (cancelled.clone(), bytes));
         Ok(())
     }
 }

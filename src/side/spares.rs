@@ -12,6 +12,7 @@ use super::host::Host;
 use super::throwaway::{Throwaway, Throwaways};
 use crate::agent::verdict;
 use crate::agent::{Model, Spec};
+use crate::error::blocking;
 use crate::meta::Env;
 use crate::{Result, lock, os};
 
@@ -27,7 +28,12 @@ pub(super) struct Key {
 
 impl Key {
     /// Passes the gate, so that a spare never answers where a cold start would be refused.
-    pub fn of(spec: &Spec, data: &Path) -> Result<Self> {
+    pub async fn of(spec: &Spec, data: &Path) -> Result<Self> {
+        let (spec, data) = (spec.clone(), data.to_owned());
+        blocking(move || Self::read(&spec, &data)).await
+    }
+
+    fn read(spec: &Spec, data: &Path) -> Result<Self> {
         let (name, program) = (spec.runner.facts().name, spec.program()?);
         let mut hasher = DefaultHasher::new();
         (os::stamp([&program]), spec.runner.settings_stamp(spec), verdict::stamp(data, name))
@@ -93,12 +99,16 @@ impl<H: Host> Spares<H> {
         spare.await.ok()
     }
 
-    /// Starts a spare for `spec`, unless there is one. The oldest makes room.
-    pub fn stock(&self, spec: Spec) {
+    /// What [`stock`](Self::stock) needs, or `None` if there is to be no spare for `spec`.
+    pub async fn order(&self, spec: Spec) -> Option<(Key, Spec)> {
         if lock(&self.shelf).capacity == 0 {
-            return;
+            return None;
         }
-        let Ok(key) = Key::of(&spec, &self.throwaways.data) else { return };
+        Some((Key::of(&spec, &self.throwaways.data).await.ok()?, spec))
+    }
+
+    /// Starts a spare, unless there is one like it. The oldest makes room.
+    pub fn stock(&self, (key, spec): (Key, Spec)) {
         let mut shelf = lock(&self.shelf);
         if shelf.find(&key).is_some() {
             return;

@@ -1,25 +1,25 @@
 //! What a client can do with panes and side sessions.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::sync::{Arc, Mutex};
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde::Serialize;
 use tokio::sync::Semaphore;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 
-use super::controller::{Controller, Purpose, purge};
+use super::controller::purge;
 use super::feed::Feed;
-use super::handle::{Chat, Prompt};
+use super::handle::{Chat, Decision};
 use super::link::Link;
+use super::registry::Registry;
+use super::seat::Purpose;
 use super::summary::Summary;
-use crate::agent::Resume;
+use crate::agent::{McpServer, Resume, Spec};
+use crate::error::blocking;
 use crate::event::new_id;
 use crate::host::bundled::Bundled;
-use crate::host::chat_event::{ChatEvent, Recorded};
+use crate::host::chat_event::ChatEvent;
 use crate::host::owner::Lease;
-use crate::host::store::{Block, ChatState, Kind};
+use crate::host::store::{Block, ChatState, Kind, Page, Queue, UserMessage, Waiting};
 use crate::side::session::ReadOnly;
 use crate::side::spec::throwaway_meta;
 use crate::side::{Briefing, Context};
@@ -30,11 +30,8 @@ const MAX_SIDE_SESSIONS: usize = 16;
 
 pub(crate) struct Chats {
     host: Arc<Bundled>,
-    /// Those whose controller runs in this process.
-    running: Mutex<HashMap<String, Arc<Chat>>>,
+    registry: Arc<Registry>,
     side_places: Arc<Semaphore>,
-    tasks: TaskTracker,
-    stopping: CancellationToken,
 }
 
 #[derive(Debug, Serialize)]
@@ -48,49 +45,54 @@ pub(crate) struct Opened {
 impl Chats {
     pub(in crate::host) fn new(host: Arc<Bundled>) -> Self {
         let side_places = Arc::new(Semaphore::new(MAX_SIDE_SESSIONS));
-        let (running, tasks, stopping) = Default::default();
-        Self { host, running, side_places, tasks, stopping }
+        Self { registry: Arc::new(Registry::new(Arc::clone(&host))), host, side_places }
     }
 
     pub(in crate::host) async fn shutdown(&self) {
-        self.stopping.cancel();
-        self.tasks.close();
-        self.tasks.wait().await;
+        self.registry.stopping.cancel();
+        self.registry.tasks.close();
+        self.registry.tasks.wait().await;
     }
 
     /// Runs `work` to its end, which a shutdown waits for.
     pub fn see_through(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.tasks.spawn(work);
+        self.registry.tasks.spawn(work);
     }
 
     pub async fn block(&self, block: &str) -> Result<Block> {
         self.host.blocks.get(block).await
     }
 
+    /// Closes the turns that a killed process left open.
+    pub async fn recover(&self) -> Result<()> {
+        for pane in self.host.blocks.panes().await? {
+            // A pane whose lease is held is at work in another process.
+            if self.host.journal.is_mid_turn(&pane.id).await?
+                && let Ok(_lease) = Lease::take(&self.host.setup.home.data, &pane.id)
+            {
+                self.host.journal.close_cut_turn(&pane.id).await?;
+            }
+        }
+        Ok(())
+    }
+
     pub async fn summary(&self, block: &str) -> Result<Summary> {
-        let (config, chat) = (self.host.setup.config().await?, self.chat(block));
-        Ok(Summary::of(self.block(block).await?, chat.as_deref(), &config, &self.host.setup.env))
+        Ok(self.summarise(vec![self.block(block).await?]).await?.remove(0))
     }
 
     /// Most recently used first. Side sessions are left out.
     pub async fn panes(&self) -> Result<Vec<Summary>> {
-        let config = self.host.setup.config().await?;
-        let summarise = |block: Block| {
-            let chat = self.chat(&block.id);
-            Summary::of(block, chat.as_deref(), &config, &self.host.setup.env)
-        };
-        Ok(self.host.blocks.panes().await?.into_iter().map(summarise).collect())
+        self.summarise(self.host.blocks.panes().await?).await
     }
 
-    /// The ids by which the CLIs know the conversations of panes.
-    pub async fn cli_sessions(&self) -> Result<Vec<String>> {
-        let panes = self.host.blocks.panes().await?;
-        Ok(panes.into_iter().filter_map(|pane| pane.state.session).collect())
+    /// The CLIs' own ids for every conversation that a pane has ever held.
+    pub async fn cli_sessions(&self) -> Result<HashSet<String>> {
+        self.host.blocks.hosted_sessions().await
     }
 
-    /// Up to `limit` events after the one numbered `after`, oldest first.
-    pub async fn events(&self, block: &str, after: u64, limit: u32) -> Result<Vec<Recorded>> {
-        self.host.journal.events(block, after, limit).await
+    /// The events that follow the one numbered `after`.
+    pub async fn page(&self, block: &str, after: u64) -> Result<Page> {
+        self.host.journal.page(block, after).await
     }
 
     /// The number of a chat's newest event, or 0.
@@ -110,27 +112,43 @@ impl Chats {
     }
 
     /// Creates a pane that is known to pass the gate, and whose modes are known.
-    pub async fn open_pane(self: &Arc<Self>, meta: Meta, mut state: ChatState) -> Result<String> {
+    pub async fn open_pane(
+        &self,
+        meta: Meta,
+        mut state: ChatState,
+        mcp_servers: Vec<McpServer>,
+    ) -> Result<String> {
         let setup = &self.host.setup;
-        let spec = setup.config().await?.main_spec(&meta, &state, setup.env.clone())?;
-        spec.program()?;
+        let (config, env, pane) =
+            (setup.config().await?, setup.env.clone(), (meta.clone(), state.clone()));
+        let spec = blocking(move || {
+            let spec = config.main_spec(&pane.0, &pane.1, env)?;
+            spec.program().map(|_| spec)
+        });
+        let spec = Spec { mcp_servers, ..spec.await? };
+        let id = new_id();
+        self.set_mcp_servers(&id, spec.mcp_servers.clone());
         if !spec.runner.facts().modes.is_empty() {
-            return self.create_pane(meta, state).await;
+            return self.host.blocks.insert(Kind::Pane, &id, meta, state).await.map(|()| id);
         }
         // Only a configured agent itself knows its modes.
-        let id = new_id();
-        let link = Link::open(&self.host, &id, spec, &self.stopping).await?;
+        let link = Link::open(&self.host, &id, spec, &self.registry.stopping).await?;
         state.report(link.ready.clone());
         let stored = self.host.blocks.insert(Kind::Pane, &id, meta, state).await;
         let lease = stored.and_then(|()| Lease::take(&setup.home.data, &id));
-        self.adopt(&id, link, lease.map(|lease| Purpose::Pane { _lease: lease })).await?;
+        self.registry.adopt(&id, link, lease.map(|lease| Purpose::Pane { _lease: lease })).await?;
         Ok(id)
+    }
+
+    /// Gives a pane's agent these servers from its next turn on, for as long as this process runs.
+    pub fn set_mcp_servers(&self, block: &str, servers: Vec<McpServer>) {
+        lock(&self.registry.mcp_servers).insert(block.into(), servers);
     }
 
     /// Opens a side session beside the block of `question`. Returns once the question is recorded
     /// as the first prompt.
     pub(in crate::host) async fn open_side(
-        self: &Arc<Self>,
+        &self,
         question: &Question,
         briefing: impl Future<Output = Result<Briefing>>,
     ) -> Result<Opened> {
@@ -142,7 +160,8 @@ impl Chats {
         let (id, mut briefing) = (new_id(), Box::new(briefing.await?));
         let harness = question.source.as_ref().map(|source| source.meta.provider());
         let meta = throwaway_meta(&briefing.spec).with("agentProvider", harness);
-        let link = Link::open(&self.host, &id, briefing.spec.clone(), &self.stopping).await?;
+        let link =
+            Link::open(&self.host, &id, briefing.spec.clone(), &self.registry.stopping).await?;
         briefing.spec = link.spec.clone();
         let is_fork = link.spec.resume != Resume::Fresh;
         let (model, read_only) = (link.ready.model.clone(), briefing.read_only);
@@ -155,9 +174,11 @@ impl Chats {
         state.report(link.ready.clone());
         let stored = self.host.blocks.insert(Kind::Side, &id, meta, state).await;
         let mut feed = self.feed(&id, 0);
-        self.adopt(&id, link, stored.map(|()| Purpose::Side { briefing, _place: place })).await?;
-        self.send(&id, Prompt::new(&question.text, None)?).await?;
-        feed.next().await?;
+        self.registry
+            .adopt(&id, link, stored.map(|()| Purpose::Side { briefing, _place: place }))
+            .await?;
+        self.send(&id, UserMessage::new(&question.text)).await?;
+        while matches!(feed.next().await?.event, ChatEvent::MessageQueued { .. }) {}
         if is_fork && matches!(question.context, Context::Block) {
             let child = ChatEvent::ForkChild { session_id: id.clone() };
             self.host.journal.record(&question.block, child).await?;
@@ -165,39 +186,65 @@ impl Chats {
         Ok(Opened { session_id: id, model, read_only })
     }
 
-    /// Queues a message for a pane or a side session.
-    pub async fn send(self: &Arc<Self>, block: &str, prompt: Prompt) -> Result<()> {
-        let is_side = self.block(block).await?.state.beside.is_some();
-        match lock(&self.running).entry(block.into()) {
-            Entry::Occupied(chat) => chat.get().enqueue(prompt),
-            Entry::Vacant(_) if is_side => Err(held_elsewhere()),
-            Entry::Vacant(place) => {
-                let lease = Lease::take(&self.host.setup.home.data, block)?;
-                place.insert(self.run(block, Purpose::Pane { _lease: lease }, None)).enqueue(prompt)
-            }
+    /// Stores a message and queues it. One whose id the chat has had already changes nothing.
+    pub async fn send(&self, block: &str, message: UserMessage) -> Result<()> {
+        let (chat, id) = (self.open(block).await?, message.id.clone());
+        if self.queue().add(block, message).await? {
+            self.line_up(&chat, block, id);
         }
+        Ok(())
     }
 
-    /// Stops the running turn, if there is one. Queued messages still run.
-    pub async fn stop(&self, block: &str, force: bool) -> Result<()> {
+    /// The messages whose turns have not begun, oldest first.
+    pub async fn waiting(&self, block: &str) -> Result<Vec<Waiting>> {
+        let (mut waiting, chat) = (self.queue().waiting(block).await?, self.registry.get(block));
+        for message in &mut waiting {
+            message.held =
+                chat.as_ref().and_then(|it| it.ticket(Some(&message.message_id))).is_none();
+        }
+        Ok(waiting)
+    }
+
+    /// Queues a message that has been held since a restart.
+    pub async fn release(&self, block: &str, message_id: &str) -> Result<()> {
+        if self.waiting(block).await?.iter().all(|it| it.message_id != message_id) {
+            return Err(not_waiting());
+        }
+        self.line_up(&*self.open(block).await?, block, message_id.into());
+        Ok(())
+    }
+
+    /// Takes a message back before its turn begins, and returns its text.
+    pub async fn withdraw(&self, block: &str, message_id: &str) -> Result<String> {
+        let message = self.queue().withdraw(block, message_id).await?.ok_or_else(not_waiting)?;
+        if let Some(chat) = self.registry.get(block) {
+            lock(&chat.live).tickets.retain(|ticket| ticket.id != message_id);
+        }
+        let withdrawn = ChatEvent::MessageWithdrawn { message_id: message_id.into() };
+        self.host.journal.announce(block, withdrawn);
+        Ok(message.whole())
+    }
+
+    /// Stops the turn with this id, or else the running one, if there is one. Others still run.
+    pub async fn stop(&self, block: &str, turn: Option<&str>, force: bool) -> Result<()> {
         self.block(block).await?;
-        if let Some(running) =
-            self.chat(block).and_then(|chat| lock(&chat.live).prompts.front().cloned())
-        {
-            if force { running.kill } else { running.stop }.cancel();
+        if let Some(ticket) = self.registry.get(block).and_then(|chat| chat.ticket(turn)) {
+            if force { ticket.kill } else { ticket.stop }.cancel();
         }
         Ok(())
     }
 
     /// Whether a permission request still waits for its answer.
     pub fn is_asking(&self, block: &str, request: &str) -> bool {
-        self.chat(block).is_some_and(|chat| lock(&chat.live).asking.iter().any(|it| it == request))
+        self.registry
+            .get(block)
+            .is_some_and(|chat| lock(&chat.live).asking.iter().any(|it| it == request))
     }
 
     /// Answers a permission request.
-    pub fn decide(&self, block: &str, request: &str, allow: bool) -> Result<()> {
-        let chat = self.chat(block).filter(|_| self.is_asking(block, request));
-        chat.and_then(|chat| chat.decisions.send((request.into(), allow)).ok()).ok_or_else(|| {
+    pub fn decide(&self, block: &str, decision: Decision) -> Result<()> {
+        let chat = self.registry.get(block).filter(|_| self.is_asking(block, &decision.request_id));
+        chat.and_then(|chat| chat.decisions.send(decision).ok()).ok_or_else(|| {
             let message = "that permission request is not waiting for an answer.";
             Error::new(ErrorKind::BadRequest, message)
         })
@@ -219,7 +266,7 @@ impl Chats {
     /// Ends a chat's agent. A side session is removed with it; a pane only if `delete` is set.
     pub async fn kill(&self, block: &str, delete: bool) -> Result<()> {
         let is_side = self.block(block).await?.state.beside.is_some();
-        match self.chat(block) {
+        match self.registry.get(block) {
             Some(chat) => {
                 chat.closing.cancel();
                 chat.closed.cancelled().await;
@@ -231,47 +278,47 @@ impl Chats {
             return Ok(());
         }
         let lease = Lease::take(&self.host.setup.home.data, block)?;
+        lock(&self.registry.mcp_servers).remove(block);
         purge(&self.host, block).await?;
         lease.remove()
     }
 
-    fn chat(&self, block: &str) -> Option<Arc<Chat>> {
-        lock(&self.running).get(block).cloned()
-    }
-
-    /// Runs a new block whose agent has been started, or ends the agent if the block is not to be.
-    async fn adopt(
-        self: &Arc<Self>,
-        block: &str,
-        link: Link,
-        purpose: Result<Purpose>,
-    ) -> Result<()> {
-        if purpose.is_err() {
-            Link::close(&self.host, block).await;
+    /// The handle through which a chat takes messages.
+    async fn open(&self, block: &str) -> Result<Arc<Chat>> {
+        if self.block(block).await?.state.beside.is_some() {
+            return self.registry.get(block).ok_or_else(held_elsewhere);
         }
-        let mut running = lock(&self.running);
-        running.insert(block.into(), self.run(block, purpose?, Some(link)));
-        Ok(())
+        self.registry.pane(block).await
     }
 
-    /// Starts a controller. The caller holds the lock on `running`, and puts the handle there.
-    fn run(self: &Arc<Self>, block: &str, purpose: Purpose, link: Option<Link>) -> Arc<Chat> {
-        let controller =
-            Controller::new(&self.host, block, purpose, link, self.stopping.child_token());
-        let (chats, block, chat) =
-            (Arc::clone(self), block.to_owned(), Arc::clone(&controller.chat));
-        let closed = chat.closed.clone().drop_guard();
-        self.tasks.spawn(async move {
-            let purpose = controller.run().await;
-            let mut running = lock(&chats.running);
-            running.remove(&block);
-            // Under the lock, so that the next controller finds the lease free.
-            drop((purpose, closed));
-        });
-        chat
+    fn line_up(&self, chat: &Chat, block: &str, message_id: String) {
+        let event = if chat.enqueue(&message_id) {
+            ChatEvent::MessageQueued { message_id }
+        } else {
+            ChatEvent::MessageHeld { message_id }
+        };
+        self.host.journal.announce(block, event);
+    }
+
+    fn queue(&self) -> Queue<'_> {
+        Queue(&self.host.blocks.database)
+    }
+
+    async fn summarise(&self, blocks: Vec<Block>) -> Result<Vec<Summary>> {
+        let (setup, registry) = (Arc::clone(&self.host.setup), Arc::clone(&self.registry));
+        let config = setup.config().await?;
+        let summarise = move |block: Block| {
+            let chat = registry.get(&block.id);
+            Summary::of(block, chat.as_deref(), &config, &setup.env)
+        };
+        blocking(|| Ok(blocks.into_iter().map(summarise).collect())).await
     }
 }
 
 fn held_elsewhere() -> Error {
     Error::new(ErrorKind::Busy, "this side session belongs to another btw process. Use it there.")
+}
+
+fn not_waiting() -> Error {
+    Error::new(ErrorKind::BadRequest, "that message is not waiting. Its turn may have begun.")
 }

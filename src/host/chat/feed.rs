@@ -9,7 +9,6 @@ use crate::host::store::Journal;
 use crate::host::topic::{Event, Interest, block_scope};
 
 const INBOX_BYTES: usize = 1 << 20;
-const PAGE: u32 = 512;
 
 pub(crate) struct Feed {
     journal: Journal,
@@ -45,8 +44,8 @@ impl Feed {
                 return Ok(recorded);
             }
             if self.is_behind {
-                self.backlog = self.journal.events(&self.block, self.last_seq, PAGE).await?.into();
-                self.is_behind = !self.backlog.is_empty();
+                let page = self.journal.page(&self.block, self.last_seq).await?;
+                (self.backlog, self.is_behind) = (page.events.into(), page.has_more);
                 continue;
             }
             match &*self.subscriber.next().await {

@@ -1,55 +1,47 @@
 //! What clients and a chat's controller share.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use crate::event::new_id;
-use crate::{Error, ErrorKind, Question, Result, lock};
+use crate::agent::driver::Answers;
+use crate::lock;
 
-const MAX_QUEUED: usize = 64;
-
-/// A message that waits for its turn, or whose turn is running.
+/// A turn that is running or is yet to run. Its message stays in the store until it begins.
 #[derive(Clone)]
-pub(crate) struct Prompt {
+pub(super) struct Ticket {
     pub id: String,
-    pub(super) text: Arc<str>,
+    /// The agent began this turn itself, so it has no message.
+    pub is_unasked: bool,
     /// Asks the agent to end the turn.
     pub stop: CancellationToken,
     /// Ends the agent itself, which also sets `stop`.
-    pub(super) kill: CancellationToken,
+    pub kill: CancellationToken,
 }
 
-impl Prompt {
-    pub fn new(text: &str, id: Option<String>) -> Result<Self> {
-        if text.trim().is_empty() {
-            return Err(Error::new(
-                ErrorKind::BadRequest,
-                "the message is blank. Write something first.",
-            ));
-        }
-        if text.len() > Question::MAX_CONTEXT_BYTES {
-            let message =
-                "the message is over the limit of 16 MiB. Put it in a file, and name that.";
-            return Err(Error::new(ErrorKind::TooLarge, message));
-        }
+impl Ticket {
+    pub fn new(id: String) -> Self {
         let kill = CancellationToken::new();
-        Ok(Self {
-            id: id.unwrap_or_else(new_id),
-            text: text.into(),
-            stop: kill.child_token(),
-            kill,
-        })
+        Self { id, is_unasked: false, stop: kill.child_token(), kill }
     }
+}
+
+/// A client's answer to a permission request.
+#[derive(Default)]
+pub(crate) struct Decision {
+    pub request_id: String,
+    pub allowed: bool,
+    /// To the questions in the request, if it has any.
+    pub answers: Answers,
 }
 
 /// The handle of a chat whose controller runs in this process.
 pub(super) struct Chat {
     pub live: Mutex<Live>,
     pub queued: Notify,
-    pub decisions: mpsc::UnboundedSender<(String, bool)>,
+    pub decisions: mpsc::UnboundedSender<Decision>,
     pub closing: CancellationToken,
     pub closed: CancellationToken,
     pub is_side: bool,
@@ -58,23 +50,28 @@ pub(super) struct Chat {
 #[derive(Default)]
 pub(super) struct Live {
     /// The running turn's first.
-    pub prompts: VecDeque<Prompt>,
+    pub tickets: VecDeque<Ticket>,
     /// The permission requests that wait for a client.
     pub asking: Vec<String>,
 }
 
 impl Chat {
-    pub fn enqueue(&self, prompt: Prompt) -> Result<()> {
+    /// Gives a stored message its place in line. Returns false if the chat is closing.
+    pub fn enqueue(&self, id: &str) -> bool {
         let mut live = lock(&self.live);
-        if live.prompts.len() > MAX_QUEUED || self.closing.is_cancelled() {
-            let message = "this chat can take no more messages now. Send it again in a moment.";
-            return Err(Error::new(ErrorKind::Busy, message));
+        if self.closing.is_cancelled() {
+            return false;
         }
-        // A client that lost its connection may send a message twice.
-        if live.prompts.iter().all(|queued| queued.id != prompt.id) {
-            live.prompts.push_back(prompt);
+        if live.tickets.iter().all(|ticket| ticket.id != id) {
+            live.tickets.push_back(Ticket::new(id.into()));
             self.queued.notify_one();
         }
-        Ok(())
+        true
+    }
+
+    /// The ticket with this id, or else that of the running turn.
+    pub fn ticket(&self, id: Option<&str>) -> Option<Ticket> {
+        let live = lock(&self.live);
+        live.tickets.iter().find(|ticket| id.is_none_or(|id| id == ticket.id)).cloned()
     }
 }

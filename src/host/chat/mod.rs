@@ -5,9 +5,13 @@ mod controller;
 mod feed;
 mod handle;
 mod link;
+mod recap;
+mod registry;
+mod seat;
 mod summary;
+mod turn;
 
 pub(crate) use self::chats::{Chats, Opened};
 pub(crate) use self::feed::Feed;
-pub(crate) use self::handle::Prompt;
+pub(crate) use self::handle::Decision;
 pub(crate) use self::summary::Summary;

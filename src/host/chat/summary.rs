@@ -24,6 +24,8 @@ pub(crate) struct Summary {
     pub status: &'static str,
     /// Messages behind the running one.
     pub queued: usize,
+    /// The id of the running turn, which is that of its message if it has one.
+    pub turn_id: Option<String>,
     pub model: Option<String>,
     pub current_mode_id: Option<String>,
     pub available_modes: Vec<String>,
@@ -33,13 +35,13 @@ pub(crate) struct Summary {
 }
 
 impl Summary {
-    /// `chat` is the block's handle, if its controller is running.
+    /// `chat` is the block's handle, if its controller is running. May block.
     pub(super) fn of(block: Block, chat: Option<&Chat>, config: &Config, env: &Env) -> Self {
         let Block { id, meta, state, updated_ms } = block;
         let spec = config.main_spec(&meta, &state, env.clone()).ok();
-        let (prompts, asking) = chat.map_or((0, 0), |chat| {
+        let (turns, asking) = chat.map_or((0, 0), |chat| {
             let live = lock(&chat.live);
-            (live.prompts.len(), live.asking.len())
+            (live.tickets.len(), live.asking.len())
         });
         let own = spec.as_ref().filter(|_| state.beside.is_none());
         let fixed_modes = own.map_or(&[][..], |spec| spec.runner.facts().modes);
@@ -52,12 +54,13 @@ impl Summary {
             harness: meta.provider().into(),
             family: config.family(meta.provider()),
             cwd: spec.as_ref().map(|spec| spec.cwd.clone()).unwrap_or_default(),
-            status: match (prompts, asking) {
+            status: match (turns, asking) {
                 (0, _) => "idle",
                 (_, 0) => "running",
                 _ => "waiting",
             },
-            queued: prompts.saturating_sub(1),
+            queued: turns.saturating_sub(1),
+            turn_id: chat.and_then(|chat| chat.ticket(None)).map(|ticket| ticket.id),
             model: own
                 .and_then(|spec| spec.model.name(None))
                 .map(String::from)

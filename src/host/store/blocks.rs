@@ -1,5 +1,7 @@
 //! Blocks: panes, side sessions and throwaways.
 
+use std::collections::HashSet;
+
 use rusqlite::{OptionalExtension, Row, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
@@ -109,6 +111,12 @@ impl Blocks {
         self.database.with(move |db| db.prepare(&sql)?.query_map([], block_from)?.collect()).await
     }
 
+    /// The CLIs' own ids for every conversation that a pane has ever held.
+    pub async fn hosted_sessions(&self) -> Result<HashSet<String>> {
+        const SQL: &str = "SELECT id FROM hosted_sessions";
+        self.database.with(|db| db.prepare(SQL)?.query_map([], |row| row.get(0))?.collect()).await
+    }
+
     pub async fn update(
         &self,
         id: &str,
@@ -119,6 +127,7 @@ impl Blocks {
             let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let Some(mut block) = find(&db, &wanted)? else { return Ok(None) };
             change(&mut block);
+            db.execute("INSERT OR IGNORE INTO hosted_sessions VALUES (?)", [&block.state.session])?;
             let row = params![Json(block.meta), Json(block.state), now_ms(), wanted];
             db.execute("UPDATE blocks SET meta = ?, state = ?, updated_ms = ? WHERE id = ?", row)?;
             db.commit().map(Some)

@@ -14,8 +14,10 @@ use serde::de::DeserializeOwned;
 use crate::error::blocking;
 use crate::{Error, ErrorKind, Result, lock, os};
 
-const MIGRATIONS: &[M<'static>] =
-    &[M::up(include_str!("../../../migrations/01-blocks-events-history.sql"))];
+const MIGRATIONS: &[M<'static>] = &[
+    M::up(include_str!("../../../migrations/01-blocks-events-history.sql")),
+    M::up(include_str!("../../../migrations/02-queue-and-hosted-sessions.sql")),
+];
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
 

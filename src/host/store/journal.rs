@@ -1,13 +1,25 @@
 //! The events of chats: stored in order, and published as they are stored.
 
-use rusqlite::{Row, params};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
 use super::database::{Database, Json};
+use super::queue::{self, UserMessage};
 use crate::event::now_ms;
 use crate::host::broker::Broker;
 use crate::host::chat_event::{ChatEvent, Recorded};
 use crate::host::topic::Event;
-use crate::{Result, Transcript};
+use crate::{AgentEvent, Error, ErrorKind, Result, Transcript};
+
+const PAGE_EVENTS: usize = 2000;
+/// A page ends with the event that takes it past this.
+const PAGE_BYTES: usize = 1 << 20;
+
+/// Some of a chat's events, oldest first.
+#[derive(Default)]
+pub(crate) struct Page {
+    pub events: Vec<Recorded>,
+    pub has_more: bool,
+}
 
 #[derive(Clone)]
 pub(crate) struct Journal {
@@ -18,17 +30,43 @@ pub(crate) struct Journal {
 impl Journal {
     /// Adds `event` to a chat's transcript.
     pub async fn record(&self, block: &str, event: ChatEvent) -> Result<()> {
-        const SQL: &str = "INSERT INTO events
-            SELECT ?1, coalesce(max(seq), 0) + 1, ?2, ?3 FROM events WHERE block = ?1 RETURNING seq";
-        let (block_id, at, broker) = (block.to_owned(), now_ms(), self.broker.clone());
-        let stored = self.database.with(move |db| {
-            let row = params![block_id, at, Json(&event)];
-            let seq = db.prepare_cached(SQL)?.query_one(row, |row| row.get(0))?;
-            // While the database is held, so that subscribers get events in their stored order.
-            broker.publish(Event::Chat(Recorded { block_id, seq, at, event }));
-            Ok(())
+        let (block, broker) = (block.to_owned(), self.broker.clone());
+        // Published while the database is held, so that subscribers get events in their order.
+        self.database.with(move |db| append(db, block, event).map(|it| broker.publish(it))).await
+    }
+
+    /// Moves a message from the queue to the transcript, unless it has been withdrawn.
+    pub async fn begin_turn(&self, block: &str, id: &str) -> Result<Option<UserMessage>> {
+        let (block, id, broker) = (block.to_owned(), id.to_owned(), self.broker.clone());
+        let begun = self.database.with(move |db| {
+            let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let Some(message) = queue::take(&db, &block, id)? else { return Ok(None) };
+            let (message_id, text) = (message.id.clone(), message.whole());
+            let recorded = append(&db, block, ChatEvent::UserMessage { message_id, text })?;
+            db.commit()?;
+            broker.publish(recorded);
+            Ok(Some(message))
         });
-        stored.await
+        begun.await
+    }
+
+    /// Whether a chat's last turn has no end.
+    pub async fn is_mid_turn(&self, block: &str) -> Result<bool> {
+        const SQL: &str = "SELECT event ->> 'type' NOT IN ('done', 'error') FROM events
+            WHERE block = ? AND event ->> 'type' != 'fork_child' ORDER BY seq DESC LIMIT 1";
+        let block = block.to_owned();
+        let found =
+            self.database.with(|db| db.query_row(SQL, [block], |row| row.get(0)).optional());
+        Ok(found.await? == Some(true))
+    }
+
+    /// Ends the turn that a killed process left open. Only the holder of the lease may call this.
+    pub async fn close_cut_turn(&self, block: &str) -> Result<()> {
+        if !self.is_mid_turn(block).await? {
+            return Ok(());
+        }
+        let error = Error::new(ErrorKind::Crashed, "btw was killed during this turn.");
+        self.record(block, ChatEvent::Agent(AgentEvent::Error(error))).await
     }
 
     /// Publishes an event that is not stored.
@@ -37,19 +75,10 @@ impl Journal {
         self.broker.publish(Event::Chat(unstored));
     }
 
-    /// Up to `limit` events after the one numbered `after`, oldest first.
-    pub async fn events(&self, block: &str, after: u64, limit: u32) -> Result<Vec<Recorded>> {
-        const SQL: &str =
-            "SELECT seq, at_ms, event FROM events WHERE block = ? AND seq > ? ORDER BY seq LIMIT ?";
+    /// The events that follow the one numbered `after`.
+    pub async fn page(&self, block: &str, after: u64) -> Result<Page> {
         let block = block.to_owned();
-        let events = self.database.with(move |db| {
-            let recorded = |row: &Row<'_>| {
-                let Json(event) = row.get(2)?;
-                Ok(Recorded { block_id: block.clone(), seq: row.get(0)?, at: row.get(1)?, event })
-            };
-            db.prepare_cached(SQL)?.query_map(params![block, after, limit], recorded)?.collect()
-        });
-        events.await
+        self.database.with(move |db| page(db, &block, after)).await
     }
 
     /// The number of a chat's newest event, or 0.
@@ -62,9 +91,42 @@ impl Journal {
     /// The conversation, with the reply that is being written.
     pub async fn transcript(&self, block: &str) -> Result<Transcript> {
         let mut transcript = Transcript::default();
-        for recorded in self.events(block, 0, u32::MAX).await? {
-            recorded.event.apply_to(&mut transcript);
+        let (mut after, mut has_more) = (0, true);
+        while has_more {
+            let page = self.page(block, after).await?;
+            has_more = page.has_more;
+            for recorded in page.events {
+                after = recorded.seq;
+                recorded.event.apply_to(&mut transcript);
+            }
         }
         Ok(transcript)
     }
+}
+
+fn append(db: &Connection, block_id: String, event: ChatEvent) -> rusqlite::Result<Event> {
+    const SQL: &str = "INSERT INTO events
+        SELECT ?1, coalesce(max(seq), 0) + 1, ?2, ?3 FROM events WHERE block = ?1 RETURNING seq";
+    let at = now_ms();
+    let row = params![block_id, at, Json(&event)];
+    let seq = db.prepare_cached(SQL)?.query_one(row, |row| row.get(0))?;
+    Ok(Event::Chat(Recorded { block_id, seq, at, event }))
+}
+
+fn page(db: &Connection, block: &str, after: u64) -> rusqlite::Result<Page> {
+    const SQL: &str =
+        "SELECT seq, at_ms, event FROM events WHERE block = ? AND seq > ? ORDER BY seq";
+    let (mut page, mut bytes) = (Page::default(), 0);
+    let mut query = db.prepare_cached(SQL)?;
+    let mut rows = query.query(params![block, after])?;
+    while let Some(row) = rows.next()? {
+        if page.events.len() == PAGE_EVENTS || bytes > PAGE_BYTES {
+            page.has_more = true;
+            break;
+        }
+        bytes += row.get_ref(2)?.as_bytes()?.len();
+        let (seq, at, Json(event)) = (row.get(0)?, row.get(1)?, row.get(2)?);
+        page.events.push(Recorded { block_id: block.into(), seq, at, event });
+    }
+    Ok(page)
 }

@@ -4,12 +4,15 @@ mod blocks;
 mod database;
 pub(crate) mod history;
 mod journal;
+mod queue;
 #[cfg(feature = "cli")]
 mod trust;
 
 pub(crate) use self::blocks::{Block, ChatState};
 pub(super) use self::blocks::{Blocks, Kind};
 pub(super) use self::database::Database;
-pub(super) use self::journal::Journal;
+pub(super) use self::journal::{Journal, Page};
+pub(super) use self::queue::Queue;
+pub(crate) use self::queue::{UserMessage, Waiting};
 #[cfg(feature = "cli")]
 pub(crate) use self::trust::Trust;

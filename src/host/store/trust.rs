@@ -16,25 +16,28 @@ pub(crate) struct Trust(pub(in crate::host) Database);
 impl Trust {
     /// The answer for `folder` or the nearest folder above it, if there is one.
     pub async fn get(&self, folder: &Path) -> Result<Option<bool>> {
-        let folder = resolved(folder);
+        let folder = folder.to_owned();
         self.0
             .with(move |db| {
                 let mut query = db.prepare("SELECT trusted FROM trust WHERE folder = ?")?;
                 let answer = |it: &Path| {
                     query.query_row([it.to_string_lossy()], |row| row.get(0)).optional().transpose()
                 };
-                folder.ancestors().find_map(answer).transpose()
+                resolved(&folder).ancestors().find_map(answer).transpose()
             })
             .await
     }
 
     pub async fn set(&self, folder: &Path, trusted: Option<bool>) -> Result<()> {
-        let folder = resolved(folder).display().to_string();
-        let written = self.0.with(move |db| match trusted {
-            Some(trusted) => {
-                db.execute("REPLACE INTO trust VALUES (?, ?)", params![folder, trusted])
+        let folder = folder.to_owned();
+        let written = self.0.with(move |db| {
+            let folder = resolved(&folder).display().to_string();
+            match trusted {
+                Some(trusted) => {
+                    db.execute("REPLACE INTO trust VALUES (?, ?)", params![folder, trusted])
+                }
+                None => db.execute("DELETE FROM trust WHERE folder = ?", [folder]),
             }
-            None => db.execute("DELETE FROM trust WHERE folder = ?", [folder]),
         });
         written.await.map(drop)
     }

@@ -1,89 +1,43 @@
 //! btw as an ACP agent. Its sessions are the host's panes.
 
+mod connection;
+mod consent;
+mod errors;
 mod extension;
+mod outlet;
+mod prompts;
+mod relay;
 mod sessions;
-mod updates;
+mod wire;
 
-use std::collections::HashMap;
 use std::io;
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use agent_client_protocol::v1::schema::{CancelNotification, PromptRequest, PromptResponse};
-use agent_client_protocol::v1::{ConnectionTo, Responder};
+use agent_client_protocol::v1::Responder;
+use agent_client_protocol::v1::schema::{CancelNotification, PromptRequest};
 use agent_client_protocol::{
-    self as protocol, Agent, Client, Lines, UntypedMessage, on_receive_notification,
-    on_receive_request,
+    self as protocol, Agent, Lines, UntypedMessage, on_receive_notification, on_receive_request,
 };
 use axum::extract::ws::{Message, WebSocket};
 use futures_util::{Sink, SinkExt, Stream, StreamExt, TryStreamExt, future};
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
-use tokio_util::sync::CancellationToken;
 
-use super::site::MAX_MESSAGE_BYTES;
+pub(super) use self::connection::Origin;
+use self::connection::{Connection, Handled};
+use self::errors::{Outcome, failure, parse};
+use self::outlet::Peer;
+use self::relay::Relay;
+use super::limits::{self, MAX_MESSAGE_BYTES};
 use crate::host::Hub;
-use crate::{Error, ErrorKind};
-
-const INVALID_PARAMS: i32 = -32602;
-const INTERNAL_ERROR: i32 = -32603;
-const AUTH_REQUIRED: i32 = -32000;
-const NOT_FOUND: i32 = -32002;
 
 /// These wait for an agent, so they do not hold up the messages behind them.
 const SLOW_METHODS: [&str; 3] = ["session/new", "_acpmux/btw", "_acpmux/kill"];
-
-type Outcome<T> = Result<T, protocol::Error>;
-type Peer = ConnectionTo<Client>;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Origin {
-    /// Standard input, or the owner-only socket.
-    Local,
-    /// btw's own page, which works only in folders that the user trusts.
-    App,
-    Remote,
-}
-
-struct Connection {
-    hub: Hub,
-    origin: Origin,
-    default_harness: Option<String>,
-    /// The sessions whose events this connection follows, and whether it is sent them.
-    watched: Mutex<HashMap<String, bool>>,
-    /// Prompts that wait for the end of their turn, by message id.
-    prompts: Mutex<HashMap<String, Waiting>>,
-    /// Cancels the `/btw` that is running in a session.
-    asides: Mutex<HashMap<String, CancellationToken>>,
-    closed: CancellationToken,
-}
-
-struct Waiting {
-    session: String,
-    stop: CancellationToken,
-    responder: Responder<PromptResponse>,
-}
-
-/// A method's result, and the session to follow once the client has that result.
-struct Handled {
-    result: Value,
-    follow: Option<Follow>,
-}
-
-struct Follow {
-    session: String,
-    after_seq: u64,
-    /// Tell the client of the `/btw` command.
-    advertise: bool,
-}
-
-impl From<Value> for Handled {
-    fn from(result: Value) -> Self {
-        Self { result, follow: None }
-    }
-}
+/// Stands in for a request that was refused unread. Its parameter is the error.
+const REFUSED: &str = "_btw/refused";
 
 /// Serves a local client, one message a line, until it closes `input`.
 pub(crate) async fn serve_bytes(
@@ -117,29 +71,42 @@ async fn serve(
     input: impl Stream<Item = io::Result<String>> + Send + 'static,
     output: impl Sink<String, Error = io::Error> + Send + 'static,
 ) {
-    let (watched, prompts, asides, closed) = Default::default();
-    let connection =
-        Arc::new(Connection { hub, origin, default_harness, watched, prompts, asides, closed });
-    let _closed = connection.closed.clone().drop_guard();
+    let (relay, asides) = (Arc::new(Relay::new(Arc::clone(hub.chats()))), Mutex::default());
+    let (_closed, outlet) = (relay.closed.clone().drop_guard(), relay.outlet.clone());
+    let connection = Arc::new(Connection { hub, origin, default_harness, relay, asides });
+    let output = output.with(move |line: String| {
+        outlet.written(line.len());
+        future::ok(line)
+    });
+    let input = input.and_then(async |line| {
+        limits::crunch(line.len(), || screened(line)).await.map_err(io::Error::other)
+    });
     let (on_prompt, on_cancel) = (Arc::clone(&connection), Arc::clone(&connection));
     let served = Agent
         .v1()
         .on_receive_request(
             async move |request: PromptRequest, responder, peer: Peer| {
-                on_prompt.prompt(request, responder, &peer).await
+                prompts::prompt(&on_prompt, request, responder, &peer).await
             },
             on_receive_request!(),
         )
         .on_receive_notification(
-            async move |cancel: CancelNotification, _| on_cancel.cancel(&cancel.session_id.0).await,
+            async move |cancel: CancelNotification, _| {
+                prompts::cancel(&on_cancel, &cancel.session_id.0).await
+            },
             on_receive_notification!(),
         )
         .on_receive_request(
             async move |request: UntypedMessage, responder, peer: Peer| {
-                let is_slow = SLOW_METHODS.contains(&request.method());
-                let answering = Arc::clone(&connection).answer(request, responder, peer);
-                if is_slow {
+                let method = request.method().to_owned();
+                let answering = answer(Arc::clone(&connection), request, responder, peer);
+                if SLOW_METHODS.contains(&&*method) {
                     connection.hub.chats().see_through(answering);
+                } else if method == "session/load" {
+                    // This waits for the client to read, which a shutdown must not.
+                    tokio::spawn(
+                        connection.relay.closed.clone().run_until_cancelled_owned(answering),
+                    );
                 } else {
                     answering.await;
                 }
@@ -153,94 +120,56 @@ async fn serve(
     }
 }
 
-impl Connection {
-    async fn answer(self: Arc<Self>, request: UntypedMessage, responder: Responder, peer: Peer) {
-        let (method, params) = request.into_parts();
-        match self.handle(&method, params, &peer).await {
-            Ok(Handled { result, follow }) => {
-                if responder.respond(result).is_ok()
-                    && let Some(follow) = follow
-                {
-                    self.follow(follow, &peer);
+/// The line itself, or a small request in its place if parsing it would take too much memory.
+fn screened(line: String) -> String {
+    #[derive(Deserialize)]
+    struct Head<'a> {
+        #[serde(borrow)]
+        id: &'a RawValue,
+    }
+    let Err(error) = limits::check_values(line.as_bytes()) else { return line };
+    let id = serde_json::from_str::<Head<'_>>(&line).ok().map(|head| head.id);
+    let id = id.filter(|id| limits::check_values(id.get().as_bytes()).is_ok());
+    json!({"jsonrpc": "2.0", "id": id, "method": REFUSED, "params": error}).to_string()
+}
+
+async fn answer(
+    client: Arc<Connection>,
+    request: UntypedMessage,
+    responder: Responder,
+    peer: Peer,
+) {
+    let (method, params) = request.into_parts();
+    match handle(&client, &method, params, &peer).await {
+        Ok(Handled { result, follow }) => {
+            if responder.respond(result).is_ok()
+                && let Some(follow) = follow
+            {
+                if follow.advertise {
+                    sessions::advertise(&follow.session, &peer);
                 }
-            }
-            Err(error) => drop(responder.respond_with_error(error)),
-        }
-    }
-
-    async fn handle(
-        self: &Arc<Self>,
-        method: &str,
-        params: Value,
-        peer: &Peer,
-    ) -> Outcome<Handled> {
-        match method {
-            "initialize" => Ok(sessions::initialize().into()),
-            "session/new" => self.new_session(parse(params)?).await,
-            "session/load" => self.load_session(&parse(params)?, peer).await,
-            "session/list" => self.list_sessions(&parse(params)?).await,
-            "session/set_mode" => self.set_mode(parse(params)?).await,
-            "_acpmux/btw" => self.side_question(parse(params)?).await,
-            "_acpmux/attach" => self.attach(parse(params)?, peer).await,
-            "_acpmux/detach" => Ok(self.detach(&parse(params)?)),
-            "_acpmux/info" => self.info(&parse(params)?).await,
-            "_acpmux/kill" => self.kill(&parse(params)?).await,
-            "acp.trust.get" => self.trust(&parse(params)?).await,
-            "acp.trust.set" => self.set_trust(&parse(params)?).await,
-            _ => Err(protocol::Error::method_not_found()),
-        }
-    }
-
-    fn check_not_remote(&self) -> Outcome<()> {
-        if self.origin == Origin::Remote {
-            return Err(refusal(
-                "btw.remote",
-                "a remote caller may not do this. Use btw's page or its local socket.",
-            ));
-        }
-        Ok(())
-    }
-
-    async fn check_trust(&self, folder: &Path) -> Outcome<()> {
-        if self.origin != Origin::App {
-            return Ok(());
-        }
-        match self.hub.trust().get(folder).await.map_err(failure)? {
-            Some(true) => Ok(()),
-            Some(false) => Err(refusal(
-                "trust.untrusted",
-                "you chose not to trust this folder. Trust it to go on.",
-            )),
-            None => {
-                Err(refusal("trust.pending", "this folder is not trusted yet. Trust it to go on."))
+                client.relay.follow(&follow.session, follow.after_seq, &peer);
             }
         }
+        Err(error) => drop(responder.respond_with_error(error)),
     }
 }
 
-fn parse<T: DeserializeOwned>(params: Value) -> Outcome<T> {
-    let params = if params.is_null() { json!({}) } else { params };
-    serde_json::from_value(params)
-        .map_err(|cause| protocol::Error::new(INVALID_PARAMS, format!("invalid params: {cause}")))
-}
-
-fn refusal(reason: &str, message: &str) -> protocol::Error {
-    protocol::Error::new(INVALID_PARAMS, message).data(json!({"reason": reason}))
-}
-
-/// Each kind of failure is a `data.reason` with the prefix `btw.`.
-fn failure(error: Error) -> protocol::Error {
-    let code = match error.kind {
-        ErrorKind::UnknownBlock => NOT_FOUND,
-        ErrorKind::Auth => AUTH_REQUIRED,
-        ErrorKind::BadRequest
-        | ErrorKind::TooLarge
-        | ErrorKind::UnsupportedProvider
-        | ErrorKind::FolderMissing
-        | ErrorKind::NoReadOnlyMode
-        | ErrorKind::ModeUnset => INVALID_PARAMS,
-        _ => INTERNAL_ERROR,
-    };
-    let reason = format!("btw.{}", json!(error.kind).as_str().unwrap_or_default());
-    protocol::Error::new(code, error.message).data(json!({"reason": reason}))
+async fn handle(client: &Connection, method: &str, params: Value, peer: &Peer) -> Outcome<Handled> {
+    match method {
+        "initialize" => Ok(sessions::initialize().into()),
+        "session/new" => sessions::new_session(client, parse(params)?).await,
+        "session/load" => sessions::load_session(client, parse(params)?, peer).await,
+        "session/list" => sessions::list_sessions(client, &parse(params)?).await,
+        "session/set_mode" => sessions::set_mode(client, parse(params)?).await,
+        "_acpmux/btw" => extension::side_question(client, parse(params)?).await,
+        "_acpmux/attach" => extension::attach(client, parse(params)?, peer).await,
+        "_acpmux/detach" => Ok(extension::detach(client, &parse(params)?)),
+        "_acpmux/info" => extension::info(client, &parse(params)?).await,
+        "_acpmux/kill" => extension::kill(client, &parse(params)?).await,
+        "acp.trust.get" => extension::trust(client, &parse(params)?).await,
+        "acp.trust.set" => extension::set_trust(client, &parse(params)?).await,
+        REFUSED => Err(failure(parse(params)?)),
+        _ => Err(protocol::Error::method_not_found()),
+    }
 }

@@ -1,24 +1,26 @@
-//! ACP's own methods.
-
-use std::sync::Arc;
+//! ACP's own methods for making, loading and listing sessions.
 
 use agent_client_protocol::schema::ProtocolVersion;
-use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::{
-    AgentCapabilities, ContentBlock, EmbeddedResourceResource, Implementation, InitializeResponse,
-    ListSessionsRequest, ListSessionsResponse, LoadSessionRequest, LoadSessionResponse,
-    NewSessionRequest, NewSessionResponse, PromptCapabilities, PromptRequest, PromptResponse,
-    SessionCapabilities, SessionInfo, SessionListCapabilities, SessionMode, SessionModeState,
-    SetSessionModeRequest,
+    self, AgentCapabilities, AvailableCommand, AvailableCommandInput, AvailableCommandsUpdate,
+    Implementation, InitializeResponse, ListSessionsRequest, ListSessionsResponse,
+    LoadSessionRequest, LoadSessionResponse, NewSessionRequest, NewSessionResponse,
+    PromptCapabilities, SessionCapabilities, SessionInfo, SessionListCapabilities, SessionMode,
+    SessionModeState, SessionNotification, SessionUpdate, SetSessionModeRequest,
+    UnstructuredCommandInput,
 };
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::{Connection, Follow, Handled, Outcome, Peer, Waiting, failure, parse};
-use crate::host::chat::{Prompt, Summary};
+use super::connection::{Connection, Follow, Handled};
+use super::errors::{Outcome, failure, parse};
+use super::outlet::Peer;
+use super::wire::{self, Translator, acpmux};
+use crate::agent::McpServer;
+use crate::host::chat::Summary;
 use crate::host::store::ChatState;
 use crate::side::session::Policy;
-use crate::{Error, ErrorKind, Meta, lock};
+use crate::{Error, ErrorKind, Meta};
 
 /// `_meta.acpmux` of `session/new`.
 #[derive(Deserialize)]
@@ -40,139 +42,93 @@ pub(super) fn initialize() -> Value {
     json!(response)
 }
 
-pub(super) fn acpmux(value: Value) -> Map<String, Value> {
-    Map::from_iter([("acpmux".into(), value)])
+pub(super) async fn new_session(
+    client: &Connection,
+    request: NewSessionRequest,
+) -> Outcome<Handled> {
+    let choices: Choices =
+        parse(request.meta.and_then(|mut meta| meta.remove("acpmux")).unwrap_or_default())?;
+    client.check_trust(&request.cwd).await?;
+    let chats = client.hub.chats();
+    let config = client.hub.setup().config().await.map_err(failure)?;
+    let harness = choices.harness.or_else(|| client.default_harness.clone());
+    let harness =
+        harness.unwrap_or_else(|| config.default_provider(&client.hub.setup().env).into());
+    let meta = Meta::default()
+        .with("agentProvider", harness)
+        .with("cmd:cwd", request.cwd.display().to_string());
+    let model = choices.model.filter(|model| !model.trim().is_empty());
+    let state = ChatState { model, policy: choices.policy, ..ChatState::default() };
+    let session =
+        chats.open_pane(meta, state, stdio_servers(request.mcp_servers)).await.map_err(failure)?;
+    let summary = chats.summary(&session).await.map_err(failure)?;
+    let response = NewSessionResponse::new(session.clone())
+        .modes(modes(&summary))
+        .meta(acpmux(json!(summary)));
+    Ok(Handled {
+        result: json!(response),
+        follow: Some(Follow { session, after_seq: 0, advertise: true }),
+    })
 }
 
-impl Connection {
-    pub(super) async fn new_session(&self, request: NewSessionRequest) -> Outcome<Handled> {
-        let choices: Choices =
-            parse(request.meta.and_then(|mut meta| meta.remove("acpmux")).unwrap_or_default())?;
-        self.check_trust(&request.cwd).await?;
-        let chats = self.hub.chats();
-        let config = self.hub.setup().config().await.map_err(failure)?;
-        let harness = choices.harness.or_else(|| self.default_harness.clone());
-        let harness =
-            harness.unwrap_or_else(|| config.default_provider(&self.hub.setup().env).into());
-        let meta = Meta::default()
-            .with("agentProvider", harness)
-            .with("cmd:cwd", request.cwd.display().to_string());
-        let model = choices.model.filter(|model| !model.trim().is_empty());
-        let state = ChatState { model, policy: choices.policy, ..ChatState::default() };
-        let session = chats.open_pane(meta, state).await.map_err(failure)?;
-        let summary = chats.summary(&session).await.map_err(failure)?;
-        let response = NewSessionResponse::new(session.clone())
-            .modes(modes(&summary))
-            .meta(acpmux(json!(summary)));
-        Ok(Handled {
-            result: json!(response),
-            follow: Some(Follow { session, after_seq: 0, advertise: true }),
-        })
-    }
-
-    pub(super) async fn load_session(
-        self: &Arc<Self>,
-        request: &LoadSessionRequest,
-        peer: &Peer,
-    ) -> Outcome<Handled> {
-        let (chats, session) = (self.hub.chats(), request.session_id.to_string());
-        let summary = chats.summary(&session).await.map_err(failure)?;
-        let mut after_seq = 0;
-        for recorded in chats.events(&session, 0, u32::MAX).await.map_err(failure)? {
+pub(super) async fn load_session(
+    client: &Connection,
+    request: LoadSessionRequest,
+    peer: &Peer,
+) -> Outcome<Handled> {
+    let (chats, session) = (client.hub.chats(), request.session_id.to_string());
+    let summary = chats.summary(&session).await.map_err(failure)?;
+    chats.set_mcp_servers(&session, stdio_servers(request.mcp_servers));
+    let (mut after_seq, mut has_more, mut translator) = (0, true, Translator::default());
+    while has_more {
+        let page = chats.page(&session, after_seq).await.map_err(failure)?;
+        has_more = page.has_more;
+        for recorded in page.events {
             after_seq = recorded.seq;
-            self.send_update(&recorded, peer);
-            self.pass_on_permission(&recorded, peer);
-        }
-        let response =
-            LoadSessionResponse::new().modes(modes(&summary)).meta(acpmux(json!(summary)));
-        Ok(Handled {
-            result: json!(response),
-            follow: Some(Follow { session, after_seq, advertise: true }),
-        })
-    }
-
-    pub(super) async fn list_sessions(&self, request: &ListSessionsRequest) -> Outcome<Handled> {
-        let folder =
-            request.cwd.as_ref().map(|cwd| cwd.canonicalize().unwrap_or_else(|_| cwd.clone()));
-        let panes = self.hub.chats().panes().await.map_err(failure)?.into_iter();
-        let listed = panes
-            .filter(|pane| folder.as_ref().is_none_or(|folder| *folder == pane.cwd))
-            .map(|pane| {
-                SessionInfo::new(pane.session_id.clone(), pane.cwd.clone())
-                    .meta(acpmux(json!(pane)))
-                    .title(pane.title)
-            });
-        Ok(json!(ListSessionsResponse::new(listed.collect())).into())
-    }
-
-    pub(super) async fn set_mode(&self, request: SetSessionModeRequest) -> Outcome<Handled> {
-        let (chats, session, mode) =
-            (self.hub.chats(), &request.session_id.0, request.mode_id.to_string());
-        let offered = chats.summary(session).await.map_err(failure)?.available_modes;
-        if !offered.contains(&mode) {
-            let message = format!(
-                "this session cannot enter the mode {mode:?}. It offers: {}.",
-                offered.join(", ")
-            );
-            return Err(failure(Error::new(ErrorKind::BadRequest, message)));
-        }
-        chats.change(session, |block| block.state.mode = Some(mode)).await.map_err(failure)?;
-        Ok(json!({}).into())
-    }
-
-    /// Queues the prompt. Whoever sees its turn end responds.
-    pub(super) async fn prompt(
-        self: &Arc<Self>,
-        request: PromptRequest,
-        responder: Responder<PromptResponse>,
-        peer: &Peer,
-    ) -> Outcome<()> {
-        let session = request.session_id.to_string();
-        let text = request.prompt.iter().filter_map(text_of).collect::<Vec<_>>().join("\n");
-        if let Some(question) = text
-            .trim_start()
-            .strip_prefix("/btw")
-            .filter(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace))
-        {
-            self.start_aside(session, question.trim().into(), responder, peer);
-            return Ok(());
-        }
-        let admit = async {
-            let chats = self.hub.chats();
-            if chats.block(&session).await.map_err(failure)?.state.beside.is_some() {
-                self.check_not_remote()?;
+            if let Some(update) = translator.notification(&recorded) {
+                client.relay.outlet.notify(peer, wire::UPDATE, &update).await;
             }
-            let after_seq = chats.last_seq(&session).await.map_err(failure)?;
-            self.follow(Follow { session: session.clone(), after_seq, advertise: false }, peer);
-            Prompt::new(&text, None).map_err(failure)
-        };
-        let prompt = match admit.await {
-            Ok(prompt) => prompt,
-            Err(error) => return responder.respond_with_error(error),
-        };
-        let (id, stop) = (prompt.id.clone(), prompt.stop.clone());
-        lock(&self.prompts)
-            .insert(id.clone(), Waiting { session: session.clone(), stop, responder });
-        if let Err(error) = self.hub.send(&session, prompt).await
-            && let Some(waiting) = lock(&self.prompts).remove(&id)
-        {
-            return waiting.responder.respond_with_error(failure(error));
+            client.relay.pass_on_permission(&recorded, peer);
         }
-        Ok(())
     }
+    let response = LoadSessionResponse::new().modes(modes(&summary)).meta(acpmux(json!(summary)));
+    Ok(Handled {
+        result: json!(response),
+        follow: Some(Follow { session, after_seq, advertise: true }),
+    })
+}
 
-    /// While a `/btw` is being answered, a cancel is meant for that and not for the main turn.
-    pub(super) async fn cancel(&self, session: &str) -> Outcome<()> {
-        if let Some(aside) = lock(&self.asides).remove(session) {
-            aside.cancel();
-            return Ok(());
-        }
-        lock(&self.prompts)
-            .values()
-            .filter(|it| it.session == session)
-            .for_each(|it| it.stop.cancel());
-        self.hub.chats().stop(session, false).await.map_err(failure)
+pub(super) async fn list_sessions(
+    client: &Connection,
+    request: &ListSessionsRequest,
+) -> Outcome<Handled> {
+    let folder = request.cwd.as_ref().map(|cwd| cwd.canonicalize().unwrap_or_else(|_| cwd.clone()));
+    let panes = client.hub.chats().panes().await.map_err(failure)?.into_iter();
+    let listed =
+        panes.filter(|pane| folder.as_ref().is_none_or(|folder| *folder == pane.cwd)).map(|pane| {
+            SessionInfo::new(pane.session_id.clone(), pane.cwd.clone())
+                .meta(acpmux(json!(pane)))
+                .title(pane.title)
+        });
+    Ok(json!(ListSessionsResponse::new(listed.collect())).into())
+}
+
+pub(super) async fn set_mode(
+    client: &Connection,
+    request: SetSessionModeRequest,
+) -> Outcome<Handled> {
+    let (chats, session, mode) =
+        (client.hub.chats(), &request.session_id.0, request.mode_id.to_string());
+    let offered = chats.summary(session).await.map_err(failure)?.available_modes;
+    if !offered.contains(&mode) {
+        let message = format!(
+            "this session cannot enter the mode {mode:?}. It offers: {}.",
+            offered.join(", ")
+        );
+        return Err(failure(Error::new(ErrorKind::BadRequest, message)));
     }
+    chats.change(session, |block| block.state.mode = Some(mode)).await.map_err(failure)?;
+    Ok(json!({}).into())
 }
 
 fn modes(summary: &Summary) -> Option<SessionModeState> {
@@ -180,16 +136,25 @@ fn modes(summary: &Summary) -> Option<SessionModeState> {
     Some(SessionModeState::new(summary.current_mode_id.clone()?, offered.collect()))
 }
 
-fn text_of(block: &ContentBlock) -> Option<String> {
-    match block {
-        ContentBlock::Text(text) => Some(text.text.clone()),
-        ContentBlock::ResourceLink(link) => Some(link.uri.clone()),
-        ContentBlock::Resource(embedded) => match &embedded.resource {
-            EmbeddedResourceResource::TextResourceContents(file) => {
-                Some(format!("{}:\n{}", file.uri, file.text))
-            }
-            _ => None,
-        },
-        _ => None,
-    }
+/// btw offers no transport but stdio, which every agent must have.
+fn stdio_servers(servers: Vec<schema::McpServer>) -> Vec<McpServer> {
+    let convert = |server| {
+        let schema::McpServer::Stdio(server) = server else {
+            tracing::warn!("an MCP server that is not on stdio was left out");
+            return None;
+        };
+        let env = server.env.into_iter().map(|it| (it.name, it.value)).collect();
+        let command = server.command.display().to_string();
+        Some(McpServer { name: server.name, command, args: server.args, env })
+    };
+    servers.into_iter().filter_map(convert).collect()
+}
+
+/// Tells the client of the `/btw` command.
+pub(super) fn advertise(session: &str, peer: &Peer) {
+    let input = AvailableCommandInput::Unstructured(UnstructuredCommandInput::new("question"));
+    let command = AvailableCommand::new("btw", "Ask a side question, outside this chat's history");
+    let commands = AvailableCommandsUpdate::new(vec![command.input(input)]);
+    let update = SessionUpdate::AvailableCommandsUpdate(commands);
+    let _ = peer.send_notification(SessionNotification::new(session.to_owned(), update));
 }

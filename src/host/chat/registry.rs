@@ -1,0 +1,84 @@
+//! The controllers that run in this process.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::controller::{Controller, McpServers};
+use super::handle::Chat;
+use super::link::Link;
+use super::seat::Purpose;
+use crate::error::blocking;
+use crate::host::bundled::Bundled;
+use crate::host::owner::Lease;
+use crate::{Result, lock};
+
+pub(super) struct Registry {
+    host: Arc<Bundled>,
+    running: Mutex<HashMap<String, Arc<Chat>>>,
+    pub mcp_servers: McpServers,
+    pub tasks: TaskTracker,
+    pub stopping: CancellationToken,
+}
+
+impl Registry {
+    pub fn new(host: Arc<Bundled>) -> Self {
+        let (running, mcp_servers, tasks, stopping) = Default::default();
+        Self { host, running, mcp_servers, tasks, stopping }
+    }
+
+    pub fn get(&self, block: &str) -> Option<Arc<Chat>> {
+        lock(&self.running).get(block).cloned()
+    }
+
+    /// A pane's handle. Its controller is started if need be.
+    pub async fn pane(self: &Arc<Self>, block: &str) -> Result<Arc<Chat>> {
+        let (registry, block) = (Arc::clone(self), block.to_owned());
+        blocking(move || {
+            let mut running = lock(&registry.running);
+            if let Some(chat) = running.get(&block) {
+                return Ok(Arc::clone(chat));
+            }
+            let lease = Lease::take(&registry.host.setup.home.data, &block)?;
+            let chat = registry.run(&block, Purpose::Pane { _lease: lease }, None);
+            running.insert(block, Arc::clone(&chat));
+            Ok(chat)
+        })
+        .await
+    }
+
+    /// Runs a new block whose agent has been started, or ends the agent if the block is not to be.
+    pub async fn adopt(
+        self: &Arc<Self>,
+        block: &str,
+        link: Link,
+        purpose: Result<Purpose>,
+    ) -> Result<()> {
+        if purpose.is_err() {
+            Link::close(&self.host, block).await;
+        }
+        let mut running = lock(&self.running);
+        running.insert(block.into(), self.run(block, purpose?, Some(link)));
+        Ok(())
+    }
+
+    /// Starts a controller. The caller holds the lock on `running`, and puts the handle there.
+    fn run(self: &Arc<Self>, block: &str, purpose: Purpose, link: Option<Link>) -> Arc<Chat> {
+        let (servers, stopping) = (Arc::clone(&self.mcp_servers), self.stopping.clone());
+        let mut controller = Controller::new(&self.host, block, purpose, servers, stopping);
+        controller.seat.link = link;
+        let (registry, block) = (Arc::clone(self), block.to_owned());
+        let chat = Arc::clone(&controller.seat.chat);
+        let closed = chat.closed.clone().drop_guard();
+        self.tasks.spawn(async move {
+            let purpose = controller.run().await;
+            let mut running = lock(&registry.running);
+            running.remove(&block);
+            // Under the lock, so that the next controller finds the lease free.
+            drop((purpose, closed));
+        });
+        chat
+    }
+}

@@ -1,0 +1,41 @@
+//! btw's errors as JSON-RPC gives them.
+
+use agent_client_protocol as protocol;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::{Error, ErrorKind};
+
+const INVALID_PARAMS: i32 = -32602;
+const INTERNAL_ERROR: i32 = -32603;
+const AUTH_REQUIRED: i32 = -32000;
+const NOT_FOUND: i32 = -32002;
+
+pub(super) type Outcome<T> = Result<T, protocol::Error>;
+
+pub(super) fn parse<T: DeserializeOwned>(params: Value) -> Outcome<T> {
+    let params = if params.is_null() { json!({}) } else { params };
+    serde_json::from_value(params)
+        .map_err(|cause| protocol::Error::new(INVALID_PARAMS, format!("invalid params: {cause}")))
+}
+
+pub(super) fn refusal(reason: &str, message: &str) -> protocol::Error {
+    protocol::Error::new(INVALID_PARAMS, message).data(json!({"reason": reason}))
+}
+
+/// Each kind of failure is a `data.reason` with the prefix `btw.`.
+pub(super) fn failure(error: Error) -> protocol::Error {
+    let code = match error.kind {
+        ErrorKind::UnknownBlock => NOT_FOUND,
+        ErrorKind::Auth => AUTH_REQUIRED,
+        ErrorKind::BadRequest
+        | ErrorKind::TooLarge
+        | ErrorKind::UnsupportedProvider
+        | ErrorKind::FolderMissing
+        | ErrorKind::NoReadOnlyMode
+        | ErrorKind::ModeUnset => INVALID_PARAMS,
+        _ => INTERNAL_ERROR,
+    };
+    let reason = format!("btw.{}", json!(error.kind).as_str().unwrap_or_default());
+    protocol::Error::new(code, error.message).data(json!({"reason": reason}))
+}

@@ -1,0 +1,153 @@
+//! `session/prompt` and `session/cancel`.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use agent_client_protocol::v1::Responder;
+use agent_client_protocol::v1::schema::{
+    ContentBlock, EmbeddedResourceResource, PromptRequest, PromptResponse, SessionNotification,
+};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use tokio_util::sync::CancellationToken;
+
+use super::connection::Connection;
+use super::errors::{Outcome, failure};
+use super::extension::admit;
+use super::outlet::Peer;
+use super::wire::{self, Translator};
+use crate::event::new_id;
+use crate::host::inquiry::{About, Inquiry};
+use crate::host::store::UserMessage;
+use crate::{AgentEvent, Error, ErrorKind, Result, lock, provider};
+
+/// Queues the prompt. Whoever sees its turn end responds.
+pub(super) async fn prompt(
+    client: &Arc<Connection>,
+    request: PromptRequest,
+    responder: Responder<PromptResponse>,
+    peer: &Peer,
+) -> Outcome<()> {
+    let session = request.session_id.to_string();
+    let message = match message_of(request.prompt) {
+        Ok(message) => message,
+        Err(error) => return responder.respond_with_error(failure(error)),
+    };
+    let after_command = message.text.trim_start().strip_prefix("/btw");
+    if after_command.is_some_and(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace)) {
+        let question = message.whole().trim().replacen("/btw", "", 1).trim_start().into();
+        start_aside(Arc::clone(client), session, question, responder, peer.clone());
+        return Ok(());
+    }
+    let admit = async {
+        let chats = client.hub.chats();
+        if chats.block(&session).await.map_err(failure)?.state.beside.is_some() {
+            client.check_not_remote()?;
+        }
+        chats.last_seq(&session).await.map_err(failure)
+    };
+    match admit.await {
+        Ok(after_seq) => client.relay.follow(&session, after_seq, peer),
+        Err(error) => return responder.respond_with_error(error),
+    }
+    let id = message.id.clone();
+    client.relay.respond_after(&session, &id, responder);
+    if let Err(error) = client.hub.send(&session, message).await {
+        client.relay.respond(&id, AgentEvent::Error(error));
+    }
+    Ok(())
+}
+
+/// While any `/btw` is being answered, a cancel is meant for those and not for the main turn.
+pub(super) async fn cancel(client: &Connection, session: &str) -> Outcome<()> {
+    let asides: Vec<_> = lock(&client.asides).extract_if(|_, (of, _)| of == session).collect();
+    for (_, (_, aside)) in &asides {
+        aside.cancel();
+    }
+    if asides.is_empty() {
+        let chats = client.hub.chats();
+        chats.stop(session, None, false).await.map_err(failure)?;
+        for message in client.relay.waiting_in(session) {
+            chats.stop(session, Some(&message), false).await.map_err(failure)?;
+        }
+    }
+    Ok(())
+}
+
+/// Answers `/btw` in a plain ACP client, as a reply that the chat never records.
+fn start_aside(
+    client: Arc<Connection>,
+    session: String,
+    question: String,
+    responder: Responder<PromptResponse>,
+    peer: Peer,
+) {
+    let (id, cancel) = (new_id(), client.relay.closed.child_token());
+    lock(&client.asides).insert(id.clone(), (session.clone(), cancel.clone()));
+    tokio::spawn(async move {
+        let outcome = answer_aside(&client, session, question, &cancel, &peer).await;
+        lock(&client.asides).remove(&id);
+        responder.respond_with_result(outcome.and_then(wire::stop_reason))
+    });
+}
+
+/// Returns the answer's last event.
+async fn answer_aside(
+    client: &Connection,
+    session: String,
+    question: String,
+    cancel: &CancellationToken,
+    peer: &Peer,
+) -> Outcome<AgentEvent> {
+    let mut inquiry = Inquiry::new(About::Block { id: session.clone(), snapshot: None }, question);
+    let source = admit(client, inquiry.clone()).await?.source;
+    // An agent that btw cannot seal can still answer in a side session.
+    inquiry.read = source.is_some_and(|source| provider::runner(source.meta.provider()).is_err());
+    let (mut answer, mut translator) = (client.hub.answer(inquiry).await, Translator::default());
+    let relay = async {
+        loop {
+            let chunk = answer.next().await?;
+            if chunk.done {
+                return Some(chunk.event);
+            }
+            if let Some(update) = translator.update(&chunk.event) {
+                let update = SessionNotification::new(session.clone(), update);
+                client.relay.outlet.notify(peer, wire::UPDATE, &update).await;
+            }
+        }
+    };
+    let last = cancel.run_until_cancelled(relay).await.flatten();
+    Ok(last.unwrap_or(AgentEvent::Error(Error::cancelled())))
+}
+
+/// A file that is embedded leaves its name in the text, and goes along as an attachment.
+fn message_of(blocks: Vec<ContentBlock>) -> Result<UserMessage> {
+    let refuse = |what: &str| {
+        let message =
+            format!("{what:.200} is not text, and btw passes on only text. Name its path.");
+        Error::new(ErrorKind::BadRequest, message)
+    };
+    let (mut lines, mut attached) = (Vec::new(), String::new());
+    for block in blocks {
+        lines.push(match block {
+            ContentBlock::Text(text) => text.text,
+            ContentBlock::ResourceLink(link) => link.uri,
+            ContentBlock::Resource(embedded) => {
+                let (uri, text) = match embedded.resource {
+                    EmbeddedResourceResource::TextResourceContents(file) => (file.uri, file.text),
+                    EmbeddedResourceResource::BlobResourceContents(file) => {
+                        let bytes = BASE64_STANDARD.decode(file.blob).ok();
+                        let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+                        let text = text.filter(|text| !text.contains('\0'));
+                        (file.uri.clone(), text.ok_or_else(|| refuse(&file.uri))?)
+                    }
+                    _ => return Err(refuse("a resource in the prompt")),
+                };
+                let _ = write!(attached, "{uri}:\n{text}\n\n");
+                uri
+            }
+            _ => return Err(refuse("an image or a sound in the prompt")),
+        });
+    }
+    Ok(UserMessage { attached, ..UserMessage::new(lines.join("\n")) })
+}

@@ -1,0 +1,46 @@
+//! What a client needs to know of this machine to offer a new pane.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use crate::error::blocking;
+use crate::host::Hub;
+use crate::meta::in_home;
+use crate::{Error, ErrorKind, Result, provider};
+
+pub(super) async fn server_info(hub: &Hub) -> Result<Value> {
+    let (config, env) = (hub.setup().config().await?, hub.setup().env.clone());
+    blocking(move || {
+        let built_in = provider::runners().map(crate::agent::Runner::facts).map(|facts| {
+            let problem = config.find_cli(facts.name, &env).err().map(|error| error.message);
+            json!({"name": facts.name, "models": facts.models, "installed": problem.is_none(), "problem": problem})
+        });
+        let configured =
+            config.harnesses.keys().map(|name| json!({"name": name, "models": [], "installed": true}));
+        let harnesses: Value = built_in.chain(configured).collect();
+        let here = || Some(std::env::current_dir().ok()?.display().to_string());
+        let cwd = env.get("PWD").cloned().or_else(here);
+        Ok(json!({"version": env!("CARGO_PKG_VERSION"), "cwd": cwd, "harnesses": harnesses}))
+    })
+    .await
+}
+
+/// The whole path of the folder that a user typed, which must exist.
+pub(super) async fn find_folder(hub: &Hub, typed: String) -> Result<String> {
+    let path = PathBuf::from(typed.trim());
+    let path = match path.strip_prefix("~") {
+        Ok(rest) => in_home(&hub.setup().env, "").join(rest),
+        Err(_) => path,
+    };
+    blocking(move || {
+        let found = path.canonicalize().ok().filter(|found| path.is_absolute() && found.is_dir());
+        found.map(|found| found.display().to_string()).ok_or_else(|| {
+            let message = format!(
+                "there is no folder {typed:.300}. Give one that exists, starting with / or ~."
+            );
+            Error::new(ErrorKind::FolderMissing, message)
+        })
+    })
+    .await
+}
