@@ -5,9 +5,9 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
+use super::slips;
 use crate::provider::runner_names;
 
 const EXAMPLES: &str = "\
@@ -150,18 +150,25 @@ pub(super) struct Ask {
 
 /// A first word that names a subcommand counts as one only if the rest are its arguments.
 pub(super) fn parse(words: &[OsString]) -> Result<Cli, clap::Error> {
-    Cli::try_parse_from(words).or_else(|error| {
-        let first = words.get(1).and_then(|word| word.to_str()).unwrap_or_default();
-        let is_command = first == "help" || Cli::command().find_subcommand(first).is_some();
-        let is_mistake =
-            !matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion);
-        if !is_command || !is_mistake || first == "ask" || words.len() == 2 {
-            return Err(error);
-        }
-        let as_question =
-            ["btw".into(), "ask".into()].into_iter().chain(words[1..].iter().cloned());
-        Cli::try_parse_from(as_question).map_err(|_| error)
-    })
+    let first = words.get(1).and_then(|word| word.to_str()).unwrap_or_default();
+    let is_command = first == "help" || Cli::command().find_subcommand(first).is_some();
+    let parsed = Cli::try_parse_from(words);
+    let is_help = parsed.as_ref().is_err_and(|error| !error.use_stderr());
+    if is_help || first == "ask" || is_command && parsed.is_ok() {
+        return parsed;
+    }
+    let as_question = ["btw".into(), "ask".into()].into_iter().chain(words.iter().skip(1).cloned());
+    let as_question = Cli::try_parse_from(as_question);
+    let question = match &as_question {
+        Ok(Cli { command: Some(Command::Ask(ask)), .. }) => ask.question.clone(),
+        _ if is_command => return parsed,
+        _ => words.iter().skip(1).take(1).map(|word| word.to_string_lossy().into()).collect(),
+    };
+    match slips::find(&Cli::command(), &question).filter(|_| question[0] == first) {
+        Some(slip) => Err(slip.explain(&question, parsed.err())),
+        None if is_command => as_question,
+        None => parsed,
+    }
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -199,5 +206,31 @@ mod tests {
         for command in ["btw history", "btw history show 3", "btw sessions --all"] {
             assert_eq!(question(command), None);
         }
+    }
+
+    #[test]
+    fn a_slip_is_a_usage_error_that_offers_the_fix() {
+        for (line, fix) in [
+            ("sesions", "`btw sessions`"),
+            ("Doctor --json", "`btw doctor`"),
+            ("histroy", "`btw history`"),
+            ("history serch", "`btw history search`"),
+            ("history show", "<ID>"),
+            ("history show last", "invalid value"),
+            ("completions zssh", "zsh"),
+            ("serve --timeout 9", "--timeout"),
+            ("sessions --read", "--read"),
+        ] {
+            let words: Vec<_> =
+                ["btw"].into_iter().chain(line.split(' ')).map(OsString::from).collect();
+            let error = parse(&words).err().expect(line);
+            let message = error.to_string();
+            assert!(message.contains(fix) && message.contains("`btw ask "), "{message}");
+            assert_eq!(error.exit_code(), 2);
+        }
+        for words in ["why", "how", "sessions?", "sesions are slow"] {
+            assert_eq!(question(&format!("btw {words}")).as_deref(), Some(words));
+        }
+        assert_eq!(question("btw ask sesions").as_deref(), Some("sesions"));
     }
 }

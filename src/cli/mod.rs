@@ -9,6 +9,7 @@ mod format;
 mod lists;
 mod overlay;
 mod serve;
+mod slips;
 mod subject;
 mod text;
 
