@@ -82,3 +82,8 @@ fn token_of(scopes: &ScopeStack) -> Token {
         .find_map(|scope| SCOPES.iter().find(|(prefix, _)| scope.starts_with(prefix)));
     known.map_or(Token::Plain, |&(_, token)| token)
 }
+
+/// Whether `c` makes the text after it show in another order than it is written.
+pub(crate) fn is_bidi_control(c: char) -> bool {
+    matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}

@@ -75,5 +75,12 @@ fn read_text(path: &Path) -> Result<String> {
         File::open(path).and_then(|mut file| read(&mut file))
     };
     Question::check_context(length.map_err(|cause| Error::unreadable(path, cause))?)?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
+    let (text, encoding, had_errors) = encoding_rs::UTF_8.decode(&bytes);
+    if had_errors || text.contains('\0') {
+        let (path, encoding) = (path.display(), encoding.name());
+        super::note(&format!(
+            "{path} is not valid {encoding} text, so some of it is garbled. Save it as UTF-8."
+        ));
+    }
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }

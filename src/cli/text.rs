@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use crate::event::now_ms;
+use crate::highlight::is_bidi_control;
 use crate::{Started, Tokens};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
@@ -24,7 +25,7 @@ pub(super) fn printable(text: &str) -> String {
         '\r' => None,
         // Unicode has a picture for each of these.
         '\0'..='\x1f' => char::from_u32(0x2400 + u32::from(c)),
-        c if c.is_control() => Some(char::REPLACEMENT_CHARACTER),
+        c if c.is_control() || is_bidi_control(c) => Some(char::REPLACEMENT_CHARACTER),
         c => Some(c),
     };
     text.chars().filter_map(visible).collect()
@@ -34,7 +35,7 @@ pub(super) fn printable(text: &str) -> String {
 pub(super) fn json(value: &impl serde::Serialize) -> String {
     let json = serde_json::to_string(value).unwrap_or_default();
     json.chars().fold(String::with_capacity(json.len()), |mut safe, c| {
-        let _ = if c.is_control() {
+        let _ = if c.is_control() || is_bidi_control(c) {
             write!(safe, "\\u{:04x}", u32::from(c))
         } else {
             safe.write_char(c)
@@ -102,6 +103,8 @@ mod tests {
     #[test]
     fn control_characters_become_visible() {
         assert_eq!(printable("a\x1b[2J\x07\u{9b}\r\n\tb"), "a␛[2J␇\u{fffd}\n\tb");
+        assert_eq!(printable("rm \u{202e}x\u{2066} שלום"), "rm \u{fffd}x\u{fffd} שלום");
+        assert_eq!(json(&"\u{202e}"), r#""\u202e""#);
         assert_eq!(json(&"\x1b\u{9b}\x7f"), r#""\u001b\u009b\u007f""#);
     }
 }

@@ -44,6 +44,7 @@ pub(super) fn to_html(text: &str) -> String {
     });
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events);
+    let html = html.replace(highlight::is_bidi_control, "\u{fffd}");
     SANITISER.clean(&html).to_string()
 }
 
