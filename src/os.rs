@@ -65,6 +65,20 @@ pub(crate) fn write_private(path: &Path, content: &[u8]) -> Result<()> {
     write().map_err(|cause| Error::storage(path, cause))
 }
 
+/// Locks `file`, unless another process holds it for all of `patience`. Blocks.
+#[cfg(feature = "host")]
+pub(crate) fn lock_within(file: &File, patience: Duration) -> io::Result<bool> {
+    let since = std::time::Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(true),
+            Err(fs::TryLockError::Error(cause)) => return Err(cause),
+            Err(_) if since.elapsed() >= patience => return Ok(false),
+            Err(_) => std::thread::sleep(Duration::from_millis(2)),
+        }
+    }
+}
+
 /// A number that changes when any of the files is written, replaced, created or removed.
 pub(crate) fn stamp(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -186,14 +200,27 @@ pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()> + Send> {
     use tokio::signal::unix::{SignalKind, signal};
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
+    // To listen for it would undo `nohup`.
+    let mut hangup = (!ignores_hangup()).then(|| signal(SignalKind::hangup())).transpose()?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
+            Some(()) = async { hangup.as_mut()?.recv().await } => {}
         }
     })
+}
+
+#[cfg(feature = "cli")]
+fn ignores_hangup() -> bool {
+    use std::io::IsTerminal;
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    match mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()) {
+        Some(ignored) => ignored & 1 == 1,
+        // Only Linux tells, but `nohup` also takes the output off the terminal.
+        None => !io::stdout().is_terminal() && !io::stderr().is_terminal(),
+    }
 }
 
 /// Resolves when nothing reads standard output any more, without waiting for a write to fail.

@@ -34,7 +34,9 @@ pub(super) async fn serve(listen: Option<SocketAddr>, json: bool) -> anyhow::Res
 pub(super) async fn page() -> anyhow::Result<()> {
     let home = Home::find()?;
     let address = async { Connection::call(&home, || Call::Page).await?.receive::<String>().await };
-    Ok(say(&address.await.context("no server is running. Start one with `btw serve`.")?)?)
+    Ok(say(&address
+        .await
+        .context("no server is running, or it does not respond. Start one with `btw serve`.")?)?)
 }
 
 pub(super) async fn acp(harness: Option<String>) -> anyhow::Result<()> {

@@ -14,6 +14,8 @@ use crate::{Error, ErrorKind, Result, os};
 
 /// `BTW_HOME` may name a folder that has a `run/` of its own, whose contents must never be swept.
 const PREFIX: &str = "btw-";
+/// Whoever holds the lock for longer has been stopped, and is not waited for.
+const JOIN_PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);
 
 pub(super) struct Owner {
     pub name: String,
@@ -31,10 +33,11 @@ impl Owner {
         let failed = |cause| Error::storage(&run, cause);
         // Without this, a sweep could take a new folder before its owner has locked it.
         let joining = File::open(&run).map_err(failed)?;
-        joining.lock().map_err(failed)?;
+        let may_sweep = os::lock_within(&joining, JOIN_PATIENCE).map_err(failed)?;
 
         let database = Database::open(&data.join("btw.sqlite"))?;
-        let is_alive = |folder: &Path| File::open(folder).is_ok_and(|it| it.try_lock().is_err());
+        let is_alive =
+            |folder: &Path| !may_sweep || File::open(folder).is_ok_and(|it| it.try_lock().is_err());
         let entries = fs::read_dir(&run).map_err(failed)?.flatten();
         let is_ours =
             |entry: &fs::DirEntry| entry.file_name().to_string_lossy().starts_with(PREFIX);

@@ -1,11 +1,12 @@
 //! The owner-only socket by which `btw ask` uses a running server, and so its spares.
 //!
-//! The caller sends one line and gets lines back. Closing its half cancels the question. The
-//! format is private: the folder of links to the sockets is named for btw's version.
+//! Once greeted, the caller sends one line and gets lines back. Closing its half cancels the
+//! question. The format is private: the folder of links to the sockets is named for btw's version.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
 use serde::de::DeserializeOwned;
@@ -20,6 +21,8 @@ use crate::host::home::Home;
 use crate::host::inquiry::Inquiry;
 use crate::os::{self, socket};
 use crate::{Error, Result};
+
+const GREETING_PATIENCE: Duration = Duration::from_millis(750);
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Call {
@@ -86,10 +89,12 @@ impl Drop for Link {
 pub(crate) struct Connection(Framed<socket::Stream, LinesCodec>);
 
 impl Connection {
-    /// `None` if no server is running.
+    /// `None` if no server is running, or if it is too slow to greet. It has then been sent
+    /// nothing, so it cannot answer as well once it wakes.
     pub async fn call(home: &Home, call: impl FnOnce() -> Call) -> Option<Self> {
         let stream = Link::newest(home).await?;
         let mut connection = Self(Framed::new(stream, LinesCodec::new()));
+        tokio::time::timeout(GREETING_PATIENCE, connection.receive::<()>()).await.ok()??;
         connection.send(&call()).await?;
         Some(connection)
     }
@@ -116,6 +121,7 @@ impl Connection {
 
 pub(super) async fn serve(site: Arc<Site>, stream: socket::Stream) {
     let mut caller = Connection(Framed::new(stream, LinesCodec::new()));
+    caller.send(&()).await;
     match caller.receive_call().await {
         Some(Call::Ask(request)) => {
             let (mut answer, mut is_cancelled) = (site.hub.answer(request).await, false);
