@@ -8,11 +8,11 @@ use std::time::Instant;
 use axum::body::{Body, Bytes};
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
-use axum::response::{IntoResponse, Response};
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
 use futures_util::{StreamExt, stream};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
@@ -82,7 +82,7 @@ async fn respond(
         return Json(json!({"input_tokens": 100, "totalTokens": 100})).into_response();
     }
     let Some(dialect) = dialects::of(&path).filter(|_| method == Method::POST) else {
-        return failure(404);
+        return failure(404, None);
     };
     let body = serde_json::from_slice(&body).unwrap_or_default();
     let request = ModelRequest { provider: sender(&path, dialect), path, headers, body, at };
@@ -92,7 +92,7 @@ async fn respond(
         (dialects::whole(dialect, &request, &reply), dialects::stream(dialect, &request, &reply));
     recorder.requests.send_modify(|requests| requests.push(request));
     match reply.status {
-        Some(status) => return failure(status),
+        Some(status) => return failure(status, reply.error),
         None if !is_streamed => return Json(whole).into_response(),
         None => {}
     }
@@ -123,9 +123,10 @@ fn sender(path: &str, dialect: Dialect) -> &'static str {
     named.or(speaker).map_or("", |provider| provider.name)
 }
 
-fn failure(status: u16) -> Response {
-    let error =
+fn failure(status: u16, details: Option<(Value, Vec<(&'static str, String)>)>) -> Response {
+    let plain =
         json!({"type": "api_error", "code": status, "message": format!("scripted {status}")});
+    let (error, headers) = details.unwrap_or((plain, Vec::new()));
     let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    (status, Json(json!({"type": "error", "error": error}))).into_response()
+    (status, AppendHeaders(headers), Json(json!({"type": "error", "error": error}))).into_response()
 }

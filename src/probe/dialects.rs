@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::script::{ModelRequest, Reply};
+use super::script::{Ending, ModelRequest, Reply};
 use crate::event::new_id;
 use crate::provider::probe::Dialect;
 
@@ -16,7 +16,7 @@ pub(super) struct Stream {
 
 pub(super) fn of(path: &str) -> Option<Dialect> {
     match path.rsplit(['/', ':']).next()? {
-        "messages" => Some(Dialect::Messages),
+        "messages" | "invoke" | "invoke-with-response-stream" => Some(Dialect::Messages),
         "responses" => Some(Dialect::Responses),
         "generateContent" | "streamGenerateContent" => Some(Dialect::GenerateContent),
         _ => None,
@@ -89,7 +89,12 @@ fn messages(request: &ModelRequest, reply: &Reply) -> Stream {
             stop(index),
         ]);
     }
-    let reason = if reply.tool.is_some() { "tool_use" } else { "end_turn" };
+    let reason = match reply.ending {
+        Ending::Finished if reply.tool.is_some() => "tool_use",
+        Ending::Finished => "end_turn",
+        Ending::OutputLimit => "max_tokens",
+        Ending::Refusal => "refusal",
+    };
     stream
         .closing
         .push(json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage()}));
@@ -128,9 +133,14 @@ fn responses(reply: &Reply) -> Stream {
         (call["name"], call["call_id"]) = (name.into(), id("call").into());
         stream.closing.push(done(&call));
     }
-    stream.closing.push(
-        json!({"type": "response.completed", "response": {"id": response, "usage": usage()}}),
-    );
+    let incomplete = |reason| json!({"type": "response.incomplete", "response": {"id": response, "incomplete_details": {"reason": reason}}});
+    stream.closing.push(match reply.ending {
+        Ending::Finished => {
+            json!({"type": "response.completed", "response": {"id": response, "usage": usage()}})
+        }
+        Ending::OutputLimit => incomplete("max_output_tokens"),
+        Ending::Refusal => incomplete("content_filter"),
+    });
     stream
 }
 
@@ -153,6 +163,13 @@ fn generate_content(reply: &Reply) -> Stream {
             .map(|text| candidate(&json!({"text": text, "thought": true}), None))
             .collect(),
         deltas: reply.deltas.iter().map(|text| candidate(&json!({"text": text}), None)).collect(),
-        closing: vec![candidate(&last, Some("STOP"))],
+        closing: vec![candidate(
+            &last,
+            Some(match reply.ending {
+                Ending::Finished => "STOP",
+                Ending::OutputLimit => "MAX_TOKENS",
+                Ending::Refusal => "SAFETY",
+            }),
+        )],
     }
 }

@@ -10,4 +10,4 @@ mod script;
 
 pub use api::ModelApi;
 pub use sandbox::Sandbox;
-pub use script::{ModelRequest, ModelRequest as Request, Reply};
+pub use script::{Ending, ModelRequest, ModelRequest as Request, Reply};

@@ -81,10 +81,22 @@ pub struct Reply {
     /// Called after the text. An input that is a string makes it a free-form tool.
     pub tool: Option<(String, Value)>,
     pub status: Option<u16>,
+    /// The `error` in the body that comes with that status, and the response's headers.
+    pub error: Option<(Value, Vec<(&'static str, String)>)>,
+    pub ending: Ending,
     /// Keeps the stream open after the text, until this is cancelled.
     pub hold: Option<CancellationToken>,
     /// Ends the stream after the text, without its closing events.
     pub cut: bool,
+}
+
+/// Why the model stops.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Ending {
+    #[default]
+    Finished,
+    OutputLimit,
+    Refusal,
 }
 
 impl Reply {
@@ -115,6 +127,12 @@ impl Reply {
 
     pub fn status(status: u16) -> Self {
         Self { status: Some(status), ..Self::default() }
+    }
+
+    /// Fails with `status`, and gives `kind` and `message` as the reason.
+    pub fn error(status: u16, kind: &str, message: &str) -> Self {
+        let error = json!({"type": kind, "code": kind, "message": message});
+        Self { error: Some((error, Vec::new())), ..Self::status(status) }
     }
 
     pub fn held(self, until: &CancellationToken) -> Self {
