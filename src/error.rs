@@ -59,6 +59,29 @@ pub enum ErrorKind {
     Refusal,
 }
 
+/// A cause that is finer than its [`ErrorKind`], and that has a remedy of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// The account has used up its allowance for now.
+    UsageLimit,
+    /// The account has no money left.
+    NoCredit,
+    /// The prompt is too long for the model.
+    ContextWindow,
+    /// The answer was cut at the model's limit.
+    OutputLimit,
+    /// The API knows the account, but does not let it do this.
+    Forbidden,
+    /// The question would not go to the provider that holds the conversation.
+    Route,
+    /// A setting of the user's or an administrator's rules the seal out.
+    Policy,
+    /// The CLI was seen to break the seal.
+    Unsealed,
+}
+
 /// A failure, with a message that says what happened and what to do.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
@@ -68,12 +91,19 @@ pub struct Error {
     pub kind: ErrorKind,
     /// Text for a person. It may quote a CLI, so treat it as untrusted.
     pub message: String,
+    /// The finer cause, where one is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
 }
 
 impl Error {
     /// An error of `kind`.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), reason: None }
+    }
+
+    pub(crate) fn because(self, reason: Reason) -> Self {
+        Self { reason: Some(reason), ..self }
     }
 
     /// A failure to use one of btw's own files.

@@ -27,6 +27,9 @@ pub enum AgentEvent {
         /// Text to append.
         delta: String,
     },
+    /// The model is thinking. Any text so far stands. Main turns leave it out.
+    #[non_exhaustive]
+    Thinking {},
     /// The agent called a tool. Never part of a side question.
     #[non_exhaustive]
     ToolUse {
@@ -109,7 +112,7 @@ impl AgentEvent {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Started {
-    /// `claude`, `codex` or `gemini`.
+    /// The agent whose CLI answers, such as `claude`.
     pub provider: String,
     /// The model, or `None` for the CLI's default.
     pub model: Option<String>,

@@ -39,8 +39,8 @@ mod transcript;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use agent::{Launch, Output, Process};
-pub use error::{Error, ErrorKind, Result};
+pub use agent::{Effort, Launch, Output, Process};
+pub use error::{Error, ErrorKind, Reason, Result};
 pub use event::{AgentEvent, AnswerChunk, Message, Started, Tokens};
 #[cfg(feature = "host")]
 pub use host::{Answer, Btw};

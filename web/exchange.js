@@ -3,18 +3,30 @@
  * @typedef {object} Exchange
  * @property {string} question
  * @property {string} answer
- * @property {"waiting" | "retrying" | "streaming" | "answered" | "cancelled" | "failed"} phase
+ * @property {"waiting" | "thinking" | "retrying" | "streaming" | "answered" | "cancelled" | "failed"} phase
  * @property {number} askedMs
  * @property {number} [endedMs] Absent while it runs, and for one from the history.
  * @property {string} [requestId]
  * @property {string} [message] Why it is retrying, or why it failed.
+ * @property {boolean} [isCut] It failed part-way, and a follow-up can continue it.
  * @property {Started} [started]
  * @property {Cost} [cost]
  */
 
+const MODEL_FIELD = "The Model field below takes any name.";
+
+/** What the page offers for an error, by its reason or else its kind. @type {Record<string, string>} */
+const CONTROLS = {
+  model_refused: MODEL_FIELD,
+  context_window: MODEL_FIELD,
+  refusal: MODEL_FIELD,
+  tool_call: "“Look at the files” allows that.",
+  route: "To send it all the same, ask in a terminal with btw --provider.",
+};
+
 /** @param {Exchange | undefined} exchange */
 export function isRunning(exchange) {
-  return ["waiting", "retrying", "streaming"].includes(exchange?.phase ?? "");
+  return ["waiting", "thinking", "retrying", "streaming"].includes(exchange?.phase ?? "");
 }
 
 /**
@@ -30,6 +42,8 @@ export function changes(exchange, event) {
       return { cost: event };
     case "assistant_text":
       return { phase: "streaming", answer: exchange.answer + event.delta };
+    case "thinking":
+      return { phase: "thinking" };
     case "status":
       return { phase: "retrying", answer: "", message: event.message };
     case "done":
@@ -49,9 +63,13 @@ export function fromHistory({ question, answer, askedMs, error }) {
   return { question, answer, askedMs, phase: "answered", ...(error && failure(error)) };
 }
 
-/** @param {Failure} error @returns {Pick<Exchange, "phase" | "message">} */
-function failure({ kind, message }) {
-  return { phase: kind === "cancelled" ? "cancelled" : "failed", message };
+/** @param {Failure} error @returns {Pick<Exchange, "phase" | "message" | "isCut">} */
+function failure({ kind, reason, message }) {
+  return {
+    phase: kind === "cancelled" ? "cancelled" : "failed",
+    message: [message, CONTROLS[reason ?? ""] ?? CONTROLS[kind]].filter(Boolean).join(" "),
+    isCut: kind === "timeout" || reason === "output_limit",
+  };
 }
 
 /** The model, the time, the tokens, and how much of the conversation was sent. @param {Exchange} exchange */

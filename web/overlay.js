@@ -2,7 +2,7 @@ import { announce, button, copyButton, el, field, saved, setText } from "./dom.j
 import { facts, isRunning } from "./exchange.js";
 import { Markdown } from "./markdown.js";
 
-const LABELS = { waiting: "Waiting", retrying: "Retrying", streaming: "Answering", answered: "Answered", cancelled: "Cancelled", failed: "Failed" };
+const LABELS = { waiting: "Waiting", thinking: "Thinking", retrying: "Retrying", streaming: "Answering", answered: "Answered", cancelled: "Cancelled", failed: "Failed" };
 const CLOCK_MS = 100;
 const LINE_PX = 40;
 

@@ -43,7 +43,7 @@ export class Thread extends EventTarget {
    * @param {number} since The first exchange to carry along.
    */
   async ask(question, model, since) {
-    const carried = this.exchanges.slice(since).filter((it) => it.answer && it.phase !== "failed" && it.question !== question);
+    const carried = this.exchanges.slice(since).filter((it) => it.answer && (it.phase !== "failed" || it.isCut) && it.question !== question);
     const earlier = carried.map(({ question, answer }) => ({ question, answer }));
     /** @type {Exchange} */
     const exchange = { question, answer: "", phase: "waiting", askedMs: Date.now() };

@@ -32,6 +32,7 @@ interface Cost {
 
 interface Failure {
   kind: string;
+  reason?: string;
   message: string;
 }
 
@@ -42,6 +43,7 @@ type AgentEvent =
   | { type: "assistant_text" | "reasoning"; delta: string }
   | { type: "tool_use"; toolUseId: string; tool: string; input: unknown }
   | { type: "tool_result"; toolUseId: string; output: string; isError: boolean }
+  | { type: "thinking" }
   | { type: "status"; message: string }
   | { type: "done"; response: string };
 

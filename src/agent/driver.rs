@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, VecDeque};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use super::fault::{api_error, model_error};
 use crate::preview::Preview;
-use crate::{AgentEvent, Error, ErrorKind};
+use crate::{AgentEvent, Error, ErrorKind, Reason};
 
 pub(crate) trait Driver: Send {
     /// Starts the handshake, which ends in [`Signal::Ready`] or [`Signal::Failed`].
@@ -18,7 +19,7 @@ pub(crate) trait Driver: Send {
     /// Takes one line of the CLI's standard output. Unknown frames are ignored.
     fn frame(&mut self, frame: &Value, out: &mut Effects);
 
-    /// Takes one line of the CLI's standard error.
+    /// Takes one line of the CLI's standard error, or one of its output that is no frame.
     fn diagnostic(&mut self, _line: &str, _out: &mut Effects) {}
 
     /// Starts a turn, which ends in [`Signal::Finished`] or [`Signal::Failed`]. `context` is
@@ -71,6 +72,11 @@ impl Effects {
         }
     }
 
+    /// For a model whose reasoning may never be shown.
+    pub fn thinking(&mut self) {
+        self.event(AgentEvent::Thinking {});
+    }
+
     pub fn tool_use(&mut self, id: &str, tool: &str, input: Value) {
         self.previewed_tool_use(id, tool, input, Preview::of_kind("other"));
     }
@@ -86,6 +92,12 @@ impl Effects {
 
     pub fn fail(&mut self, kind: ErrorKind, message: impl Into<String>) {
         self.signal(Signal::Failed(Error::new(kind, message).into()));
+    }
+
+    /// Refuses a CLI that cannot be shown to be sealed.
+    pub fn refuse(&mut self, reason: Reason, message: impl Into<String>) {
+        let error = Error::new(ErrorKind::CliUnsupported, message).because(reason);
+        self.signal(Signal::Failed(error.into()));
     }
 }
 
@@ -161,32 +173,5 @@ pub(crate) enum Remedy {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self { error, remedy: None }
-    }
-}
-
-/// Sorts a model API's failure into the kinds that a user can act on.
-pub(crate) fn api_error(status: Option<u64>, message: &str) -> Error {
-    const NO_ACCOUNT: [&str; 4] =
-        ["api key", "not logged in", "unauthorized", "missing environment variable"];
-    const NO_MODEL: [&str; 6] =
-        ["not found", "not_found", "not supported", "not exist", "invalid model", "access"];
-    let lower = message.to_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
-    let kind = match status {
-        Some(404) => ErrorKind::ModelRefused,
-        // The second is how Google words it for a signed-in account.
-        None if says(&[" 404", "requested entity was not found"]) => ErrorKind::ModelRefused,
-        None | Some(400 | 403) if lower.contains("model") && says(&NO_MODEL) => {
-            ErrorKind::ModelRefused
-        }
-        Some(401 | 403) => ErrorKind::Auth,
-        None | Some(400) if says(&NO_ACCOUNT) => ErrorKind::Auth,
-        _ => ErrorKind::Api,
-    };
-    match status.map(|status| status.to_string()) {
-        Some(status) if !message.contains(&status) => {
-            Error::new(kind, format!("HTTP {status}: {message}"))
-        }
-        _ => Error::new(kind, message),
     }
 }

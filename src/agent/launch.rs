@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
+use super::Facts;
 use crate::meta::Env;
 use crate::{Error, ErrorKind, Result, os};
 
@@ -27,6 +28,12 @@ pub struct Launch {
     pub cwd: PathBuf,
     /// Its whole environment. This may hold credentials, so keep it out of files and logs.
     pub env: Env,
+    /// How long it should have to end by itself, once its input is closed, before any signal.
+    /// A signal would lose a token that it is refreshing. Zero for most launches.
+    pub grace: Duration,
+    /// The CLI, if this launch relies on its seal.
+    #[cfg_attr(not(feature = "host"), expect(dead_code, reason = "the bundled host proves it"))]
+    pub(crate) sealed: Option<&'static Facts>,
     pub(crate) max_output_bytes: Option<u64>,
     /// Ends the helper commands that run while the launch is prepared.
     pub(crate) abandoned: CancellationToken,
@@ -40,6 +47,17 @@ impl fmt::Debug for Launch {
 }
 
 impl Launch {
+    /// `program` with no arguments and no limits.
+    pub(crate) fn new(
+        program: PathBuf,
+        cwd: PathBuf,
+        env: Env,
+        abandoned: CancellationToken,
+    ) -> Self {
+        let (args, grace) = (Vec::new(), Duration::ZERO);
+        Self { program, args, cwd, env, grace, sealed: None, max_output_bytes: None, abandoned }
+    }
+
     /// A command with this program, arguments, folder and environment, and nothing inherited.
     pub fn command(&self) -> tokio::process::Command {
         let mut command = tokio::process::Command::new(&self.program);
@@ -85,6 +103,6 @@ pub(crate) fn ask_cli(launch: &Launch, args: &[&str]) -> Result<String> {
     let cause = &cause[cause.ceil_char_boundary(cause.len().saturating_sub(2048))..];
     Err(Error::new(
         ErrorKind::CliUnsupported,
-        format!("`{command}` failed ({cause}). Update the CLI."),
+        format!("`{command}` failed ({cause}). Check that it runs by itself, or update it."),
     ))
 }

@@ -1,6 +1,8 @@
 //! Running a CLI, whichever provider's it is.
 
 pub(crate) mod driver;
+mod effort;
+mod fault;
 mod launch;
 mod process;
 mod runner;
@@ -9,10 +11,12 @@ mod spec;
 mod turn;
 pub(crate) mod verdict;
 
+pub use effort::Effort;
+pub(crate) use fault::{is_tool_markup, tool_call_error};
 pub use launch::Launch;
 pub(crate) use launch::ask_cli;
 pub use process::{Output, Process};
 pub(crate) use runner::{Facts, PaneArgs, ReadOnly, Runner, is_sign_in_variable};
-pub(crate) use running::{Agent, tool_call_error};
-pub(crate) use spec::{Access, Folders, McpServer, Model, Resume, Spec};
+pub(crate) use running::Agent;
+pub(crate) use spec::{Access, Folders, McpServer, Model, Resume, Route, Spec};
 pub(crate) use turn::{Stage, amend, run_turn, start_afresh};

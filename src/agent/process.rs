@@ -5,6 +5,7 @@ use std::fmt;
 use futures_util::stream::{BoxStream, Stream, StreamExt};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use crate::Error;
 
@@ -32,17 +33,26 @@ impl Process {
     /// A process that reads `stdin` and does `output`. The end of `output` counts as its exit.
     /// Call this inside a Tokio runtime.
     pub fn new(
+        stdin: impl AsyncWrite + Send + Unpin + 'static,
+        output: impl Stream<Item = Output> + Send + 'static,
+    ) -> Self {
+        Self::until(CancellationToken::new(), stdin, output)
+    }
+
+    /// Like [`new`](Self::new), but `stdin` is closed on `stop` even while this is held.
+    pub(crate) fn until(
+        stop: CancellationToken,
         mut stdin: impl AsyncWrite + Send + Unpin + 'static,
         output: impl Stream<Item = Output> + Send + 'static,
     ) -> Self {
         let (input, mut lines) = mpsc::unbounded_channel::<String>();
         // A task of its own, so that a CLI that stops reading cannot stall its turn's timeout.
-        tokio::spawn(async move {
+        tokio::spawn(stop.run_until_cancelled_owned(async move {
             while let Some(line) = lines.recv().await
                 && stdin.write_all(line.as_bytes()).await.is_ok()
                 && stdin.flush().await.is_ok()
             {}
-        });
+        }));
         Self { input, output: output.fuse().boxed() }
     }
 }

@@ -6,11 +6,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::driver::{Answers, Driver, Effects, Failure, Ready, Signal};
 use super::{Access, Facts, Folders, Launch, Spec};
-use super::{Output, Process, verdict};
+use super::{Output, Process, fault, verdict};
 use crate::error::blocking;
 use crate::{AgentEvent, Error, ErrorKind, Result};
 
 const STDERR_TAIL_BYTES: usize = 2048;
+/// A CLI would go on for minutes, which suits a main turn but not a question.
+const MAX_SIDE_RETRIES: usize = 4;
 /// How argument parsers turn down a flag or a subcommand that an older CLI lacks.
 const TOO_OLD: [&str; 4] =
     ["unknown option", "unknown argument", "unexpected argument", "unrecognized subcommand"];
@@ -27,6 +29,9 @@ pub(crate) struct Agent {
     stderr_tail: String,
     output_left: u64,
     rejected_credentials: bool,
+    access: Access,
+    /// In this turn, since the model last got as far as a tool.
+    retries: usize,
 }
 
 impl Agent {
@@ -62,6 +67,8 @@ impl Agent {
             stderr_tail: String::new(),
             output_left: launch.max_output_bytes.unwrap_or(u64::MAX),
             rejected_credentials: false,
+            access: spec.access,
+            retries: 0,
         };
         agent.drive(|driver, out| driver.open(out));
         agent
@@ -87,7 +94,7 @@ impl Agent {
     }
 
     pub fn prompt(&mut self, context: &str, text: &str) {
-        self.rejected_credentials = false;
+        (self.rejected_credentials, self.retries) = (false, 0);
         self.drive(|driver, out| driver.prompt(context, text, out));
     }
 
@@ -120,6 +127,8 @@ impl Agent {
                         && let Ok(frame) = line.parse::<Value>()
                     {
                         self.drive(|driver, out| driver.frame(&frame, out));
+                    } else {
+                        self.drive(|driver, out| driver.diagnostic(&line, out));
                     }
                 }
                 Some(Output::Stderr(line)) => {
@@ -146,15 +155,21 @@ impl Agent {
     }
 
     fn refine(&mut self, signal: Signal) -> Signal {
+        let is_side = self.access != Access::Full;
         match signal {
+            Signal::Event(AgentEvent::ToolUse { .. }) => {
+                self.retries = 0;
+                signal
+            }
             Signal::Retrying(error) => {
                 // CLIs retry even what cannot succeed. One rejection may be an expired OAuth
                 // token, which the retry refreshes.
                 let hopeless = match error.kind {
                     ErrorKind::Auth => std::mem::replace(&mut self.rejected_credentials, true),
-                    kind => kind == ErrorKind::ModelRefused,
+                    kind => kind == ErrorKind::ModelRefused || is_side && error.reason.is_some(),
                 };
-                if hopeless {
+                self.retries += 1;
+                if hopeless || is_side && self.retries > MAX_SIDE_RETRIES {
                     return Signal::Failed(self.advise(&error).into());
                 }
                 Signal::Event(AgentEvent::Status { message: format!("retrying: {error}") })
@@ -167,28 +182,8 @@ impl Agent {
         }
     }
 
-    /// Adds the next step to a driver's account of what happened.
     fn advise(&self, error: &Error) -> Error {
-        let name = &self.name;
-        let cause = error.message[..error.message.floor_char_boundary(STDERR_TAIL_BYTES)]
-            .trim_end_matches('.');
-        let message = match error.kind {
-            ErrorKind::Auth => {
-                format!("{name} is not signed in ({cause}). {}.", self.facts.sign_in)
-            }
-            ErrorKind::ModelRefused => {
-                format!("{name} cannot use the model ({cause}). Choose another with --model.")
-            }
-            ErrorKind::Api => {
-                format!("the model API failed for {name} ({cause}). Try again in a moment.")
-            }
-            ErrorKind::CliUnsupported => {
-                format!("btw cannot use this {name}: {cause}. {}", self.update_advice())
-            }
-            ErrorKind::ToolCall => return tool_call_error(),
-            _ => error.message.clone(),
-        };
-        Error::new(error.kind, message)
+        fault::advise(error, &self.name, self.facts)
     }
 
     fn exited(&self, how: &str) -> Error {
@@ -197,7 +192,7 @@ impl Agent {
         if TOO_OLD.iter().any(|phrase| lower.contains(phrase)) {
             let message = format!(
                 "this {name} is too old for btw. {} It said:\n{tail}",
-                self.update_advice()
+                fault::update_advice(self.facts)
             );
             return Error::new(ErrorKind::CliUnsupported, message);
         }
@@ -207,17 +202,4 @@ impl Agent {
         );
         Error::new(ErrorKind::Crashed, message)
     }
-
-    fn update_advice(&self) -> String {
-        match self.facts.package {
-            "" => "Update it.".into(),
-            package => format!("Update it with `npm install -g {package}`, and run `btw doctor`."),
-        }
-    }
-}
-
-pub(crate) fn tool_call_error() -> Error {
-    let message = "the model called a tool instead of answering, and nothing ran. \
-                   Ask again, or let it look at the files (--read).";
-    Error::new(ErrorKind::ToolCall, message)
 }

@@ -6,9 +6,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::driver::Driver;
 use super::launch::MAX_SIDE_OUTPUT_BYTES;
-use super::{Launch, Runner};
-use crate::meta::{Env, env_path};
-use crate::{Error, ErrorKind, Result, os};
+use super::{Effort, Launch, Runner, is_sign_in_variable};
+use crate::meta::{Env, env_path, garbled, is_garbled};
+use crate::{Error, ErrorKind, Reason, Result, os};
 
 /// What a turn may do. Main turns, side sessions and side questions differ in nothing else.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,6 +70,26 @@ impl McpServer {
     }
 }
 
+/// Where a conversation's requests have gone, by the name that its log gives.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Route {
+    pub name: String,
+    /// False once the user has named who answers, and so agreed to any route that it takes.
+    pub is_binding: bool,
+}
+
+impl Route {
+    /// What it means that btw cannot take this route, for the reason `why`.
+    pub fn missed(&self, why: &str, remedy: &str) -> Result<()> {
+        let message = format!(
+            "this conversation went to {:?}, but {why}, so btw sent nothing. {remedy}.",
+            self.name
+        );
+        let error = Error::new(ErrorKind::Config, message).because(Reason::Route);
+        if self.is_binding { Err(error) } else { Ok(()) }
+    }
+}
+
 /// Everything that decides how a CLI is started.
 #[derive(Clone)]
 pub(crate) struct Spec {
@@ -83,6 +103,8 @@ pub(crate) struct Spec {
     pub env: Env,
     pub access: Access,
     pub model: Model,
+    pub effort: Effort,
+    pub route: Option<Route>,
     pub mode: Option<String>,
     pub resume: Resume,
     /// An editor's own servers. Only a main turn is ever given any.
@@ -113,6 +135,15 @@ impl Spec {
     /// wrong account.
     pub fn program(&self) -> Result<PathBuf> {
         let facts = self.runner.facts();
+        let matters = |name: &str| {
+            ["HOME", "PATH", facts.account_variable].contains(&name)
+                || name.starts_with("XDG_")
+                || is_sign_in_variable(facts, name)
+        };
+        if let Some((name, _)) = self.env.iter().find(|(name, it)| is_garbled(it) && matters(name))
+        {
+            return Err(garbled(name));
+        }
         if !self.cwd.is_dir() {
             let folder = self.cwd.display();
             let message =
@@ -152,13 +183,11 @@ impl Spec {
             return Err(Error::new(ErrorKind::BadRequest, message));
         }
         let mut launch = Launch {
-            program: self.program()?,
-            args: Vec::new(),
-            cwd: self.cwd.clone(),
-            env: self.env.clone(),
+            sealed: (self.access != Access::Full).then(|| self.runner.facts()),
             max_output_bytes: (self.access == Access::None).then_some(MAX_SIDE_OUTPUT_BYTES),
-            abandoned,
+            ..Launch::new(self.program()?, self.cwd.clone(), self.env.clone(), abandoned)
         };
+        launch.env.retain(|_, value| !is_garbled(value));
         if self.access != Access::Full {
             // CLIs leave sockets and error reports there, and the reports hold the conversation.
             let temporary = folders.scratch.join("tmp");

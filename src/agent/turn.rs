@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::driver::{Failure, Remedy, Signal};
 use super::spec::{Access, Model, Resume, Spec};
-use crate::{AgentEvent, Error, ErrorKind, Result};
+use crate::{AgentEvent, Effort, Error, ErrorKind, Reason, Result};
 
 /// The pauses before asking again, when the API is busy and the CLI has given up.
 const PAUSES: [Duration; 3] =
@@ -63,7 +63,10 @@ pub(crate) async fn run_turn(
             _ if !(amend(spec, &failure) || !was_prompted && start_afresh(spec, &failure)) => {
                 return Err(failure.error);
             }
-            Failure { remedy: None, error } if error.kind == ErrorKind::ModelRefused => {
+            Failure { remedy: None, error } if refuses_effort(error) => {
+                Some("the model takes no such effort, so it answers with the CLI's own")
+            }
+            Failure { remedy: None, error } if refuses_model(error) => {
                 Some("the model was refused, so the CLI's default answers")
             }
             _ => None,
@@ -84,6 +87,8 @@ async fn attempt(stage: &mut impl Stage, spec: &Spec, reply: &mut Reply) -> Resu
     stage.prompt(spec).await?;
     loop {
         match stage.next().await? {
+            // A pane shows the reasoning itself.
+            Signal::Event(AgentEvent::Thinking {}) if spec.access == Access::Full => {}
             Signal::Event(event) => {
                 reply.add(&event);
                 stage.show(event).await?;
@@ -103,14 +108,26 @@ pub(crate) fn amend(spec: &mut Spec, failure: &Failure) -> bool {
         (Some(Remedy::ModelId(id)), model) if model.name(None) == Some(id) => return false,
         (Some(Remedy::ModelId(id)), Model::Asked(_)) => spec.model = Model::Asked(id.clone()),
         (Some(Remedy::ModelId(id)), _) => spec.model = Model::Chosen(id.clone()),
-        (None, Model::Chosen(_) | Model::Cheap)
-            if failure.error.kind == ErrorKind::ModelRefused =>
-        {
+        (None, _) if refuses_effort(&failure.error) && spec.effort != Effort::Inherit => {
+            spec.effort = Effort::Inherit;
+        }
+        (None, Model::Chosen(_) | Model::Cheap) if refuses_model(&failure.error) => {
             spec.model = Model::Default;
         }
         _ => return false,
     }
     true
+}
+
+/// A cloud refuses a model in the same words as it refuses a key.
+fn refuses_model(error: &Error) -> bool {
+    error.kind == ErrorKind::ModelRefused || error.reason == Some(Reason::Forbidden)
+}
+
+fn refuses_effort(error: &Error) -> bool {
+    let message = error.message.to_lowercase().replace('_', " ");
+    matches!(error.kind, ErrorKind::Api | ErrorKind::ModelRefused)
+        && ["effort", "thinking level", "thinking budget"].iter().any(|it| message.contains(it))
 }
 
 /// Like [`amend`], for a failed handshake: a conversation that the CLI cannot resume or fork

@@ -116,7 +116,10 @@ pub(super) struct Ask {
     /// The model that answers [default: the conversation's own, or else a cheap one]
     #[arg(long, short, value_name = "M")]
     pub model: Option<String>,
-    /// Give up after this long [default: 120]
+    /// How hard the model thinks [default: low]
+    #[arg(long, value_name = "LEVEL", ignore_case = true)]
+    pub effort: Option<crate::Effort>,
+    /// Give up after this long [default: after 120 in which nothing comes]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
     /// Print one answer chunk a line

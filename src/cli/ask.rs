@@ -3,20 +3,27 @@
 use std::io::{self, IsTerminal, Write};
 use std::pin::pin;
 use std::process::ExitCode;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::io::AsyncWriteExt;
 
 use super::args::Ask;
 use super::backend::{Backend, Chunks};
 use super::format::{Format, Human, Json};
-use super::{INTERRUPTED, WRONG_USAGE, caller, is_closed_pipe, note, say, subject, text};
+use super::{INTERRUPTED, WRONG_USAGE, advice, caller, is_closed_pipe, note, say, subject, text};
 use crate::event::new_id;
 use crate::host::config::Config;
 use crate::host::home::Home;
 use crate::host::inquiry::{About, Inquiry};
+use crate::host::setup::Setup;
 use crate::meta::ambient_env;
+use crate::side::Clock;
 use crate::{AgentEvent, AnswerChunk, Error, Question, Result, os};
+
+/// How long whoever answers has to end the answer in its own words, before this does.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+const THINKING: &str = "thinking";
 
 enum Start {
     Answer(Chunks),
@@ -26,24 +33,47 @@ enum Start {
 
 pub(super) async fn run(args: &Ask) -> anyhow::Result<ExitCode> {
     let mut stop = pin!(os::stop_signal()?);
-    let backend = Backend::new(Home::find()?, ambient_env());
     let format: Box<dyn Format> = if args.json { Box::new(Json) } else { Box::new(Human::new()) };
     let mut screen = Screen::new(format, !args.json);
+    let setup = async {
+        Question::new("", args.question.join(" ")).check()?;
+        let setup = Setup { home: Home::find()?, env: ambient_env() };
+        Ok((setup.config().await?, Backend::new(setup.home, setup.env)))
+    };
+    let (config, backend) = match setup.await {
+        Ok(found) => found,
+        Err(error) => {
+            let is_blank = args.question.concat().trim().is_empty();
+            return Ok(screen.refuse(error, if is_blank { WRONG_USAGE } else { 1 }).await?);
+        }
+    };
+    config.warnings().iter().for_each(|warning| note(warning));
+    let limit = args.timeout.or(config.timeout());
+    let clock = Clock::start(limit);
+    screen.config = Some(config.clone());
 
     let start = async {
-        let request = request(args, &backend.home).await?;
-        if args.dry_run {
-            return backend.own().await?.prompt(request).await.map(Start::Prompt);
+        let request = request(args, &config).await?;
+        // Input that took long to come is no silence of the answer's.
+        clock.progress();
+        let start = async {
+            if args.dry_run {
+                return backend.own().await?.prompt(request).await.map(Start::Prompt);
+            }
+            backend.ask(request).await.map(Start::Answer)
+        };
+        tokio::select! {
+            started = start => started,
+            error = clock.run_out(Duration::ZERO) => Err(error),
         }
-        backend.ask(request).await.map(Start::Answer)
     };
     let outcome = tokio::select! {
         started = start => match started {
-            Ok(Start::Answer(chunks)) => screen.stream(chunks, stop).await,
+            Ok(Start::Answer(chunks)) => screen.stream(chunks, stop, &clock).await,
             Ok(Start::Prompt(prompt)) => say(&prompt).map(|()| ExitCode::SUCCESS),
-            Err(error) if args.question.concat().trim().is_empty() => screen.refuse(error, WRONG_USAGE).await,
             Err(error) => screen.refuse(error, 1).await,
         },
+        error = clock.run_out(Duration::ZERO), if limit.is_some() => screen.refuse(error, 1).await,
         () = &mut stop => screen.refuse(Error::cancelled(), INTERRUPTED).await,
     };
     screen.hide_spinner();
@@ -51,9 +81,8 @@ pub(super) async fn run(args: &Ask) -> anyhow::Result<ExitCode> {
     Ok(outcome?)
 }
 
-async fn request(args: &Ask, home: &Home) -> Result<Inquiry> {
-    Question::new("", args.question.join(" ")).check()?;
-    let (config, caller) = (Config::load(&home.config_file)?, caller()?);
+async fn request(args: &Ask, config: &Config) -> Result<Inquiry> {
+    let caller = caller()?;
     let about = subject::choose(args, &caller).await?;
     if let About::Terminal(session) = &about {
         let (provider, title, live) =
@@ -64,7 +93,7 @@ async fn request(args: &Ask, home: &Home) -> Result<Inquiry> {
             text::age(session.modified_ms)
         ));
     }
-    Ok(subject::request(args, about, &caller, &config))
+    Ok(subject::request(args, about, &caller, config))
 }
 
 struct Screen {
@@ -72,61 +101,96 @@ struct Screen {
     stdout: tokio::io::Stdout,
     /// Since when the spinner turns, until the first text.
     spinning: Option<Instant>,
+    is_thinking: bool,
+    config: Option<Config>,
+    /// The block and the request that the chunks have named, and who answers.
+    address: (String, String),
+    provider: String,
+    has_ended: bool,
 }
 
 impl Screen {
     fn new(format: Box<dyn Format>, may_spin: bool) -> Self {
         let spinning = (may_spin && io::stderr().is_terminal()).then(Instant::now);
-        Self { format, stdout: tokio::io::stdout(), spinning }
+        Self {
+            format,
+            stdout: tokio::io::stdout(),
+            spinning,
+            is_thinking: false,
+            config: None,
+            address: (String::new(), new_id()),
+            provider: String::new(),
+            has_ended: false,
+        }
     }
 
     async fn stream(
         &mut self,
         mut chunks: Chunks,
         stop: impl Future<Output = ()>,
+        clock: &Clock,
     ) -> io::Result<ExitCode> {
-        let status = tokio::select! {
-            shown = self.show_all(&mut chunks) => return shown,
-            () = stop => ExitCode::from(INTERRUPTED),
-            () = os::stdout_closed() => ExitCode::SUCCESS,
+        let (error, status) = tokio::select! {
+            shown = self.show_all(&mut chunks, clock) => return shown,
+            error = clock.run_out(PATIENCE) => (error, 1),
+            () = stop => (Error::cancelled(), INTERRUPTED),
+            () = os::stdout_closed() => (Error::cancelled(), 0),
         };
         chunks.cancel().await;
-        // The reader may have stalled, and must not keep the user from leaving.
-        match tokio::time::timeout(std::time::Duration::from_secs(1), self.show_all(&mut chunks))
-            .await
-        {
+        // The server or the reader may have stalled, and must not keep the user from leaving.
+        if status != 1 {
+            let _ = tokio::time::timeout(PATIENCE, self.show_all(&mut chunks, clock)).await;
+        }
+        match tokio::time::timeout(PATIENCE, self.refuse(error, status)).await {
             Ok(Err(error)) if !is_closed_pipe(&error) => Err(error),
-            _ => Ok(status),
+            _ => Ok(status.into()),
         }
     }
 
-    async fn show_all(&mut self, chunks: &mut Chunks) -> io::Result<ExitCode> {
+    async fn show_all(&mut self, chunks: &mut Chunks, clock: &Clock) -> io::Result<ExitCode> {
         loop {
             let chunk = tokio::select! {
                 chunk = chunks.next() => chunk,
                 () = tokio::time::sleep(text::SPINNER_STEP), if self.spinning.is_some() => {
-                    let frame = self.spinning.map_or(' ', |since| text::spinner(since.elapsed()));
-                    let _ = write!(io::stderr(), "\r{frame} ");
+                    self.turn_spinner();
                     continue;
                 }
             };
-            self.show(&chunk).await?;
-            match chunk.event {
-                AgentEvent::Done { .. } => return Ok(ExitCode::SUCCESS),
-                AgentEvent::Error(_) => return Ok(ExitCode::FAILURE),
-                _ => {}
+            clock.progress();
+            self.address = (chunk.block_id.clone(), chunk.request_id.clone());
+            let (is_last, has_failed) = (chunk.done, matches!(chunk.event, AgentEvent::Error(_)));
+            self.show(chunk).await?;
+            if is_last {
+                return Ok(u8::from(has_failed).into());
             }
         }
     }
 
     async fn refuse(&mut self, error: Error, status: u8) -> io::Result<ExitCode> {
-        self.show(&AnswerChunk::new("", &new_id(), AgentEvent::Error(error))).await?;
+        if !self.has_ended {
+            let (block, request) = &self.address;
+            self.show(AnswerChunk::new(block, request, AgentEvent::Error(error))).await?;
+        }
         Ok(status.into())
     }
 
-    async fn show(&mut self, chunk: &AnswerChunk) -> io::Result<()> {
-        let printed = self.format.chunk(chunk);
+    async fn show(&mut self, mut chunk: AnswerChunk) -> io::Result<()> {
         self.hide_spinner();
+        self.is_thinking = matches!(chunk.event, AgentEvent::Thinking {});
+        self.has_ended = chunk.done;
+        match &mut chunk.event {
+            AgentEvent::Started(started) => self.provider.clone_from(&started.provider),
+            AgentEvent::Error(error) => {
+                let others = |config| advice::other_clis(config, &ambient_env(), &self.provider);
+                if let Some(flag) =
+                    advice::flag(error, || self.config.iter().flat_map(others).collect())
+                {
+                    error.message = format!("{} {flag}", error.message);
+                }
+            }
+            _ => {}
+        }
+        let printed = self.format.chunk(&chunk);
         if !printed.stdout.is_empty() {
             self.spinning = None;
             self.stdout.write_all(printed.stdout.as_bytes()).await?;
@@ -138,9 +202,16 @@ impl Screen {
         Ok(())
     }
 
+    fn turn_spinner(&self) {
+        let frame = self.spinning.map_or(' ', |since| text::spinner(since.elapsed()));
+        let label = if self.is_thinking { THINKING } else { "" };
+        let _ = write!(io::stderr(), "\r{frame} {label}");
+    }
+
     fn hide_spinner(&self) {
         if self.spinning.is_some() {
-            let _ = write!(io::stderr(), "\r  \r");
+            let label = if self.is_thinking { THINKING.len() } else { 0 };
+            let _ = write!(io::stderr(), "\r  {:label$}\r", "");
         }
     }
 }

@@ -128,6 +128,8 @@ impl Trial {
             .with("cmd", program.display().to_string())
             .with("cmd:cwd", cwd.display().to_string());
         let launch = Launch {
+            grace: std::time::Duration::ZERO,
+            sealed: None,
             program: program.into(),
             args: Vec::new(),
             cwd,

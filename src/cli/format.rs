@@ -65,7 +65,9 @@ impl Format for Human {
             AgentEvent::Status { message } => self.note(message.clone()),
             AgentEvent::Error(error) => self.note(error.message.clone()),
             AgentEvent::Done { .. } => self.note(self.facts.describe(self.asked.elapsed())),
-            AgentEvent::Reasoning { .. } | AgentEvent::ToolResult { .. } => Printed::default(),
+            AgentEvent::Reasoning { .. }
+            | AgentEvent::Thinking {}
+            | AgentEvent::ToolResult { .. } => Printed::default(),
         }
     }
 }

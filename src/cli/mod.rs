@@ -1,5 +1,6 @@
 //! The `btw` command.
 
+mod advice;
 mod args;
 mod ask;
 mod backend;

@@ -13,7 +13,9 @@ use crate::{os, provider};
 
 pub(super) async fn serve(listen: Option<SocketAddr>, json: bool) -> anyhow::Result<()> {
     let stop = os::stop_signal()?;
-    let server = Server::start(Hub::open().await?, listen).await?;
+    let hub = Hub::open().await?;
+    hub.setup().config().await?.warnings().iter().for_each(|warning| note(warning));
+    let server = Server::start(hub, listen).await?;
     let announced = if json {
         say_json(&server.addresses)
     } else {

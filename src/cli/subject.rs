@@ -54,6 +54,7 @@ pub(super) fn request(args: &Ask, about: About, caller: &Caller, config: &Config
     Inquiry {
         provider: args.provider.clone().or(default),
         model: args.model.clone(),
+        effort: args.effort,
         budget: args.budget,
         timeout: args.timeout,
         earlier: (!args.follow_up).then(Vec::new),

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::meta::Env;
 use crate::side::session::Policy;
-use crate::{Error, ErrorKind, Result, provider};
+use crate::{Effort, Error, ErrorKind, Result, provider};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -19,6 +19,7 @@ pub(crate) struct Config {
     pub budget: Option<NonZeroUsize>,
     /// In seconds.
     timeout: Option<NonZeroU32>,
+    pub effort: Option<Effort>,
     pub history: bool,
     pub history_days: NonZeroU32,
     pub spares: u8,
@@ -92,6 +93,7 @@ impl Default for Config {
         Self {
             budget: None,
             timeout: None,
+            effort: None,
             history: true,
             history_days: const { NonZeroU32::new(30).unwrap() },
             spares: 3,
@@ -130,6 +132,23 @@ impl Config {
     /// The model for side questions and side sessions.
     pub fn model(&self, harness: &str, family: &str) -> Option<String> {
         entry(&self.btw.model, harness).or_else(|| entry(&self.btw.model, family)).cloned()
+    }
+
+    /// What is likely a mistake, but does not stop btw.
+    #[cfg(feature = "cli")]
+    pub fn warnings(&self) -> Vec<String> {
+        let families = self.harnesses.values().filter_map(|it| it.family.as_deref());
+        let built_in = provider::runners().map(|runner| runner.facts().name);
+        let mut known: Vec<_> = built_in.chain(self.harnesses.keys().map(String::as_str)).collect();
+        let offered = known.join(", ");
+        known.extend(families);
+        let is_known = |name: &&String| known.iter().any(|it| it.eq_ignore_ascii_case(name));
+        let warn = |name| {
+            format!(
+                "[btw.model] in config.toml names {name:?}, which is ignored. Use one of: {offered}."
+            )
+        };
+        self.btw.model.keys().filter(|name| !is_known(name)).map(warn).collect()
     }
 
     pub fn command(&self, provider: &str) -> Option<&str> {

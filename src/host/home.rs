@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 
-use crate::meta::{ambient_env, env_path};
-use crate::{Error, ErrorKind, Result};
+use crate::meta::{ambient_env, env_path, garbled, is_garbled};
+use crate::{Error, ErrorKind, Result, provider};
+
+const PLACES: [&str; 4] = ["BTW_HOME", "HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"];
 
 #[derive(Debug, Clone)]
 pub(crate) struct Home {
@@ -16,7 +18,14 @@ pub(crate) struct Home {
 impl Home {
     /// `BTW_HOME`, or else the platform's usual folders.
     pub fn find() -> Result<Self> {
-        if let Some(folder) = env_path(&ambient_env(), "BTW_HOME") {
+        let env = ambient_env();
+        // With one of these misread, another config or another account's logs would be used.
+        let accounts = provider::runners().map(|runner| runner.facts().account_variable);
+        let mut places = PLACES.into_iter().chain(accounts);
+        if let Some(name) = places.find(|name| env.get(*name).is_some_and(|it| is_garbled(it))) {
+            return Err(garbled(name));
+        }
+        if let Some(folder) = env_path(&env, "BTW_HOME") {
             return Self::at(&folder);
         }
         let usual = etcetera::choose_base_strategy().map_err(|_| {

@@ -48,6 +48,7 @@ impl Config {
         let harness = question.source.as_ref().map_or("", |source| source.meta.provider());
         let asked = question.model.asked.take().filter(|model| !model.trim().is_empty());
         question.model.asked = asked.or_else(|| self.model(harness, &self.family(harness)));
+        question.model.effort = question.model.effort.or(self.effort);
         question.timeout = question.timeout.or(self.timeout());
         question.budget =
             question.budget.or(self.budget.filter(|_| !is_side_session).map(Into::into));

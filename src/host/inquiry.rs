@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Effort;
 use crate::context::Exchange;
 use crate::meta::Env;
 use crate::provider::terminal::TerminalSession;
@@ -19,6 +20,7 @@ pub(crate) struct Inquiry {
     /// Has another provider than the conversation's own answer.
     pub provider: Option<String>,
     pub model: Option<String>,
+    pub effort: Option<Effort>,
     pub budget: Option<usize>,
     pub timeout: Option<Duration>,
     /// Exchanges to carry along, or `None` to take them from the history.
@@ -81,6 +83,7 @@ impl Inquiry {
             text: text.into(),
             provider: None,
             model: None,
+            effort: None,
             budget: None,
             timeout: None,
             earlier: Some(Vec::new()),

@@ -18,7 +18,7 @@ mod owner;
 mod pipeline;
 #[cfg(feature = "cli")]
 mod resolve;
-mod setup;
+pub(crate) mod setup;
 pub(crate) mod store;
 mod strays;
 pub(crate) mod topic;

@@ -4,7 +4,7 @@
 use std::io;
 use std::path::Path;
 use std::process::Stdio;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::stream;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
@@ -58,7 +58,7 @@ pub(super) fn spawn(
 
     let (report, reports) = broadcast::channel(STDERR_LINES);
     let stop = CancellationToken::new();
-    let supervising = supervise(group, stderr, report, stop.clone());
+    let supervising = supervise(group, stderr, report, stop.clone(), launch.grace);
     let supervisor = tokio::spawn(async move {
         supervising.await;
         drop(path);
@@ -67,7 +67,10 @@ pub(super) fn spawn(
     let output = stream::unfold(reader, |mut reader| async move {
         Some((reader.next().await.unwrap_or_else(Output::Lost), reader))
     });
-    Ok((Process::new(stdin, output), Running { stop: stop.drop_guard(), supervisor }))
+    Ok((
+        Process::until(stop.clone(), stdin, output),
+        Running { stop: stop.drop_guard(), supervisor },
+    ))
 }
 
 pub(super) type Tee = Box<dyn Fn(Vec<u8>) + Send>;
@@ -86,12 +89,16 @@ async fn supervise(
     stderr: ChildStderr,
     report: broadcast::Sender<Output>,
     stop: CancellationToken,
+    grace: Duration,
 ) {
     let mut relay = tokio::spawn(relay_stderr(stderr, report.clone()));
     stop.run_until_cancelled(group.leader.wait()).await;
+    if !grace.is_zero() {
+        let _ = tokio::time::timeout(grace, group.leader.wait()).await;
+    }
     let how = group.end().await.map_or_else(|cause| cause.to_string(), |status| status.to_string());
     // A daemon that left the group may still hold the pipe open.
-    let _ = tokio::time::timeout(std::time::Duration::from_millis(100), &mut relay).await;
+    let _ = tokio::time::timeout(Duration::from_millis(100), &mut relay).await;
     relay.abort();
     let _ = report.send(Output::Exited(how));
 }

@@ -34,7 +34,7 @@ pub(super) async fn question(
 ) -> Result<Question> {
     let mut question = Question::new(inquiry.about.block(), inquiry.text);
     (question.budget, question.timeout) = (inquiry.budget, inquiry.timeout);
-    question.model.asked = inquiry.model;
+    (question.model.asked, question.model.effort) = (inquiry.model, inquiry.effort);
     question.earlier = if let Some(earlier) = inquiry.earlier {
         earlier
     } else {

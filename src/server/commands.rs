@@ -58,6 +58,7 @@ struct Asking {
     question: String,
     context_snapshot: Option<String>,
     model: Option<String>,
+    effort: Option<crate::Effort>,
     budget: Option<usize>,
     timeout_ms: Option<u64>,
     earlier: Option<Vec<Exchange>>,
@@ -78,6 +79,7 @@ impl From<Asking> for Inquiry {
         let snapshot = asking.context_snapshot.filter(|snapshot| !snapshot.is_empty());
         Self {
             model: asking.model,
+            effort: asking.effort,
             budget: asking.budget,
             timeout: asking.timeout_ms.map(Duration::from_millis),
             earlier: (!asking.follow_up).then(|| asking.earlier.unwrap_or_default()),

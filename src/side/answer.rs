@@ -1,27 +1,34 @@
 //! One question's way from its source block to the last word of the answer.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
 use super::briefing::Briefing;
+use super::clock::Clock;
 use super::host::Host;
 use super::question::{Context, Question};
 use super::spares::{Key, Spares};
 use super::throwaway::{Throwaway, Throwaways};
 use crate::agent::driver::{Failure, Signal};
-use crate::agent::{Access, Agent, Spec, Stage, run_turn, tool_call_error};
+use crate::agent::{Access, Agent, Resume, Spec, Stage, is_tool_markup, run_turn, tool_call_error};
 use crate::context::Selection;
 use crate::error::blocking;
-use crate::{AgentEvent, AnswerChunk, Error, ErrorKind, Result, Started};
+use crate::{AgentEvent, AnswerChunk, Error, ErrorKind, Reason, Result, Started};
 
 const CONTAINER_NOTE: &str = "This pane runs in a container. The host's CLI answered.";
+/// If even this little of the conversation is too long, something else is.
+const MIN_BUDGET: usize = 1024;
+/// How often a long thought is announced again, so that the asker can tell it from a hang.
+const REMINDER: Duration = Duration::from_secs(30);
 
 pub(super) struct Answering<'a, H: Host> {
     throwaways: &'a Arc<Throwaways<H>>,
     spares: &'a Spares<H>,
     request: &'a str,
     question: &'a Question,
+    clock: &'a Clock,
     /// Given if the question may read files.
     briefing: Option<Briefing>,
     /// Held until the terminal chunk is out, so that cleaning up never delays it.
@@ -35,6 +42,9 @@ pub(super) struct Answering<'a, H: Host> {
     has_text: bool,
     /// A tool has been called since the last text.
     needs_break: bool,
+    /// The latest event, if it says why no text is coming.
+    stall: Option<AgentEvent>,
+    shown_at: Instant,
 }
 
 impl<'a, H: Host> Answering<'a, H> {
@@ -44,12 +54,14 @@ impl<'a, H: Host> Answering<'a, H> {
         request: &'a str,
         question: &'a Question,
         briefing: Option<Briefing>,
+        clock: &'a Clock,
     ) -> Self {
         Self {
             throwaways,
             spares,
             request,
             question,
+            clock,
             briefing,
             throwaway: None,
             unready: None,
@@ -58,6 +70,8 @@ impl<'a, H: Host> Answering<'a, H> {
             started: Started::default(),
             has_text: false,
             needs_break: false,
+            stall: None,
+            shown_at: Instant::now(),
         }
     }
 
@@ -67,12 +81,37 @@ impl<'a, H: Host> Answering<'a, H> {
             Some(briefing) => briefing.spec.clone(),
             None => self.prepare().await?,
         };
-        let answer = run_turn(self, &mut spec, &CancellationToken::new()).await?;
+        let answer = loop {
+            match run_turn(self, &mut spec, &CancellationToken::new()).await {
+                Err(error)
+                    if error.reason == Some(Reason::ContextWindow)
+                        && self.started.sent_bytes > MIN_BUDGET =>
+                {
+                    self.send_less(&mut spec).await?;
+                }
+                outcome => break outcome?,
+            }
+        };
+        if self.briefing.is_none() && is_tool_markup(&answer) {
+            return Err(tool_call_error());
+        }
         if answer.trim().is_empty() {
             let message = "the model's answer was empty. Ask again, or try another model.";
             return Err(Error::new(ErrorKind::EmptyAnswer, message));
         }
         Ok(answer)
+    }
+
+    /// Time that ran out while the API kept failing is the API's fault.
+    pub fn explain(&self, error: Error) -> Error {
+        match &self.stall {
+            Some(AgentEvent::Status { message }) if error.kind == ErrorKind::Timeout => {
+                let Some(cause) = message.strip_prefix("retrying: ") else { return error };
+                let message = format!("the model API kept failing ({cause}). Try again later.");
+                Error::new(ErrorKind::Api, message)
+            }
+            _ => error,
+        }
     }
 
     /// Publishes the terminal chunk. Only then is the block deleted and the spare replaced.
@@ -119,6 +158,23 @@ impl<'a, H: Host> Answering<'a, H> {
             ..Started::default()
         };
         Ok(spec)
+    }
+
+    /// Chooses again from the conversation, for a model that could not take so much.
+    async fn send_less(&mut self, spec: &mut Spec) -> Result<()> {
+        let budget = self.question.budget.unwrap_or(Question::DEFAULT_BUDGET);
+        let budget = (self.started.sent_bytes.min(budget) / 3).max(MIN_BUDGET);
+        let selection =
+            select(&self.throwaways.host, &self.question.clone().budget(budget)).await?;
+        self.prompt = self.question.prompt(&selection);
+        self.started.sent_bytes = selection.text.len();
+        if let Some(briefing) = &mut self.briefing {
+            (briefing.conversation, spec.resume) = (selection, Resume::Fresh);
+        }
+        let message = format!(
+            "the prompt was too long for the model, so btw sends less: a budget of {budget} bytes"
+        );
+        self.show(AgentEvent::Status { message }).await
     }
 
     fn agent(&mut self) -> Result<&mut Agent> {
@@ -176,8 +232,20 @@ impl<H: Host> Stage for Answering<'_, H> {
     }
 
     async fn show(&mut self, mut event: AgentEvent) -> Result<()> {
+        if !matches!(event, AgentEvent::Status { .. }) {
+            self.clock.progress();
+        }
+        if let AgentEvent::Reasoning { .. } = event {
+            event = AgentEvent::Thinking {};
+        }
+        let stalls = matches!(event, AgentEvent::Thinking {} | AgentEvent::Status { .. });
+        let before = std::mem::replace(&mut self.stall, stalls.then(|| event.clone()));
         match &mut event {
-            AgentEvent::Reasoning { .. } => return Ok(()),
+            AgentEvent::Thinking {}
+                if before == self.stall && self.shown_at.elapsed() < REMINDER =>
+            {
+                return Ok(());
+            }
             AgentEvent::ToolResult { .. } if self.briefing.is_none() => return Ok(()),
             AgentEvent::ToolUse { .. } => self.needs_break = self.has_text,
             AgentEvent::AssistantText { delta } => {
@@ -188,6 +256,7 @@ impl<H: Host> Stage for Answering<'_, H> {
             }
             _ => {}
         }
+        self.shown_at = Instant::now();
         self.publish(event).await;
         Ok(())
     }

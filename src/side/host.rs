@@ -28,7 +28,8 @@ pub trait Host: Send + Sync + 'static {
     /// Starts the block's CLI exactly as `launch` says, in a process group of its own.
     fn spawn(&self, block: &str, launch: &Launch) -> impl Future<Output = Result<Process>> + Send;
 
-    /// Ends the block's process group, if it has one, then removes the block and its folder.
+    /// Ends the block's process group, if it has one, after its [`Launch::grace`], then
+    /// removes the block and its folder.
     fn delete_block(&self, block: &str) -> impl Future<Output = Result<()>> + Send;
 
     /// Delivers a chunk on [`AnswerChunk::scope`]. It must not wait for a slow subscriber.

@@ -2,6 +2,7 @@
 
 mod answer;
 mod briefing;
+mod clock;
 mod host;
 mod question;
 mod service;
@@ -12,6 +13,8 @@ mod throwaway;
 
 pub(crate) use answer::select;
 pub(crate) use briefing::Briefing;
+#[cfg(feature = "cli")]
+pub(crate) use clock::Clock;
 pub use host::{Host, Source};
 pub(crate) use question::Context;
 pub use question::Question;

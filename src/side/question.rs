@@ -7,7 +7,7 @@ use super::host::{Host, Source};
 use super::spec::ModelWishes;
 use crate::context::{self, Exchange, Selection, Selector};
 use crate::provider::terminal::TerminalSession;
-use crate::{Error, ErrorKind, Result, Transcript};
+use crate::{Effort, Error, ErrorKind, Result, Transcript};
 
 /// A question about a block.
 #[derive(Debug, Clone)]
@@ -39,7 +39,6 @@ impl Question {
     pub const MAX_CONTEXT_BYTES: usize = 16 << 20;
 
     pub(crate) const DEFAULT_BUDGET: usize = 64 << 10;
-    pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_mins(2);
 
     /// Asks `text` about `block`, with the block's own transcript as context.
     pub fn new(block: impl Into<String>, text: impl Into<String>) -> Self {
@@ -82,13 +81,21 @@ impl Question {
         self
     }
 
+    /// Has the model think this hard. The default is [`Effort::Low`], on the standard tier.
+    #[must_use]
+    pub fn effort(mut self, effort: Effort) -> Self {
+        self.model.effort = Some(effort);
+        self
+    }
+
     /// Caps the conversation's part of the prompt. The default is 64 KiB.
     #[must_use]
     pub fn budget(self, bytes: usize) -> Self {
         Self { budget: Some(bytes), ..self }
     }
 
-    /// Caps the time until the answer is complete. The default is 120 seconds.
+    /// Caps the time until the answer is complete. By default it may take as long as it
+    /// keeps coming, and ends after 120 seconds in which nothing does.
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
@@ -129,14 +136,6 @@ impl Question {
             return Err(Error::new(ErrorKind::TooLarge, message));
         }
         Ok(())
-    }
-
-    pub(crate) fn timed_out(after: Duration) -> Error {
-        let seconds = after.as_secs_f64();
-        Error::new(
-            ErrorKind::Timeout,
-            format!("no complete answer in {seconds} s. Try again, or raise --timeout."),
-        )
     }
 
     /// The source that the question carries, or else its block on `host`.

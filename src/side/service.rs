@@ -5,6 +5,7 @@ use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::Semaphore;
@@ -13,6 +14,7 @@ use tokio_util::task::TaskTracker;
 
 use super::answer::Answering;
 use super::briefing::Briefing;
+use super::clock::Clock;
 use super::host::Host;
 use super::question::Question;
 use super::spares::Spares;
@@ -85,8 +87,9 @@ impl<H: Host> SideQuestions<H> {
             question.check().and_then(|()| admission.admit(&request, &cancelled, question.bytes()));
         self.throwaways.tasks.spawn(async move {
             let asked_ms = now_ms();
-            let mut answer = Answering::new(&throwaways, &spares, &request, &question, briefing);
-            let timeout = question.timeout.unwrap_or(Question::DEFAULT_TIMEOUT);
+            let clock = Clock::start(question.timeout);
+            let mut answer =
+                Answering::new(&throwaways, &spares, &request, &question, briefing, &clock);
             let work = async {
                 admitted?;
                 let _running = admission.running.acquire().await;
@@ -95,13 +98,14 @@ impl<H: Host> SideQuestions<H> {
                     .await
                     .map_err(|_| Error::internal("a panic"))?
             };
-            let outcome =
-                match cancelled.run_until_cancelled(tokio::time::timeout(timeout, work)).await {
-                    Some(Ok(outcome)) => outcome,
-                    Some(Err(_)) => Err(Question::timed_out(timeout)),
-                    None if throwaways.stopping.is_cancelled() => Err(Error::shut_down()),
-                    None => Err(Error::cancelled()),
-                };
+            let outcome = tokio::select! {
+                biased;
+                () = throwaways.stopping.cancelled() => Err(Error::shut_down()),
+                () = cancelled.cancelled() => Err(Error::cancelled()),
+                error = clock.run_out(Duration::ZERO) => Err(error),
+                outcome = work => outcome,
+            };
+            let outcome = outcome.map_err(|error| answer.explain(error));
             lock(&admission.open).remove(&request);
             let last = outcome.map_or_else(AgentEvent::Error, |text| {
                 AgentEvent::done(&question.text, asked_ms, text)
@@ -170,8 +174,6 @@ impl<H: Host> fmt::Debug for SideQuestions<H> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use futures_util::{StreamExt, stream};
     use serde_json::json;
     use tempfile::TempDir;
@@ -180,8 +182,10 @@ mod tests {
     use super::*;
     use crate::{AnswerChunk, Launch, Meta, Output, Process, Source};
 
-    /// Its CLI answers at once, and its clean-up always reports a failure.
+    /// Its clean-up always reports a failure.
     struct Stub {
+        /// Its CLI says a word a minute for this long.
+        minutes: usize,
         folder: TempDir,
         blocks: Mutex<Vec<String>>,
         bus: mpsc::UnboundedSender<AnswerChunk>,
@@ -199,9 +203,16 @@ mod tests {
         }
 
         async fn spawn(&self, _: &str, _: &Launch) -> Result<Process> {
-            let result =
-                Output::Stdout(json!({"type": "result", "result": "Because."}).to_string());
-            Ok(Process::new(tokio::io::sink(), stream::iter([result]).chain(stream::pending())))
+            let init = json!({"type": "system", "subtype": "init", "tools": [], "mcp_servers": []});
+            let word = json!({"type": "stream_event", "event": {"delta": {"text": "on "}}});
+            let slowly = stream::repeat(word).take(self.minutes).then(|word| async {
+                tokio::time::sleep(Duration::from_mins(1)).await;
+                word
+            });
+            let result = json!({"type": "result", "result": "Because."});
+            let frames = stream::iter([init]).chain(slowly).chain(stream::iter([result]));
+            let output = frames.map(|frame| Output::Stdout(frame.to_string()));
+            Ok(Process::new(tokio::io::sink(), output.chain(stream::pending())))
         }
 
         async fn delete_block(&self, block: &str) -> Result<()> {
@@ -214,15 +225,15 @@ mod tests {
         }
     }
 
-    fn questions() -> (SideQuestions<Stub>, mpsc::UnboundedReceiver<AnswerChunk>) {
+    fn questions(minutes: usize) -> (SideQuestions<Stub>, mpsc::UnboundedReceiver<AnswerChunk>) {
         let ((bus, chunks), folder) = (mpsc::unbounded_channel(), TempDir::new().unwrap());
         let data = folder.path().to_owned();
-        (SideQuestions::new(Stub { folder, blocks: Mutex::default(), bus }, data), chunks)
+        (SideQuestions::new(Stub { minutes, folder, blocks: Mutex::default(), bus }, data), chunks)
     }
 
     #[tokio::test]
     async fn a_failed_clean_up_does_not_fail_the_answer() {
-        let (questions, mut chunks) = questions();
+        let (questions, mut chunks) = questions(0);
         questions.ask(Question::new("pane", "why?"));
         let mut chunk = chunks.recv().await.unwrap();
         while !chunk.done {
@@ -234,8 +245,25 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
+    async fn only_a_given_timeout_cuts_an_answer_that_keeps_coming() {
+        let (questions, mut chunks) = questions(5);
+        let mut ends = Vec::new();
+        let question = Question::new("pane", "why?");
+        for question in [question.clone(), question.timeout(Duration::from_mins(3))] {
+            questions.ask(question);
+            let mut chunk = chunks.recv().await.unwrap();
+            while !chunk.done {
+                chunk = chunks.recv().await.unwrap();
+            }
+            ends.push(json!(chunk.event));
+        }
+        assert_eq!(ends[0]["response"], "on ".repeat(5));
+        assert_eq!(ends[1]["kind"], "timeout");
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn a_spare_is_dropped_after_ten_idle_minutes() {
-        let (questions, _chunks) = questions();
+        let (questions, _chunks) = questions(0);
         questions.keep_spares(1);
         questions.warm(&Question::new("pane", "")).await.unwrap();
         for (minutes, spares) in [(9, 1), (2, 0)] {

@@ -10,8 +10,7 @@ use tokio::sync::oneshot;
 
 use super::host::Host;
 use super::throwaway::{Throwaway, Throwaways};
-use crate::agent::verdict;
-use crate::agent::{Model, Spec};
+use crate::agent::{Effort, Model, Route, Spec, verdict};
 use crate::error::blocking;
 use crate::meta::Env;
 use crate::{Result, lock, os};
@@ -21,7 +20,7 @@ const MAX_IDLE: Duration = Duration::from_mins(10);
 /// What a spare must have in common with the question that it serves.
 #[derive(Clone)]
 pub(super) struct Key {
-    launch: (&'static str, PathBuf, Vec<String>, PathBuf, Env, Model),
+    launch: (&'static str, PathBuf, Vec<String>, PathBuf, Env, Model, Effort, Option<Route>),
     /// Changes with the CLI, its sign-in and its settings.
     stamp: u64,
 }
@@ -45,6 +44,8 @@ impl Key {
             spec.cwd.clone(),
             spec.env.clone(),
             spec.model.clone(),
+            spec.effort,
+            spec.route.clone(),
         );
         Ok(Self { launch, stamp: hasher.finish() })
     }

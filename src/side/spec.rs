@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::Source;
 use crate::Result;
-use crate::agent::{Access, Model, Resume, Runner, Spec};
+use crate::agent::{Access, Effort, Model, Resume, Route, Runner, Spec};
 use crate::meta::{Meta, env_path};
 use crate::provider;
 
@@ -19,13 +19,15 @@ const TERMINAL_VARIABLES: &str = "_ OLDPWD PWD SHLVL PS1 PS2 PROMPT* HIST* LINES
     GNOME_TERMINAL_* GHOSTTY_* VTE_* WT_* VSCODE_* STARSHIP_* ATUIN_* \
     SSH_TTY SSH_CLIENT SSH_CONNECTION XDG_SESSION_ID RUST_LOG TMPDIR";
 
-/// The models that could answer, in order of precedence.
+/// The models that could answer, in order of precedence, and how they are to be asked.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct ModelWishes {
     /// The request's, or else the one in config.
     pub asked: Option<String>,
     /// The one that a terminal session's log names.
     pub logged: Option<String>,
+    pub route: Option<Route>,
+    pub effort: Option<Effort>,
 }
 
 impl Source {
@@ -76,6 +78,11 @@ impl Source {
             env,
             access,
             model,
+            effort: match access {
+                Access::Full => Effort::Inherit,
+                _ => wishes.effort.unwrap_or_default(),
+            },
+            route: wishes.route,
             mode: args.mode.filter(|_| access == Access::Full),
             resume: Resume::Fresh,
             mcp_servers: Vec::new(),
@@ -150,7 +157,7 @@ mod tests {
     #[test]
     fn the_model_is_the_asked_one_then_the_sources_then_the_cheap_one() {
         let model = |args, asked: Option<&str>, access| {
-            let wishes = ModelWishes { asked: asked.map(String::from), logged: None };
+            let wishes = ModelWishes { asked: asked.map(String::from), ..ModelWishes::default() };
             pane(args).spec(wishes, access).unwrap().model
         };
         assert_eq!(model("-m own", Some("asked"), Access::None), Model::Asked("asked".into()));

@@ -13,6 +13,7 @@ use crate::{AgentEvent, ErrorKind};
 
 pub(super) enum Phase {
     Waiting,
+    Thinking,
     /// A side session is using this tool.
     Reading(String),
     Retrying(String),
@@ -62,6 +63,7 @@ impl Exchange {
             AgentEvent::Started(started) => self.facts.started = Some(started),
             AgentEvent::Cost { cost_usd, tokens } => self.facts.cost = Some((tokens, cost_usd)),
             AgentEvent::AssistantText { .. } => self.running = Some(Phase::Streaming),
+            AgentEvent::Thinking {} => self.running = Some(Phase::Thinking),
             AgentEvent::Status { message } => self.running = Some(Phase::Retrying(message)),
             AgentEvent::ToolUse { tool, input, .. } => {
                 self.running = Some(Phase::Reading(title(&describe_call(&tool, &input))));

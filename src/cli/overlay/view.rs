@@ -12,6 +12,7 @@ use super::app::App;
 use super::exchange::{Exchange, Phase};
 use super::menu::Menu;
 use super::wrap::wrap;
+use crate::cli::advice;
 use crate::cli::text::{self, printable};
 use crate::host::inquiry::About;
 
@@ -142,6 +143,7 @@ fn status_line(app: &App<'_>) -> Line<'static> {
             (text::spinner(exchange.elapsed()), printable(&exchange.facts()).dim());
         let (mark, detail) = match exchange.phase() {
             Phase::Waiting => (format!("{spinner} Waiting  ").fg(ACCENT), facts),
+            Phase::Thinking => (format!("{spinner} Thinking  ").fg(ACCENT), facts),
             Phase::Streaming => (format!("{spinner} Answering  ").fg(ACCENT), facts),
             Phase::Reading(call) => {
                 (format!("{spinner} Reading  ").fg(ACCENT), printable(call).dim())
@@ -149,7 +151,10 @@ fn status_line(app: &App<'_>) -> Line<'static> {
             Phase::Retrying(why) => ("↻ ".yellow(), printable(why).yellow()),
             Phase::Answered => ("✓ ".green(), facts),
             Phase::Cancelled => ("■ Cancelled  ".yellow(), "Ctrl-R asks again".dim()),
-            Phase::Failed => ("✗ Failed  ".red().bold(), "Ctrl-R tries again".dim()),
+            Phase::Failed => (
+                "✗ Failed  ".red().bold(),
+                exchange.asked.error.as_ref().map_or("", advice::key).dim(),
+            ),
         };
         Line::from(vec![mark, detail])
     };

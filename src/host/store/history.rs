@@ -10,7 +10,7 @@ use super::database::{Database, Json};
 use crate::context::Exchange;
 use crate::event::now_ms;
 use crate::host::setup::Setup;
-use crate::{AgentEvent, AnswerChunk, Error, ErrorKind, Result, lock};
+use crate::{AgentEvent, AnswerChunk, Error, ErrorKind, Reason, Result, lock};
 
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 /// More than this many exchanges would not fit in a follow-up anyway.
@@ -36,10 +36,17 @@ impl Asked {
             Some(error) if error.kind == ErrorKind::Cancelled && !self.answer.is_empty() => {
                 format!("{} [cancelled here]", self.answer)
             }
+            Some(error) if is_cut(error) && !self.answer.is_empty() => {
+                format!("{} [cut off here]", self.answer)
+            }
             Some(_) => return None,
         };
         Some(Exchange { question: self.question.clone(), answer })
     }
+}
+
+fn is_cut(error: &Error) -> bool {
+    error.kind == ErrorKind::Timeout || error.reason == Some(Reason::OutputLimit)
 }
 
 /// Which exchanges are meant. The default is all of them.

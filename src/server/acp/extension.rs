@@ -19,6 +19,7 @@ pub(super) struct Asking {
     session_id: String,
     question: String,
     model: Option<String>,
+    effort: Option<crate::Effort>,
     inline: Option<bool>,
 }
 
@@ -52,7 +53,12 @@ enum Level {
 pub(super) async fn side_question(client: &Connection, asking: Asking) -> Outcome<Handled> {
     let about = About::Block { id: asking.session_id, snapshot: None };
     let read = asking.inline != Some(true);
-    let request = Inquiry { model: asking.model, read, ..Inquiry::new(about, asking.question) };
+    let request = Inquiry {
+        model: asking.model,
+        effort: asking.effort,
+        read,
+        ..Inquiry::new(about, asking.question)
+    };
     let question = admit(client, request.clone()).await?;
     if !read {
         let mut answer = client.hub.answer(request).await;

@@ -1,0 +1,46 @@
+//! How long a model may think.
+
+use serde::{Deserialize, Serialize};
+
+/// How hard the model thinks before it answers. A model that lacks a level gets its nearest.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Effort {
+    /// The quickest
+    #[default]
+    Low,
+    /// More than low
+    Medium,
+    /// More than medium
+    High,
+    /// More than high
+    Xhigh,
+    /// The most that the model offers
+    Max,
+    /// The effort and the service tier that the CLI is set to
+    Inherit,
+}
+
+impl Effort {
+    pub(crate) const LEVELS: [Self; 5] =
+        [Self::Low, Self::Medium, Self::High, Self::Xhigh, Self::Max];
+
+    /// The name to give a CLI, unless its own setting stands.
+    pub(crate) fn level(self) -> Option<&'static str> {
+        ["low", "medium", "high", "xhigh", "max"].get(self as usize).copied()
+    }
+
+    /// Tokens to think in, for a model that takes a budget and no level.
+    pub(crate) fn budget(self) -> Option<u32> {
+        [1024, 4096, 16_384, 24_576, 24_576].get(self as usize).copied()
+    }
+
+    /// The highest level that is `offered` and not above this one.
+    pub(crate) fn among(self, offered: &[String]) -> Option<&'static str> {
+        self.level()?;
+        let lower = Self::LEVELS.into_iter().rev().filter(|level| *level <= self);
+        lower.filter_map(Self::level).find(|level| offered.iter().any(|it| it == level))
+    }
+}
