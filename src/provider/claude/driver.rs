@@ -6,17 +6,21 @@ use super::preview;
 use super::runner::{CHEAP_MODEL, READ_TOOLS};
 use crate::agent::Access;
 use crate::agent::driver::{
-    Answers, Driver, Effects, Failure, Permission, Ready, Remedy, Signal, api_error,
+    Answers, Driver, Effects, Failure, Permission, Ready, Remedy, Signal, api_error, model_error,
 };
 use crate::event::new_id;
 use crate::json::{content_text, count, items, some_text, text};
-use crate::{AgentEvent, Error, ErrorKind, Tokens};
+use crate::{AgentEvent, Error, ErrorKind, Reason, Tokens};
+
+const UNLISTED: &str = "it did not list its tools and MCP servers, so the seal is not shown";
 
 pub(super) struct StreamJson {
     access: Access,
     model: Option<String>,
     /// Claude reports the cost of the whole process, not of the turn.
     spent_usd: f64,
+    /// It has listed its tools, and had none too many.
+    is_checked: bool,
     turn: Option<Turn>,
     /// The id of a main turn's prompt, until Claude says that it has started on it.
     queued: Option<String>,
@@ -42,6 +46,7 @@ impl StreamJson {
             access,
             model: model.map(String::from),
             spent_usd: 0.0,
+            is_checked: access == Access::Full,
             turn: None,
             queued: None,
             is_overtaken: false,
@@ -85,7 +90,7 @@ impl StreamJson {
         }
     }
 
-    fn check_tools(&self, init: &Value, out: &mut Effects) {
+    fn check_tools(&mut self, init: &Value, out: &mut Effects) {
         let allowed: &[&str] = match self.access {
             Access::Full => return,
             Access::ReadOnly => &READ_TOOLS,
@@ -95,10 +100,12 @@ impl StreamJson {
         let servers = items(&init["mcp_servers"]).iter().map(|server| text(&server["name"]));
         let extra: Vec<_> = tools.chain(servers).collect();
         if !extra.is_empty() {
-            out.fail(
-                ErrorKind::CliUnsupported,
-                format!("it started with tools: {}", extra.join(", ")),
-            );
+            return out
+                .refuse(Reason::Unsealed, format!("it started with tools: {}", extra.join(", ")));
+        }
+        self.is_checked = init["tools"].is_array() && init["mcp_servers"].is_array();
+        if !self.is_checked {
+            out.fail(ErrorKind::CliUnsupported, UNLISTED);
         }
     }
 
@@ -110,18 +117,28 @@ impl StreamJson {
         if result["is_error"] == true || text(&result["subtype"]).starts_with("error") {
             let message =
                 some_text(&result["result"]).unwrap_or_else(|| content_text(&result["errors"]));
+            let status = result["api_error_status"].as_u64();
             let error = match (turn.failure.as_str(), text(&result["subtype"])) {
+                _ if result["api_error"] == "usage_limit_reached" => {
+                    model_error(Reason::UsageLimit, &message)
+                }
+                ("billing_error", _) => model_error(Reason::NoCredit, &message),
+                ("max_output_tokens", _) => model_error(Reason::OutputLimit, &message),
+                ("authentication_failed", _) if status == Some(403) => api_error(status, &message),
                 ("authentication_failed", _) => Error::new(ErrorKind::Auth, message),
                 ("model_not_found", _) => Error::new(ErrorKind::ModelRefused, message),
                 (_, "error_max_turns") => {
                     Error::new(ErrorKind::ToolCall, "the model called a tool")
                 }
-                _ => api_error(result["api_error_status"].as_u64(), &message),
+                _ => api_error(status, &message),
             };
             return out.signal(Signal::Failed(error.into()));
         }
         if !turn.has_text {
             out.text(text(&result["result"]));
+        }
+        if result["stop_reason"] == "max_tokens" && self.access != Access::Full {
+            return out.signal(Signal::Failed(model_error(Reason::OutputLimit, "").into()));
         }
         let total = result["total_cost_usd"].as_f64();
         let cost_usd = total.map(|total| total - std::mem::replace(&mut self.spent_usd, total));
@@ -142,6 +159,9 @@ impl Turn {
         if event["type"] == "message_start" {
             self.restart_if_cut(out);
             self.streamed = some_text(&event["message"]["id"]);
+        }
+        if text(&event["content_block"]["type"]).ends_with("thinking") {
+            out.thinking();
         }
         let delta = text(&event["delta"]["text"]);
         self.unconfirmed |= !delta.is_empty();
@@ -231,6 +251,11 @@ impl Driver for StreamJson {
                 turn.unconfirmed = false;
                 let error = api_error(frame["error_status"].as_u64(), text(&frame["error"]));
                 out.signal(Signal::Retrying(error));
+            }
+            ("stream_event" | "assistant" | "result", _, Some(_))
+                if !self.is_checked && frame["is_error"] != true && frame["error"].is_null() =>
+            {
+                out.fail(ErrorKind::CliUnsupported, UNLISTED);
             }
             ("stream_event", _, Some(turn)) => turn.stream_event(&frame["event"], out),
             ("assistant", _, Some(turn)) => turn.assistant(frame, out),

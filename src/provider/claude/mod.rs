@@ -6,6 +6,7 @@ mod log;
 mod preview;
 mod probe;
 mod runner;
+mod settings;
 
 use std::path::PathBuf;
 

@@ -1,22 +1,19 @@
 //! Claude Code, driven over stream-json in and out.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{ACCOUNT_VARIABLE, Claude, NAME, account_folder, driver};
+use super::{ACCOUNT_VARIABLE, Claude, NAME, account_folder, driver, settings};
 use crate::agent::driver::Driver;
 use crate::agent::{
     Access, Facts, Folders, Launch, McpServer, PaneArgs, ReadOnly, Resume, Runner, Spec,
 };
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
-use crate::json::some_text;
-use crate::meta::env_path;
-use crate::meta::in_home;
+use crate::meta::{Env, env_path, in_home};
 use crate::provider::args;
-use crate::{Error, ErrorKind, Result, os};
+use crate::{Effort, Error, ErrorKind, Reason, Result, os};
 
 const FACTS: Facts = Facts {
     name: NAME,
@@ -49,9 +46,6 @@ pub(super) const READ_TOOLS: [&str; 3] = ["Read", "Grep", "Glob"];
 /// settings' `env` and `apiKeyHelper`.
 pub(super) const SEAL: [&str; 4] =
     ["--safe-mode", "--strict-mcp-config", "--no-session-persistence", "--disable-slash-commands"];
-
-/// Without this, another Claude session could send a waiting spare a turn of its own.
-const SEALED_SETTINGS: &str = r#"{"crossSessionInbound":"refuse"}"#;
 
 impl Runner for Claude {
     fn facts(&self) -> &'static Facts {
@@ -144,7 +138,7 @@ impl Runner for Claude {
         }
 
         let credentials = account_folder(&spec.env).join(".credentials.json");
-        let files = os::stamp(settings_files(spec).into_iter().chain([credentials]));
+        let files = os::stamp(settings::files(spec).into_iter().chain([credentials]));
         let home =
             env_path(&spec.env, FACTS.account_variable).unwrap_or_else(|| in_home(&spec.env, ""));
         let state = std::fs::read(home.join(".claude.json")).unwrap_or_default();
@@ -154,37 +148,50 @@ impl Runner for Claude {
     }
 }
 
-fn settings_files(spec: &Spec) -> [PathBuf; 3] {
-    let project = spec.cwd.join(".claude");
-    [
-        account_folder(&spec.env).join("settings.json"),
-        project.join("settings.json"),
-        project.join("settings.local.json"),
-    ]
-}
-
 /// Claude merges this variable into every request, past all of its flags.
-fn check_extra_body(spec: &Spec) -> Result<()> {
+fn check_extra_body(env: &Env) -> Result<()> {
     const VARIABLE: &str = "CLAUDE_CODE_EXTRA_BODY";
-    let in_settings = settings_files(spec).into_iter().filter_map(|path| {
-        let settings = std::fs::read_to_string(path).ok()?;
-        some_text(&settings.trim_start_matches('\u{feff}').parse::<Value>().ok()?["env"][VARIABLE])
-    });
-    let mut bodies = in_settings
-        .chain(spec.env.get(VARIABLE).cloned())
-        .filter_map(|it| it.parse::<Value>().ok());
-    if bodies.any(|body| body.get("tools").or(body.get("mcp_servers")).is_some()) {
+    let body = env.get(VARIABLE).and_then(|it| it.parse::<Value>().ok());
+    if body.is_some_and(|body| body.get("tools").or(body.get("mcp_servers")).is_some()) {
         let message = format!(
             "{VARIABLE} adds tools to every request. Take it out of the environment and Claude's settings to ask."
         );
-        return Err(Error::new(ErrorKind::CliUnsupported, message));
+        return Err(Error::new(ErrorKind::CliUnsupported, message).because(Reason::Policy));
     }
     Ok(())
 }
 
+/// Settings that win over the user's own, and so over their `env`.
+fn sealed_settings(effort: Effort, env: &Env) -> Value {
+    // Without this, another Claude session could send a waiting spare a turn of its own.
+    let mut settings = json!({"crossSessionInbound": "refuse", "env": {}});
+    if let Some((level, budget)) = effort.level().zip(effort.budget()) {
+        settings["fastMode"] = false.into();
+        // The variable beats `--effort`. Only a model that has no levels heeds the budget.
+        settings["env"] =
+            json!({"CLAUDE_CODE_EFFORT_LEVEL": level, "ANTHROPIC_BEDROCK_SERVICE_TIER": ""});
+        let thinks = env.get("MAX_THINKING_TOKENS").is_none_or(|tokens| tokens != "0");
+        if thinks && effort < Effort::High {
+            settings["env"]["MAX_THINKING_TOKENS"] = budget.to_string().into();
+        }
+    }
+    settings
+}
+
 fn seal(spec: &Spec, launch: &mut Launch, tools: &str, instructions: &str) -> Result<()> {
-    check_extra_body(spec)?;
-    launch.arg(["--tools", tools, "--system-prompt", instructions, "--settings", SEALED_SETTINGS]);
+    let environments = settings::environments(spec);
+    environments.iter().try_for_each(check_extra_body)?;
+    let env: Env = environments.into_iter().flatten().collect();
+    spec.route.iter().try_for_each(|route| settings::check_route(route, &env))?;
+    let sealed = sealed_settings(spec.effort, &env);
+    launch.arg([
+        "--tools",
+        tools,
+        "--system-prompt",
+        instructions,
+        "--settings",
+        &sealed.to_string(),
+    ]);
     launch.arg(SEAL);
     // The advisor is a tool on the API's side, which `--tools` does not reach.
     launch.set("CLAUDE_CODE_DISABLE_ADVISOR_TOOL", "1");
