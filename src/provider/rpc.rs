@@ -38,6 +38,11 @@ impl Rpc {
         out.send(message(json!({"id": self.calls, "method": method}), "params", params));
     }
 
+    /// Whether any call is still unanswered.
+    pub fn is_waiting(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
     pub fn sort<'a>(&mut self, frame: &'a Value) -> Option<Incoming<'a>> {
         let params = &frame["params"];
         Some(match (frame["method"].as_str(), frame.get("id")) {

@@ -1,6 +1,7 @@
 //! Codex's model catalog, from which most of its tools come. No feature flag reaches them, so
 //! btw hands Codex a copy without them. A model outside the catalog then has none either.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::agent::{Access, Folders, Launch, Spec, ask_cli};
 use crate::json::{items, some_text, text};
-use crate::{Error, ErrorKind, Result, os};
+use crate::{Effort, Error, ErrorKind, Result, os};
 
 const SMALL_NAMES: [&str; 6] = ["nano", "mini", "flash", "lite", "small", "fast"];
 
@@ -17,6 +18,8 @@ const SMALL_NAMES: [&str; 6] = ["nano", "mini", "flash", "lite", "small", "fast"
 pub(super) struct Catalog {
     pub version: String,
     pub cheap: Option<String>,
+    /// The levels of effort that each model takes.
+    efforts: BTreeMap<String, Vec<String>>,
 }
 
 impl Catalog {
@@ -44,7 +47,14 @@ impl Catalog {
             );
             return Err(Error::new(ErrorKind::CliUnsupported, message));
         }
-        let catalog = Self { version, cheap: cheapest(models) };
+        let efforts = models.iter().map(|model| {
+            let levels = items(&model["supported_reasoning_levels"]).iter();
+            (
+                text(&model["slug"]).into(),
+                levels.filter_map(|it| some_text(&it["effort"])).collect(),
+            )
+        });
+        let catalog = Self { version, cheap: cheapest(models), efforts: efforts.collect() };
         for access in [Access::None, Access::ReadOnly] {
             let models: Vec<_> =
                 models.iter().map(|model| without_tools(model.clone(), access)).collect();
@@ -55,6 +65,12 @@ impl Catalog {
         }
         os::write_private(&index, json!(catalog).to_string().as_bytes())?;
         Ok(catalog)
+    }
+
+    /// The level to ask `model` for. Codex passes on whatever it is given.
+    pub fn effort(&self, model: Option<&str>, wanted: Effort) -> Option<&'static str> {
+        let offered = model.and_then(|model| self.efforts.get(model));
+        offered.and_then(|offered| wanted.among(offered)).or(wanted.level())
     }
 
     pub fn path(&self, access: Access, folders: &Folders) -> PathBuf {

@@ -4,30 +4,22 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
+use super::handshake::{Handshake, Wanted};
 use super::preview;
-use super::runner::READ_ONLY_PROFILE;
 use crate::agent::driver::{
-    Driver, Effects, Failure, Permission, Ready, Remedy, Signal, api_error,
+    Driver, Effects, Failure, Permission, Remedy, Signal, api_error, model_error,
 };
-use crate::agent::{Access, Resume};
-use crate::json::{content_text, count, items, some_text, text};
+use crate::json::{content_text, count, some_text, text};
 use crate::preview::Preview;
 use crate::provider::rpc::{self, Incoming, Rpc};
-use crate::{AgentEvent, Error, ErrorKind, Tokens};
+use crate::{AgentEvent, Error, ErrorKind, Reason, Tokens};
 
 /// Ends the commands that Codex keeps running after their turn was interrupted.
 const END_COMMANDS: &str = "thread/backgroundTerminals/clean";
 
 pub(super) struct AppServer {
     rpc: Rpc,
-    access: Access,
-    resume: Resume,
-    /// The parameters that open the thread.
-    thread: Value,
-    /// The version that the cached catalog was made for.
-    expected_version: Option<String>,
-    thread_id: String,
-    ready: Ready,
+    handshake: Handshake,
     turn: Turn,
 }
 
@@ -42,122 +34,12 @@ struct Turn {
 }
 
 impl AppServer {
-    pub fn new(
-        access: Access,
-        resume: Resume,
-        thread: Value,
-        expected_version: Option<String>,
-    ) -> Self {
-        Self {
-            rpc: Rpc::default(),
-            access,
-            resume,
-            thread,
-            expected_version,
-            thread_id: String::new(),
-            ready: Ready::default(),
-            turn: Turn::default(),
-        }
-    }
-
-    fn reply(&mut self, method: &str, result: &Value, out: &mut Effects) {
-        match method {
-            "initialize" => {
-                let version = text(&result["userAgent"]).split(['/', ' ']).nth(1);
-                if self
-                    .expected_version
-                    .as_deref()
-                    .is_some_and(|expected| Some(expected) != version)
-                {
-                    let error = Error::new(ErrorKind::CliUnsupported, "its version has changed");
-                    return out
-                        .signal(Signal::Failed(Failure { error, remedy: Some(Remedy::Refresh) }));
-                }
-                out.send(rpc::notification("initialized", json!({})));
-                if self.access == Access::Full {
-                    self.open_thread(out);
-                } else {
-                    self.rpc.call("skills/list", json!({"cwds": [self.thread["cwd"]]}), out);
-                }
-            }
-            "skills/list" => {
-                // `$name` in a prompt sends the file of that skill along, unless it is off.
-                let skills =
-                    items(&result["data"]).iter().flat_map(|folder| items(&folder["skills"]));
-                let off = skills.map(|skill| json!({"path": skill["path"], "enabled": false}));
-                self.thread["config"]["skills"]["config"] = off.collect();
-                self.open_thread(out);
-            }
-            "thread/start" | "thread/resume" | "thread/fork" => self.confirm_thread(result, out),
-            "mcpServerStatus/list" => {
-                let running =
-                    items(&result["data"]).iter().filter(|it| it["runtimeStatus"] != "disabled");
-                let running: Vec<_> = running.map(|server| text(&server["name"])).collect();
-                if running.is_empty() {
-                    out.signal(Signal::Ready(self.ready.clone()));
-                } else {
-                    let message = format!("these MCP servers stay on: {}", running.join(", "));
-                    out.fail(ErrorKind::CliUnsupported, message);
-                }
-            }
-            END_COMMANDS => out.signal(Signal::Failed(Error::cancelled().into())),
-            "turn/start" => self.turn.id = text(&result["turn"]["id"]).into(),
-            _ => {}
-        }
-    }
-
-    fn open_thread(&mut self, out: &mut Effects) {
-        let mut params = self.thread.clone();
-        let (method, session) = match &self.resume {
-            Resume::Fresh => ("thread/start", None),
-            Resume::Session(session) => ("thread/resume", Some(session)),
-            Resume::Fork { session, checkpoint } => {
-                params["lastTurnId"] = checkpoint.as_str().into();
-                ("thread/fork", Some(session))
-            }
-        };
-        if let Some(session) = session {
-            params["threadId"] = session.as_str().into();
-            params["excludeTurns"] = true.into();
-        }
-        self.rpc.call(method, params, out);
-    }
-
-    /// Codex ignores parameters that it does not know, so btw checks what it reports back.
-    fn confirm_thread(&mut self, result: &Value, out: &mut Effects) {
-        let (thread, sandbox) = (&result["thread"], &result["sandbox"]);
-        self.thread_id = text(&thread["id"]).into();
-        self.ready.model = some_text(&result["model"]);
-        let confined = thread["ephemeral"] == true
-            && sandbox["type"] == "readOnly"
-            && sandbox["networkAccess"] != true;
-        match self.access {
-            Access::Full => {
-                out.signal(Signal::Session(self.thread_id.clone()));
-                return out.signal(Signal::Ready(self.ready.clone()));
-            }
-            Access::None if confined && thread["environments"] == json!([]) => {}
-            Access::None => {
-                return out
-                    .fail(ErrorKind::CliUnsupported, "it did not confirm a thread without tools");
-            }
-            Access::ReadOnly
-                if confined
-                    && result["approvalPolicy"] == "never"
-                    && result["activePermissionProfile"]["id"] == READ_ONLY_PROFILE =>
-            {
-                self.ready.mode = Some("read-only".into());
-            }
-            Access::ReadOnly => {
-                return out
-                    .fail(ErrorKind::ModeUnset, "codex did not confirm the read-only sandbox");
-            }
-        }
-        self.rpc.call("mcpServerStatus/list", json!({"threadId": self.thread_id}), out);
+    pub fn new(wanted: Wanted) -> Self {
+        Self { rpc: Rpc::default(), handshake: Handshake::new(wanted), turn: Turn::default() }
     }
 
     fn notification(&mut self, method: &str, params: &Value, out: &mut Effects) {
-        if params["threadId"].as_str().is_some_and(|thread| thread != self.thread_id) {
+        if params["threadId"].as_str().is_some_and(|thread| thread != self.handshake.thread_id) {
             return; // A subagent's.
         }
         let item = &params["item"];
@@ -175,6 +57,7 @@ impl AppServer {
             "item/completed" if kind == "agentMessage" && !self.turn.streamed.contains(id) => {
                 out.text(text(&item["text"]));
             }
+            "item/started" if kind == "reasoning" => out.thinking(),
             "item/started" | "item/completed" => {
                 let Some((tool, input)) = tool_call(item) else { return };
                 self.turn.streamed.clear();
@@ -221,7 +104,9 @@ impl AppServer {
                 out.event(AgentEvent::Cost { cost_usd: None, tokens: self.turn.tokens });
                 out.signal(Signal::Finished { checkpoint: some_text(&turn["id"]) });
             }
-            "interrupted" => self.rpc.call(END_COMMANDS, json!({"threadId": self.thread_id}), out),
+            "interrupted" => {
+                self.rpc.call(END_COMMANDS, json!({"threadId": self.handshake.thread_id}), out);
+            }
             _ => out.signal(Signal::Failed(turn_error(&turn["error"]))),
         }
     }
@@ -236,19 +121,21 @@ impl Driver for AppServer {
 
     fn frame(&mut self, frame: &Value, out: &mut Effects) {
         match self.rpc.sort(frame) {
-            Some(Incoming::Reply { method, outcome: Ok(result) }) => {
-                self.reply(method, result, out);
-            }
             Some(Incoming::Reply { method: "turn/interrupt", .. }) | None => {}
+            Some(Incoming::Reply { method: "turn/start", outcome }) => match outcome {
+                Ok(result) => self.turn.id = text(&result["turn"]["id"]).into(),
+                Err(error) => out.signal(Signal::Failed(turn_error(error))),
+            },
+            Some(Incoming::Reply { method, outcome: Ok(result) }) => {
+                self.handshake.reply(method, result, &mut self.rpc, out);
+            }
             Some(Incoming::Reply { method, outcome: Err(error) }) => {
-                let message = format!("{method} failed: {}", text(&error["message"]));
-                let kind = match method {
-                    "turn/start" => ErrorKind::Api,
-                    // Only the end of the CLI itself will end them now.
-                    END_COMMANDS => ErrorKind::Crashed,
-                    _ => ErrorKind::CliUnsupported,
-                };
-                out.fail(kind, message);
+                let said = text(&error["message"]);
+                if said.contains("requirements") || said.contains("load configuration") {
+                    out.refuse(Reason::Policy, said);
+                } else {
+                    out.fail(ErrorKind::CliUnsupported, format!("{method} failed: {said}"));
+                }
             }
             Some(Incoming::Notification { method, params }) => {
                 self.notification(method, params, out);
@@ -275,13 +162,17 @@ impl Driver for AppServer {
     fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
         self.turn = Turn::default();
         let input = json!([{"type": "text", "text": format!("{context}{text}")}]);
-        self.rpc.call("turn/start", json!({"threadId": self.thread_id, "input": input}), out);
+        self.rpc.call(
+            "turn/start",
+            json!({"threadId": self.handshake.thread_id, "input": input}),
+            out,
+        );
     }
 
     fn interrupt(&mut self, out: &mut Effects) {
         self.rpc.call(
             "turn/interrupt",
-            json!({"threadId": self.thread_id, "turnId": self.turn.id}),
+            json!({"threadId": self.handshake.thread_id, "turnId": self.turn.id}),
             out,
         );
     }
@@ -307,16 +198,26 @@ fn tool_call(item: &Value) -> Option<(&str, Value)> {
 fn turn_error(error: &Value) -> Failure {
     let info = &error["codexErrorInfo"];
     if info == "cyberPolicy" {
-        return Error::new(ErrorKind::Refusal, text(&error["message"])).into();
+        return Error::refusal().into();
     }
     let status =
         info.as_object().and_then(|it| it.values().find_map(|it| it["httpStatusCode"].as_u64()));
     let status = status.or((info == "unauthorized").then_some(401));
     let message = error["additionalDetails"].as_str().unwrap_or(text(&error["message"]));
-    Failure {
-        error: api_error(status, message),
-        remedy: (status == Some(429)).then_some(Remedy::Wait),
-    }
+    let sorted = api_error(status, message);
+    let error = match text(info) {
+        _ if sorted.reason.is_some() => sorted,
+        "contextWindowExceeded" => model_error(Reason::ContextWindow, message),
+        "modelNotFound" => api_error(Some(404), message),
+        // Its own words for this blame high demand.
+        "internalServerError" => api_error(Some(500), "the server had an error"),
+        name if name.ends_with("LimitExceeded") && !name.starts_with("rate") => {
+            model_error(Reason::UsageLimit, message)
+        }
+        _ => sorted,
+    };
+    let is_busy = status == Some(429) && error.reason.is_none();
+    Failure { error, remedy: is_busy.then_some(Remedy::Wait) }
 }
 
 #[cfg(test)]

@@ -2,6 +2,8 @@
 
 mod catalog;
 mod driver;
+mod features;
+mod handshake;
 mod log;
 mod preview;
 mod probe;

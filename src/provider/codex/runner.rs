@@ -1,8 +1,11 @@
 //! Codex, driven over `app-server`, since `exec` does not stream.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::catalog::Catalog;
+use super::handshake::{OWN_PROFILE, Wanted};
 use super::settings::Settings;
 use super::{ACCOUNT_VARIABLE, Codex, NAME, account_folder, driver, settings};
 use crate::agent::driver::Driver;
@@ -24,31 +27,8 @@ const FACTS: Facts = Facts {
     forks: true,
 };
 
-/// Features that declare a tool or run something. The last four appear only when signed in.
-const FEATURES_OFF: [&str; 19] = [
-    "hooks",
-    "plugins",
-    "memories",
-    "goals",
-    "multi_agent",
-    "multi_agent_v2",
-    "code_mode",
-    "code_mode_only",
-    "config_tools",
-    "request_permissions_tool",
-    "shell_snapshot",
-    "sleep_tool",
-    "view_image",
-    "skill_mcp_dependency_install",
-    "tool_suggest",
-    "apps",
-    "browser_use",
-    "computer_use",
-    "image_generation",
-];
-
-/// The permission profile of a side session.
-pub(super) const READ_ONLY_PROFILE: &str = "btw-read-only";
+/// Codex finishes a refresh of its token when its input closes, but not on a signal.
+const REFRESH_GRACE: Duration = Duration::from_secs(10);
 
 impl Runner for Codex {
     fn facts(&self) -> &'static Facts {
@@ -93,6 +73,9 @@ impl Runner for Codex {
     ) -> Result<Box<dyn Driver>> {
         launch.arg(["app-server"]);
         let settings = Settings::read(spec)?;
+        if settings.refreshes_token {
+            launch.grace = REFRESH_GRACE;
+        }
         let (mut thread, catalog) = if spec.access == Access::Full {
             (main_thread(spec.mode.as_deref(), &settings)?, None)
         } else {
@@ -114,20 +97,31 @@ impl Runner for Codex {
             thread["config"]["mcp_servers"] = McpServer::table(&spec.mcp_servers);
         }
         thread["cwd"] = spec.cwd.display().to_string().into();
-        thread["model"] =
-            spec.model.name(catalog.as_ref().and_then(|it| it.cheap.as_deref())).into();
-        let version = catalog.filter(|_| !spec.refresh).map(|catalog| catalog.version);
-        Ok(Box::new(driver::AppServer::new(spec.access, spec.resume.clone(), thread, version)))
+        let model = spec.model.name(catalog.as_ref().and_then(|it| it.cheap.as_deref()));
+        thread["model"] = model.into();
+        if let Some(route) = &settings.route {
+            thread["modelProvider"] = route.as_str().into();
+        }
+        let effort = catalog
+            .as_ref()
+            .and_then(|it| it.effort(model.or(settings.model.as_deref()), spec.effort));
+        if let Some(level) = effort {
+            thread["config"]["model_reasoning_effort"] = level.into();
+            thread["serviceTier"] = "default".into();
+        }
+        Ok(Box::new(driver::AppServer::new(Wanted {
+            needs_default_model: catalog.is_some() && model.is_none() && settings.model.is_none(),
+            version: catalog.filter(|_| !spec.refresh).map(|catalog| catalog.version),
+            has_escapes: spec.access == Access::ReadOnly && settings::has_escapes(spec),
+            hooks_are_managed: settings.hooks_are_managed,
+            ..Wanted::plain(spec.access, spec.resume.clone(), thread)
+        })))
     }
 
     #[cfg(any(test, fuzzing))]
     fn bare_driver(&self, access: Access) -> Box<dyn Driver> {
-        Box::new(driver::AppServer::new(
-            access,
-            crate::agent::Resume::Fresh,
-            json!({"config": {}}),
-            None,
-        ))
+        let wanted = Wanted::plain(access, crate::agent::Resume::Fresh, json!({"config": {}}));
+        Box::new(driver::AppServer::new(wanted))
     }
 
     #[cfg(test)]
@@ -174,11 +168,7 @@ fn sealed_thread(
     folders: &Folders,
 ) -> Value {
     let reads = access == Access::ReadOnly;
-    let features = FEATURES_OFF.iter().map(|name| (*name, false));
-    let features: Value =
-        features.chain([("shell_tool", reads), ("unified_exec", reads)]).collect();
     let mut config = json!({
-        "features": features,
         "model_catalog_json": catalog.path(access, folders).display().to_string(),
         "mcp_servers": settings.disabled_servers,
         // A fork keeps the chat's subagent tools whatever the features and the catalog say.
@@ -195,17 +185,18 @@ fn sealed_thread(
     for (key, value) in settings.routing.iter().chain(&settings.visible_retries) {
         config[key] = value.clone();
     }
-    let mut thread = json!({"ephemeral": true, "approvalPolicy": "never"});
+    let mut thread =
+        json!({"ephemeral": true, "approvalPolicy": "never", "approvalsReviewer": "user"});
     if reads {
         // A command that the user's exec-policy rules allow runs outside the `read-only` sandbox.
         // Codex gives that up for a profile that hides a path, so this one hides btw's own key.
         let hidden = folders.secrets().display().to_string();
         let profile =
             json!({"filesystem": {":root": "read", hidden: "deny"}, "network": {"enabled": false}});
-        config["permissions"] = json!({READ_ONLY_PROFILE: profile});
-        config["default_permissions"] = READ_ONLY_PROFILE.into();
+        config["permissions"] = json!({OWN_PROFILE: profile});
+        config["default_permissions"] = OWN_PROFILE.into();
         config["allow_login_shell"] = false.into();
-        thread["permissions"] = READ_ONLY_PROFILE.into();
+        thread["permissions"] = OWN_PROFILE.into();
         thread["baseInstructions"] = SESSION_INSTRUCTIONS.into();
     } else {
         thread["sandbox"] = "read-only".into();

@@ -9,9 +9,12 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::account_folder;
-use crate::agent::Spec;
-use crate::json::text;
+use crate::agent::{Route, Spec};
+use crate::json::{some_text, text};
 use crate::{Error, ErrorKind, Result};
+
+const SYSTEM_FOLDER: &str = "/etc/codex";
+const BUILT_IN_PROVIDERS: [&str; 5] = ["openai", "ollama", "lmstudio", "amazon-bedrock", "gcp"];
 
 /// The keys that pick where requests go.
 const ROUTING_KEYS: [&str; 4] =
@@ -25,13 +28,30 @@ pub(super) struct Settings {
     pub routing: Map<String, Value>,
     /// Codex retries a request in silence, but announces each retry of a stream.
     pub visible_retries: Map<String, Value>,
+    /// The model provider that the conversation went to, and that the thread must keep to.
+    pub route: Option<String>,
+    pub model: Option<String>,
+    /// The sign-in may be one whose token Codex refreshes.
+    pub refreshes_token: bool,
+    pub hooks_are_managed: bool,
 }
 
 impl Settings {
     pub fn read(spec: &Spec) -> Result<Self> {
         let mut settings = Self::default();
+        let mut providers =
+            Map::from_iter(BUILT_IN_PROVIDERS.map(|name| (name.into(), Value::Null)));
+        let auth = std::fs::read_to_string(account_folder(&spec.env).join("auth.json"));
+        settings.refreshes_token = auth.is_ok_and(|auth| auth.contains("refresh_token"));
+        let requirements = read_toml(&Path::new(SYSTEM_FOLDER).join("requirements.toml"))?;
+        settings.hooks_are_managed = requirements["allow_managed_hooks_only"] == true;
+        providers.extend(defined_providers(&requirements));
         for path in layers(spec) {
             let layer = read_toml(&path)?;
+            providers.extend(defined_providers(&layer));
+            settings.model = some_text(&layer["model"]).or(settings.model);
+            settings.refreshes_token |=
+                matches!(text(&layer["cli_auth_credentials_store"]), "keyring" | "auto");
             for (name, server) in layer["mcp_servers"].as_object().into_iter().flatten() {
                 // Codex skips an untrusted project's layer and rejects a server with no
                 // transport, so the override has to be complete by itself.
@@ -68,11 +88,10 @@ impl Settings {
                 );
                 return Err(Error::new(ErrorKind::Config, message));
             }
-            let profile = read_toml(&path)?;
-            let keys = ROUTING_KEYS
-                .iter()
-                .filter_map(|&key| Some((key.into(), profile.get(key)?.clone())));
-            settings.routing.extend(keys);
+            settings.adopt(&read_toml(&path)?);
+        }
+        if let Some(route) = &spec.route {
+            settings.follow(route, providers.get(&route.name), spec)?;
         }
         for (key, value) in
             spec.args.iter().filter(|it| is_routing(it)).filter_map(|it| it.split_once('='))
@@ -83,6 +102,51 @@ impl Settings {
         }
         Ok(settings)
     }
+
+    fn adopt(&mut self, profile: &Value) {
+        self.routing.extend(routing(profile));
+        self.model = some_text(&profile["model"]).or(self.model.take());
+    }
+
+    /// A log names its provider but not its profile, which may be where that is defined.
+    fn follow(&mut self, route: &Route, defined: Option<&Value>, spec: &Spec) -> Result<()> {
+        let name = route.name.as_str();
+        let profiles = profiles(spec).filter_map(|path| read_toml(&path).ok());
+        let differs = |own: &Value| own.is_object() && defined != Some(own);
+        let mut defining: Vec<_> =
+            profiles.filter(|it| differs(&it["model_providers"][name])).collect();
+        defining.dedup_by_key(|profile| profile["model_providers"][name].clone());
+        let remedy =
+            "Define it once, under [model_providers] in Codex's config.toml or in a profile";
+        match (defining.as_slice(), defined.is_some()) {
+            ([], true) => {}
+            ([profile], false) => self.adopt(profile),
+            ([], false) => {
+                return route.missed("no Codex config here defines that provider", remedy);
+            }
+            _ => return route.missed("Codex's config and profiles differ on what that is", remedy),
+        }
+        self.route = Some(name.into());
+        Ok(())
+    }
+}
+
+fn routing(layer: &Value) -> impl Iterator<Item = (String, Value)> {
+    ROUTING_KEYS.iter().filter_map(|&key| Some((key.into(), layer.get(key)?.clone())))
+}
+
+fn defined_providers(layer: &Value) -> Map<String, Value> {
+    layer["model_providers"].as_object().cloned().unwrap_or_default()
+}
+
+/// Whether any exec-policy rule may allow a command. One with no decision does.
+pub(super) fn has_escapes(spec: &Spec) -> bool {
+    let mut files = layers(spec).flat_map(|layer| listing(&layer.with_file_name("rules")));
+    files.any(|path| {
+        let rules = std::fs::read_to_string(path).unwrap_or_default();
+        let mut rules = rules.split("prefix_rule").skip(1);
+        rules.any(|rule| rule.contains("allow") || !rule.contains("decision"))
+    })
 }
 
 /// Whether a `-c key=value` override picks where requests go.
@@ -92,12 +156,15 @@ pub(super) fn is_routing(setting: &str) -> bool {
 
 /// Every configuration file that may bear on a launch.
 pub(super) fn files(spec: &Spec) -> Vec<PathBuf> {
-    layers(spec).chain(profile(spec)).collect()
+    let requirements = Path::new(SYSTEM_FOLDER).join("requirements.toml");
+    layers(spec).chain(profiles(spec)).chain([requirements]).collect()
 }
 
 fn layers(spec: &Spec) -> impl Iterator<Item = PathBuf> {
-    let shared =
-        [Path::new("/etc/codex/config.toml").into(), account_folder(&spec.env).join("config.toml")];
+    let shared = [
+        Path::new(SYSTEM_FOLDER).join("config.toml"),
+        account_folder(&spec.env).join("config.toml"),
+    ];
     // Codex looks no further up than the repository's root.
     let depth = spec.cwd.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
     let project =
@@ -105,12 +172,21 @@ fn layers(spec: &Spec) -> impl Iterator<Item = PathBuf> {
     shared.into_iter().chain(project)
 }
 
+fn listing(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn profiles(spec: &Spec) -> impl Iterator<Item = PathBuf> {
+    listing(&account_folder(&spec.env))
+        .filter(|path| path.to_string_lossy().ends_with(".config.toml"))
+}
+
 fn profile(spec: &Spec) -> Option<PathBuf> {
     let name = spec.args.iter().find_map(|arg| arg.strip_prefix("profile="))?;
     Some(account_folder(&spec.env).join(format!("{name}.config.toml")))
 }
 
-fn read_toml(path: &Path) -> Result<Value> {
+pub(super) fn read_toml(path: &Path) -> Result<Value> {
     let Ok(source) = std::fs::read_to_string(path) else { return Ok(Value::Null) };
     // Only the message: the whole error quotes the line, which may hold a key.
     toml::from_str(&source).map_err(|cause: toml::de::Error| {
