@@ -6,11 +6,11 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::agent::driver::{Driver, Effects, Permission, Ready, Signal, api_error};
+use crate::agent::driver::{Driver, Effects, Permission, Ready, Signal, api_error, model_error};
 use crate::agent::{Access, McpServer, Resume, Spec};
 use crate::json::{content_text, count, items, some_text, text};
 use crate::provider::rpc::{self, Incoming, Rpc};
-use crate::{AgentEvent, Error, ErrorKind, Tokens};
+use crate::{AgentEvent, Error, ErrorKind, Reason, Tokens};
 
 const AUTH_REQUIRED: i64 = -32000;
 
@@ -101,6 +101,7 @@ pub(super) struct Client {
     reported_mode: Option<String>,
     /// Updates outside a turn are a loaded session's replay.
     in_turn: bool,
+    has_text: bool,
 }
 
 impl Client {
@@ -115,6 +116,7 @@ impl Client {
             mode_requested: false,
             reported_mode: None,
             in_turn: false,
+            has_text: false,
         }
     }
 
@@ -258,7 +260,10 @@ impl Client {
                 self.hold_mode(out);
             }
             _ if !self.in_turn => {}
-            "agent_message_chunk" => out.text(text(&update["content"]["text"])),
+            "agent_message_chunk" => {
+                self.has_text = true;
+                out.text(text(&update["content"]["text"]));
+            }
             "agent_thought_chunk" => out.reasoning(text(&update["content"]["text"])),
             kind @ ("tool_call" | "tool_call_update") => {
                 if kind == "tool_call" {
@@ -289,6 +294,11 @@ impl Client {
         match text(&result["stopReason"]) {
             "cancelled" => out.signal(Signal::Failed(Error::cancelled().into())),
             "refusal" => out.signal(Signal::Failed(Error::refusal().into())),
+            "max_tokens" if self.wanted.access != Access::Full => {
+                let reason =
+                    if self.has_text { Reason::OutputLimit } else { Reason::ContextWindow };
+                out.signal(Signal::Failed(model_error(reason, "it would overflow").into()));
+            }
             // The one turn was spent on a tool that does not exist.
             "max_turn_requests" if self.wanted.access == Access::None => {
                 out.fail(ErrorKind::ToolCall, "the model called a tool");
@@ -344,7 +354,7 @@ impl Driver for Client {
     }
 
     fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
-        self.in_turn = true;
+        (self.in_turn, self.has_text) = (true, false);
         let hidden =
             json!({"type": "text", "text": context, "_meta": {"acpmux": {"context": true}}});
         let blocks = (!context.is_empty()).then_some(hidden).into_iter();

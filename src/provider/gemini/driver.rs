@@ -29,6 +29,9 @@ impl Driver for Quirks {
             self.is_retry = true;
             out.signal(Signal::Retrying(api_error(None, CUT)));
         }
+        if update["_meta"]["retry"] == true && update["sessionUpdate"] == "agent_thought_chunk" {
+            return; // Its notice of that retry, which is no thought of the model's.
+        }
         self.is_retry &= update["sessionUpdate"] != "usage_update";
         if frame["error"]["code"] == 500 {
             // It says 500 whenever it has lost the status, as it has for a 404.
@@ -45,10 +48,14 @@ impl Driver for Quirks {
         }
     }
 
-    /// It reports its retries nowhere but in its debug log.
     fn diagnostic(&mut self, line: &str, out: &mut Effects) {
+        // It would take the next line of its input for the code, and wait five minutes for it.
+        if line.contains("Please visit the following URL") && !self.client.is_in_turn() {
+            out.fail(ErrorKind::Auth, "its Google sign-in is missing, or could not be verified");
+        }
+        // It reports its retries nowhere but in its debug log.
         if let Some(cause) = retry_cause(line).filter(|_| self.client.is_in_turn()) {
-            out.signal(Signal::Retrying(Error::new(ErrorKind::Api, cause)));
+            out.signal(Signal::Retrying(api_error(None, cause)));
         }
     }
 

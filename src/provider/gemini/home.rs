@@ -11,8 +11,11 @@ use serde_json::{Value, json};
 use super::runner::FACTS;
 use super::user_home;
 use crate::agent::{Access, Launch, Spec, is_sign_in_variable};
-use crate::meta::env_path;
-use crate::{Error, ErrorKind, Result, os};
+use crate::json::items;
+use crate::meta::{Env, env_path};
+use crate::{Effort, Error, ErrorKind, Result, os};
+
+const GOOGLE_SIGN_IN: &str = "oauth-personal";
 
 /// Linked, never copied.
 const ACCOUNT_FILES: [&str; 4] =
@@ -40,10 +43,7 @@ pub(super) fn make(spec: &Spec, scratch: &Path, launch: &mut Launch) -> Result<(
     let trusted = is_trusted(spec, &user)?;
     let project =
         if trusted { read_json(&spec.cwd.join(".gemini/settings.json"))? } else { Value::Null };
-    os::write_private(
-        &ours.join("settings.json"),
-        settings(spec, [&user, &project]).to_string().as_bytes(),
-    )?;
+    os::private_folder(&ours)?;
     for name in ACCOUNT_FILES.into_iter().filter(|name| theirs.join(name).exists()) {
         os::symlink(theirs.join(name), ours.join(name))
             .map_err(|cause| Error::storage(&ours, cause))?;
@@ -66,6 +66,10 @@ pub(super) fn make(spec: &Spec, scratch: &Path, launch: &mut Launch) -> Result<(
     if let Some(key_file) = env_path(&launch.env, "GOOGLE_APPLICATION_CREDENTIALS") {
         launch.set("GOOGLE_APPLICATION_CREDENTIALS", spec.cwd.join(key_file));
     }
+    let mut settings = settings(spec, [&user, &project]);
+    choose_sign_in(&mut settings["security"]["auth"], &launch.env);
+    os::write_private(&ours.join("settings.json"), settings.to_string().as_bytes())?;
+    launch.set("NO_BROWSER", "true");
     // Ends Gemini's own search, which would climb out of the private folder.
     os::write_private(&work.join(".env"), b"")?;
     launch.set(FACTS.account_variable, home);
@@ -97,6 +101,7 @@ fn settings(spec: &Spec, layers: [&Value; 2]) -> Value {
             }
         }
     }
+    settings["modelConfigs"]["customOverrides"] = thinking(spec.effort, layers);
     if spec.access == Access::None {
         settings["model"]["maxSessionTurns"] = 1.into();
         // It would end a repetitive answer in the same way as a tool call.
@@ -105,6 +110,50 @@ fn settings(spec: &Spec, layers: [&Value; 2]) -> Value {
         settings["context"]["includeDirectories"] = json!([spec.cwd.display().to_string()]);
     }
     settings
+}
+
+/// Overrides that say how long each model thinks. The user's own could also add tools.
+fn thinking(effort: Effort, layers: [&Value; 2]) -> Value {
+    let entry = |matches: &Value, thinking: &Value| json!({"match": matches, "modelConfig": {"generateContentConfig": {"thinkingConfig": thinking}}});
+    if let Some((level, budget)) = effort.min(Effort::High).level().zip(effort.budget()) {
+        return json!([
+            entry(
+                &json!({"model": "chat-base-3"}),
+                &json!({"thinkingLevel": level.to_uppercase()})
+            ),
+            entry(&json!({"model": "chat-base-2.5"}), &json!({"thinkingBudget": budget})),
+        ]);
+    }
+    let own = layers.into_iter().flat_map(|it| items(&it["modelConfigs"]["customOverrides"]));
+    let own = own.filter_map(|it| {
+        Some(entry(&it["match"], it.pointer("/modelConfig/generateContentConfig/thinkingConfig")?))
+    });
+    own.collect()
+}
+
+fn choose_sign_in(auth: &mut Value, env: &Env) {
+    // Over ACP, Gemini does not look at these itself.
+    let is_true = |name: &str| env.get(name).is_some_and(|value| value == "true");
+    let has_key =
+        ["GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"].iter().any(|it| env_path(env, it).is_some());
+    let by_environment = match () {
+        () if is_true("GOOGLE_GENAI_USE_GCA") => Some(GOOGLE_SIGN_IN),
+        () if is_true("GOOGLE_GENAI_USE_VERTEXAI") => Some("vertex-ai"),
+        () if has_key => None,
+        () => (is_true("CLOUD_SHELL") || is_true("GEMINI_CLI_USE_COMPUTE_ADC"))
+            .then_some("compute-default-credentials"),
+    };
+    if !auth.is_object() {
+        *auth = json!({});
+    }
+    if let Some(kind) = by_environment.filter(|_| !auth["selectedType"].is_string()) {
+        auth["selectedType"] = kind.into();
+    }
+    // Puts the check off until the session opens. At the start, a failed one would prompt for a
+    // code, and take btw's first frame for it.
+    if auth["selectedType"] == GOOGLE_SIGN_IN {
+        auth["useExternal"] = true.into();
+    }
 }
 
 /// The `.env` files that Gemini would try from the project's folder. It reads the first it finds.
