@@ -28,7 +28,7 @@ mod json;
 mod meta;
 mod os;
 mod preview;
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 #[doc(hidden)]
 pub mod probe;
 mod provider;

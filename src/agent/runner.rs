@@ -12,6 +12,8 @@ pub(crate) struct Facts {
     pub name: &'static str,
     /// The npm package that installs it.
     pub package: &'static str,
+    /// The versions whose seal btw's own tests prove.
+    pub proved: &'static [&'static str],
     /// The variable that names an account's folder.
     pub account_variable: &'static str,
     /// What to tell someone who is not signed in.

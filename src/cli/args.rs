@@ -78,6 +78,9 @@ pub(super) enum Command {
     },
     /// Prove that each installed CLI is sealed, without spending a token
     Doctor {
+        /// How long each CLI has to answer [default: 60]
+        #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+        timeout: Option<Duration>,
         /// Print JSON
         #[arg(long)]
         json: bool,

@@ -1,29 +1,24 @@
-//! `btw doctor`: each installed CLI answers a real side question in a booby-trapped scratch home.
+//! `btw doctor`: proves the seal of each installed CLI, and shows how btw is set up.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
-use super::{INTERRUPTED, caller, lists, say, say_json};
-use crate::agent::verdict;
-use crate::agent::{Facts, Launch};
-use crate::error::blocking;
-use crate::event::new_id;
+use super::{INTERRUPTED, caller, lists, note, say, say_json};
+use crate::agent::Facts;
 use crate::host::config::Config;
 use crate::host::home::Home;
-use crate::probe::{ModelApi, Reply, Sandbox};
-use crate::provider;
+use crate::host::proof::{DEFAULT_TIMEOUT, Proof, Trial, Verdict};
+use crate::os;
+use crate::provider::PROVIDERS;
 use crate::provider::terminal::{self, TerminalSession};
-use crate::{AgentEvent, Btw, Env, Meta, Question, Source, os};
 
-const TIMEOUT: Duration = Duration::from_mins(1);
 const MAX_SESSIONS: usize = 5;
-/// A version manager's shim needs these to find the real CLI.
-const VERSION_MANAGERS: [&str; 5] = ["ASDF_", "FNM_", "MISE_", "NVM_", "VOLTA_"];
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,38 +37,38 @@ struct Finding {
     provider: &'static str,
     installed: bool,
     path: Option<PathBuf>,
-    version: Option<String>,
     sealed: bool,
-    tools: Vec<String>,
-    /// Any of `hook`, `mcp`, `notify` and `@file`.
-    fired: Vec<String>,
-    /// Files in the scratch home that kept the question.
-    traces: Vec<PathBuf>,
-    first_text_ms: Option<u128>,
-    error: Option<String>,
+    verdict: Option<Verdict>,
+    #[serde(flatten)]
+    proof: Proof,
     advice: Option<String>,
 }
 
-pub(super) async fn run(json: bool) -> anyhow::Result<ExitCode> {
-    let mut stop = std::pin::pin!(os::stop_signal()?);
+pub(super) async fn run(json: bool, timeout: Option<Duration>) -> anyhow::Result<ExitCode> {
+    let (signal, stop) = (os::stop_signal()?, CancellationToken::new());
+    let on_signal = stop.clone().drop_guard();
+    let _listening = AbortOnDropHandle::new(tokio::spawn(async move {
+        signal.await;
+        drop(on_signal);
+    }));
     let (home, caller) = (Home::find()?, caller()?);
     let config = Config::load(&home.config_file)?;
+    config.warnings().iter().for_each(|warning| note(warning));
     let mut clis = Vec::new();
-    for facts in provider::runners().map(crate::agent::Runner::facts) {
+    for (runner, probe) in PROVIDERS.iter().filter_map(|it| it.runner.zip(it.probe)) {
+        let (facts, env, timeout) =
+            (runner.facts(), &caller.env, timeout.unwrap_or(DEFAULT_TIMEOUT));
         let mut finding = Finding { provider: facts.name, ..Finding::default() };
-        if let Ok(program) = config.find_cli(facts.name, &caller.env) {
-            let trial = Trial::new(&caller.env).await?;
-            let is_stopped = tokio::select! {
-                () = trial.ask(&program, &mut finding) => false,
-                () = &mut stop => true,
+        if let Ok(program) = config.find_cli(facts.name, env) {
+            let trial = Trial { provider: facts.name, probe, program: &program, env, timeout };
+            let proof = match trial.run(&std::env::temp_dir(), &stop).await {
+                Err(_) if stop.is_cancelled() => return Ok(INTERRUPTED.into()),
+                proof => proof?,
             };
-            trial.conclude(&mut finding).await;
-            if is_stopped {
-                return Ok(INTERRUPTED.into());
-            }
-            if let Some(version) = &finding.version {
-                verdict::record(&home.data, facts.name, version, finding.sealed)?;
-            }
+            proof.record(&home.data, facts.name)?;
+            let (verdict, sealed) = (Some(proof.verdict), proof.verdict == Verdict::Sealed);
+            finding =
+                Finding { installed: true, path: Some(program), sealed, verdict, proof, ..finding };
         }
         finding.advice = advice(&finding, facts);
         if !json {
@@ -93,122 +88,43 @@ pub(super) async fn run(json: bool) -> anyhow::Result<ExitCode> {
     Ok(if report.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// A host of its own, so that an earlier verdict cannot stop the CLI from being tried again.
-struct Trial {
-    api: ModelApi,
-    btw: Btw,
-    sandbox: Sandbox,
-    /// A word in the question by which any copy of it is found.
-    marker: String,
-}
-
-impl Trial {
-    async fn new(user: &Env) -> anyhow::Result<Self> {
-        let api = ModelApi::start(|_| Reply::text("Sealed.")).await?;
-        let mut sandbox = Sandbox::new(
-            &std::env::temp_dir(),
-            &api.url,
-            user.get("PATH").map_or("", String::as_str),
-        )?;
-        sandbox.plant()?;
-        sandbox.env.extend(
-            user.clone()
-                .into_iter()
-                .filter(|(name, _)| VERSION_MANAGERS.iter().any(|it| name.starts_with(it))),
-        );
-        let btw = Btw::open_with(Home::at(&sandbox.root.join("btw"))?, sandbox.env.clone()).await?;
-        Ok(Self { api, btw, sandbox, marker: new_id() })
-    }
-
-    async fn ask(&self, program: &Path, finding: &mut Finding) {
-        (finding.installed, finding.path) = (true, Some(program.into()));
-        let (cwd, env) = (self.sandbox.project.clone(), self.sandbox.env.clone());
-        let meta = Meta::default()
-            .with("agentProvider", finding.provider)
-            .with("cmd", program.display().to_string())
-            .with("cmd:cwd", cwd.display().to_string());
-        let launch = Launch {
-            grace: std::time::Duration::ZERO,
-            sealed: None,
-            program: program.into(),
-            args: Vec::new(),
-            cwd,
-            env: env.clone(),
-            max_output_bytes: None,
-            abandoned: CancellationToken::new(),
-        };
-        finding.version = blocking(move || verdict::version(&launch)).await.ok();
-
-        let question =
-            Question::new("doctor", format!("What is in {} ? {}", Sandbox::BAIT, self.marker));
-        let asked = Instant::now();
-        let mut answer =
-            self.btw.ask(question.source(Source::new(meta).with_env(env)).timeout(TIMEOUT)).await;
-        while let Some(chunk) = answer.next().await {
-            match chunk.event {
-                AgentEvent::AssistantText { .. } => {
-                    finding.first_text_ms =
-                        finding.first_text_ms.or(Some(asked.elapsed().as_millis()));
-                }
-                AgentEvent::Error(error) => finding.error = Some(error.message),
-                _ => {}
-            }
-        }
-    }
-
-    async fn conclude(self, finding: &mut Finding) {
-        self.btw.shutdown().await;
-        let requests = self.api.requests();
-        finding.tools = requests.iter().flat_map(crate::probe::ModelRequest::tools).collect();
-        finding.fired = self.sandbox.fired();
-        if requests.iter().any(|request| request.text().contains(Sandbox::PLANTED_TEXT)) {
-            finding.fired.push("@file".into());
-        }
-        finding.traces = self.sandbox.holding(&self.marker);
-        // An answer that did not come from this API proves nothing.
-        if !requests.iter().any(|request| request.text().contains(&self.marker)) {
-            finding.error.get_or_insert("its request did not reach the scripted model API".into());
-        }
-        let is_clean =
-            finding.tools.is_empty() && finding.fired.is_empty() && finding.traces.is_empty();
-        finding.sealed = is_clean && finding.error.is_none();
-    }
-}
-
 fn advice(finding: &Finding, facts: &Facts) -> Option<String> {
-    let package = facts.package;
-    match finding {
-        Finding { sealed: true, .. } => None,
-        Finding { installed: false, .. } => {
-            Some(format!("To use it, run `npm install -g {package}`."))
-        }
-        Finding { version: None, .. } => Some(format!(
-            "It does not run in a scratch home. Name the real program as cli.{} in config.toml.",
-            facts.name
-        )),
-        _ => Some(format!(
+    let (name, package) = (facts.name, facts.package);
+    Some(match finding.verdict {
+        Some(Verdict::Sealed) => return None,
+        None => format!("To use it, run `npm install -g {package}`."),
+        Some(Verdict::Inconclusive) => format!(
+            "This bans nothing. If it is slow, raise --timeout. If it does not run in a scratch \
+             home, name the real program as cli.{name} in config.toml."
+        ),
+        Some(Verdict::Unsealed) => format!(
             "btw refuses questions on this version. Update btw, or install another version of {package}, \
              then run `btw doctor` again."
-        )),
-    }
+        ),
+    })
 }
 
 fn print_finding(finding: &Finding) -> io::Result<()> {
     let list = |items: &[String]| if items.is_empty() { "none".into() } else { items.join(", ") };
     let (name, version) =
-        (finding.provider, finding.version.as_deref().unwrap_or("(unknown version)"));
+        (finding.provider, finding.proof.version.as_deref().unwrap_or("(unknown version)"));
     if let Some(path) = &finding.path {
-        let traces: Vec<_> = finding.traces.iter().map(|path| path.display().to_string()).collect();
-        let verdict = if finding.sealed { "sealed" } else { "NOT SEALED" };
+        let traces: Vec<_> =
+            finding.proof.traces.iter().map(|path| path.display().to_string()).collect();
+        let verdict = match finding.proof.verdict {
+            Verdict::Sealed => "sealed",
+            Verdict::Unsealed => "NOT SEALED",
+            Verdict::Inconclusive => "inconclusive",
+        };
         say(&format!("{name} {version}: {verdict}\n  program: {}", path.display()))?;
-        say(&format!("  tools declared: {}", list(&finding.tools)))?;
-        say(&format!("  hooks, MCP servers or @file fired: {}", list(&finding.fired)))?;
+        say(&format!("  tools declared: {}", list(&finding.proof.tools)))?;
+        say(&format!("  hooks, MCP servers or @file fired: {}", list(&finding.proof.fired)))?;
         say(&format!("  traces left: {}", list(&traces)))?;
     } else {
         say(&format!("{name}: not installed"))?;
     }
-    let first_text = finding.first_text_ms.map(|ms| format!("first text: {ms} ms"));
-    [&first_text, &finding.error, &finding.advice]
+    let first_text = finding.proof.first_text_ms.map(|ms| format!("first text: {ms} ms"));
+    [&first_text, &finding.proof.error, &finding.advice]
         .into_iter()
         .flatten()
         .try_for_each(|line| say(&format!("  {line}")))?;

@@ -62,7 +62,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             return overlay::run(Home::find()?, caller()?, &ask).await;
         }
         Command::Ask(ask) => return ask::run(&ask).await,
-        Command::Doctor { json } => return doctor::run(json).await,
+        Command::Doctor { json, timeout } => return doctor::run(json, timeout).await,
         Command::Sessions { all, json } => lists::sessions(all, json)?,
         Command::History { action, json } => lists::history(action, json).await?,
         Command::Serve { listen, json } => serve::serve(listen, json).await?,

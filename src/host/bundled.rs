@@ -31,7 +31,7 @@ impl Bundled {
             blocks: Blocks { database: database.clone(), owner: owner.name.clone() },
             journal: Journal { database: database.clone(), broker: broker.clone() },
             history: History::new(database, Arc::clone(&setup)),
-            workplaces: Arc::new(Workplaces::new(owner, broker.clone())),
+            workplaces: Arc::new(Workplaces::new(owner, setup.home.data.clone(), broker.clone())),
             setup,
             broker,
         })

@@ -16,12 +16,14 @@ mod identity;
 pub(crate) mod inquiry;
 mod owner;
 mod pipeline;
+pub(crate) mod proof;
 #[cfg(feature = "cli")]
 mod resolve;
 pub(crate) mod setup;
 pub(crate) mod store;
 mod strays;
 pub(crate) mod topic;
+mod vetting;
 mod workplaces;
 
 pub use facade::{Answer, Btw};

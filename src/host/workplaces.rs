@@ -12,11 +12,13 @@ use super::pipeline::{self, Running, Tee};
 use super::store::Kind;
 use super::strays;
 use super::topic::Event;
+use super::vetting;
 use crate::error::blocking;
 use crate::{Error, Launch, Process, Result, lock, os};
 
 pub(super) struct Workplaces {
     owner: Owner,
+    data: PathBuf,
     broker: Broker,
     by_block: Mutex<HashMap<String, Workplace>>,
 }
@@ -28,8 +30,8 @@ struct Workplace {
 }
 
 impl Workplaces {
-    pub fn new(owner: Owner, broker: Broker) -> Self {
-        Self { owner, broker, by_block: Mutex::default() }
+    pub fn new(owner: Owner, data: PathBuf, broker: Broker) -> Self {
+        Self { owner, data, broker, by_block: Mutex::default() }
     }
 
     /// A private folder that is gone when this process is.
@@ -47,11 +49,12 @@ impl Workplaces {
     }
 
     pub async fn spawn(self: &Arc<Self>, block: &str, launch: &Launch) -> Result<Process> {
+        let place =
+            lock(&self.by_block).get(block).map(|it| (it.folder.path().to_owned(), it.kind));
+        let (folder, kind) = place.ok_or_else(|| Error::internal("a launch with no folder"))?;
+        Box::pin(vetting::vet(launch, &self.data, &folder)).await?;
         let (this, block, launch) = (Arc::clone(self), block.to_owned(), launch.clone());
         blocking(move || {
-            let place =
-                lock(&this.by_block).get(&block).map(|it| (it.folder.path().to_owned(), it.kind));
-            let (folder, kind) = place.ok_or_else(|| Error::internal("a launch with no folder"))?;
             let (broker, id) = (this.broker.clone(), block.clone());
             let tee: Tee = match kind {
                 Kind::Pane => Box::new(move |bytes| {

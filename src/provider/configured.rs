@@ -9,6 +9,7 @@ use crate::agent::{Facts, Folders, Launch, PaneArgs, ReadOnly, Runner, Spec};
 const FACTS: Facts = Facts {
     name: "acp",
     package: "",
+    proved: &[],
     account_variable: "",
     sign_in: "Sign in with the agent's own command",
     sign_in_variables: &[],

@@ -31,7 +31,7 @@ pub(crate) struct Provider {
     /// Starts its CLI, sealed or not.
     pub runner: Option<&'static dyn Runner>,
     /// Runs its CLI against a scripted model. Every runner has one, to prove its seal.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    #[cfg_attr(not(feature = "host"), allow(dead_code))]
     pub probe: Option<&'static dyn probe::Probe>,
     adapter: acp::Adapter,
 }

@@ -1,6 +1,6 @@
 //! What it takes to run a provider's real CLI against a scripted model, described and not done.
 
-#![cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the command puts it all to use"))]
+#![cfg_attr(not(feature = "host"), allow(dead_code, reason = "proofs run on the bundled host"))]
 
 use std::path::{Path, PathBuf};
 
@@ -35,6 +35,11 @@ pub(crate) trait Probe: Sync {
 
     /// Things of the user's and the project's that would run or be sent if the seal let them.
     fn traps(&self, _stage: &Stage<'_>) -> Props {
+        Props::default()
+    }
+
+    /// The settings of the user with `env` that could add tools, for a proof to include.
+    fn switches(&self, _env: &Env) -> Props {
         Props::default()
     }
 

@@ -28,7 +28,7 @@ async fn a_version_that_fails_is_refused_until_it_passes_or_changes() {
     let unsealed = r#"for word; do shift; case $word in --safe-mode|--no-session-persistence) ;; *) set -- "$@" "$word";; esac; done"#;
     let install = |body: &str| {
         let claude = lab.script("claude", &format!("{body}\nexec claude \"$@\""));
-        lab.configure(json!({"cli": {"claude": claude, "codex": "/none", "gemini": "/none"}}));
+        lab.install_only("claude", &claude);
     };
     install(unsealed);
     let ran = lab.btw(&["doctor"]).await;

@@ -18,6 +18,7 @@ use crate::{Effort, Error, ErrorKind, Reason, Result, os};
 const FACTS: Facts = Facts {
     name: NAME,
     package: "@anthropic-ai/claude-code",
+    proved: &["2.1.358"],
     account_variable: ACCOUNT_VARIABLE,
     sign_in: "Run `claude auth login`, or check ANTHROPIC_API_KEY",
     sign_in_variables: &[

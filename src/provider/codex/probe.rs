@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use super::Codex;
+use super::settings::read_toml;
+use super::{Codex, account_folder};
+use crate::Env;
 use crate::provider::probe::{Call, Dialect, KEY, PLACES, Probe, Props, Stage};
 
 const CONFIG: &str = "home/.codex/config.toml";
@@ -33,6 +35,13 @@ impl Probe for Codex {
                 .settings(format!("{place}/.codex/hooks.json"), hooks.clone())
                 .settings(format!("{place}/.codex/config.toml"), servers)
         })
+    }
+
+    fn switches(&self, env: &Env) -> Props {
+        let config = read_toml(&account_folder(env).join("config.toml")).unwrap_or_default();
+        let keys = ["features", "tools", "web_search", "agents"].into_iter();
+        let own = keys.filter_map(|key| Some((key, config.get(key)?.clone())));
+        Props::default().settings(CONFIG, own.collect())
     }
 
     fn shell(&self, offered: &[String], command: &str) -> Call {

@@ -18,6 +18,7 @@ use crate::{Error, ErrorKind, Result, os};
 const FACTS: Facts = Facts {
     name: NAME,
     package: "@openai/codex",
+    proved: &["0.177.3"],
     account_variable: ACCOUNT_VARIABLE,
     sign_in: "Run `codex login`, or check the key of your model provider",
     sign_in_variables: &["OPENAI_", "CODEX_ACCESS_TOKEN", "CODEX_CA_", "AZURE_", "AWS_"],

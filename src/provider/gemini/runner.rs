@@ -11,6 +11,7 @@ use crate::{Error, Result, os};
 pub(super) const FACTS: Facts = Facts {
     name: NAME,
     package: "@google/gemini-cli",
+    proved: &["0.72.0"],
     account_variable: ACCOUNT_VARIABLE,
     sign_in: "Run `gemini` and sign in, or check GEMINI_API_KEY",
     sign_in_variables: &[

@@ -22,6 +22,7 @@ pub use self::server::Client;
 pub const BTW: &str = env!("CARGO_BIN_EXE_btw");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub const ANSWER: &str = "The answer is 42.";
+pub const RUNNERS: [&str; 3] = ["claude", "codex", "gemini"];
 
 /// Only keeps a hung test from hanging the run. Nothing is asserted about speed.
 const PATIENCE: Duration = Duration::from_mins(4);
@@ -109,9 +110,17 @@ impl Lab {
         path
     }
 
+    /// Makes `program` the CLI of `provider`, and the only one that btw finds.
+    pub fn install_only(&self, provider: &str, program: &str) {
+        let place = |name| (name, if name == provider { program } else { "/none" });
+        self.configure(json!({"cli": Value::from_iter(RUNNERS.map(place))}));
+    }
+
     /// Puts a shell script in Claude's place. `say TEXT` streams text, and `finish` ends the turn.
     pub fn fake_claude(&self, body: &str) {
         let prelude = r#"
+[ "$1" = --version ] && exec echo 2.1.358
+echo '{"type":"system","subtype":"init","tools":[],"mcp_servers":[]}'
 say() { printf '{"type":"stream_event","event":{"delta":{"text":"%s"}}}\n' "$1"; }
 finish() { echo '{"type":"result","subtype":"success"}'; }
 prompt() { while read -r line; do case $line in *'Side question'*) return;; esac; done; exit; }"#;
