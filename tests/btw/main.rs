@@ -20,15 +20,19 @@ macro_rules! on_each_cli {
     )*};
 }
 
+mod accounts;
 mod acp;
 mod api_faults;
 mod ask;
 mod conversations;
 mod doctor;
 mod drill;
+mod effort;
 mod embedding;
+mod fail_closed;
 mod guarantees;
 mod history;
+mod no_hangs;
 mod overlay;
 mod page;
 mod panes;
@@ -36,4 +40,5 @@ mod side_sessions;
 mod spares;
 mod subscriptions;
 mod support;
+mod true_errors;
 mod websocket;
