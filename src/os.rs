@@ -39,7 +39,7 @@ pub(crate) fn scratch_folder(parent: &Path, prefix: &str) -> Result<tempfile::Te
 /// Takes away whatever access other users have to an existing file or folder.
 pub(crate) fn make_private(path: &Path) -> Result<()> {
     let restrict = || match fs::metadata(path)?.mode() {
-        _ if SHARED_FOLDERS.map(Path::new).contains(&&*path.canonicalize()?) => {
+        _ if is_among(path, &SHARED_FOLDERS) => {
             Err(io::Error::other("it is shared with other users"))
         }
         mode if mode & 0o077 != 0 => {
@@ -48,6 +48,12 @@ pub(crate) fn make_private(path: &Path) -> Result<()> {
         _ => Ok(()),
     };
     restrict().map_err(|cause| Error::storage(path, cause))
+}
+
+/// Links are followed on both sides: on a Mac, `/tmp` and `/var` lead into `/private`.
+fn is_among(path: &Path, folders: &[impl AsRef<Path>]) -> bool {
+    let mut folders = folders.iter().flat_map(fs::canonicalize);
+    path.canonicalize().is_ok_and(|path| folders.any(|folder| folder == path))
 }
 
 /// Makes `path` an owner-only file with `content`. A reader never sees half of it.
@@ -171,7 +177,7 @@ pub(crate) mod socket {
 
     pub(crate) use tokio::net::{UnixListener as Listener, UnixStream as Stream};
 
-    /// The longest path that every supported system can bind.
+    /// The longest path that every supported system can bind. A Mac has 104 bytes, one for a NUL.
     pub(crate) const MAX_PATH_BYTES: usize = 103;
 
     /// `path` must be in an owner-only folder, which covers the moment before its mode is set.
@@ -233,10 +239,30 @@ pub(crate) async fn stdout_closed() {
     // Nothing is written through this copy, so it can stay blocking. A regular file cannot be
     // polled, and never closes.
     let copy = io::stdout().as_fd().try_clone_to_owned();
-    if let Ok(stdout) = copy.and_then(Sender::from_owned_fd_unchecked)
-        && stdout.ready(Interest::ERROR).await.is_ok()
-    {
-        return;
+    if let Ok(stdout) = copy.and_then(Sender::from_owned_fd_unchecked) {
+        // epoll calls a pipe without a reader an error, but kqueue only calls it closed.
+        while let Ok(ready) = stdout.ready(Interest::WRITABLE).await {
+            if ready.is_write_closed() {
+                return;
+            }
+            // Forgets that there is room to write, so as to sleep until the next change.
+            let _ = stdout.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
+        }
     }
     std::future::pending::<()>().await;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shared_folder_is_known_under_the_name_that_its_link_leads_to() {
+        let root = tempfile::tempdir().unwrap();
+        let (link, real) = (root.path().join("tmp"), root.path().join("private/tmp"));
+        fs::create_dir_all(real.join("mine")).unwrap();
+        symlink(&real, &link).unwrap();
+        let paths = [&link, &real, &link.join("mine")];
+        assert_eq!(paths.map(|path| is_among(path, &[&link])), [true, true, false]);
+    }
 }
