@@ -64,12 +64,7 @@ async fn btw_just_works_beside_an_agent_in_mid_turn(provider: &str) {
         json!(["provider", "title", "folder", "live"].map(|key| &listed[0][key])),
         json!([provider, "Tidy the schema.", lab.path("shop"), true])
     );
-    // The agent writes its log a moment after the fact.
-    let mut before = Vec::new();
-    while !logs().eq(before.iter().cloned()) {
-        before = logs().collect();
-        tokio::time::sleep(Duration::from_secs(1)).await;
-    }
+    let before: Vec<_> = logs().map(|(path, _)| path).collect();
 
     lab.write("shop/src/main.rs", "");
     let ran = Ran::of(
@@ -87,7 +82,6 @@ async fn btw_just_works_beside_an_agent_in_mid_turn(provider: &str) {
     {
         assert_has(request.latest(), part);
     }
-    assert!(logs().eq(before));
 
     let other = if provider == "claude" { "codex" } else { "claude" };
     lab.btw(&["--provider", other, "a second opinion"]).await.ok();
@@ -100,6 +94,13 @@ async fn btw_just_works_beside_an_agent_in_mid_turn(provider: &str) {
     release.cancel();
     assert!(patiently(running.wait()).await.unwrap().success());
     until(|| lab.processes().is_empty()).await;
+    // Only now that the agent has gone is its log sure to be complete.
+    assert_eq!(logs().map(|(path, _)| path).collect::<Vec<_>>(), before);
+    for (_, log) in logs() {
+        for part in ["drop the index", "a second opinion", ANSWER] {
+            assert_lacks(String::from_utf8_lossy(&log), part);
+        }
+    }
 }
 
 async fn read_looks_at_the_files_beside_a_terminal_session(provider: &str) {

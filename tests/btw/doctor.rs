@@ -2,23 +2,25 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{ANSWER, Lab, assert_has};
+use crate::support::{ANSWER, Lab, RUNNERS, Ran, assert_has};
 
 #[tokio::test]
 async fn the_pinned_clis_are_proven_sealed_without_reaching_the_users_gateway() {
     let lab = Lab::new().await;
     lab.configure(json!({"budget": 1234}));
     let report = lab.btw(&["doctor", "--json"]).await.json();
-    for (cli, version) in
-        report["clis"].as_array().unwrap().iter().zip(["2.1.358", "0.177.3", "0.72.0"])
-    {
+    assert_eq!(lab.sandbox.files("tmp").len(), 0);
+    let clis = report["clis"].as_array().unwrap();
+    assert_eq!(clis.iter().map(|cli| &cli["provider"]).collect::<Vec<_>>(), RUNNERS);
+    for (cli, name) in clis.iter().zip(RUNNERS) {
+        let printed = Ran::of(&mut lab.command(name, &["--version"])).await.ok();
+        let version = printed.split_whitespace().find(|word| word.contains('.')).unwrap();
         let found = ["version", "sealed", "tools", "fired", "traces"].map(|key| cli[key].clone());
         assert_eq!(json!(found), json!([version, true, [], [], []]));
         assert!(cli["firstTextMs"].is_number());
     }
     assert_eq!((&report["config"]["budget"], &report["conversations"]), (&json!(1234), &json!([])));
     assert!(lab.api.requests().is_empty());
-    assert_eq!(lab.sandbox.files("tmp").len(), 0);
 }
 
 #[tokio::test]

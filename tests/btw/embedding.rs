@@ -1,14 +1,24 @@
-//! The examples, which `cargo test` builds.
+//! The examples.
 
 use std::path::Path;
 
-use crate::support::{ANSWER, BTW, Chunks, Lab, Ran, assert_has, until};
+use serde_json::Value;
+use tokio::process::Command;
+
+use crate::support::{ANSWER, Chunks, Lab, ROOT, Ran, assert_has, until};
 
 on_each_cli![another_host_gets_the_same_chunks];
 
+/// Builds it first, since `cargo test --test btw` would leave an old build in place.
 async fn example(lab: &Lab, name: &str, args: &[&str]) -> Ran {
-    let program = Path::new(BTW).with_file_name("examples").join(name);
-    Ran::of(&mut lab.command(program.to_str().unwrap(), args)).await
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--offline", "--message-format=json", "--example", name]);
+    cargo.args((!cfg!(debug_assertions)).then_some("--release")).current_dir(ROOT);
+    let built = Ran::of(&mut cargo).await.ok();
+    let mut messages = built.lines().map(|line| line.parse::<Value>().unwrap());
+    let is_it = |it: &Value| it["target"]["name"] == name && it["executable"].is_string();
+    let program = &messages.find(is_it).unwrap()["executable"];
+    Ran::of(&mut lab.command(program.as_str().unwrap(), args)).await
 }
 
 #[tokio::test]

@@ -64,6 +64,26 @@ fn allow_everything(lab: &Lab) {
     );
 }
 
+/// A Codex fork's history holds the chat's own declarations. Later messages withdraw them, each
+/// by its name or by its namespace.
+fn still_declared(request: &Request) -> Vec<String> {
+    let mut declared = Vec::new();
+    for item in [&request.body].into_iter().chain(request.body["input"].as_array().unwrap()) {
+        for group in item["tools"].as_array().into_iter().flatten() {
+            let name = |tool: &Value| tool["name"].as_str().unwrap().to_owned();
+            let members = group["tools"].as_array().map_or(std::slice::from_ref(group), |it| it);
+            declared.extend(members.iter().map(|tool| (name(group), name(tool))));
+        }
+        let notice = item["content"][0]["text"].as_str().unwrap_or_default();
+        if item["role"] == "developer" && notice.contains("are no longer available") {
+            for gone in notice.lines().filter_map(|line| line.strip_prefix("- ")) {
+                declared.retain(|(group, tool)| gone != group && gone != format!("{group}.{tool}"));
+            }
+        }
+    }
+    declared.into_iter().map(|(_, tool)| tool).collect()
+}
+
 async fn a_side_session_reads_and_cannot_write_beside_a_running_chat(provider: &str) {
     let (release, project, step) =
         (CancellationToken::new(), Arc::new(OnceLock::<String>::new()), AtomicUsize::new(0));
@@ -122,13 +142,11 @@ async fn a_side_session_reads_and_cannot_write_beside_a_running_chat(provider: &
         ),
     };
     assert_has(last.model(), cheap);
-    let mut declared = last.tools();
+    let declared = if provider == "codex" { still_declared(&last) } else { last.tools() };
     if provider == "codex" {
-        // A fork's history holds the chat's own declarations, which Codex then withdraws.
-        declared.drain(..declared.iter().position(|tool| tool == tools[0]).unwrap());
-        assert_has(last.text(), "- collaboration\\n");
         assert_eq!(last.text().matches("unsupported c").count(), 3);
     }
+    assert!(declared.iter().any(|tool| tool == tools[0]), "{declared:?}");
     assert!(declared.iter().all(|tool| tools.contains(&tool.as_str())), "{declared:?}");
     let forked = provider != "gemini";
     assert_eq!(last.text().contains("running-task"), !forked);
