@@ -169,6 +169,7 @@ async fn on_a_small_disk(lab: &Lab, script: &str) -> Ran {
 }
 
 #[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs a mount namespace")]
 async fn a_full_disk_is_reported_and_costs_no_history() {
     let fill = r#"cat /dev/zero > "$BTW_HOME/filler""#;
     for ask in [
@@ -186,6 +187,7 @@ async fn a_full_disk_is_reported_and_costs_no_history() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs a mount namespace")]
 async fn a_read_only_data_folder_is_reported() {
     let ran = on_a_small_disk(
         &Lab::new().await,

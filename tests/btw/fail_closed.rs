@@ -32,6 +32,7 @@ async fn administered(lab: &Lab, requirements: &str, flags: &str) -> Chunks {
 }
 
 #[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs a mount namespace")]
 async fn an_administrators_requirements_are_worked_within_or_named() {
     const PROFILES: &str =
         "default_permissions = ':workspace'\n[allowed_permission_profiles]\n':workspace' = true\n";

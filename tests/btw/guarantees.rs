@@ -63,18 +63,15 @@ async fn check_seal(provider: &str, warm: bool) {
     let request = crate::support::patiently(lab.api.request_with(MARKER)).await;
 
     // While it runs: 3, 4 and 6.
-    let processes = lab.processes();
+    let processes = lab.inspect_processes();
     assert!(!processes.is_empty());
-    for pid in processes {
-        let read = |name| fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap_or_default();
-        assert_lacks(read("cmdline"), MARKER);
+    for process in processes {
+        assert_lacks(process.command, MARKER);
+        let environment = process.environment.join("\n");
         for identity in ["AGENT_ID=", "GIT_AUTHOR", "TEAM="] {
-            assert_lacks(read("environ"), identity);
+            assert_lacks(&environment, identity);
         }
-        assert!(
-            read("environ").is_empty()
-                || read("environ").contains(&format!("TMPDIR={}", lab.path("btw/run")))
-        );
+        assert_has(environment, &format!("TMPDIR={}", lab.path("btw/run")));
     }
     let row: String = lab
         .database()

@@ -1,14 +1,14 @@
 // Opens the page for the steps beside this file. tests/btw/page.rs runs them, and scripts the model.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { spawnSync } from "node:child_process";
 import { chromium } from "playwright-core";
 
 export const [address, provider] = process.argv.slice(2);
 
 /** Runs `steps`, during which the page may throw nothing and load nothing from elsewhere. */
 export async function browse(steps) {
-  const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-  const browser = await chromium.launch({ executablePath });
+  const executablePath = spawnSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).stdout.trim();
+  const browser = await chromium.launch(executablePath ? { executablePath } : { channel: "chrome" });
   try {
     const page = await browser.newPage({ viewport: { width: 1180, height: 760 }, permissions: ["clipboard-read", "clipboard-write"] });
     // Only keeps a hung step from hanging the run. A step may wait for a CLI to start.

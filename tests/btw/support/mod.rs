@@ -3,6 +3,7 @@
 mod acp;
 mod server;
 
+use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,8 @@ use rustix::process::{Pid, Signal};
 use serde_json::{Value, json};
 use side_question::probe::{ModelApi, Sandbox};
 pub use side_question::probe::{Reply, Request};
+use sysinfo::UpdateKind::Always;
+use sysinfo::{ProcessRefreshKind, RefreshKind, System};
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
 
@@ -64,6 +67,23 @@ pub fn signal(pid: u32, signal: Signal) {
     rustix::process::kill_process(Pid::from_raw(pid.cast_signed()).unwrap(), signal).unwrap();
 }
 
+/// Where the CLIs are, as in `PATH`: the pinned ones, unless `BTW_TEST_TOOLS` names others.
+fn cli_folders() -> String {
+    let tools = std::env::var("BTW_TEST_TOOLS").unwrap_or_else(|_| format!("{ROOT}/tools"));
+    let folders = ["", "/node22"].map(|folder| format!("{tools}{folder}/node_modules/.bin"));
+    for folder in &folders {
+        assert!(Path::new(folder).exists(), "run scripts/install-tools, which fills {folder}");
+    }
+    folders.join(":")
+}
+
+/// A process that runs in a sandbox.
+pub struct Process {
+    pub pid: u32,
+    pub command: String,
+    pub environment: Vec<String>,
+}
+
 pub struct Lab {
     pub api: ModelApi,
     pub sandbox: Sandbox,
@@ -75,13 +95,8 @@ impl Lab {
     }
 
     pub async fn scripted(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
-        let tools = format!("{ROOT}/tools/node_modules/.bin");
-        assert!(
-            Path::new(&tools).join("claude").exists(),
-            "run scripts/check, which installs the CLIs"
-        );
         let api = ModelApi::start(script).await.unwrap();
-        let path = format!("{tools}:{}", std::env::var("PATH").unwrap());
+        let path = format!("{}:{}", cli_folders(), std::env::var("PATH").unwrap());
         let mut sandbox = Sandbox::new(&std::env::temp_dir(), &api.url, &path).unwrap();
         sandbox.env.insert("BTW_HOME".into(), sandbox.root.join("btw").display().to_string());
         Self { api, sandbox }
@@ -162,17 +177,25 @@ prompt() { while read -r line; do case $line in *'Side question'*) return;; esac
 
     /// The processes, other than btw, that run in this sandbox.
     pub fn processes(&self) -> Vec<u32> {
-        let home = format!("HOME={}\0", self.sandbox.home.display());
-        let is_ours = |pid: &u32| {
-            let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-            let program = fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
-            String::from_utf8_lossy(&environment).contains(&home) && program != Path::new(BTW)
+        self.inspect_processes().into_iter().map(|process| process.pid).collect()
+    }
+
+    pub fn inspect_processes(&self) -> Vec<Process> {
+        let home = format!("HOME={}", self.sandbox.home.display());
+        let facts = ProcessRefreshKind::nothing().without_tasks();
+        let facts = facts.with_environ(Always).with_exe(Always).with_cmd(Always);
+        let system = System::new_with_specifics(RefreshKind::nothing().with_processes(facts));
+        let text = |words: &[OsString]| -> Vec<String> {
+            words.iter().map(|word| word.to_string_lossy().into()).collect()
         };
-        let pids = fs::read_dir("/proc")
-            .unwrap()
-            .flatten()
-            .filter_map(|it| it.file_name().to_str()?.parse().ok());
-        pids.filter(is_ours).collect()
+        let btw = fs::canonicalize(BTW).ok();
+        let others = system.processes().values().filter(|it| it.exe() != btw.as_deref());
+        let described = others.map(|process| Process {
+            pid: process.pid().as_u32(),
+            command: text(process.cmd()).join(" "),
+            environment: text(process.environ()),
+        });
+        described.filter(|process| process.environment.contains(&home)).collect()
     }
 
     pub fn database(&self) -> rusqlite::Connection {
