@@ -34,6 +34,7 @@ mod guarantees;
 mod history;
 mod no_hangs;
 mod overlay;
+mod package;
 mod page;
 mod panes;
 mod side_sessions;
