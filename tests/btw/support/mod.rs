@@ -177,7 +177,9 @@ prompt() { while read -r line; do case $line in *'Side question'*) return;; esac
 
     /// The processes, other than btw, that run in this sandbox.
     pub fn processes(&self) -> Vec<u32> {
-        self.inspect_processes().into_iter().map(|process| process.pid).collect()
+        let mut pids: Vec<_> = self.inspect_processes().iter().map(|it| it.pid).collect();
+        pids.sort_unstable();
+        pids
     }
 
     pub fn inspect_processes(&self) -> Vec<Process> {
