@@ -1,5 +1,7 @@
 //! A running CLI and its driver. Every turn, main or side, starts here.
 
+use std::time::{Duration, Instant};
+
 use futures_util::StreamExt;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -13,6 +15,7 @@ use crate::{AgentEvent, Error, ErrorKind, Result};
 const STDERR_TAIL_BYTES: usize = 2048;
 /// A CLI would go on for minutes, which suits a main turn but not a question.
 const MAX_SIDE_RETRIES: usize = 4;
+const MAX_SIDE_RETRYING: Duration = Duration::from_secs(10);
 /// How argument parsers turn down a flag or a subcommand that an older CLI lacks.
 const TOO_OLD: [&str; 4] =
     ["unknown option", "unknown argument", "unexpected argument", "unrecognized subcommand"];
@@ -30,8 +33,8 @@ pub(crate) struct Agent {
     output_left: u64,
     rejected_credentials: bool,
     access: Access,
-    /// In this turn, since the model last got as far as a tool.
-    retries: usize,
+    /// When each began: in this turn, since the model last got as far as a tool.
+    retries: Vec<Instant>,
 }
 
 impl Agent {
@@ -68,7 +71,7 @@ impl Agent {
             output_left: launch.max_output_bytes.unwrap_or(u64::MAX),
             rejected_credentials: false,
             access: spec.access,
-            retries: 0,
+            retries: Vec::new(),
         };
         agent.drive(|driver, out| driver.open(out));
         agent
@@ -94,7 +97,7 @@ impl Agent {
     }
 
     pub fn prompt(&mut self, context: &str, text: &str) {
-        (self.rejected_credentials, self.retries) = (false, 0);
+        (self.rejected_credentials, self.retries) = (false, Vec::new());
         self.drive(|driver, out| driver.prompt(context, text, out));
     }
 
@@ -158,7 +161,7 @@ impl Agent {
         let is_side = self.access != Access::Full;
         match signal {
             Signal::Event(AgentEvent::ToolUse { .. }) => {
-                self.retries = 0;
+                self.retries.clear();
                 signal
             }
             Signal::Retrying(error) => {
@@ -168,8 +171,10 @@ impl Agent {
                     ErrorKind::Auth => std::mem::replace(&mut self.rejected_credentials, true),
                     kind => kind == ErrorKind::ModelRefused || is_side && error.reason.is_some(),
                 };
-                self.retries += 1;
-                if hopeless || is_side && self.retries > MAX_SIDE_RETRIES {
+                self.retries.push(Instant::now());
+                let is_spent = self.retries.len() > MAX_SIDE_RETRIES
+                    || self.retries.len() > 2 && self.retries[0].elapsed() > MAX_SIDE_RETRYING;
+                if hopeless || is_side && is_spent {
                     return Signal::Failed(self.advise(&error).into());
                 }
                 Signal::Event(AgentEvent::Status { message: format!("retrying: {error}") })

@@ -100,6 +100,7 @@ async fn a_403_from_bedrock_falls_back_to_the_inference_profile() {
         ("CLAUDE_CODE_USE_BEDROCK", "1"),
         ("CLAUDE_CODE_SKIP_BEDROCK_AUTH", "1"),
         ("AWS_EC2_METADATA_DISABLED", "true"),
+        ("CLAUDE_CODE_DISABLE_BEDROCK_CONTENT_TYPE_GUARD", "1"),
         ("AWS_REGION", "us-east-1"),
         ("ANTHROPIC_BEDROCK_BASE_URL", &lab.api.url),
         ("ANTHROPIC_MODEL", "own-profile"),

@@ -155,7 +155,7 @@ async fn doctor_proves_with_the_users_own_switches() {
     // The real Codex, as it would be if a release added a feature that it did not list.
     let codex = lab.script(
         "codex",
-        r#"codex "$@" | sed -u 's/"name":"token_budget","stage":"[a-zA-Z]*"/"stage":"removed"/'"#,
+        r#"codex "$@" | sed -u 's/"name":"token_budget","stage":"[a-zA-Z]*"/"stage":"removed"/; /^token_budget/d'"#,
     );
     lab.install_only("codex", &codex);
     assert_has(lab.btw(&["doctor"]).await.ok(), "0.177.3: sealed");

@@ -132,10 +132,17 @@ async fn a_cut_answer_says_so_and_a_follow_up_continues_it() {
 
 async fn a_server_that_keeps_failing_is_blamed_and_not_the_timeout(provider: &str) {
     let lab = Lab::scripted(|_| Reply::status(500)).await;
-    // Gemini waits so long between its tries that the time runs out first.
-    let answer = lab.ask(provider, &["--timeout", "25", "why?"]).await;
+    let answer = lab.ask(provider, &["why?"]).await;
     assert_has(answer.error("api"), "500");
     assert_lacks(answer.error("api"), "timeout");
+}
+
+#[tokio::test]
+async fn time_that_runs_out_between_retries_is_the_apis_fault() {
+    let lab = Lab::new().await;
+    let retry = r#"{"type":"system","subtype":"api_retry","error_status":500}"#;
+    lab.fake_claude(&format!("prompt; echo '{retry}'; sleep 600"));
+    assert_has(lab.ask("claude", &["--timeout", "4", "why?"]).await.error("api"), "500");
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::features;
 use crate::agent::{Access, Folders, Launch, Spec, ask_cli};
 use crate::json::{items, some_text, text};
 use crate::{Effort, Error, ErrorKind, Result, os};
@@ -18,6 +19,8 @@ const SMALL_NAMES: [&str; 6] = ["nano", "mini", "flash", "lite", "small", "fast"
 pub(super) struct Catalog {
     pub version: String,
     pub cheap: Option<String>,
+    /// The setting that switches off its features.
+    pub features_off: String,
     /// The levels of effort that each model takes.
     efforts: BTreeMap<String, Vec<String>>,
 }
@@ -54,7 +57,9 @@ impl Catalog {
                 levels.filter_map(|it| some_text(&it["effort"])).collect(),
             )
         });
-        let catalog = Self { version, cheap: cheapest(models), efforts: efforts.collect() };
+        let features_off = features::all_off_at_start(&ask_cli(launch, &["features", "list"])?);
+        let catalog =
+            Self { version, cheap: cheapest(models), features_off, efforts: efforts.collect() };
         for access in [Access::None, Access::ReadOnly] {
             let models: Vec<_> =
                 models.iter().map(|model| without_tools(model.clone(), access)).collect();

@@ -204,13 +204,14 @@ fn turn_error(error: &Value) -> Failure {
         info.as_object().and_then(|it| it.values().find_map(|it| it["httpStatusCode"].as_u64()));
     let status = status.or((info == "unauthorized").then_some(401));
     let message = error["additionalDetails"].as_str().unwrap_or(text(&error["message"]));
+    // It gives no status for a 500, and blames demand.
+    let is_500 = info == "internalServerError" || message.contains("experiencing high demand");
     let sorted = api_error(status, message);
     let error = match text(info) {
         _ if sorted.reason.is_some() => sorted,
         "contextWindowExceeded" => model_error(Reason::ContextWindow, message),
         "modelNotFound" => api_error(Some(404), message),
-        // Its own words for this blame high demand.
-        "internalServerError" => api_error(Some(500), "the server had an error"),
+        _ if is_500 && status.is_none() => api_error(Some(500), "the server had an error"),
         name if name.ends_with("LimitExceeded") && !name.starts_with("rate") => {
             model_error(Reason::UsageLimit, message)
         }

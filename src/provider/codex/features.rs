@@ -45,8 +45,23 @@ fn switches(listing: &Value) -> Option<impl Iterator<Item = (&str, &Value)>> {
 
 /// The `features` table that switches off all that `listing` has.
 pub(super) fn all_off(listing: &Value) -> Option<Value> {
+    Some(table(switches(listing)?.map(|(name, _)| name)))
+}
+
+/// The same for the server, as a `-c` setting, from what `codex features list` has `printed`.
+/// Some features add a tool when the server has them on, whatever the thread says.
+pub(super) fn all_off_at_start(printed: &str) -> String {
+    let live = printed.lines().filter(|line| !line.contains(" removed "));
+    let names = live.filter_map(|line| line.split_whitespace().next());
+    let mut off = table(names.filter(|name| !KEPT.contains(name) && *name != SHELL));
+    // These start with the server, so they are off even if the list has changed its form.
+    (off["plugins"], off["hooks"]) = (false.into(), false.into());
+    toml::Value::try_from(off).map_or_else(|_| String::new(), |off| format!("features={off}"))
+}
+
+fn table<'a>(names: impl Iterator<Item = &'a str>) -> Value {
     let mut off = json!({});
-    for (name, _) in switches(listing)? {
+    for name in names {
         match name.split_once('.') {
             Some((parent, option)) if off[parent].is_object() => off[parent][option] = false.into(),
             Some((parent, option)) => off[parent] = json!({"enabled": false, option: false}),
@@ -54,7 +69,7 @@ pub(super) fn all_off(listing: &Value) -> Option<Value> {
             None => {}
         }
     }
-    Some(off)
+    off
 }
 
 /// The features in `listing` that are not known to be off or harmless, nor `allowed`.

@@ -110,6 +110,8 @@ impl Handshake {
                 let mut off = features::all_off(listing).ok_or_else(|| unlisted("features"))?;
                 off[features::SHELL] = (self.wanted.access == Access::ReadOnly).into();
                 params["config"]["features"] = off;
+                let on = features::still_on(listing, &self.allowed_features(true));
+                return all_are_off("features", on);
             }
             "model/list" => {
                 let default = items(&listing["data"]).iter().find(|it| it["isDefault"] == true);
@@ -200,24 +202,31 @@ impl Handshake {
 
     /// Checks a list of what is on in the open thread.
     fn check(&self, method: &str, listing: &Value) -> Result<(), Failure> {
-        let (what, on) = if method == "mcpServerStatus/list" {
+        if method == "mcpServerStatus/list" {
             let servers = listing["data"].as_array().filter(|_| listing["nextCursor"].is_null());
             let running =
                 servers.map(|all| all.iter().filter(|it| it["runtimeStatus"] != "disabled"));
-            ("MCP servers", running.map(|it| it.map(|server| text(&server["name"])).collect()))
-        } else {
-            let reads = (self.wanted.access == Access::ReadOnly).then_some(features::SHELL);
-            let hooks = self.wanted.hooks_are_managed.then_some("hooks");
-            let allowed: Vec<_> = reads.into_iter().chain(hooks).collect();
-            ("features", features::still_on(listing, &allowed))
-        };
-        match on.ok_or_else(|| unlisted(what))?.join(", ") {
-            names if names.is_empty() => Ok(()),
-            names => Err(policy(format!(
-                "these {what} stay on and may add tools: {names}. If requirements.toml pins them, \
-                 ask your administrator to lift that"
-            ))),
+            let names = running.map(|it| it.map(|server| text(&server["name"])).collect());
+            return all_are_off("MCP servers", names);
         }
+        let allowed = self.allowed_features(self.wanted.access == Access::ReadOnly);
+        all_are_off("features", features::still_on(listing, &allowed))
+    }
+
+    fn allowed_features(&self, with_shell: bool) -> Vec<&'static str> {
+        let hooks = self.wanted.hooks_are_managed.then_some("hooks");
+        with_shell.then_some(features::SHELL).into_iter().chain(hooks).collect()
+    }
+}
+
+/// `on` names those that are not, or is `None` if they were not listed.
+fn all_are_off(what: &str, on: Option<Vec<&str>>) -> Result<(), Failure> {
+    match on.ok_or_else(|| unlisted(what))?.join(", ") {
+        names if names.is_empty() => Ok(()),
+        names => Err(policy(format!(
+            "these {what} stay on and may add tools: {names}. If requirements.toml pins them, ask \
+             your administrator to lift that"
+        ))),
     }
 }
 

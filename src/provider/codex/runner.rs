@@ -80,18 +80,10 @@ impl Runner for Codex {
         let (mut thread, catalog) = if spec.access == Access::Full {
             (main_thread(spec.mode.as_deref(), &settings)?, None)
         } else {
-            // Plugins start with the server, before any thread's config is read.
-            launch.arg([
-                "-c",
-                "features.plugins=false",
-                "-c",
-                "features.hooks=false",
-                "-c",
-                "notify=[]",
-            ]);
             launch.env.remove("CODEX_ROLLOUT_TRACE_ROOT");
             os::private_folder(&folders.secrets())?;
             let catalog = Catalog::load(spec, folders, launch)?;
+            launch.arg(["-c", &catalog.features_off, "-c", "notify=[]"]);
             (sealed_thread(spec.access, &settings, &catalog, folders), Some(catalog))
         };
         if !spec.mcp_servers.is_empty() {
