@@ -24,8 +24,7 @@ pub enum Effort {
 }
 
 impl Effort {
-    pub(crate) const LEVELS: [Self; 5] =
-        [Self::Low, Self::Medium, Self::High, Self::Xhigh, Self::Max];
+    const LEVELS: [Self; 5] = [Self::Low, Self::Medium, Self::High, Self::Xhigh, Self::Max];
 
     /// The name to give a CLI, unless its own setting stands.
     pub(crate) fn level(self) -> Option<&'static str> {
@@ -39,8 +38,12 @@ impl Effort {
 
     /// The highest level that is `offered` and not above this one.
     pub(crate) fn among(self, offered: &[String]) -> Option<&'static str> {
-        self.level()?;
-        let lower = Self::LEVELS.into_iter().rev().filter(|level| *level <= self);
-        lower.filter_map(Self::level).find(|level| offered.iter().any(|it| it == level))
+        self.and_below().find(|level| offered.iter().any(|it| it == level))
+    }
+
+    /// The names of this level and the lower ones, highest first. None for the CLI's own.
+    pub(crate) fn and_below(self) -> impl Iterator<Item = &'static str> {
+        let lower = move |level: &Self| *level <= self && self != Self::Inherit;
+        Self::LEVELS.into_iter().rev().filter(lower).filter_map(Self::level)
     }
 }

@@ -1,63 +1,18 @@
 //! The client's side of the Agent Client Protocol.
 
 mod preview;
-
-use std::path::PathBuf;
+mod session;
 
 use serde_json::{Value, json};
 
+pub(crate) use self::session::Session;
 use crate::agent::driver::{Driver, Effects, Permission, Ready, Signal, api_error, model_error};
-use crate::agent::{Access, McpServer, Resume, Spec};
+use crate::agent::{Access, McpServer, Resume};
 use crate::json::{content_text, count, items, some_text, text};
 use crate::provider::rpc::{self, Incoming, Rpc};
 use crate::{AgentEvent, Error, ErrorKind, Reason, Tokens};
 
 const AUTH_REQUIRED: i64 = -32000;
-
-/// The session to open.
-pub(crate) struct Session {
-    pub cwd: PathBuf,
-    pub mcp_servers: Vec<McpServer>,
-    pub access: Access,
-    pub resume: Resume,
-    pub mode: Option<String>,
-    pub model: Option<String>,
-    /// The command line has named the model already.
-    pub model_is_set: bool,
-    pub meta: Option<Value>,
-}
-
-impl Session {
-    /// The session for `spec`, whose model and mode are still to be set.
-    pub fn of(spec: &Spec) -> Self {
-        Self {
-            cwd: spec.cwd.clone(),
-            mcp_servers: spec.mcp_servers.clone(),
-            access: spec.access,
-            resume: spec.resume.clone(),
-            mode: spec.mode.clone(),
-            model: spec.model.name(None).map(String::from),
-            model_is_set: false,
-            meta: None,
-        }
-    }
-
-    #[cfg(any(test, fuzzing))]
-    pub fn bare(access: Access) -> Self {
-        let mode = (access == Access::ReadOnly).then(|| "plan".into());
-        let (cwd, resume) = ("/".into(), Resume::Fresh);
-        Self {
-            cwd,
-            mcp_servers: Vec::new(),
-            access,
-            resume,
-            mode,
-            model: None,
-            model_is_set: true,
-            meta: None,
-        }
-    }
-}
 
 /// What is known of a family's agents when `config.toml` names one as a harness.
 pub(crate) struct Adapter {
@@ -96,6 +51,8 @@ pub(super) struct Client {
     /// Newer agents offer the mode and the model as config options, with these ids.
     mode_option: Option<String>,
     model_option: Option<String>,
+    /// The id of the option for effort, and the level that it is still to be set to.
+    effort: Option<(String, String)>,
     mode_requested: bool,
     /// What the agent has said its mode is since it was asked to change it.
     reported_mode: Option<String>,
@@ -113,6 +70,7 @@ impl Client {
             ready: Ready::default(),
             mode_option: None,
             model_option: None,
+            effort: None,
             mode_requested: false,
             reported_mode: None,
             in_turn: false,
@@ -126,7 +84,10 @@ impl Client {
 
     fn reply(&mut self, method: &str, result: &Value, out: &mut Effects) {
         match method {
-            "initialize" => {
+            "initialize" | "authenticate" => {
+                if let Some(way) = self.wanted.sign_in.take() {
+                    return self.rpc.call("authenticate", json!({"methodId": way}), out);
+                }
                 let servers: Value = self.wanted.mcp_servers.iter().map(mcp_server).collect();
                 let mut params =
                     json!({"cwd": self.wanted.cwd.display().to_string(), "mcpServers": servers});
@@ -171,18 +132,21 @@ impl Client {
                 "mode" => {
                     self.mode_option = some_text(&option["id"]);
                     self.reported_mode = some_text(&option["currentValue"]);
-                    self.ready.modes = items(&option["options"])
-                        .iter()
-                        .filter_map(|it| some_text(&it["value"]))
-                        .collect();
+                    self.ready.modes = choices(option).map(String::from).collect();
                 }
                 "model" => self.model_option = some_text(&option["id"]),
+                "thought_level" => {
+                    let is_offered = |level: &&String| choices(option).any(|it| it == *level);
+                    let level = self.wanted.efforts.iter().find(is_offered);
+                    let level = level.filter(|level| option["currentValue"] != **level);
+                    self.effort = some_text(&option["id"]).zip(level.cloned());
+                }
                 _ => {}
             }
         }
     }
 
-    /// Sets the model and then the mode, one call at a time, and confirms the mode.
+    /// Sets the model, the effort and then the mode, one call at a time, and confirms the mode.
     fn configure(&mut self, out: &mut Effects) {
         if let Some(model) = self.wanted.model.clone().filter(|_| !self.wanted.model_is_set) {
             self.wanted.model_is_set = true;
@@ -193,6 +157,10 @@ impl Client {
                 &model,
                 out,
             );
+        }
+        if let Some((option, level)) = self.effort.take() {
+            self.wanted.efforts.clear();
+            return self.set(Some(option), "", "", &level, out);
         }
         let Some(mode) = self.wanted.mode.clone() else {
             return out.signal(Signal::Ready(self.ready.clone()));
@@ -387,6 +355,11 @@ pub(super) fn streaming(deltas: &[String]) -> Vec<Value> {
     let update = |text| json!({"sessionUpdate": "agent_message_chunk", "content": {"text": text}});
     let frame = |text| rpc::notification("session/update", json!({"update": update(text)}));
     deltas.iter().map(frame).collect()
+}
+
+/// The values that a config option can take.
+pub(super) fn choices(option: &Value) -> impl Iterator<Item = &str> {
+    items(&option["options"]).iter().filter_map(|choice| choice["value"].as_str())
 }
 
 fn mcp_server(server: &McpServer) -> Value {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use axum::http::{StatusCode, Uri};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::{Json, Router};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
@@ -134,7 +134,7 @@ async fn gemini_with_no_usable_google_sign_in_opens_nothing_and_is_told_nothing(
         let sent = fs::read_to_string(&input).unwrap();
         let methods: Vec<_> =
             sent.lines().map(|it| it.parse::<Value>().unwrap()["method"].take()).collect();
-        assert_eq!(methods, ["initialize", "session/new"]);
+        assert_eq!(methods, ["initialize", "authenticate"]);
     }
     assert!(!fs::exists(opened).unwrap());
     lab.assert_nothing_is_left().await;
@@ -153,4 +153,33 @@ async fn gemini_uses_a_sign_in_that_only_the_environment_selects() {
     lab.sandbox.env.extend(variables.map(|(name, value)| (name.into(), value.into())));
     assert_eq!(lab.ask("gemini", &["why?"]).await.response(), ANSWER);
     assert_eq!(lab.api.requests()[0].headers["x-goog-api-key"], "vertex-key");
+}
+
+#[tokio::test]
+async fn gemini_answers_on_a_google_sign_in_that_holds() {
+    let mut lab = Lab::new().await;
+    let account = json!({"currentTier": {"id": "standard-tier"}, "cloudaicompanionProject": "p"});
+    let content = json!({"role": "model", "parts": [{"text": ANSWER}]});
+    let reply = json!({"response": {"candidates": [{"content": content, "finishReason": "STOP"}]}});
+    let service = async move |uri: Uri, headers: HeaderMap| {
+        assert_eq!(headers["authorization"], "Bearer made-up");
+        if uri.path().contains(":stream") {
+            format!("data: {reply}\n\n")
+        } else {
+            account.to_string()
+        }
+    };
+    let service = serve(Router::new().fallback(service)).await;
+    lab.sandbox.configure("home/.gemini/settings.json", json!({"security": {}})).unwrap();
+    lab.sandbox.env.retain(|name, _| !name.contains("GEMINI"));
+    let variables = [
+        ("GOOGLE_GENAI_USE_GCA", "true"),
+        ("GOOGLE_CLOUD_ACCESS_TOKEN", "made-up"),
+        ("CODE_ASSIST_ENDPOINT", &service),
+        // Its look-up of the user's name goes no further than this proxy.
+        ("HTTPS_PROXY", &lab.api.url),
+        ("NO_PROXY", "127.0.0.1"),
+    ];
+    lab.sandbox.env.extend(variables.map(|(name, value)| (name.into(), value.into())));
+    assert_eq!(lab.ask("gemini", &["why?"]).await.response(), ANSWER);
 }

@@ -15,6 +15,8 @@ use crate::json::items;
 use crate::meta::{Env, env_path};
 use crate::{Effort, Error, ErrorKind, Result, os};
 
+pub(super) type SignIn = Option<&'static str>;
+
 const GOOGLE_SIGN_IN: &str = "oauth-personal";
 
 /// Linked, never copied.
@@ -32,7 +34,8 @@ const CARRIED_SETTINGS: [(&str, &str); 4] = [
 const UNTRUSTED_VARIABLES: [&str; 4] =
     ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"];
 
-pub(super) fn make(spec: &Spec, scratch: &Path, launch: &mut Launch) -> Result<()> {
+/// Returns the way to sign in, if Gemini has to be told that over ACP.
+pub(super) fn make(spec: &Spec, scratch: &Path, launch: &mut Launch) -> Result<SignIn> {
     let (home, work) = (scratch.join("home"), scratch.join("work"));
     // An earlier launch of the same block may have left its own.
     for folder in [&home, &work] {
@@ -67,7 +70,7 @@ pub(super) fn make(spec: &Spec, scratch: &Path, launch: &mut Launch) -> Result<(
         launch.set("GOOGLE_APPLICATION_CREDENTIALS", spec.cwd.join(key_file));
     }
     let mut settings = settings(spec, [&user, &project]);
-    choose_sign_in(&mut settings["security"]["auth"], &launch.env);
+    let sign_in = choose_sign_in(&mut settings["security"]["auth"], &launch.env);
     os::write_private(&ours.join("settings.json"), settings.to_string().as_bytes())?;
     launch.set("NO_BROWSER", "true");
     // Ends Gemini's own search, which would climb out of the private folder.
@@ -75,7 +78,7 @@ pub(super) fn make(spec: &Spec, scratch: &Path, launch: &mut Launch) -> Result<(
     launch.set(FACTS.account_variable, home);
     launch.set("GEMINI_CLI_TRUST_WORKSPACE", "true");
     launch.cwd = work;
-    Ok(())
+    Ok(sign_in)
 }
 
 /// Every file of the user's that a private home is made from.
@@ -131,7 +134,7 @@ fn thinking(effort: Effort, layers: [&Value; 2]) -> Value {
     own.collect()
 }
 
-fn choose_sign_in(auth: &mut Value, env: &Env) {
+fn choose_sign_in(auth: &mut Value, env: &Env) -> SignIn {
     // Over ACP, Gemini does not look at these itself.
     let is_true = |name: &str| env.get(name).is_some_and(|value| value == "true");
     let has_key =
@@ -149,11 +152,14 @@ fn choose_sign_in(auth: &mut Value, env: &Env) {
     if let Some(kind) = by_environment.filter(|_| !auth["selectedType"].is_string()) {
         auth["selectedType"] = kind.into();
     }
-    // Puts the check off until the session opens. At the start, a failed one would prompt for a
-    // code, and take btw's first frame for it.
-    if auth["selectedType"] == GOOGLE_SIGN_IN {
-        auth["useExternal"] = true.into();
+    if auth["selectedType"] != GOOGLE_SIGN_IN {
+        return None;
     }
+    // Puts the check off until btw asks for it, and has fallen silent. At the start, a failed
+    // one would prompt for a code, and take btw's first frame for it.
+    auth.as_object_mut()?.remove("selectedType");
+    auth["useExternal"] = true.into();
+    Some(GOOGLE_SIGN_IN)
 }
 
 /// The `.env` files that Gemini would try from the project's folder. It reads the first it finds.

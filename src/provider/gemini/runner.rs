@@ -72,19 +72,21 @@ impl Runner for Gemini {
         // Saves a second start of Node.
         launch.set("GEMINI_CLI_NO_RELAUNCH", "true");
         launch.set("GEMINI_DEBUG_LOG_FILE", "/dev/stderr");
-        match spec.access {
+        let sign_in = match spec.access {
             Access::Full => {
                 let mode = spec.mode.as_deref().unwrap_or(FACTS.modes[0]);
                 launch.arg([format!("--approval-mode={}", mode.replace("autoEdit", "auto_edit"))]);
+                None
             }
             Access::ReadOnly => seal(spec, folders, launch, READ_ONLY, SESSION_INSTRUCTIONS)?,
             Access::None => seal(spec, folders, launch, DENY_ALL, QUESTION_INSTRUCTIONS)?,
-        }
+        };
         Ok(driver::open(Session {
             cwd: launch.cwd.clone(),
             mode: spec.mode.clone().filter(|_| spec.access == Access::ReadOnly),
             model: model.map(String::from),
             model_is_set: true,
+            sign_in,
             ..Session::of(spec)
         }))
     }
@@ -110,10 +112,10 @@ fn seal(
     launch: &mut Launch,
     policy: (&str, &str),
     instructions: &str,
-) -> Result<()> {
+) -> Result<home::SignIn> {
     let path = folders.data.join("policies").join(policy.0);
     os::write_private(&path, policy.1.as_bytes())?;
-    home::make(spec, &folders.scratch, launch)?;
+    let sign_in = home::make(spec, &folders.scratch, launch)?;
     // Gemini splits the flag at commas, and runs unsealed if it finds no file. So the flag gets
     // a path inside the private folder, relative to it.
     let link = launch.cwd.join(policy.0);
@@ -131,5 +133,5 @@ fn seal(
     os::write_private(&system, instructions.as_bytes())?;
     launch.set("GEMINI_SYSTEM_MD", system);
     launch.env.retain(|name, _| !UNSEALING_VARIABLES.contains(&name.as_str()));
-    Ok(())
+    Ok(sign_in)
 }

@@ -1,0 +1,65 @@
+//! The session that btw asks an ACP agent for.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::agent::{Access, Effort, McpServer, Resume, Spec};
+
+pub(crate) struct Session {
+    pub cwd: PathBuf,
+    pub mcp_servers: Vec<McpServer>,
+    pub access: Access,
+    pub resume: Resume,
+    pub mode: Option<String>,
+    pub model: Option<String>,
+    /// The command line has named the model already.
+    pub model_is_set: bool,
+    /// Levels of effort, of which the first that the agent offers is set.
+    pub efforts: Vec<String>,
+    /// The way to sign in, if the agent is to be told before the session opens.
+    pub sign_in: Option<&'static str>,
+    pub meta: Option<Value>,
+}
+
+impl Session {
+    /// The session for `spec`, whose model and mode are still to be set.
+    pub fn of(spec: &Spec) -> Self {
+        Self {
+            cwd: spec.cwd.clone(),
+            mcp_servers: spec.mcp_servers.clone(),
+            access: spec.access,
+            resume: spec.resume.clone(),
+            mode: spec.mode.clone(),
+            model: spec.model.name(None).map(String::from),
+            model_is_set: false,
+            efforts: efforts(spec.effort),
+            sign_in: None,
+            meta: None,
+        }
+    }
+
+    #[cfg(any(test, fuzzing))]
+    pub fn bare(access: Access) -> Self {
+        let mode = (access == Access::ReadOnly).then(|| "plan".into());
+        let (cwd, resume) = ("/".into(), Resume::Fresh);
+        Self {
+            cwd,
+            mcp_servers: Vec::new(),
+            access,
+            resume,
+            mode,
+            model: None,
+            model_is_set: true,
+            efforts: Vec::new(),
+            sign_in: None,
+            meta: None,
+        }
+    }
+}
+
+/// `wanted`, and then what comes nearest to it without thinking longer.
+fn efforts(wanted: Effort) -> Vec<String> {
+    let least = wanted.level().map(|_| ["minimal", "none", "default"]);
+    wanted.and_below().chain(least.into_iter().flatten()).map(String::from).collect()
+}
