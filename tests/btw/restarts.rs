@@ -1,0 +1,78 @@
+//! A server that stops and starts again, beside another, or on the data of an older btw.
+
+use serde_json::{Value, json};
+
+use crate::support::{Acp, Lab, ROOT, assert_has};
+
+fn origin(url: &str) -> &str {
+    url.split('#').next().unwrap()
+}
+
+#[tokio::test]
+async fn a_server_takes_its_last_port_and_is_found_after_a_second_has_gone() {
+    let lab = Lab::new().await;
+    let first = lab.serve().await;
+    let address = origin(&first.url).to_owned();
+    let (second, mut third) = (lab.serve().await, lab.serve().await);
+    assert_ne!(origin(&second.url), address);
+    second.stop().await;
+    third.child.kill().await.unwrap();
+    assert_eq!(origin(&lab.btw(&["page"]).await.ok()), address);
+    first.stop().await;
+    assert_has(lab.btw(&["page"]).await.failed(1), "no server is running");
+    let again = lab.serve().await;
+    assert_eq!(origin(&again.url), address);
+    again.stop().await;
+}
+
+#[tokio::test]
+async fn the_data_of_the_first_release_opens_whole() {
+    let lab = Lab::new().await;
+    lab.write("btw/config.toml", "history_days = 100000\nspares = 0\n");
+    let dump = std::fs::read_to_string(format!("{ROOT}/tests/fixtures/release-0.1.0.sql")).unwrap();
+    lab.database().execute_batch(&dump.replace("/PROJECT", &lab.path("shop"))).unwrap();
+
+    let server = lab.serve().await;
+    let mut client = server.client().await;
+    let pane = client.call("listpanes", Value::Null).await[0].take();
+    assert_eq!((&pane["title"], &pane["cwd"]), (&json!("Build it."), &json!(lab.path("shop"))));
+    let pane = pane["sessionId"].as_str().unwrap();
+    let events = client.transcript(pane).await;
+    let kinds: Value =
+        events.as_array().unwrap().iter().map(|it| it["event"]["type"].clone()).collect();
+    assert_eq!(
+        kinds,
+        json!([
+            "user_message",
+            "tool_use",
+            "permission_request",
+            "permission_decision",
+            "tool_result",
+            "assistant_text",
+            "cost",
+            "done"
+        ])
+    );
+    let history = lab.btw(&["history", "--json"]).await.json();
+    assert_eq!(
+        (&history[0]["question"], &history[0]["answer"]),
+        (&json!("why?"), &json!("Built."))
+    );
+    assert_eq!(
+        client.call("sidehistory", json!({"block_id": pane})).await[0]["id"],
+        history[0]["id"]
+    );
+    let trust =
+        Acp::socket(&server).await.call("acp.trust.get", json!({"cwd": lab.path("shop")})).await;
+    assert_eq!(trust["level"], "trusted");
+
+    client.call("eventsub", json!({"event": "agent_event", "allscopes": true})).await;
+    client
+        .call("agentinput", json!({"blockid": pane, "message": "Build it.", "message_id": "first"}))
+        .await;
+    client.turn(pane, "Go on.").await;
+    let requests = lab.api.requests();
+    assert_has(requests[0].latest(), "Go on.");
+    assert_has(requests[0].text(), "Built.");
+    server.stop().await;
+}
