@@ -1,5 +1,6 @@
 //! What a tool call would do, in words that are the same for every provider.
 
+use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -72,6 +73,13 @@ impl Preview {
             self.paths.push(edit.path.clone());
         }
         self.edits.push(edit);
+    }
+
+    /// Makes its paths whole. A model may give them relative to the agent's `folder`.
+    pub(crate) fn anchor(&mut self, folder: &Path) {
+        for path in self.paths.iter_mut().chain(self.edits.iter_mut().map(|edit| &mut edit.path)) {
+            *path = folder.join(&path).display().to_string();
+        }
     }
 
     /// Notes the fields of `object` that are `wanted` and say something.

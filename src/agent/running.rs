@@ -1,5 +1,6 @@
 //! A running CLI and its driver. Every turn, main or side, starts here.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
@@ -26,6 +27,7 @@ pub(crate) struct Agent {
     effects: Effects,
     facts: &'static Facts,
     name: String,
+    cwd: PathBuf,
     ready: Option<Ready>,
     /// The CLI's own id for the conversation, once it has said it.
     pub session: Option<String>,
@@ -65,6 +67,7 @@ impl Agent {
             effects: Effects::default(),
             facts: spec.runner.facts(),
             name: spec.family.clone(),
+            cwd: launch.cwd.clone(),
             ready: None,
             session: None,
             stderr_tail: String::new(),
@@ -157,11 +160,18 @@ impl Agent {
         }
     }
 
-    fn refine(&mut self, signal: Signal) -> Signal {
+    fn refine(&mut self, mut signal: Signal) -> Signal {
         let is_side = self.access != Access::Full;
         match signal {
-            Signal::Event(AgentEvent::ToolUse { .. }) => {
+            Signal::Event(AgentEvent::ToolUse { ref mut preview, .. }) => {
                 self.retries.clear();
+                if let Some(preview) = preview {
+                    preview.anchor(&self.cwd);
+                }
+                signal
+            }
+            Signal::Permission { ref mut request, .. } => {
+                request.preview.anchor(&self.cwd);
                 signal
             }
             Signal::Retrying(error) => {

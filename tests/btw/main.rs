@@ -29,6 +29,7 @@ mod consent;
 mod conversations;
 mod doctor;
 mod drill;
+mod editors;
 mod effort;
 mod embedding;
 mod fail_closed;

@@ -149,7 +149,7 @@ async fn an_answer_can_be_cancelled_and_sigterm_ends_the_rest() {
     server.stop().await;
     client.answer(&second).await.error("cancelled");
     client.until(&pane, "error").await;
-    assert_eq!(client.until(&pane, "user_message").await["text"], "queued");
+    client.until(&pane, "message_held").await;
     lab.assert_nothing_is_left().await;
 }
 
