@@ -80,6 +80,8 @@ pub enum Reason {
     Policy,
     /// The CLI was seen to break the seal.
     Unsealed,
+    /// btw itself was stopped, which cancels what it was doing.
+    Shutdown,
 }
 
 /// A failure, with a message that says what happened and what to do.
@@ -125,6 +127,13 @@ impl Error {
     /// Cancelled too, though nobody asked for that.
     pub(crate) fn shut_down() -> Self {
         Self::new(ErrorKind::Cancelled, "btw was shut down before this had ended.")
+            .because(Reason::Shutdown)
+    }
+
+    /// Whether the user asked for this end.
+    #[cfg(feature = "host")]
+    pub(crate) fn is_users_own(&self) -> bool {
+        self.kind == ErrorKind::Cancelled && self.reason.is_none()
     }
 
     pub(crate) fn refusal() -> Self {

@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use tokio::io::AsyncWriteExt;
 
 use super::args::Ask;
@@ -149,13 +150,7 @@ impl Screen {
 
     async fn show_all(&mut self, chunks: &mut Chunks, clock: &Clock) -> io::Result<ExitCode> {
         loop {
-            let chunk = tokio::select! {
-                chunk = chunks.next() => chunk,
-                () = tokio::time::sleep(text::SPINNER_STEP), if self.spinning.is_some() => {
-                    self.turn_spinner();
-                    continue;
-                }
-            };
+            let chunk = self.wait(chunks).await?;
             clock.progress();
             self.address = (chunk.block_id.clone(), chunk.request_id.clone());
             let (is_last, has_failed) = (chunk.done, matches!(chunk.event, AgentEvent::Error(_)));
@@ -164,6 +159,23 @@ impl Screen {
                 return Ok(u8::from(has_failed).into());
             }
         }
+    }
+
+    async fn wait(&mut self, chunks: &mut Chunks) -> io::Result<AnswerChunk> {
+        // Taking all that has arrived keeps a fast answer from being drawn word by word.
+        if let Some(chunk) = chunks.next().now_or_never() {
+            return Ok(chunk);
+        }
+        let drawn = self.format.catch_up();
+        self.print(&drawn).await?;
+        while let Some(since) = self.spinning {
+            if let Ok(chunk) = tokio::time::timeout(text::SPINNER_STEP, chunks.next()).await {
+                return Ok(chunk);
+            }
+            let label = if self.is_thinking { THINKING } else { "" };
+            let _ = write!(io::stderr(), "\r{} {label}", text::spinner(since.elapsed()));
+        }
+        Ok(chunks.next().await)
     }
 
     async fn refuse(&mut self, error: Error, status: u8) -> io::Result<ExitCode> {
@@ -191,21 +203,20 @@ impl Screen {
             _ => {}
         }
         let printed = self.format.chunk(&chunk);
-        if !printed.stdout.is_empty() {
-            self.spinning = None;
-            self.stdout.write_all(printed.stdout.as_bytes()).await?;
-            self.stdout.flush().await?;
-        }
+        self.print(&printed.stdout).await?;
         if let Some(line) = printed.note {
             note(&line);
         }
         Ok(())
     }
 
-    fn turn_spinner(&self) {
-        let frame = self.spinning.map_or(' ', |since| text::spinner(since.elapsed()));
-        let label = if self.is_thinking { THINKING } else { "" };
-        let _ = write!(io::stderr(), "\r{frame} {label}");
+    async fn print(&mut self, text: &str) -> io::Result<()> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        self.spinning = None;
+        self.stdout.write_all(text.as_bytes()).await?;
+        self.stdout.flush().await
     }
 
     fn hide_spinner(&self) {

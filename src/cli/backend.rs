@@ -5,7 +5,7 @@ use tokio::sync::OnceCell;
 use crate::event::new_id;
 use crate::host::Hub;
 use crate::host::home::Home;
-use crate::host::inquiry::Inquiry;
+use crate::host::inquiry::{Inquiry, Keep};
 use crate::meta::Env;
 use crate::server::local::{Call, Connection};
 use crate::{AgentEvent, Answer, AnswerChunk, Error, ErrorKind, Result};
@@ -33,14 +33,14 @@ impl Backend {
 
     pub async fn ask(&self, request: Inquiry) -> Result<Chunks> {
         let block = request.about.block();
-        if let Some(server) = Connection::call(&self.home, || Call::Ask(request.clone())).await {
+        if let Some(server) = self.serve(&request, Call::Ask).await {
             return Ok(Chunks::Served { server, block, request: None });
         }
         Ok(Chunks::Own(self.own().await?.answer(request).await))
     }
 
     pub async fn warm(&self, request: Inquiry) {
-        if Connection::call(&self.home, || Call::Warm(request.clone())).await.is_none()
+        if self.serve(&request, Call::Warm).await.is_none()
             && let Ok(hub) = self.own().await
         {
             hub.keep_spares();
@@ -52,6 +52,14 @@ impl Backend {
         if let Some(hub) = self.own.get() {
             hub.shutdown().await;
         }
+    }
+
+    async fn serve(&self, request: &Inquiry, call: fn(Inquiry) -> Call) -> Option<Connection> {
+        // In a server's memory it would outlast the asker, and show on the page.
+        if request.keep == Keep::InMemory {
+            return None;
+        }
+        Connection::call(&self.home, || call(request.clone())).await
     }
 }
 

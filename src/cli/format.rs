@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::live::Live;
 use super::text::{self, Facts};
 use crate::provider::describe_call;
 use crate::transcript::title;
@@ -17,6 +18,11 @@ pub(super) struct Printed {
 
 pub(super) trait Format {
     fn chunk(&mut self, chunk: &AnswerChunk) -> Printed;
+
+    /// What to print when no further chunk is waiting.
+    fn catch_up(&mut self) -> String {
+        String::new()
+    }
 }
 
 pub(super) struct Json;
@@ -31,16 +37,24 @@ pub(super) struct Human {
     asked: Instant,
     facts: Facts,
     is_mid_line: bool,
+    /// `None` where the text stays plain.
+    live: Option<Live>,
 }
 
 impl Human {
     pub fn new() -> Self {
-        Self { asked: Instant::now(), facts: Facts::default(), is_mid_line: false }
+        Self {
+            asked: Instant::now(),
+            facts: Facts::default(),
+            is_mid_line: false,
+            live: Live::on_stdout(),
+        }
     }
 
     fn note(&mut self, note: String) -> Printed {
         let stdout = if std::mem::take(&mut self.is_mid_line) { "\n" } else { "" };
-        Printed { stdout: stdout.into(), note: Some(note) }
+        let stdout = self.live.as_mut().map_or_else(|| stdout.into(), Live::finish);
+        Printed { stdout, note: Some(note) }
     }
 }
 
@@ -48,6 +62,10 @@ impl Format for Human {
     fn chunk(&mut self, chunk: &AnswerChunk) -> Printed {
         match &chunk.event {
             AgentEvent::AssistantText { delta } => {
+                if let Some(live) = &mut self.live {
+                    live.push(delta);
+                    return Printed::default();
+                }
                 self.is_mid_line = !delta.ends_with('\n');
                 Printed { stdout: text::printable(delta), note: None }
             }
@@ -69,5 +87,9 @@ impl Format for Human {
             | AgentEvent::Thinking {}
             | AgentEvent::ToolResult { .. } => Printed::default(),
         }
+    }
+
+    fn catch_up(&mut self) -> String {
+        self.live.as_mut().map(Live::redraw).unwrap_or_default()
     }
 }

@@ -9,7 +9,8 @@ use super::args::History;
 use super::{caller, note, say, say_json, text};
 use crate::ErrorKind;
 use crate::host::Hub;
-use crate::host::store::history::{Asked, Filter};
+use crate::host::store::history::Filter;
+use crate::host::thread::Asked;
 use crate::provider::terminal::{self, TerminalSession};
 use crate::transcript::title;
 

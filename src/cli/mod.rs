@@ -8,11 +8,15 @@ mod demo;
 mod doctor;
 mod format;
 mod lists;
+mod live;
+mod markdown;
 mod overlay;
 mod serve;
 mod slips;
 mod subject;
 mod text;
+mod tmux;
+mod wrap;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;

@@ -7,7 +7,8 @@ use std::path::Path;
 use super::args::Ask;
 use crate::error::blocking;
 use crate::host::config::Config;
-use crate::host::inquiry::{About, Caller, Inquiry};
+use crate::host::inquiry::{About, Caller, Inquiry, Keep};
+use crate::host::thread::Earlier;
 use crate::provider::terminal::{self, TerminalSession};
 use crate::{Error, Question, Result};
 
@@ -57,8 +58,8 @@ pub(super) fn request(args: &Ask, about: About, caller: &Caller, config: &Config
         effort: args.effort,
         budget: args.budget,
         timeout: args.timeout,
-        earlier: (!args.follow_up).then(Vec::new),
-        keep_in_history: !args.no_history,
+        earlier: if args.follow_up { Earlier::All } else { Earlier::Nothing },
+        keep: if config.history && !args.no_history { Keep::InHistory } else { Keep::Nowhere },
         read: args.read,
         caller: Some(caller.clone()),
         ..Inquiry::new(about, args.question.join(" "))

@@ -41,6 +41,8 @@ pub(crate) enum ChatEvent {
         #[serde(default, skip_serializing_if = "Answers::is_empty")]
         answers: Answers,
     },
+    /// btw refused a call without asking anyone.
+    ToolBlocked(Permission),
     /// A side session was forked from this chat.
     ForkChild {
         session_id: String,

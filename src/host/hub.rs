@@ -4,14 +4,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::broker::Subscriber;
-use super::chat::{Chats, Opened};
+use super::chat::{Chats, Opened, Start};
+use super::config::Config;
 use super::facade::{Answer, Btw};
 use super::home::Home;
-use super::inquiry::{About, Inquiry};
+use super::inquiry::{About, Inquiry, Keep};
 use super::resolve;
 use super::setup::Setup;
-use super::store::history::{Asked, History};
+use super::store::history::History;
 use super::store::{Trust, UserMessage};
+use super::thread::{Asked, Details};
 use super::topic::Event;
 use crate::event::{new_id, now_ms};
 use crate::meta::{Env, ambient_env};
@@ -111,7 +113,7 @@ impl Hub {
 
     /// The question, with its source, its context and its limits filled in.
     pub async fn resolve(&self, inquiry: Inquiry) -> Result<Question> {
-        resolve::question(self.btw.host(), inquiry, &self.btw.config().await?).await
+        Ok(self.resolve_in_thread(inquiry, &self.btw.config().await?).await?.0)
     }
 
     /// What the model would be sent. No CLI starts.
@@ -123,11 +125,11 @@ impl Hub {
     }
 
     /// Opens a side session for a [resolved](Self::resolve) question.
-    pub async fn open_side(&self, question: &Question) -> Result<Opened> {
+    pub async fn open_side(&self, question: &Question, start: Start) -> Result<Opened> {
         question.check()?;
         let config = self.btw.config().await?;
         let briefing = resolve::briefing(self.btw.host(), question, &config);
-        self.chats.open_side(question, briefing).await
+        self.chats.open_side(question, briefing, start).await
     }
 
     /// Queues a message for a chat. A pane that is in use gets a spare.
@@ -144,16 +146,42 @@ impl Hub {
         resolve::terminal_session(self.btw.host(), block).await
     }
 
+    /// Also returns the request that the question follows up on.
+    async fn resolve_in_thread(
+        &self,
+        mut inquiry: Inquiry,
+        config: &Config,
+    ) -> Result<(Question, Option<String>)> {
+        let earlier = std::mem::take(&mut inquiry.earlier);
+        let carried = self.history().carry(&inquiry.about.conversation(), earlier).await?;
+        // Whoever turns to the files wants the same model to look, not the cheap one.
+        let keeps_model = inquiry.read && inquiry.model.iter().all(|it| it.trim().is_empty());
+        let mut question = resolve::question(self.btw.host(), inquiry, config).await?;
+        question.earlier = carried.exchanges;
+        let Details { provider, model, .. } = carried.details;
+        let family = question.source.as_ref().map(|it| config.family(it.meta.provider()));
+        if keeps_model && model.is_some() && provider == family {
+            question.model.asked = model;
+        }
+        Ok((question, carried.follows))
+    }
+
     async fn start(&self, id: &str, inquiry: Inquiry) -> Result<()> {
         let (host, config) = (self.btw.host(), self.btw.config().await?);
-        let (read, conversation) = (inquiry.read, inquiry.about.conversation());
-        let keep = inquiry.keep_in_history && config.history;
-        let question = resolve::question(host, inquiry, &config).await?;
+        let (read, keep, conversation) = (inquiry.read, inquiry.keep, inquiry.about.conversation());
+        let (question, follows) = self.resolve_in_thread(inquiry, &config).await?;
         question.check()?;
-        if keep {
-            let question = question.text.clone();
-            let asked = Asked { conversation, asked_ms: now_ms(), question, ..Asked::default() };
-            host.history.expect(id, asked).await?;
+        if keep != Keep::Nowhere {
+            let asked = Asked {
+                request_id: id.into(),
+                follows,
+                conversation,
+                asked_ms: now_ms(),
+                question: question.text.clone(),
+                details: Details { reads_files: read, ..Details::default() },
+                ..Asked::default()
+            };
+            host.history.expect(asked, keep == Keep::InHistory && config.history).await?;
         }
         let briefing =
             if read { Some(resolve::briefing(host, &question, &config).await?) } else { None };
@@ -181,7 +209,7 @@ mod tests {
         let hub = Hub::open_with(Home::at(folder.path()).unwrap(), env.clone()).await.unwrap();
         let source = Source::new(Meta::default().with("agentProvider", "fake")).with_env(env);
         let question = Question::new("chat", "why?").context("").source(source);
-        let id = hub.open_side(&question).await.unwrap().session_id;
+        let id = hub.open_side(&question, Start::First).await.unwrap().session_id;
         let mut feed = hub.chats.feed(&id, 0);
         while !matches!(feed.next().await.unwrap().event, ChatEvent::Agent(AgentEvent::Done { .. }))
         {

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::thread::Earlier;
 use crate::Effort;
-use crate::context::Exchange;
 use crate::meta::Env;
 use crate::provider::terminal::TerminalSession;
 
@@ -23,9 +23,8 @@ pub(crate) struct Inquiry {
     pub effort: Option<Effort>,
     pub budget: Option<usize>,
     pub timeout: Option<Duration>,
-    /// Exchanges to carry along, or `None` to take them from the history.
-    pub earlier: Option<Vec<Exchange>>,
-    pub keep_in_history: bool,
+    pub earlier: Earlier,
+    pub keep: Keep,
     /// Asks in a side session, which can read files.
     pub read: bool,
     /// Who asks, if not the host itself.
@@ -45,6 +44,15 @@ pub(crate) enum About {
         conversation: String,
         text: String,
     },
+}
+
+/// Where an exchange is kept, so that another can follow up on it.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Keep {
+    Nowhere,
+    InMemory,
+    /// In memory all the same, if config turns the history off.
+    InHistory,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -86,8 +94,8 @@ impl Inquiry {
             effort: None,
             budget: None,
             timeout: None,
-            earlier: Some(Vec::new()),
-            keep_in_history: false,
+            earlier: Earlier::Nothing,
+            keep: Keep::Nowhere,
             read: false,
             caller: None,
         }

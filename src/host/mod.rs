@@ -22,6 +22,7 @@ mod resolve;
 pub(crate) mod setup;
 pub(crate) mod store;
 mod strays;
+pub(crate) mod thread;
 pub(crate) mod topic;
 mod vetting;
 mod workplaces;

@@ -35,11 +35,6 @@ pub(super) async fn question(
     let mut question = Question::new(inquiry.about.block(), inquiry.text);
     (question.budget, question.timeout) = (inquiry.budget, inquiry.timeout);
     (question.model.asked, question.model.effort) = (inquiry.model, inquiry.effort);
-    question.earlier = if let Some(earlier) = inquiry.earlier {
-        earlier
-    } else {
-        host.history.exchanges(&inquiry.about.conversation()).await?
-    };
     let (cwd, env) =
         inquiry.caller.map_or((None, host.setup.env.clone()), |it| (Some(it.cwd), it.env));
     let mut meta = Meta::default().with("cmd:cwd", cwd.map(|it| it.display().to_string()));

@@ -15,9 +15,10 @@ use crate::event::new_id;
 use crate::host::Hub;
 use crate::host::broker::Subscriber;
 use crate::host::chat::Decision;
-use crate::host::inquiry::{About, Inquiry};
+use crate::host::inquiry::{About, Inquiry, Keep};
 use crate::host::store::history::Filter;
 use crate::host::store::{ChatState, UserMessage};
+use crate::host::thread::Earlier;
 use crate::host::topic::{Event, Interest, block_scope};
 use crate::{Error, ErrorKind, Meta, Result};
 
@@ -34,6 +35,7 @@ enum Command {
     CancelSideQuestion { request_id: String },
     SideQuestionRunning { request_id: String },
     SideHistory { block_id: String },
+    SideThread { block_id: String },
     EventSub { event: String, scopes: Option<Vec<String>>, allscopes: Option<bool> },
     EventUnsub(String),
     EventReadHistory { event: String, scope: String, maxitems: usize },
@@ -62,6 +64,8 @@ struct Asking {
     budget: Option<usize>,
     timeout_ms: Option<u64>,
     earlier: Option<Vec<Exchange>>,
+    after: Option<String>,
+    again: Option<String>,
     #[serde(default)]
     follow_up: bool,
     #[serde(default)]
@@ -77,13 +81,16 @@ impl From<Asking> for Inquiry {
     fn from(asking: Asking) -> Self {
         // AgentMux's client sends an empty snapshot when it has none.
         let snapshot = asking.context_snapshot.filter(|snapshot| !snapshot.is_empty());
+        let earlier = Earlier::linked(asking.after, asking.again)
+            .or(asking.follow_up.then_some(Earlier::All))
+            .or(asking.earlier.map(Earlier::Given));
         Self {
             model: asking.model,
             effort: asking.effort,
             budget: asking.budget,
             timeout: asking.timeout_ms.map(Duration::from_millis),
-            earlier: (!asking.follow_up).then(|| asking.earlier.unwrap_or_default()),
-            keep_in_history: asking.history,
+            earlier: earlier.unwrap_or_default(),
+            keep: if asking.history { Keep::InHistory } else { Keep::Nowhere },
             ..Self::new(About::Block { id: asking.block_id, snapshot }, asking.question)
         }
     }
@@ -112,6 +119,7 @@ impl Commands<'_> {
             "routeannounce" | "routeunannounce" => Value::Null,
             "eventunsuball" => json!(self.subscriber.unsubscribe(None)),
             "listpanes" => json!(chats.panes().await?),
+            "listsidesessions" => json!(chats.sides().await?),
             "listsessions" => terminal::list(self.hub, data["limit"].as_u64()).await?,
             "serverinfo" => machine::server_info(self.hub).await?,
             _ => {
@@ -143,6 +151,7 @@ impl Commands<'_> {
                 let filter = Filter { conversation: Some(block_id), ..Filter::default() };
                 json!(self.hub.history().find(filter, MAX_LISTED_EXCHANGES).await?)
             }
+            Command::SideThread { block_id } => json!(self.hub.history().thread(&block_id).await?),
             Command::EventSub { event, scopes, allscopes } => {
                 json!(self.subscribe(
                     &event,

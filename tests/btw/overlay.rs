@@ -1,107 +1,16 @@
 //! The terminal overlay, in a real pseudo-terminal.
 
-use std::io::{Read, Write};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 use rustix::process::Signal;
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use crate::support::{ANSWER, BTW, Lab, ROOT, Reply, assert_has, assert_lacks, signal, until};
-
-const ESCAPE: &str = "\x1b";
-const PAGE_DOWN: &str = "\x1b[6~";
-const END: &str = "\x1b[F";
-
-fn ctrl(letter: u8) -> String {
-    char::from(letter & 0x1f).into()
-}
-
-fn cells(count: u16) -> std::num::NonZeroU16 {
-    count.try_into().unwrap()
-}
-
-struct Terminal {
-    master: Box<dyn MasterPty + Send>,
-    keys: Box<dyn Write + Send>,
-    child: Box<dyn Child + Send + Sync>,
-    /// The screen, and all bytes that made it.
-    seen: Arc<Mutex<(vt100::Parser, Vec<u8>)>>,
-}
-
-impl Terminal {
-    fn open(lab: &Lab, args: &[&str]) -> Self {
-        let pty = native_pty_system()
-            .openpty(PtySize { rows: 24, cols: 80, ..PtySize::default() })
-            .unwrap();
-        let mut command = CommandBuilder::new(BTW);
-        command.env_clear();
-        command.args(args);
-        command.cwd(&lab.sandbox.project);
-        lab.sandbox.env.iter().for_each(|(name, value)| command.env(name, value));
-        let child = pty.slave.spawn_command(command).unwrap();
-        let seen = Arc::new(Mutex::new((vt100::Parser::new(cells(24), cells(80), 0), Vec::new())));
-        let (mut output, shared) = (pty.master.try_clone_reader().unwrap(), Arc::clone(&seen));
-        std::thread::spawn(move || {
-            let mut bytes = [0; 4096];
-            while let Ok(length @ 1..) = output.read(&mut bytes) {
-                let mut seen = shared.lock().unwrap();
-                seen.0.process(&bytes[..length]);
-                seen.1.extend(&bytes[..length]);
-            }
-        });
-        Self { keys: pty.master.take_writer().unwrap(), master: pty.master, child, seen }
-    }
-
-    async fn on_a_conversation(lab: &Lab) -> Self {
-        let terminal =
-            Self::open(lab, &["--session", &format!("{ROOT}/tests/fixtures/claude.jsonl")]);
-        terminal.shows("Ask a side question").await;
-        terminal
-    }
-
-    fn screen(&self) -> vt100::Screen {
-        self.seen.lock().unwrap().0.screen().clone()
-    }
-
-    fn raw(&self) -> String {
-        String::from_utf8_lossy(&self.seen.lock().unwrap().1).into()
-    }
-
-    async fn shows(&self, text: &str) -> String {
-        until(|| self.screen().contents().contains(text)).await;
-        self.screen().contents()
-    }
-
-    async fn press(&mut self, keys: &str, then_shows: &str) -> String {
-        self.keys.write_all(keys.as_bytes()).unwrap();
-        self.shows(then_shows).await
-    }
-
-    /// Waits for the exit, after which the terminal must be as it was.
-    async fn exit_code(mut self) -> u32 {
-        until(|| self.child.try_wait().unwrap().is_some()).await;
-        until(|| {
-            !self.screen().alternate_screen()
-                && !self.screen().bracketed_paste()
-                && !self.screen().hide_cursor()
-        })
-        .await;
-        assert_has(format!("{:?}", self.master.get_termios().unwrap().local_flags), "ICANON");
-        self.child.wait().unwrap().exit_code()
-    }
-}
-
-impl Drop for Terminal {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("{}", self.screen().contents());
-            let _ = self.child.kill();
-        }
-    }
-}
+use crate::page::steps_carried;
+use crate::support::terminal::{END, ESCAPE, PAGE_DOWN, Terminal, ctrl};
+use crate::support::{ANSWER, Lab, Reply, assert_has, assert_lacks, signal, until};
 
 #[tokio::test]
 async fn it_answers_takes_follow_ups_copies_and_switches_model() {
@@ -132,7 +41,7 @@ async fn it_answers_takes_follow_ups_copies_and_switches_model() {
 
     terminal.press(&ctrl(b'o'), "sonnet").await;
     terminal.press("my-model\r", "claude · my-model").await;
-    terminal.press("\x1b[200~and\rinstead?\x1b[201~", "and↵instead?").await;
+    terminal.press("\x1b[200~and\rinstead?\x1b[201~", "│ instead?").await;
     terminal.press("\r", ANSWER).await;
     let request = lab.api.request_with("and\\ninstead?").await;
     assert_has(request.latest(), "question: why sqlx?");
@@ -150,6 +59,79 @@ async fn it_answers_takes_follow_ups_copies_and_switches_model() {
     lab.assert_nothing_is_left().await;
 }
 
+async fn counting() -> Lab {
+    let steps = AtomicUsize::new(1);
+    Lab::scripted(move |_| Reply::text(&format!("Step {}.", steps.fetch_add(1, Ordering::Relaxed))))
+        .await
+}
+
+async fn step(terminal: &mut Terminal, keys: &str, number: usize) {
+    terminal.press(keys, &format!("Step {number}.")).await;
+    terminal.shows("✓").await;
+}
+
+#[tokio::test]
+async fn a_thread_carries_what_led_to_each_question_and_outlasts_the_overlay() {
+    let lab = counting().await;
+    let mut terminal = Terminal::on_a_conversation(&lab).await;
+    terminal.press(&ctrl(b'o'), "sonnet").await;
+    step(&mut terminal, "my-model\rlist the steps\r", 1).await;
+    for number in 2..=4 {
+        step(&mut terminal, "go on\r", number).await;
+    }
+    step(&mut terminal, &(ctrl(b'p').repeat(2) + &ctrl(b'r')), 5).await;
+    terminal.press(ESCAPE, "").await;
+    assert_eq!(terminal.exit_code().await, 0);
+
+    let mut terminal = Terminal::on_a_conversation(&lab).await;
+    terminal.shows("Step 5.").await;
+    step(&mut terminal, &format!("one\ntwo\x1b\rthree\x1b[A!{}", ctrl(b'f')), 6).await;
+    let request = lab.api.request_with("one\\ntwo!\\nthree").await;
+    assert_eq!((request.model(), request.tools().is_empty()), ("my-model", false));
+    step(&mut terminal, &format!("{}afresh\r", ctrl(b'n')), 7).await;
+    lab.btw(&["history", "clear"]).await.ok();
+    terminal.shows("Ask anything").await;
+    step(&mut terminal, "go on\r", 8).await;
+    let carried: [&[usize]; 8] = [&[], &[1], &[1, 2], &[1, 2, 3], &[1], &[1, 5], &[], &[]];
+    assert_eq!(steps_carried(&lab), carried);
+    terminal.press(ESCAPE, "").await;
+    assert_eq!(terminal.exit_code().await, 0);
+}
+
+#[tokio::test]
+async fn with_the_history_off_a_thread_goes_on_and_is_kept_nowhere() {
+    let lab = counting().await;
+    lab.configure(json!({"history": false}));
+    let server = lab.serve().await;
+    let mut terminal = Terminal::on_a_conversation(&lab).await;
+    step(&mut terminal, "list the steps\r", 1).await;
+    step(&mut terminal, "go on\r", 2).await;
+    terminal.press(ESCAPE, "").await;
+    assert_eq!(terminal.exit_code().await, 0);
+
+    let mut client = server.client().await;
+    let pane = client.pane(lab.meta("claude", &[])).await;
+    let mut asking = json!({"block_id": pane, "question": "go on", "history": true});
+    asking["after"] = client.ask_with(asking.clone()).await.0[0]["requestId"].take();
+    client.ask_with(asking).await;
+    assert_eq!(steps_carried(&lab), [vec![], vec![1], vec![], vec![3]]);
+    server.stop().await;
+    assert_eq!(lab.btw(&["history", "--json"]).await.json(), json!([]));
+}
+
+#[tokio::test]
+async fn btw_ask_renders_markdown_as_it_streams_unless_it_is_piped() {
+    let (release, text) = (CancellationToken::new(), "It is **very async**:\n\n- one\n- two");
+    let held = release.clone();
+    let lab = Lab::scripted(move |_| Reply::text(text).held(&held)).await;
+    let terminal = Terminal::open(&lab, &["--no-context", "why?"]);
+    assert_eq!(terminal.shows("two").await.trim_end(), "It is very async:\n\n• one\n• two");
+    assert!(terminal.screen().cell(0, 6).unwrap().bold());
+    release.cancel();
+    assert_eq!(terminal.exit_code().await, 0);
+    assert_eq!(lab.btw(&["--no-context", "why?"]).await.ok().trim_end(), text);
+}
+
 #[tokio::test]
 async fn every_row_of_a_long_answer_can_be_reached_and_escape_cancels_before_it_closes() {
     let rows: Vec<_> =
@@ -161,10 +143,10 @@ async fn every_row_of_a_long_answer_can_be_reached_and_escape_cancels_before_it_
     let mut terminal = Terminal::on_a_conversation(&lab).await;
     assert_has(terminal.press("why?\r", "↓ 105 more").await, "row 1 ");
     assert_has(terminal.press(PAGE_DOWN, "↓ 89 more").await, "row 9 ");
+    terminal.press("\x1b[<65;9;9M\x1b[<65;9;9M\x1b[<64;9;9M", "↓ 86 more").await;
     terminal.press(END, "row 60").await;
 
-    terminal.seen.lock().unwrap().0.screen_mut().set_size(cells(40), cells(120));
-    terminal.master.resize(PtySize { rows: 40, cols: 120, ..PtySize::default() }).unwrap();
+    terminal.resize(40, 120);
     terminal.shows(&format!("row 60 {}", "幅".repeat(45))).await;
     assert_has(terminal.press(ESCAPE, "Cancelled").await, "row 60");
     terminal.press(ESCAPE, "").await;

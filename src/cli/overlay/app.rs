@@ -1,29 +1,26 @@
 //! What the overlay knows, and what each key does.
 
-use std::io;
 use std::process::ExitCode;
 
-use crossterm::clipboard::CopyToClipboard;
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
-use crossterm::execute;
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEventKind};
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
-use super::exchange::Exchange;
-use super::markdown;
 use super::menu::{Choice, Item, Menu};
+use super::thread::Thread;
+use super::{clipboard, field};
 use crate::cli::args::Ask;
-use crate::cli::backend::{Backend, Chunks};
-use crate::cli::{INTERRUPTED, subject, text};
+use crate::cli::backend::Backend;
+use crate::cli::{INTERRUPTED, markdown, subject, text};
 use crate::error::blocking;
-use crate::host::inquiry::{About, Caller, Inquiry};
-use crate::host::store::history::Filter;
+use crate::host::inquiry::{About, Caller, Inquiry, Keep};
+use crate::host::thread::Earlier;
 use crate::provider::terminal::{self, Latest};
 use crate::transcript::title;
-use crate::{AgentEvent, ErrorKind, Result, provider};
+use crate::{ErrorKind, Result, provider};
 
-const MAX_EARLIER: usize = 50;
 const MAX_CONVERSATIONS: usize = 100;
+const WHEEL_ROWS: isize = 3;
 
 pub(super) struct App<'a> {
     backend: &'a Backend,
@@ -32,12 +29,7 @@ pub(super) struct App<'a> {
     /// All of the next request but its text.
     pub request: Inquiry,
     pub latest: Option<Latest>,
-    pub exchanges: Vec<Exchange>,
-    /// Where this visit's exchanges start. Only they are carried along by a follow-up.
-    thread_start: usize,
-    /// Past the last exchange while nothing has been asked.
-    pub shown: usize,
-    running: Option<Chunks>,
+    pub thread: Thread,
     pub input: Input,
     pub menu: Option<Menu>,
     /// The first row in view. It moves only on a key, so new text never disturbs reading.
@@ -60,10 +52,7 @@ impl<'a> App<'a> {
             args,
             request: Inquiry::new(about.clone(), ""),
             latest: None,
-            exchanges: Vec::new(),
-            thread_start: 0,
-            shown: 0,
-            running: None,
+            thread: Thread::default(),
             input: Input::default(),
             menu: None,
             scroll: 0,
@@ -74,10 +63,6 @@ impl<'a> App<'a> {
         Ok(app)
     }
 
-    pub fn is_running(&self) -> bool {
-        self.running.is_some()
-    }
-
     pub fn provider(&self) -> &str {
         match (&self.request.provider, &self.request.about) {
             (Some(provider), _)
@@ -86,14 +71,9 @@ impl<'a> App<'a> {
         }
     }
 
-    /// Takes in the running answer's next chunk. Safe to cancel.
-    pub async fn receive(&mut self) {
-        let Some((chunks, exchange)) = self.running.as_mut().zip(self.exchanges.last_mut()) else {
-            return std::future::pending().await;
-        };
-        let chunk = chunks.next().await;
-        self.running.take_if(|_| chunk.done);
-        exchange.apply(chunk.event);
+    /// A history that cannot be read for a moment leaves the thread as it is.
+    pub async fn refresh(&mut self) {
+        let _ = self.thread.refresh(self.backend, &self.request.about.conversation()).await;
     }
 
     /// Looks at whether the main agent is working.
@@ -102,6 +82,7 @@ impl<'a> App<'a> {
             About::Terminal(session) => blocking(move || Ok(session.latest())).await.ok(),
             _ => None,
         };
+        self.refresh().await;
     }
 
     /// Returns the exit status if the overlay is to close.
@@ -109,7 +90,18 @@ impl<'a> App<'a> {
         let key = match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => key,
             Event::Paste(pasted) => {
-                paste(self.menu.as_mut().map_or(&mut self.input, |menu| &mut menu.filter), &pasted);
+                field::insert(
+                    self.menu.as_mut().map_or(&mut self.input, |menu| &mut menu.filter),
+                    &pasted,
+                );
+                return Ok(None);
+            }
+            Event::Mouse(mouse) => {
+                match mouse.kind {
+                    MouseEventKind::ScrollUp => self.turn_wheel(-1),
+                    MouseEventKind::ScrollDown => self.turn_wheel(1),
+                    _ => {}
+                }
                 return Ok(None);
             }
             _ => return Ok(None),
@@ -118,16 +110,21 @@ impl<'a> App<'a> {
         match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
             (KeyCode::Char('c'), true) => return Ok(Some(INTERRUPTED.into())),
             _ if self.menu.is_some() => self.menu_key(key).await?,
-            (KeyCode::Esc, _) => match &mut self.running {
-                Some(chunks) => chunks.cancel().await,
-                None => return Ok(Some(ExitCode::SUCCESS)),
-            },
+            (KeyCode::Esc, _) if self.thread.is_running() => self.thread.cancel().await,
+            (KeyCode::Esc, _) => return Ok(Some(ExitCode::SUCCESS)),
             (KeyCode::Char(letter @ ('p' | 'n' | 'y' | 'r' | 'f' | 'o' | 't')), true) => {
                 self.command(letter).await?;
             }
-            (KeyCode::Enter, _) => self.submit(self.request.read).await,
-            (KeyCode::Up, _) => self.scroll = self.scroll.saturating_sub(1),
-            (KeyCode::Down, _) => self.scroll += 1,
+            (KeyCode::Enter, _) if key.modifiers.is_empty() => self.submit(self.request.read).await,
+            (KeyCode::Enter, _) | (KeyCode::Char('j'), true) => {
+                field::insert(&mut self.input, "\n");
+            }
+            (KeyCode::Up | KeyCode::Down, _) => {
+                let by = if key.code == KeyCode::Up { -1 } else { 1 };
+                if !field::change_line(&mut self.input, by) {
+                    self.scroll = self.scroll.saturating_add_signed(by);
+                }
+            }
             (KeyCode::PageUp, _) => self.scroll = self.scroll.saturating_sub(self.page_rows),
             (KeyCode::PageDown, _) => self.scroll += self.page_rows,
             (KeyCode::Home, _) if self.input.value().is_empty() => self.scroll = 0,
@@ -137,16 +134,24 @@ impl<'a> App<'a> {
         Ok(None)
     }
 
+    fn turn_wheel(&mut self, by: isize) {
+        match &mut self.menu {
+            Some(menu) => menu.step(by),
+            None => self.scroll = self.scroll.saturating_add_signed(by * WHEEL_ROWS),
+        }
+    }
+
     async fn command(&mut self, letter: char) -> anyhow::Result<()> {
-        let shown = self.exchanges.get(self.shown);
-        match (letter, shown) {
-            ('p', _) => self.show(self.shown.saturating_sub(1)),
-            ('n', _) if self.shown + 1 < self.exchanges.len() => self.show(self.shown + 1),
+        match (letter, self.thread.shown()) {
+            ('p', _) => self.show(self.thread.shown.saturating_sub(1)),
+            ('n', Some(_)) => self.show(self.thread.shown + 1),
             ('o', _) => self.menu = Some(self.models()),
             ('t', _) => self.menu = Some(self.conversations().await?),
             ('f', _) if !self.input.value().trim().is_empty() => self.submit(true).await,
             ('f' | 'r', Some(shown)) => {
-                self.ask(shown.asked.question.clone(), letter == 'f' || shown.reads_files).await;
+                let read = letter == 'f' || shown.asked.details.reads_files;
+                self.ask(shown.asked.question.clone(), read, self.thread.link(Earlier::Again))
+                    .await;
             }
             ('y', Some(shown)) if !shown.asked.answer.is_empty() => {
                 let answer = shown.asked.answer.clone();
@@ -160,7 +165,7 @@ impl<'a> App<'a> {
                         .chain(blocks)
                         .collect();
                 match items.len() {
-                    1 => self.copy(&answer)?,
+                    1 => self.copy(&answer).await,
                     _ => self.menu = Some(Menu::new("Copy", items)),
                 }
             }
@@ -179,7 +184,7 @@ impl<'a> App<'a> {
                 let Some(item) = menu.shown().into_iter().nth(menu.selected) else { return Ok(()) };
                 self.menu = None;
                 match item.choice {
-                    Choice::Copy(text) => self.copy(&text)?,
+                    Choice::Copy(text) => self.copy(&text).await,
                     Choice::Conversation(about) => self.turn_to(about).await?,
                     Choice::Model(model) => {
                         self.request.model = model;
@@ -197,62 +202,48 @@ impl<'a> App<'a> {
 
     /// Starts over on another conversation, with a spare ready before the user has typed.
     async fn turn_to(&mut self, about: About) -> Result<()> {
-        let hub = self.backend.own().await?;
-        let config = hub.setup().config().await?;
-        let filter = Filter { conversation: Some(about.conversation()), ..Filter::default() };
+        let config = self.backend.own().await?.setup().config().await?;
         self.request = subject::request(self.args, about, &self.caller, &config);
+        if self.request.keep == Keep::Nowhere {
+            self.request.keep = Keep::InMemory;
+        }
         self.backend.warm(self.request.clone()).await;
-        self.exchanges = hub
-            .history()
-            .find(filter, MAX_EARLIER)
-            .await?
-            .into_iter()
-            .map(Exchange::from_history)
-            .collect();
-        self.thread_start = if self.args.follow_up { 0 } else { self.exchanges.len() };
-        self.running = None;
-        self.show(self.exchanges.len());
+        self.thread = Thread::default();
+        self.thread.refresh(self.backend, &self.request.about.conversation()).await?;
+        self.show(self.thread.exchanges.len().saturating_sub(1));
         self.glance().await;
         Ok(())
     }
 
     async fn submit(&mut self, read: bool) {
-        if !self.input.value().trim().is_empty() {
-            let question = self.input.value().to_owned();
-            if !self.is_running() {
-                self.input.reset();
-            }
-            self.ask(question, read).await;
+        let earlier = match self.request.earlier {
+            Earlier::All => Earlier::All,
+            _ => self.thread.link(Earlier::After),
+        };
+        let question = self.input.value().trim().to_owned();
+        if !question.is_empty() && self.ask(question, read, earlier).await {
+            self.input.reset();
         }
     }
 
-    async fn ask(&mut self, text: String, read: bool) {
-        if self.is_running() {
+    /// Says whether it could be asked.
+    async fn ask(&mut self, text: String, read: bool, earlier: Earlier) -> bool {
+        if self.thread.is_running() {
             self.notice = Some("An answer is still running. Esc cancels it.".into());
-            return;
+            return false;
         }
-        // To ask while looking at an earlier exchange is to follow up on that one.
-        self.thread_start = self.thread_start.min(self.shown);
-        let thread =
-            self.exchanges[self.thread_start..].iter().filter_map(|it| it.asked.exchange());
-        let earlier = Some(thread.filter(|it| it.question != text).collect());
-        let mut exchange = Exchange::new(text.clone(), read);
-        match self.backend.ask(Inquiry { text, earlier, read, ..self.request.clone() }).await {
-            Ok(chunks) => self.running = Some(chunks),
-            Err(error) => exchange.apply(AgentEvent::Error(error)),
-        }
-        self.exchanges.push(exchange);
-        self.show(self.exchanges.len() - 1);
+        let inquiry = Inquiry { text, earlier, read, ..self.request.clone() };
+        self.thread.ask(self.backend, inquiry).await;
+        self.scroll = 0;
+        true
     }
 
     fn show(&mut self, exchange: usize) {
-        (self.shown, self.scroll) = (exchange, 0);
+        (self.thread.shown, self.scroll) = (exchange, 0);
     }
 
-    /// OSC 52 asks the terminal itself to copy, so it works over SSH.
-    fn copy(&mut self, copied: &str) -> io::Result<()> {
-        self.notice = Some("Copied.".into());
-        execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text::printable(copied)))
+    async fn copy(&mut self, copied: &str) {
+        self.notice = Some(clipboard::copy(&self.caller.env, copied).await);
     }
 
     fn models(&self) -> Menu {
@@ -291,12 +282,4 @@ impl<'a> App<'a> {
             Item::new("No conversation", "", Choice::Conversation(subject::nothing(&self.caller)));
         Ok(Menu::new("Conversation", items.chain([none]).collect()))
     }
-}
-
-/// In one step, since typing it key by key takes quadratic time.
-fn paste(input: &mut Input, pasted: &str) {
-    let pasted = text::printable(&pasted.replace("\r\n", "\n").replace('\r', "\n"));
-    let (mut value, cursor) = (input.value().to_owned(), input.cursor());
-    value.insert_str(value.char_indices().nth(cursor).map_or(value.len(), |(at, _)| at), &pasted);
-    *input = Input::new(value).with_cursor(cursor + pasted.chars().count());
 }

@@ -4,12 +4,14 @@ use std::time::{Duration, Instant};
 
 use ratatui::text::Line;
 
-use super::markdown;
+use crate::AgentEvent;
+use crate::cli::markdown;
 use crate::cli::text::{self, Facts};
-use crate::host::store::history::Asked;
+use crate::event::now_ms;
+use crate::host::inquiry::Inquiry;
+use crate::host::thread::{Asked, Earlier};
 use crate::provider::describe_call;
 use crate::transcript::title;
-use crate::{AgentEvent, ErrorKind};
 
 pub(super) enum Phase {
     Waiting,
@@ -25,7 +27,8 @@ pub(super) enum Phase {
 
 pub(super) struct Exchange {
     pub asked: Asked,
-    pub reads_files: bool,
+    /// What it was asked with, for as long as the host is not known to have it.
+    pub unlisted: Option<Earlier>,
     /// When it was asked, unless it comes from the history.
     since: Option<Instant>,
     took: Option<Duration>,
@@ -36,15 +39,26 @@ pub(super) struct Exchange {
 }
 
 impl Exchange {
-    pub fn new(question: String, reads_files: bool) -> Self {
-        let earlier = Self::from_history(Asked { question, ..Asked::default() });
-        Self { reads_files, since: Some(Instant::now()), running: Some(Phase::Waiting), ..earlier }
+    pub fn new(inquiry: &Inquiry) -> Self {
+        let mut asked = Asked {
+            question: inquiry.text.clone(),
+            asked_ms: now_ms(),
+            running: true,
+            ..Asked::default()
+        };
+        asked.details.reads_files = inquiry.read;
+        Self {
+            unlisted: Some(inquiry.earlier.clone()),
+            since: Some(Instant::now()),
+            running: Some(Phase::Waiting),
+            ..Self::from_history(asked)
+        }
     }
 
     pub fn from_history(asked: Asked) -> Self {
         Self {
             asked,
-            reads_files: false,
+            unlisted: None,
             since: None,
             took: None,
             facts: Facts::default(),
@@ -54,7 +68,7 @@ impl Exchange {
     }
 
     pub fn apply(&mut self, event: AgentEvent) {
-        event.apply_to(&mut self.asked.answer);
+        self.asked.apply(&event);
         self.rendered = None;
         if event.is_terminal() {
             (self.took, self.running) = (Some(self.elapsed()), None);
@@ -68,7 +82,6 @@ impl Exchange {
             AgentEvent::ToolUse { tool, input, .. } => {
                 self.running = Some(Phase::Reading(title(&describe_call(&tool, &input))));
             }
-            AgentEvent::Error(error) => self.asked.error = Some(error),
             _ => {}
         }
     }
@@ -76,7 +89,7 @@ impl Exchange {
     pub fn phase(&self) -> &Phase {
         self.running.as_ref().unwrap_or(match &self.asked.error {
             None => &Phase::Answered,
-            Some(error) if error.kind == ErrorKind::Cancelled => &Phase::Cancelled,
+            Some(error) if error.is_users_own() => &Phase::Cancelled,
             Some(_) => &Phase::Failed,
         })
     }

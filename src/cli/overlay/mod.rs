@@ -1,18 +1,22 @@
 //! The terminal overlay: bare `btw`.
 
 mod app;
+mod clipboard;
 mod exchange;
-mod markdown;
+mod field;
 mod menu;
+mod thread;
 mod view;
-mod wrap;
 
 use std::io::{self, IsTerminal};
 use std::pin::pin;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, EventStream};
+use crossterm::event::{
+    DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
+    EventStream,
+};
 use crossterm::execute;
 use futures_util::{FutureExt, StreamExt};
 use ratatui::DefaultTerminal;
@@ -25,7 +29,7 @@ use crate::host::home::Home;
 use crate::host::inquiry::Caller;
 use crate::os;
 
-/// How often the main agent's log is looked at, to see whether it is working.
+/// How often the main agent's log is looked at, to see whether it is working, and the history.
 const GLANCE_EVERY: Duration = Duration::from_secs(1);
 
 pub(super) async fn run(home: Home, caller: Caller, args: &Ask) -> anyhow::Result<ExitCode> {
@@ -51,7 +55,7 @@ async fn interact(terminal: &mut DefaultTerminal, app: &mut App<'_>) -> anyhow::
     let mut glance = tokio::time::interval(GLANCE_EVERY);
     loop {
         terminal.draw(|frame| view::draw(frame, app))?;
-        let is_running = app.is_running();
+        let is_running = app.thread.is_running();
         tokio::select! {
             event = input.next() => {
                 // The terminal has gone if its input has.
@@ -61,7 +65,10 @@ async fn interact(terminal: &mut DefaultTerminal, app: &mut App<'_>) -> anyhow::
                 }
             }
             // Taking all that has arrived keeps a fast answer from being drawn word by word.
-            () = app.receive() => while app.receive().now_or_never().is_some() {},
+            () = app.thread.receive() => {
+                while app.thread.receive().now_or_never().is_some() {}
+                app.refresh().await;
+            }
             () = tokio::time::sleep(text::SPINNER_STEP), if is_running => {}
             _ = glance.tick() => app.glance().await,
             () = &mut stop => return Ok(INTERRUPTED.into()),
@@ -75,14 +82,14 @@ struct Screen(DefaultTerminal);
 impl Screen {
     fn enter() -> io::Result<Self> {
         let screen = Self(ratatui::try_init()?);
-        execute!(io::stdout(), EnableBracketedPaste)?;
+        execute!(io::stdout(), EnableBracketedPaste, EnableMouseCapture)?;
         Ok(screen)
     }
 }
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        let _ = execute!(io::stdout(), DisableBracketedPaste);
+        let _ = execute!(io::stdout(), DisableBracketedPaste, DisableMouseCapture);
         let _ = ratatui::try_restore();
     }
 }

@@ -3,17 +3,17 @@
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::style::{Color, Style, Stylize};
-use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, BorderType, List, ListState, Padding, Paragraph};
-use tui_input::Input;
+use ratatui::text::Line;
+use ratatui::widgets::{Block, List, ListState, Padding, Paragraph};
 use unicode_width::UnicodeWidthStr;
 
 use super::app::App;
 use super::exchange::{Exchange, Phase};
+use super::field::Field;
 use super::menu::Menu;
-use super::wrap::wrap;
 use crate::cli::advice;
 use crate::cli::text::{self, printable};
+use crate::cli::wrap::wrap;
 use crate::host::inquiry::About;
 
 const ACCENT: Color = Color::Cyan;
@@ -21,31 +21,39 @@ const ACCENT: Color = Color::Cyan;
 const MAX_QUESTION_ROWS: usize = 6;
 
 pub(super) fn draw(frame: &mut Frame<'_>, app: &mut App<'_>) {
+    let (input, placeholder) = match &app.menu {
+        Some(menu) if menu.takes_any_name() => (&menu.filter, "Type any model's name"),
+        Some(menu) => (&menu.filter, "Type to filter"),
+        None if app.thread.shown().is_some() => (&app.input, "Ask a follow-up"),
+        None => (&app.input, "Ask a side question"),
+    };
+    let field = Field::new(input, placeholder, frame.area());
     let heights = [
         Constraint::Length(2),
         Constraint::Fill(1),
         Constraint::Length(1),
-        Constraint::Length(3),
+        Constraint::Length(field.height()),
         Constraint::Length(1),
     ];
-    let [header, body, status, field, hints] = Layout::vertical(heights).areas(frame.area());
+    let [header, body, status, entry, hints] = Layout::vertical(heights).areas(frame.area());
     let [header, body, status, hints] =
         [header, body, status, hints].map(|area| area.inner(Margin::new(1, 0)));
     draw_header(frame, header, app);
     if let Some(menu) = &app.menu {
         draw_menu(frame, body, menu);
-        let placeholder =
-            if menu.takes_any_name() { "Type any model's name" } else { "Type to filter" };
-        draw_field(frame, field, &menu.filter, placeholder);
     } else {
+        // However long the answer is, why it failed stays in view.
+        let remarks = remarks(app, body.width.into());
+        let room = u16::try_from(remarks.len()).unwrap_or(u16::MAX).min(body.height * 2 / 3);
+        let [body, foot] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(room)]).areas(body);
+        frame.render_widget(Paragraph::new(remarks), foot);
         let below = draw_body(frame, body, app);
         let more =
             if below > 0 { format!("↓ {below} more").fg(ACCENT).into() } else { Line::default() };
         draw_sides(frame, status, &status_line(app), &more);
-        let placeholder =
-            if app.shown < app.exchanges.len() { "Ask a follow-up" } else { "Ask a side question" };
-        draw_field(frame, field, &app.input, placeholder);
     }
+    field.draw(frame, entry, ACCENT);
     frame.render_widget(hint_line(app, hints.width.into()), hints);
     if !text::wants_colour() {
         for cell in &mut frame.buffer_mut().content {
@@ -87,13 +95,13 @@ fn draw_header(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
 /// Returns how many rows lie below the view.
 fn draw_body(frame: &mut Frame<'_>, area: Rect, app: &mut App<'_>) -> usize {
     let (width, height) = (usize::from(area.width), usize::from(area.height));
-    let (count, place) = (app.exchanges.len(), app.shown + 1);
-    let Some(exchange) = app.exchanges.get_mut(app.shown) else {
+    let (count, place) = (app.thread.exchanges.len(), app.thread.shown + 1);
+    let Some(exchange) = app.thread.exchanges.get_mut(app.thread.shown) else {
         frame.render_widget(Paragraph::new(welcome(app, width)), area);
         return 0;
     };
     let mut question = vec![exchange.asked.question.as_str().bold()];
-    question.extend(exchange.reads_files.then(|| "  with files".dim()));
+    question.extend(exchange.asked.details.reads_files.then(|| "  with files".dim()));
     question.extend((count > 1).then(|| format!("  {place}/{count}").dim()));
     let mut head = wrap(&question, width.saturating_sub(2), false);
     if head.len() > MAX_QUESTION_ROWS {
@@ -103,19 +111,21 @@ fn draw_body(frame: &mut Frame<'_>, area: Rect, app: &mut App<'_>) -> usize {
         row.spans.insert(0, if at == 0 { "› " } else { "  " }.fg(ACCENT).bold());
     }
     head.push(Line::default());
-    let tail = match (exchange.phase(), &exchange.asked.error) {
-        (Phase::Failed, Some(error)) => {
-            let gap = if exchange.asked.answer.is_empty() { "" } else { "\n" };
-            wrap(&[gap.into(), error.message.as_str().red()], width, false)
-        }
-        _ => Vec::new(),
-    };
+    let is_cut = matches!(exchange.phase(), Phase::Cancelled) && !exchange.asked.answer.is_empty();
+    let tail = Vec::from_iter(is_cut.then(|| "[cut off here]".dim().into()));
     let answer = exchange.rows(width);
     let last_top = (head.len() + answer.len() + tail.len()).saturating_sub(height);
     (app.scroll, app.page_rows) = (app.scroll.min(last_top), height.saturating_sub(1).max(1));
     let visible = head.iter().chain(answer).chain(&tail).skip(app.scroll).take(height);
     frame.render_widget(Paragraph::new(visible.cloned().collect::<Vec<_>>()), area);
     last_top - app.scroll
+}
+
+fn remarks(app: &App<'_>, width: usize) -> Vec<Line<'static>> {
+    let failed = app.thread.shown().filter(|it| matches!(it.phase(), Phase::Failed));
+    let failure = failed.and_then(|it| it.asked.error.as_ref()).map(|it| it.message.as_str().red());
+    let remark = app.notice.as_deref().map(|notice| notice.fg(ACCENT)).or(failure);
+    wrap(remark.as_slice(), width, false)
 }
 
 fn welcome(app: &App<'_>, width: usize) -> Vec<Line<'static>> {
@@ -132,7 +142,8 @@ fn welcome(app: &App<'_>, width: usize) -> Vec<Line<'static>> {
         ],
     };
     text.extend(
-        (!app.exchanges.is_empty()).then(|| "\n\nCtrl-P shows your earlier questions.".dim()),
+        (!app.thread.exchanges.is_empty())
+            .then(|| "\n\nCtrl-P shows your earlier questions.".dim()),
     );
     wrap(&text, width, false)
 }
@@ -158,8 +169,7 @@ fn status_line(app: &App<'_>) -> Line<'static> {
         };
         Line::from(vec![mark, detail])
     };
-    let notice = app.notice.clone().map(|notice| notice.fg(ACCENT).into());
-    notice.or_else(|| app.exchanges.get(app.shown).map(describe)).unwrap_or_default()
+    app.thread.shown().map(describe).unwrap_or_default()
 }
 
 fn draw_menu(frame: &mut Frame<'_>, area: Rect, menu: &Menu) {
@@ -180,50 +190,24 @@ fn draw_menu(frame: &mut Frame<'_>, area: Rect, menu: &Menu) {
     );
 }
 
-fn draw_field(frame: &mut Frame<'_>, area: Rect, input: &Input, placeholder: &str) {
-    let border = Block::bordered()
-        .border_type(BorderType::Rounded)
-        .border_style(Style::new().fg(ACCENT))
-        .padding(Padding::horizontal(1));
-    let inner = border.inner(area);
-    let width = usize::from(inner.width);
-    // Only what is near the cursor is laid out, however long the text.
-    let first = input.cursor().saturating_sub(width);
-    let near = |skip, take| {
-        input
-            .value()
-            .chars()
-            .skip(skip)
-            .take(take)
-            .collect::<String>()
-            .replace('\n', "↵")
-            .replace('\t', " ")
-    };
-    let mut before = near(first, input.cursor() - first);
-    while before.width() >= width.max(1) {
-        before.remove(0);
-    }
-    let column = u16::try_from(before.width()).unwrap_or(0);
-    let shown = if input.value().is_empty() {
-        placeholder.dim()
-    } else {
-        Span::raw(before + &near(input.cursor(), width))
-    };
-    frame.render_widget(Paragraph::new(shown).block(border), area);
-    frame.set_cursor_position((inner.x + column, inner.y));
-}
-
 /// The keys that do something now, as many as fit, most needed first.
 fn hint_line(app: &App<'_>, width: usize) -> Line<'static> {
-    let shown = app.exchanges.get(app.shown);
+    let shown = app.thread.shown();
     let hints = if app.menu.is_some() {
         vec![Some(("esc", "back")), Some(("↑↓", "move")), Some(("enter", "choose"))]
     } else {
         vec![
-            Some(("esc", if app.is_running() { "cancel" } else { "close" })),
+            Some(("esc", if app.thread.is_running() { "cancel" } else { "close" })),
             shown.filter(|it| !it.asked.answer.is_empty()).map(|_| ("^Y", "copy")),
             Some(("^F", if shown.is_some() { "files" } else { "ask with files" })),
-            (app.exchanges.len() > usize::from(shown.is_some())).then_some(("^P ^N", "earlier")),
+            (app.thread.exchanges.len() > usize::from(shown.is_some()))
+                .then_some(("^P", "earlier")),
+            shown.map(|_| {
+                (
+                    "^N",
+                    if app.thread.shown + 1 < app.thread.exchanges.len() { "later" } else { "new" },
+                )
+            }),
             Some(("^O", "model")),
             Some(("^T", "conversation")),
             shown.map(|_| ("↑↓", "scroll")),

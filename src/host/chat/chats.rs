@@ -42,6 +42,15 @@ pub(crate) struct Opened {
     pub read_only: ReadOnly,
 }
 
+/// When the agent of a side session starts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Start {
+    /// Before the session exists, so that a failure leaves nothing.
+    First,
+    /// In its first turn, where it can be seen and stopped.
+    InTurn,
+}
+
 impl Chats {
     pub(in crate::host) fn new(host: Arc<Bundled>) -> Self {
         let side_places = Arc::new(Semaphore::new(MAX_SIDE_SESSIONS));
@@ -83,6 +92,11 @@ impl Chats {
     /// Most recently used first. Side sessions are left out.
     pub async fn panes(&self) -> Result<Vec<Summary>> {
         self.summarise(self.host.blocks.panes().await?).await
+    }
+
+    /// The side sessions that this process runs, most recently used first.
+    pub async fn sides(&self) -> Result<Vec<Summary>> {
+        self.summarise(self.host.blocks.sides().await?).await
     }
 
     /// The CLIs' own ids for every conversation that a pane has ever held.
@@ -136,7 +150,9 @@ impl Chats {
         state.report(link.ready.clone());
         let stored = self.host.blocks.insert(Kind::Pane, &id, meta, state).await;
         let lease = stored.and_then(|()| Lease::take(&setup.home.data, &id));
-        self.registry.adopt(&id, link, lease.map(|lease| Purpose::Pane { _lease: lease })).await?;
+        self.registry
+            .adopt(&id, Some(link), lease.map(|lease| Purpose::Pane { _lease: lease }))
+            .await?;
         Ok(id)
     }
 
@@ -151,6 +167,7 @@ impl Chats {
         &self,
         question: &Question,
         briefing: impl Future<Output = Result<Briefing>>,
+        start: Start,
     ) -> Result<Opened> {
         let place = Arc::clone(&self.side_places).try_acquire_owned().map_err(|_| {
             let message =
@@ -160,18 +177,21 @@ impl Chats {
         let (id, mut briefing) = (new_id(), Box::new(briefing.await?));
         let harness = question.source.as_ref().map(|source| source.meta.provider());
         let meta = throwaway_meta(&briefing.spec).with("agentProvider", harness);
-        let link =
-            Link::open(&self.host, &id, briefing.spec.clone(), &self.registry.stopping).await?;
-        briefing.spec = link.spec.clone();
-        let is_fork = link.spec.resume != Resume::Fresh;
-        let (model, read_only) = (link.ready.model.clone(), briefing.read_only);
+        let mut link = None;
+        if start == Start::First {
+            let opening = Link::open(&self.host, &id, briefing.spec, &self.registry.stopping);
+            briefing.spec = link.insert(opening.await?).spec.clone();
+        }
+        let is_fork = link.as_ref().is_some_and(|link| link.spec.resume != Resume::Fresh);
+        let ready = link.as_ref().map(|link| link.ready.clone()).unwrap_or_default();
+        let (model, read_only) = (ready.model.clone(), briefing.read_only);
         let mut state = ChatState {
             title: Some(transcript::title(&question.text)),
             policy: Some(briefing.policy),
             beside: Some(question.block.clone()),
             ..ChatState::default()
         };
-        state.report(link.ready.clone());
+        state.report(ready);
         let stored = self.host.blocks.insert(Kind::Side, &id, meta, state).await;
         let mut feed = self.feed(&id, 0);
         self.registry
@@ -263,22 +283,23 @@ impl Chats {
         self.host.blocks.update(block, change).await
     }
 
-    /// Ends a chat's agent. A side session is removed with it; a pane only if `delete` is set.
+    /// Ends a chat's agent. A side session is removed with it; a pane only if `delete` is set,
+    /// and then its side sessions and side questions go too.
     pub async fn kill(&self, block: &str, delete: bool) -> Result<()> {
         let is_side = self.block(block).await?.state.beside.is_some();
-        match self.registry.get(block) {
-            Some(chat) => {
-                chat.closing.cancel();
-                chat.closed.cancelled().await;
-            }
-            None if is_side => return Err(held_elsewhere()),
-            None => {}
+        if !self.registry.close(block).await && is_side {
+            return Err(held_elsewhere());
         }
         if is_side || !delete {
             return Ok(());
         }
         let lease = Lease::take(&self.host.setup.home.data, block)?;
         lock(&self.registry.mcp_servers).remove(block);
+        for side in self.host.blocks.sides().await? {
+            if side.state.beside.as_deref() == Some(block) {
+                self.registry.close(&side.id).await;
+            }
+        }
         purge(&self.host, block).await?;
         lease.remove()
     }

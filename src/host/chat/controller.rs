@@ -194,6 +194,7 @@ impl Controller {
 /// Deletes a chat's block so that its text lingers nowhere.
 pub(super) async fn purge(host: &Arc<Bundled>, block: &str) -> Result<()> {
     host.delete_block(block).await?;
+    host.history.forget_conversation(block).await?;
     host.journal.announce(block, ChatEvent::Closed);
     host.blocks.scrub().await
 }

@@ -11,7 +11,7 @@ mod seat;
 mod summary;
 mod turn;
 
-pub(crate) use self::chats::{Chats, Opened};
+pub(crate) use self::chats::{Chats, Opened, Start};
 pub(crate) use self::feed::Feed;
 pub(crate) use self::handle::Decision;
 pub(crate) use self::summary::Summary;

@@ -49,18 +49,26 @@ impl Registry {
         .await
     }
 
-    /// Runs a new block whose agent has been started, or ends the agent if the block is not to be.
+    /// Ends a chat's controller, and says whether one was running.
+    pub async fn close(&self, block: &str) -> bool {
+        let Some(chat) = self.get(block) else { return false };
+        chat.closing.cancel();
+        chat.closed.cancelled().await;
+        true
+    }
+
+    /// Runs a new block, or ends the agent that was started for it if the block is not to be.
     pub async fn adopt(
         self: &Arc<Self>,
         block: &str,
-        link: Link,
+        link: Option<Link>,
         purpose: Result<Purpose>,
     ) -> Result<()> {
         if purpose.is_err() {
             Link::close(&self.host, block).await;
         }
         let mut running = lock(&self.running);
-        running.insert(block.into(), self.run(block, purpose?, Some(link)));
+        running.insert(block.into(), self.run(block, purpose?, link));
         Ok(())
     }
 

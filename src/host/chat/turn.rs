@@ -80,7 +80,11 @@ impl<'a> Turn<'a> {
         };
         if let Some(allowed) = decided {
             self.seat.agent()?.permit(&reply_to, allowed);
-            return Ok(());
+            return if allowed {
+                Ok(())
+            } else {
+                self.seat.record(ChatEvent::ToolBlocked(call)).await
+            };
         }
         let request_id = new_id();
         self.asking.insert(request_id.clone(), reply_to);
@@ -117,7 +121,12 @@ impl Stage for Turn<'_> {
             block.state.title.get_or_insert(title);
             block.state.report(ready);
         });
-        Ok(described.await?)
+        described.await?;
+        // Some CLIs name their session in the handshake, and their log must be known as the pane's.
+        if seat.agent()?.session.is_some() {
+            seat.save_session(None).await?;
+        }
+        Ok(())
     }
 
     async fn prompt(&mut self, spec: &Spec) -> Result<()> {

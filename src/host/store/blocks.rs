@@ -111,6 +111,15 @@ impl Blocks {
         self.database.with(move |db| db.prepare(&sql)?.query_map([], block_from)?.collect()).await
     }
 
+    /// Those of this process, most recently used first.
+    pub async fn sides(&self) -> Result<Vec<Block>> {
+        let sql = format!("{SELECT} WHERE kind = 'side' AND owner = ? ORDER BY updated_ms DESC");
+        let owner = self.owner.clone();
+        self.database
+            .with(move |db| db.prepare(&sql)?.query_map([owner], block_from)?.collect())
+            .await
+    }
+
     /// The CLIs' own ids for every conversation that a pane has ever held.
     pub async fn hosted_sessions(&self) -> Result<HashSet<String>> {
         const SQL: &str = "SELECT id FROM hosted_sessions";

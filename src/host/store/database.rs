@@ -17,6 +17,7 @@ use crate::{Error, ErrorKind, Result, lock, os};
 const MIGRATIONS: &[M<'static>] = &[
     M::up(include_str!("../../../migrations/01-blocks-events-history.sql")),
     M::up(include_str!("../../../migrations/02-queue-and-hosted-sessions.sql")),
+    M::up(include_str!("../../../migrations/03-threads.sql")),
 ];
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);

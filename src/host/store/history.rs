@@ -1,53 +1,18 @@
 //! Earlier side questions and their answers. They live here, never in the agent's own history.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use rusqlite::{Row, params};
-use serde::{Deserialize, Serialize};
 
 use super::database::{Database, Json};
-use crate::context::Exchange;
 use crate::event::now_ms;
 use crate::host::setup::Setup;
-use crate::{AgentEvent, AnswerChunk, Error, ErrorKind, Reason, Result, lock};
+use crate::host::thread::{Asked, Carried, Earlier};
+use crate::{AnswerChunk, Error, Result, lock};
 
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 /// More than this many exchanges would not fit in a follow-up anyway.
 const MAX_CARRIED: usize = 50;
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Asked {
-    pub id: i64,
-    pub conversation: String,
-    pub asked_ms: u64,
-    pub question: String,
-    /// As much as had arrived, if there is an error.
-    pub answer: String,
-    pub error: Option<Error>,
-}
-
-impl Asked {
-    /// What a follow-up may tell the model of this. A failure is no answer.
-    pub fn exchange(&self) -> Option<Exchange> {
-        let answer = match &self.error {
-            None => self.answer.clone(),
-            Some(error) if error.kind == ErrorKind::Cancelled && !self.answer.is_empty() => {
-                format!("{} [cancelled here]", self.answer)
-            }
-            Some(error) if is_cut(error) && !self.answer.is_empty() => {
-                format!("{} [cut off here]", self.answer)
-            }
-            Some(_) => return None,
-        };
-        Some(Exchange { question: self.question.clone(), answer })
-    }
-}
-
-fn is_cut(error: &Error) -> bool {
-    error.kind == ErrorKind::Timeout || error.reason == Some(Reason::OutputLimit)
-}
 
 /// Which exchanges are meant. The default is all of them.
 #[derive(Debug, Clone, Default)]
@@ -61,53 +26,78 @@ pub(crate) struct Filter {
 pub(crate) struct History {
     database: Database,
     setup: Arc<Setup>,
-    /// The exchanges that are stored when their answers end, by request.
-    unfinished: Mutex<HashMap<String, Asked>>,
+    /// Oldest first.
+    held: Mutex<Vec<Held>>,
+}
+
+/// An exchange that is not stored: its answer is running, or the history is off.
+struct Held {
+    asked: Asked,
+    will_be_stored: bool,
 }
 
 impl History {
     pub(in crate::host) fn new(database: Database, setup: Arc<Setup>) -> Self {
-        Self { database, setup, unfinished: Mutex::default() }
+        Self { database, setup, held: Mutex::default() }
     }
 
-    /// Keeps the answer to `request`, once it has ended.
-    pub(in crate::host) async fn expect(&self, request: &str, asked: Asked) -> Result<()> {
+    /// Follows the answer to a question that is about to be asked.
+    pub(in crate::host) async fn expect(&self, asked: Asked, will_be_stored: bool) -> Result<()> {
         self.expire().await?;
-        lock(&self.unfinished).insert(request.into(), asked);
+        let mut held = lock(&self.held);
+        if held.len() >= MAX_CARRIED
+            && let Some(oldest) = held.iter().position(|it| !it.asked.running)
+        {
+            held.remove(oldest);
+        }
+        held.push(Held { asked: Asked { running: true, ..asked }, will_be_stored });
         Ok(())
     }
 
     /// Takes in a chunk of any answer.
     pub(in crate::host) async fn overhear(&self, chunk: &AnswerChunk) -> Result<()> {
-        match self.completed_by(chunk) {
-            Some(asked) => self.remember(asked).await,
-            None => Ok(()),
-        }
+        let Some(asked) = self.completed_by(chunk) else { return Ok(()) };
+        self.remember(asked).await?;
+        // Only now, so that it is always in one place or the other.
+        lock(&self.held).retain(|it| it.asked.request_id != chunk.request_id);
+        Ok(())
     }
 
     fn completed_by(&self, chunk: &AnswerChunk) -> Option<Asked> {
-        let mut unfinished = lock(&self.unfinished);
-        let asked = unfinished.get_mut(&chunk.request_id)?;
-        chunk.event.apply_to(&mut asked.answer);
-        if let AgentEvent::Error(error) = &chunk.event {
-            asked.error = Some(error.clone());
-        }
-        chunk.done.then(|| unfinished.remove(&chunk.request_id))?
+        let mut held = lock(&self.held);
+        let held = held.iter_mut().find(|it| it.asked.request_id == chunk.request_id)?;
+        held.asked.apply(&chunk.event);
+        (chunk.done && held.will_be_stored).then(|| held.asked.clone())
     }
 
-    async fn remember(&self, asked: Asked) -> Result<()> {
-        let Asked { conversation, asked_ms, question, answer, error, .. } = asked;
+    async fn remember(&self, it: Asked) -> Result<()> {
+        const SQL: &str = "INSERT INTO history
+            (request, follows, conversation, asked_ms, question, answer, error, details)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
         self.database
             .with(move |db| {
-                let row = params![conversation, asked_ms, question, answer, error.map(Json)];
-                db.execute("INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?)", row).map(drop)
+                let Asked { request_id, follows, conversation, asked_ms, question, answer, .. } =
+                    it;
+                let (error, details) = (it.error.map(Json), Json(it.details));
+                let row = params![
+                    request_id,
+                    follows,
+                    conversation,
+                    asked_ms,
+                    question,
+                    answer,
+                    error,
+                    details
+                ];
+                db.execute(SQL, row).map(drop)
             })
             .await
     }
 
     /// The newest `limit` matches, oldest first.
     pub async fn find(&self, filter: Filter, limit: usize) -> Result<Vec<Asked>> {
-        const SQL: &str = "SELECT id, conversation, asked_ms, question, answer, error FROM history
+        const SQL: &str = "SELECT id, conversation, asked_ms, question, answer, error,
+            request, follows, details FROM history
             WHERE (?1 IS NULL OR id = ?1) AND (?2 IS NULL OR conversation = ?2) ORDER BY id DESC";
         self.expire().await?;
         self.database
@@ -129,10 +119,35 @@ impl History {
             .await
     }
 
-    /// What a follow-up in `conversation` carries along.
-    pub async fn exchanges(&self, conversation: &str) -> Result<Vec<Exchange>> {
+    /// The newest exchanges about `conversation`, oldest first, with those that are not stored.
+    pub async fn thread(&self, conversation: &str) -> Result<Vec<Asked>> {
+        let mut held: Vec<_> = {
+            let held = lock(&self.held);
+            let held = held.iter().map(|it| &it.asked);
+            held.filter(|it| it.conversation == conversation).cloned().collect()
+        };
         let filter = Filter { conversation: Some(conversation.into()), ..Filter::default() };
-        Ok(self.find(filter, MAX_CARRIED).await?.iter().filter_map(Asked::exchange).collect())
+        let mut all = self.find(filter, MAX_CARRIED).await?;
+        held.retain(|held| all.iter().all(|stored| stored.request_id != held.request_id));
+        all.extend(held);
+        all.sort_by_key(|it| it.asked_ms);
+        Ok(all)
+    }
+
+    /// What a question about `conversation` carries along.
+    pub async fn carry(&self, conversation: &str, earlier: Earlier) -> Result<Carried> {
+        Ok(match earlier {
+            Earlier::Nothing | Earlier::Given(_) => earlier.carried(&[]),
+            _ => earlier.carried(&self.thread(conversation).await?),
+        })
+    }
+
+    /// Deletes every exchange about `conversation`. One that is running will not be stored.
+    pub(in crate::host) async fn forget_conversation(&self, conversation: &str) -> Result<()> {
+        const SQL: &str = "DELETE FROM history WHERE conversation = ?";
+        lock(&self.held).retain(|it| it.asked.conversation != conversation);
+        let conversation = conversation.to_owned();
+        self.database.with(move |db| db.execute(SQL, [conversation]).map(drop)).await
     }
 
     /// Deletes one exchange, or all, and says how many there were.
@@ -172,5 +187,9 @@ fn asked_from(row: &Row<'_>) -> rusqlite::Result<Asked> {
         question: row.get(3)?,
         answer: row.get(4)?,
         error: row.get::<_, Option<Json<Error>>>(5)?.map(|Json(error)| error),
+        request_id: row.get(6)?,
+        follows: row.get(7)?,
+        details: row.get::<_, Json<_>>(8)?.0,
+        running: false,
     })
 }

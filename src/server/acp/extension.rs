@@ -10,7 +10,9 @@ use super::errors::{Outcome, failure};
 use super::outlet::Peer;
 use super::wire;
 use crate::agent::Access;
+use crate::host::chat::Start;
 use crate::host::inquiry::{About, Inquiry};
+use crate::host::thread::Earlier;
 use crate::{AgentEvent, Error};
 
 #[derive(Deserialize)]
@@ -21,6 +23,9 @@ pub(super) struct Asking {
     model: Option<String>,
     effort: Option<crate::Effort>,
     inline: Option<bool>,
+    after: Option<String>,
+    again: Option<String>,
+    wait: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -56,6 +61,7 @@ pub(super) async fn side_question(client: &Connection, asking: Asking) -> Outcom
     let request = Inquiry {
         model: asking.model,
         effort: asking.effort,
+        earlier: Earlier::linked(asking.after, asking.again).unwrap_or_default(),
         read,
         ..Inquiry::new(about, asking.question)
     };
@@ -71,7 +77,8 @@ pub(super) async fn side_question(client: &Connection, asking: Asking) -> Outcom
         }
         return Err(failure(Error::cancelled()));
     }
-    let opened = client.hub.open_side(&question).await.map_err(failure)?;
+    let start = if asking.wait == Some(false) { Start::InTurn } else { Start::First };
+    let opened = client.hub.open_side(&question, start).await.map_err(failure)?;
     let follow = Follow { session: opened.session_id.clone(), after_seq: 0, advertise: false };
     Ok(Handled { result: json!(opened), follow: Some(follow) })
 }

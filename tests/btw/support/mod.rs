@@ -2,6 +2,7 @@
 
 mod acp;
 mod server;
+pub mod terminal;
 
 use std::ffi::OsString;
 use std::fs;

@@ -1,0 +1,99 @@
+//! The text that the user types, which may have several lines.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::{Color, Style, Stylize};
+use ratatui::text::Line;
+use ratatui::widgets::{Block, BorderType, Padding, Paragraph};
+use tui_input::Input;
+use unicode_width::UnicodeWidthChar;
+
+use crate::cli::text;
+
+const MAX_ROWS: usize = 6;
+/// The border and the padding, on both sides.
+const FRAME_COLUMNS: u16 = 4;
+
+/// In one step, since typing it key by key takes quadratic time.
+pub(super) fn insert(input: &mut Input, added: &str) {
+    let added = text::printable(&added.replace("\r\n", "\n").replace('\r', "\n"));
+    let (mut value, cursor) = (input.value().to_owned(), input.cursor());
+    value.insert_str(value.char_indices().nth(cursor).map_or(value.len(), |(at, _)| at), &added);
+    *input = Input::new(value).with_cursor(cursor + added.chars().count());
+}
+
+/// Moves the cursor to the line above or below, and says whether there is one.
+pub(super) fn change_line(input: &mut Input, by: isize) -> bool {
+    let lines = input.value().split('\n').scan(0, |next, line| {
+        let (start, length) = (*next, line.chars().count());
+        *next += length + 1;
+        Some((start, length))
+    });
+    let lines: Vec<_> = lines.collect();
+    let at = lines.partition_point(|&(start, _)| start <= input.cursor()) - 1;
+    let Some(&(start, length)) = at.checked_add_signed(by).and_then(|to| lines.get(to)) else {
+        return false;
+    };
+    let column = (input.cursor() - lines[at].0).min(length);
+    *input = std::mem::take(input).with_cursor(start + column);
+    true
+}
+
+/// The rows around the cursor, ready to draw.
+pub(super) struct Field {
+    rows: Vec<Line<'static>>,
+    /// Its column and row.
+    cursor: (usize, usize),
+}
+
+impl Field {
+    pub fn new(input: &Input, placeholder: &'static str, area: Rect) -> Self {
+        if input.value().is_empty() {
+            return Self { rows: vec![placeholder.dim().into()], cursor: (0, 0) };
+        }
+        let width = usize::from(area.width.saturating_sub(FRAME_COLUMNS)).max(2);
+        let height = (usize::from(area.height) / 4).clamp(1, MAX_ROWS);
+        // Only what is near the cursor is laid out, however long the text.
+        let first = input.cursor().saturating_sub(width * height * 2);
+        let near = input.value().chars().chain(['\n']).zip(0..).skip(first);
+        let (mut rows, mut row, mut used, mut cursor) = (Vec::new(), String::new(), 0, (0, 0));
+        for (c, at) in near.take(width * height * 4) {
+            let (shown, columns) = c.width().map_or((' ', 1), |columns| (c, columns));
+            if used + columns > width {
+                rows.push(std::mem::take(&mut row));
+                used = 0;
+            }
+            if at == input.cursor() {
+                cursor = (used, rows.len());
+            }
+            row.push(shown);
+            used += columns;
+            if c == '\n' {
+                rows.push(std::mem::take(&mut row));
+                used = 0;
+            }
+        }
+        let top = (cursor.1 + 1).saturating_sub(height);
+        let rows = rows.into_iter().skip(top).take(height).map(Line::from).collect();
+        Self { rows, cursor: (cursor.0, cursor.1 - top) }
+    }
+
+    /// With its border.
+    pub fn height(&self) -> u16 {
+        cells(self.rows.len()) + 2
+    }
+
+    pub fn draw(self, frame: &mut Frame<'_>, area: Rect, colour: Color) {
+        let border = Block::bordered()
+            .border_type(BorderType::Rounded)
+            .border_style(Style::new().fg(colour))
+            .padding(Padding::horizontal(1));
+        let inner = border.inner(area);
+        frame.render_widget(Paragraph::new(self.rows).block(border), area);
+        frame.set_cursor_position((inner.x + cells(self.cursor.0), inner.y + cells(self.cursor.1)));
+    }
+}
+
+fn cells(count: usize) -> u16 {
+    count.try_into().unwrap_or(0)
+}
