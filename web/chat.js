@@ -1,28 +1,34 @@
-import { button, el, field, saved, setText } from "./dom.js";
+import { Composer } from "./composer.js";
+import { ask, ensureTrust } from "./dialogs.js";
+import { button, el, setText } from "./dom.js";
 import { Overlay } from "./overlay.js";
 import { SideColumn } from "./side.js";
 import { Thread } from "./thread.js";
 import { Transcript } from "./transcript.js";
 
 const SIDE_QUESTION = /^\s*\/btw(?:\s+|$)/i;
-const STATUS = { idle: "Idle", running: "Working", waiting: "Needs your permission" };
+const STATUS = { idle: "Idle", running: "Working", waiting: "Needs you" };
 
 /** Kept when the user looks at another pane, so that an answer goes on arriving. @type {Map<string, Thread>} */
 const threads = new Map();
 
-/** One pane or terminal session: its transcript, its composer, its overlay and its side session. */
+/**
+ * One pane or terminal session: its transcript, its composer, its overlay and its side session.
+ * Its element fires `sessionchange`, `choose` with the id of a new pane, and `leave` once the user has deleted it.
+ */
 export class Chat {
   element = el("main");
   #socket;
   #id;
   #transcript;
+  #composer;
   #overlay;
   #side;
   #title = el("h1");
   #where = el("p", { class: "aside" });
   #status = el("span", { class: "badge" });
-  #field = field("Message", (text) => this.#submit(text));
-  #stop = button("Stop", () => this.#socket.call("agentstop", { blockid: this.#id }));
+  #problem = el("p", { class: "problem", role: "alert" });
+  #delete = button("Delete", () => this.#remove(), { class: "quiet" });
 
   /**
    * @param {import("./socket.js").Socket} socket
@@ -35,84 +41,100 @@ export class Chat {
     this.#socket = socket;
     this.#transcript = new Transcript(socket, session, signal);
     const { isTerminal } = this.#transcript;
-    const focus = () => this.#field.focus();
+    const aside = button("/btw", () => this.#overlay.open(""), { "aria-label": "Ask a side question" });
+    const looks = { label: "Message", action: isTerminal ? "Ask" : "Send", buttons: [aside], divert: this.#askAside.bind(this) };
+    this.#composer = new Composer(socket, this.#transcript, looks, signal);
+    const { field } = this.#composer;
+    const focus = () => field.focus();
     const sendToMain = isTerminal ? undefined : this.#draft.bind(this);
     this.#side = new SideColumn(socket, session, { focus, sendToMain }, signal);
     const thread = threads.get(id) ?? new Thread(socket, id);
     threads.set(id, thread);
     const lookAtFiles = this.#side.open.bind(this.#side);
-    this.#overlay = new Overlay(socket, thread, { id, models, lookAtFiles, sendToMain, focus }, signal);
+    this.#overlay = new Overlay(socket, thread, { id, models, lookAtFiles, sendToMain, fork: this.#fork.bind(this), focus }, signal);
 
-    const send = button(isTerminal ? "Ask" : "Send", () => this.#submit(this.#field.value), { class: "primary" });
-    const aside = button("/btw", () => this.#overlay.open(""), { "aria-label": "Ask a side question" });
-    const remove = isTerminal ? [] : [button("Delete", () => this.#remove(), { class: "quiet" })];
     const column = el(
       "section",
       { class: "column", "aria-label": "Chat" },
-      el("header", {}, el("div", { class: "names" }, this.#title, this.#where), this.#status, ...remove),
+      el("header", {}, el("div", { class: "names" }, this.#title, this.#where), this.#status, this.#delete),
       el("div", { class: "stage" }, this.#transcript.element, this.#overlay.element),
-      el("div", { class: "composer" }, this.#field, aside, this.#stop, send),
+      this.#problem,
+      this.#composer.element,
     );
     this.element.append(column, this.#side.element);
 
-    this.#field.placeholder = isTerminal ? "Ask a side question" : "Message the agent, or /btw to ask aside";
-    this.#field.value = saved.get(`draft:${id}`) ?? "";
-    this.#field.addEventListener("input", () => {
-      saved.set(`draft:${id}`, this.#field.value);
-      if (this.#field.value === "/btw") this.#overlay.warm();
-    });
+    this.#delete.hidden = isTerminal;
+    field.placeholder = isTerminal ? "Ask a side question" : "Message the agent, or /btw to ask aside";
+    field.addEventListener("input", () => field.value === "/btw" && this.#overlay.warm());
     this.#transcript.addEventListener("change", () => {
       this.#draw();
-      if (!isTerminal) this.element.dispatchEvent(new Event("sessionchange", { bubbles: true }));
+      if (!isTerminal) this.#tell("sessionchange");
     });
+    this.#transcript.addEventListener("closed", () => this.#showGone());
     document.addEventListener("keydown", (event) => this.#escape(event), { signal });
     this.#draw();
   }
 
   /** Call once the element is on the page. */
   enter() {
-    this.#field.focus();
+    this.#composer.field.focus();
     this.#overlay.restore();
+  }
+
+  /** Returns the id of the side session that is in view. @param {Session[]} sides Every open one. */
+  showSide(sides) {
+    this.#side.update(sides.filter(({ tags }) => tags?.side === this.#id));
+    return this.#side.id;
+  }
+
+  /** @param {string} name @param {string} [detail] */
+  #tell(name, detail) {
+    this.element.dispatchEvent(new CustomEvent(name, { bubbles: true, detail }));
   }
 
   /** Escape belongs to what is beside the chat. It never stops the main agent. @param {KeyboardEvent} event */
   #escape(event) {
     if (event.key !== "Escape" || event.repeat || event.isComposing || document.querySelector("dialog[open]")) return;
+    // Or the same key would dismiss a dialog that it opens.
+    event.preventDefault();
     if (this.#side.element.contains(document.activeElement)) this.#side.escape();
     else if (this.#overlay.isOpen) this.#overlay.escape();
   }
 
-  /** @param {string} text */
-  async #submit(text) {
-    if (!text.trim()) return;
-    this.#setDraft("");
-    if (SIDE_QUESTION.test(text) || this.#transcript.isTerminal) return this.#overlay.open(text.replace(SIDE_QUESTION, "").trim());
-    try {
-      await this.#socket.call("agentinput", { blockid: this.#id, message: text });
-    } catch (error) {
-      this.#setDraft(text + this.#field.value);
-      throw error;
-    }
-    await this.#transcript.sync();
+  /** Says whether the text is a side question. @param {string} text */
+  #askAside(text) {
+    const isAside = SIDE_QUESTION.test(text) || this.#transcript.isTerminal;
+    if (isAside && this.#overlay.open(text.replace(SIDE_QUESTION, "").trim())) this.#composer.field.write("");
+    return isAside;
   }
 
-  /** Puts an exchange into the composer. Only the user sends it. @param {{question: string, answer: string}} exchange */
-  #draft({ question, answer }) {
-    const quoted = answer.trim().replace(/^/gm, "> ");
-    this.#setDraft([this.#field.value, `I asked on the side: ${question}`, `${quoted}\n\n`].filter(Boolean).join("\n\n"));
-    this.#field.focus();
+  /** @param {import("./overlay.js").Quote} quote */
+  #draft({ question, answer, isCut }) {
+    const quoted = `${answer.trim()}${isCut ? " [cut off here]" : ""}`.replace(/^/gm, "> ");
+    this.#composer.draft(`I asked on the side: ${question}\n\n${quoted}\n\n`);
   }
 
-  /** @param {string} text */
-  #setDraft(text) {
-    this.#field.value = text;
-    saved.set(`draft:${this.#id}`, text);
+  /** @param {Link} link */
+  async #fork(link) {
+    if (!(await ensureTrust(this.#transcript.session.cwd ?? "/"))) return;
+    const { sessionId } = await this.#socket.call("forkpane", { block_id: this.#id, ...link });
+    this.#tell("choose", sessionId);
   }
 
   async #remove() {
-    if (!confirm("Delete this pane and its transcript?")) return;
-    await this.#side.close();
+    const lost = "Its transcript, its side questions and its side sessions are deleted from btw.";
+    const kept = `${this.#transcript.session.harness} keeps its own log of the conversation.`;
+    if (!(await ask("Delete this pane?", "Delete", el("p", {}, lost), el("p", {}, kept)))) return;
     await this.#socket.call("deletesubblock", { blockid: this.#id });
+    this.#tell("leave");
+  }
+
+  #showGone() {
+    const what = this.#transcript.isTerminal ? "This session's log is gone." : "This pane has been deleted.";
+    setText(this.#problem, `${what} Your draft stays here until you choose another.`);
+    this.#composer.disable();
+    this.#delete.hidden = this.#status.hidden = true;
+    this.#tell("sessionchange");
   }
 
   #draw() {
@@ -122,7 +144,6 @@ export class Chat {
     setText(this.#where, [session.harness, session.model, isTerminal && "in a terminal", session.cwd].filter(Boolean).join(" · "));
     setText(this.#status, STATUS[status] + (session.queued ? `, ${session.queued} queued` : ""));
     this.#status.dataset.state = status;
-    this.#stop.hidden = isTerminal || status === "idle";
     this.#overlay.describe(session);
   }
 }

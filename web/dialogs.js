@@ -8,7 +8,7 @@ import { button, el } from "./dom.js";
  * @param {...Node} content
  * @returns {Promise<boolean>}
  */
-function ask(title, accept, ...content) {
+export function ask(title, accept, ...content) {
   const dialog = el("dialog", { "aria-label": title });
   const actions = el("div", { class: "actions" }, button("Cancel", () => dialog.close()), el("button", { class: "primary", value: "yes" }, accept));
   dialog.append(el("form", { method: "dialog" }, el("h2", {}, title), ...content, actions));
@@ -33,19 +33,25 @@ export async function ensureTrust(cwd) {
 
 /**
  * Asks for a provider and a folder, and resolves to the meta of the new pane.
- * @param {ServerInfo} info
+ * @param {import("./socket.js").Socket} socket
  * @returns {Promise<object | undefined>}
  */
-export async function askForPane({ harnesses, cwd }) {
+export async function askForPane(socket) {
+  /** @type {ServerInfo} */
+  const { harnesses, cwd } = await socket.call("serverinfo");
+  if (!harnesses.some(({ installed }) => installed)) {
+    const remedies = harnesses.map(({ problem }) => el("p", { class: "problem" }, problem ?? ""));
+    return (await ask("No agent CLI is installed", "Look again", ...remedies)) ? askForPane(socket) : undefined;
+  }
   const provider = el("select", { required: "" });
   for (const { name, installed } of harnesses) {
     provider.append(el("option", { value: name, ...(!installed && { disabled: "" }) }, installed ? name : `${name} (not installed)`));
   }
-  const folder = el("input", { value: cwd ?? "", required: "", pattern: "/.*", title: "A whole path, starting with /", spellcheck: "false" });
+  const folder = el("input", { value: cwd ?? "", required: "", spellcheck: "false" });
   const problem = el("p", { class: "problem", role: "alert" });
   while (await ask("New pane", "Create", el("label", {}, "Provider", provider), el("label", {}, "Folder", folder), problem)) {
     try {
-      const path = folder.value.trim();
+      const path = await socket.call("findfolder", { path: folder.value });
       return (await ensureTrust(path)) ? { agentProvider: provider.value, "cmd:cwd": path } : undefined;
     } catch (error) {
       problem.textContent = /** @type {Error} */ (error).message;

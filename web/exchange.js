@@ -1,5 +1,5 @@
 /**
- * One side question and its answer. It is plain data, so that it can be saved across a reload.
+ * One side question and its answer.
  * @typedef {object} Exchange
  * @property {string} question
  * @property {string} answer
@@ -8,7 +8,8 @@
  * @property {number} [endedMs] Absent while it runs, and for one from the history.
  * @property {string} [requestId]
  * @property {string} [message] Why it is retrying, or why it failed.
- * @property {boolean} [isCut] It failed part-way, and a follow-up can continue it.
+ * @property {Link} [link] What this tab asked it with.
+ * @property {boolean} [isListed] The server knows it.
  * @property {Started} [started]
  * @property {Cost} [cost]
  */
@@ -37,7 +38,8 @@ export function isRunning(exchange) {
 export function changes(exchange, event) {
   switch (event.type) {
     case "started":
-      return { started: event };
+      // Each connection is sent the answer from its start.
+      return { started: event, answer: "" };
     case "cost":
       return { cost: event };
     case "assistant_text":
@@ -55,20 +57,26 @@ export function changes(exchange, event) {
   }
 }
 
-/**
- * @param {{question: string, answer: string, askedMs: number, error: Failure | null}} asked
- * @returns {Exchange}
- */
-export function fromHistory({ question, answer, askedMs, error }) {
-  return { question, answer, askedMs, phase: "answered", ...(error && failure(error)) };
+/** @param {Asked} asked @returns {Exchange} */
+export function fromServer({ requestId, question, answer, askedMs, error, running }) {
+  return { requestId, question, answer, askedMs, phase: running ? "waiting" : "answered", ...(error && failure(error)) };
 }
 
-/** @param {Failure} error @returns {Pick<Exchange, "phase" | "message" | "isCut">} */
+/**
+ * Names an exchange to the server. One that the server never took stands for what it was asked with.
+ * @param {Exchange | undefined} exchange
+ * @param {keyof Link} relation
+ * @returns {Link}
+ */
+export function linkTo(exchange, relation) {
+  return exchange?.isListed ? { [relation]: exchange.requestId } : (exchange?.link ?? {});
+}
+
+/** @param {Failure} error @returns {Pick<Exchange, "phase" | "message">} */
 function failure({ kind, reason, message }) {
   return {
-    phase: kind === "cancelled" ? "cancelled" : "failed",
+    phase: kind === "cancelled" && !reason ? "cancelled" : "failed",
     message: [message, CONTROLS[reason ?? ""] ?? CONTROLS[kind]].filter(Boolean).join(" "),
-    isCut: kind === "timeout" || reason === "output_limit",
   };
 }
 

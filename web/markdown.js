@@ -10,6 +10,7 @@ export class Markdown {
   #text = "";
   #shown = "";
   #isRendering = false;
+  #catchUp = () => (this.text = this.#text);
 
   /** @param {import("./socket.js").Socket} socket */
   constructor(socket) {
@@ -21,6 +22,8 @@ export class Markdown {
   }
 
   set text(text) {
+    // Another text altogether must not wait for the server to take the old one's place.
+    if (!text.startsWith(this.#text)) this.#showPlain("");
     this.#text = text;
     if (!this.#isRendering) this.#render();
   }
@@ -32,13 +35,21 @@ export class Markdown {
       const text = this.#text;
       const html = await this.#socket.call("rendermarkdown", { text }).catch(() => null);
       if (html === null) {
-        this.#socket.addEventListener("open", () => (this.text = this.#text), { once: true });
+        this.#socket.addEventListener("open", this.#catchUp, { once: true });
+        this.#showPlain(this.#text);
         break;
       }
+      if (!this.#text.startsWith(text)) continue;
       this.#show(html);
       this.#shown = text;
     }
     this.#isRendering = false;
+  }
+
+  /** @param {string} text */
+  #showPlain(text) {
+    this.element.replaceChildren(...(text ? [el("p", { class: "unrendered" }, text)] : []));
+    this.#shown = "";
   }
 
   /** Replaces only the blocks that changed, which keeps the reader's place and selection. @param {string} html */

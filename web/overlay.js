@@ -1,18 +1,24 @@
-import { announce, button, copyButton, el, field, saved, setText } from "./dom.js";
-import { facts, isRunning } from "./exchange.js";
+import { announce, button, copyButton, el, field, remembered, saved, setText } from "./dom.js";
+import { facts, isRunning, linkTo } from "./exchange.js";
 import { Markdown } from "./markdown.js";
 
 const LABELS = { waiting: "Waiting", thinking: "Thinking", retrying: "Retrying", streaming: "Answering", answered: "Answered", cancelled: "Cancelled", failed: "Failed" };
 const CLOCK_MS = 100;
+/** Another process can change the history, and no event tells of that. */
+const REFRESH_MS = 2000;
 const LINE_PX = 40;
+
+/** @typedef {import("./exchange.js").Exchange} Exchange */
+/** @typedef {{question: string, answer: string, isCut: boolean}} Quote */
 
 /**
  * What the overlay asks of the pane that it lies over.
  * @typedef {object} Pane
  * @property {string} id
  * @property {string[]} models
- * @property {(question: string, model: string) => unknown} lookAtFiles
- * @property {((exchange: {question: string, answer: string}) => void) | undefined} sendToMain
+ * @property {(asking: {question: string, model: string} & Link) => Promise<boolean>} lookAtFiles
+ * @property {((quote: Quote) => void) | undefined} sendToMain
+ * @property {(link: Link) => Promise<unknown>} fork
  * @property {() => void} focus
  */
 
@@ -22,29 +28,30 @@ export class Overlay {
   #thread;
   #pane;
   #markdown;
-  /** Past the last exchange until something is asked. */
-  #shown = Infinity;
-  /** The first exchange that a follow-up carries along. */
-  #since = Infinity;
+  #field;
+  #model;
+  /** The next question follows up on this one, or else starts a thread. @type {Exchange | undefined} */
+  #shown;
 
   #about = el("span", { class: "about" });
   #agent = el("span", { class: "badge" });
   #place = el("span", { class: "place" });
   #earlier = button("‹", () => this.#step(-1), { "aria-label": "Earlier question", title: "Earlier question (Alt+↑)" });
   #later = button("›", () => this.#step(1), { "aria-label": "Later question", title: "Later question (Alt+↓)" });
+  #fresh = button("+", () => this.#show(undefined), { "aria-label": "New thread", title: "New thread: carry no earlier answers along" });
   #question = el("h2");
   #hint = el("p", { class: "aside" }, "Ask anything about this conversation. The agent is not interrupted, and never sees the question.");
   #message = el("p", { class: "message" });
+  #notice = el("p", { class: "notice", role: "alert" });
   #body = el("div", { class: "body", role: "region", "aria-label": "Answer", tabindex: "0" });
   #phase = el("span", { class: "badge phase" });
   #facts = el("span", { class: "facts" });
-  #field = field("Ask a side question", (text) => this.#submit(text));
-  #model = el("input", { "aria-label": "Model", placeholder: "Default model", list: "models", spellcheck: "false" });
-  #cancel = button("Cancel", () => this.escape());
-  #retry = button("Retry", () => this.#ask(this.#exchange?.question ?? ""));
-  #copy = copyButton("Copy", () => this.#exchange?.answer ?? "");
+  #cancel = button("Cancel", () => this.#thread.cancel(this.#thread.running ?? this.#shown));
+  #retry = button("Retry", () => this.#ask(this.#shown?.question ?? "", linkTo(this.#shown, "again")));
+  #copy = copyButton("Copy", () => this.#shown?.answer ?? "");
   #files = button("Look at the files", () => this.#lookAtFiles());
   #toMain = button("Send to main", () => this.#sendToMain());
+  #fork = button("Fork", () => this.#during(this.#fork, this.#pane.fork(linkTo(this.#shown, "after"))), { title: "Go on in a new pane that has the conversation and this thread" });
 
   /**
    * @param {import("./socket.js").Socket} socket
@@ -56,48 +63,53 @@ export class Overlay {
     this.#thread = thread;
     this.#pane = pane;
     this.#markdown = new Markdown(socket);
-    this.#body.append(this.#question, this.#hint, this.#markdown.element, this.#message);
+    this.#field = field("Ask a side question", () => this.#submit(), `question:${pane.id}`);
+    this.#model = remembered(el("input", { "aria-label": "Model", placeholder: "Default model", list: "models", spellcheck: "false" }), `model:${pane.id}`);
+    this.#body.append(this.#question, this.#hint, this.#markdown.element);
     const close = button("✕", () => this.close(), { "aria-label": "Close", title: "Close (Esc)" });
     const models = el("datalist", { id: "models" }, ...pane.models.map((value) => el("option", { value })));
     this.element.append(
-      el("header", {}, el("b", { class: "mark" }, "btw"), this.#about, this.#agent, this.#earlier, this.#place, this.#later, close),
+      el("header", {}, el("b", { class: "mark" }, "btw"), this.#about, this.#agent, this.#earlier, this.#place, this.#later, this.#fresh, close),
       this.#body,
+      this.#message,
       el("p", { class: "status" }, this.#phase, this.#facts),
-      el("div", { class: "composer" }, this.#field),
-      el("div", { class: "actions" }, this.#cancel, this.#retry, this.#copy, this.#files, this.#toMain, this.#model, models),
+      this.#notice,
+      el("div", { class: "composer" }, this.#field, button("Ask", () => this.#submit(), { class: "primary" })),
+      el("div", { class: "actions" }, this.#cancel, this.#retry, this.#copy, this.#files, this.#toMain, this.#fork, this.#model, models),
     );
-    this.#model.addEventListener("change", () => thread.warm(this.#model.value));
+    this.#model.addEventListener("change", () => this.warm());
     this.element.addEventListener("keydown", (event) => this.#navigate(event));
     thread.addEventListener("change", () => this.#draw(), { signal });
-    thread.addEventListener("end", () => this.#announceEnd(), { signal });
-    const clock = setInterval(() => isRunning(this.#exchange) && this.#draw(), CLOCK_MS);
-    signal.addEventListener("abort", () => clearInterval(clock));
+    thread.addEventListener("end", (event) => this.#announceEnd(/** @type {CustomEvent} */ (event).detail), { signal });
+    const timers = [setInterval(() => isRunning(this.#shown) && this.#draw(), CLOCK_MS), setInterval(() => this.isOpen && !document.hidden && thread.refresh(), REFRESH_MS)];
+    signal.addEventListener("abort", () => timers.forEach(clearInterval));
   }
 
   get isOpen() {
     return !this.element.hidden;
   }
 
-  get #exchange() {
-    return this.#thread.exchanges.at(this.#shown);
-  }
-
   /** Opens again as it was before a reload. */
-  restore() {
+  async restore() {
     const place = saved.get(`overlay:${this.#pane.id}`);
     if (!place) return;
-    [this.#shown, this.#since] = [place.shown ?? Infinity, place.since ?? Infinity];
-    this.#reveal();
+    await this.#thread.refresh();
+    const { exchanges } = this.#thread;
+    if (!this.isOpen) this.#reveal(place.isFresh ? undefined : (exchanges.find((it) => it.requestId === place.requestId) ?? exchanges.at(-1)));
   }
 
-  /** Starts a new line of questions. @param {string} question May be empty. */
+  /**
+   * A question continues the thread if the overlay is open, and otherwise starts one. Without a
+   * question, the last exchange is shown. Says whether the question could be asked.
+   * @param {string} question
+   */
   open(question) {
-    const count = this.#thread.exchanges.length;
-    this.#shown = this.#since = this.#thread.running ? count - 1 : Infinity;
-    this.#reveal();
-    this.#field.value = question;
-    if (question) this.#submit(question);
-    else this.warm();
+    const [wasOpen, last] = [this.isOpen, this.#thread.exchanges.at(-1)];
+    this.#reveal(this.#thread.running ?? (wasOpen ? this.#shown : question ? undefined : last));
+    if (question) return this.#ask(question, linkTo(this.#shown, "after"));
+    this.warm();
+    this.#thread.refresh().then(() => wasOpen || !this.isOpen || this.#shown !== last || this.#show(this.#thread.exchanges.at(-1)));
+    return true;
   }
 
   warm() {
@@ -105,15 +117,15 @@ export class Overlay {
   }
 
   escape() {
-    if (this.#thread.running) this.#thread.cancel();
+    if (this.#thread.running) this.#thread.cancel(this.#thread.running);
     else this.close();
   }
 
   close() {
-    this.#thread.cancel();
+    this.#thread.cancel(this.#thread.running);
+    if (this.element.contains(document.activeElement) || document.activeElement === document.body) this.#pane.focus();
     this.element.hidden = true;
     saved.set(`overlay:${this.#pane.id}`, null);
-    this.#pane.focus();
   }
 
   /** @param {Session} session */
@@ -124,41 +136,39 @@ export class Overlay {
     this.#agent.dataset.state = isWorking ? "running" : "idle";
   }
 
-  #reveal() {
+  /** @param {Exchange | undefined} exchange */
+  #reveal(exchange) {
     this.element.hidden = false;
-    this.#show(this.#shown);
+    this.#show(exchange);
     this.#field.focus();
   }
 
-  /** @param {string} question */
-  #submit(question) {
-    if (this.#thread.running) return announce("An answer is still running. Escape cancels it.");
-    this.#field.value = "";
-    this.#ask(question);
+  #submit() {
+    const question = this.#field.value.trim();
+    if (question && this.#ask(question, linkTo(this.#shown, "after"))) this.#field.write("");
+    this.#field.focus();
   }
 
-  /** @param {string} question */
-  #ask(question) {
-    const count = this.#thread.exchanges.length;
-    // To ask while looking at an earlier exchange is to follow up on that one.
-    this.#since = Math.min(this.#since, this.#shown, count);
-    this.#thread.ask(question, this.#model.value, this.#since);
-    this.#show(count);
-    this.#field.focus();
+  /** Says whether it could be asked. @param {string} question @param {Link} link */
+  #ask(question, link) {
+    const isBusy = Boolean(this.#thread.running);
+    if (isBusy) setText(this.#notice, "An answer is still running. Wait for it or cancel it, and then ask.");
+    else this.#reveal(this.#thread.ask(question, this.#model.value, link));
+    return !isBusy;
   }
 
   /** @param {number} by */
   #step(by) {
-    const count = this.#thread.exchanges.length;
-    const target = Math.min(this.#shown, count) + by;
-    if (target >= 0 && target < count) this.#show(target);
+    const { exchanges } = this.#thread;
+    const target = exchanges[(this.#shown ? exchanges.indexOf(this.#shown) : exchanges.length) + by];
+    if (target) this.#show(target);
   }
 
-  /** @param {number} index */
-  #show(index) {
-    this.#shown = index;
+  /** @param {Exchange | undefined} exchange */
+  #show(exchange) {
+    this.#shown = exchange;
     this.#body.scrollTop = 0;
-    saved.set(`overlay:${this.#pane.id}`, { shown: this.#shown, since: this.#since });
+    saved.set(`overlay:${this.#pane.id}`, { requestId: exchange?.requestId, isFresh: !exchange });
     this.#draw();
   }
 
@@ -173,47 +183,67 @@ export class Overlay {
     event.preventDefault();
   }
 
-  #lookAtFiles() {
-    const question = this.#field.value.trim() || this.#exchange?.question;
+  async #lookAtFiles() {
+    const typed = this.#field.value.trim();
+    const question = typed || this.#shown?.question;
     if (!question) return this.#field.focus();
+    const link = linkTo(this.#shown, typed ? "after" : "again");
+    if (!(await this.#during(this.#files, this.#pane.lookAtFiles({ question, model: this.#model.value, ...link })))) return this.#field.focus();
+    this.#field.write("");
     this.close();
-    this.#pane.lookAtFiles(question, this.#model.value);
+  }
+
+  /**
+   * Disables a button until what it began has ended.
+   * @template T
+   * @param {HTMLButtonElement} control
+   * @param {Promise<T>} work
+   */
+  #during(control, work) {
+    control.disabled = true;
+    return work.finally(() => (control.disabled = false));
   }
 
   #sendToMain() {
     this.close();
-    if (this.#exchange) this.#pane.sendToMain?.(this.#exchange);
+    if (this.#shown) this.#pane.sendToMain?.({ ...this.#shown, isCut: this.#shown.phase !== "answered" });
   }
 
-  /** The answer is read out once it is whole, and not word by word. */
-  #announceEnd() {
-    const last = this.#thread.exchanges.at(-1);
-    if (last) announce(last.phase === "answered" ? last.answer : `${LABELS[last.phase]}. ${last.message}`);
+  /** The answer is read out once it is whole, and not word by word. @param {Exchange} ended */
+  #announceEnd({ phase, answer, message }) {
+    setText(this.#notice, "");
+    announce(phase === "answered" ? answer : `${LABELS[phase]}. ${message}`);
   }
 
   #draw() {
-    const [exchange, count, isBusy] = [this.#exchange, this.#thread.exchanges.length, Boolean(this.#thread.running)];
-    const phase = exchange?.phase;
+    const { exchanges, running } = this.#thread;
+    // It has been deleted from the history.
+    if (this.#shown && !exchanges.includes(this.#shown)) this.#shown = undefined;
+    const [exchange, count, isBusy] = [this.#shown, exchanges.length, Boolean(running) || isRunning(this.#shown)];
+    const [phase, at] = [exchange?.phase, exchange ? exchanges.indexOf(exchange) : count];
     const hadFocus = this.element.contains(document.activeElement);
     this.element.dataset.phase = phase ?? "";
     this.#body.setAttribute("aria-busy", String(isRunning(exchange)));
     setText(this.#question, exchange?.question ?? "");
     this.#markdown.text = exchange?.answer ?? "";
-    setText(this.#message, phase === "failed" || phase === "retrying" ? (exchange?.message ?? "") : "");
+    const cut = phase === "cancelled" && exchange?.answer ? "The answer is cut off here." : "";
+    setText(this.#message, phase === "failed" || phase === "retrying" ? (exchange?.message ?? "") : cut);
     setText(this.#phase, phase ? LABELS[phase] : "");
     setText(this.#facts, exchange ? facts(exchange) : "");
-    setText(this.#place, exchange && count > 1 ? `${this.#shown + 1}/${count}` : "");
+    setText(this.#place, exchange && count > 1 ? `${at + 1}/${count}` : "");
     this.#field.placeholder = exchange ? "Ask a follow-up" : "Ask a side question";
     this.#hint.hidden = Boolean(exchange);
+    this.#fresh.hidden = !exchange;
     this.#earlier.hidden = this.#later.hidden = count < (exchange ? 2 : 1);
-    this.#earlier.disabled = this.#shown === 0;
-    this.#later.disabled = this.#shown >= count - 1;
+    this.#earlier.disabled = at === 0;
+    this.#later.disabled = at >= count - 1;
     this.#cancel.hidden = !isBusy;
     this.#retry.hidden = isBusy || !exchange;
     this.#retry.className = phase === "failed" ? "primary" : "";
     setText(this.#retry, phase === "answered" ? "Ask again" : "Retry");
     this.#copy.hidden = !exchange?.answer;
     this.#toMain.hidden = isBusy || !exchange?.answer || !this.#pane.sendToMain;
+    this.#fork.hidden = isBusy;
     if (hadFocus && document.activeElement?.matches("[hidden], :disabled")) this.#field.focus();
   }
 }

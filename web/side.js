@@ -1,23 +1,20 @@
 import { acp } from "./acp.js";
-import { ensureTrust } from "./dialogs.js";
-import { button, copyButton, el, field, saved, setText } from "./dom.js";
+import { Composer } from "./composer.js";
+import { ask, ensureTrust } from "./dialogs.js";
+import { button, copyButton, el, saved, setText } from "./dom.js";
 import { Transcript } from "./transcript.js";
 
-/** A read-only side session, in a column beside its chat. */
+const STATUS = { idle: "Idle", running: "Reading", waiting: "Needs you" };
+
+/** A read-only side session, in a column beside its chat. The server's list says which are open. */
 export class SideColumn {
   element = el("aside", { class: "column side", "aria-label": "Side session", hidden: "" });
   #socket;
   #chat;
   #pane;
   #signal;
-  /** Ends the session that is open or opening. */
-  #current = new AbortController();
-  /** @type {Transcript | undefined} */
-  #transcript;
-  #about = el("p", { class: "aside" });
-  #status = el("span", { class: "badge" });
-  #stage = el("div", { class: "stage" });
-  #field = field("Ask a follow-up", (text) => this.#followUp(text));
+  /** @type {{transcript: Transcript, composer: Composer, following: AbortController} | undefined} */
+  #shown;
 
   /**
    * @param {import("./socket.js").Socket} socket
@@ -30,90 +27,84 @@ export class SideColumn {
     this.#chat = chat;
     this.#pane = pane;
     this.#signal = signal;
-    const close = button("✕", () => this.close(), { class: "quiet", "aria-label": "Close the side session" });
-    const toMain = button("Send to main", () => this.#transcript?.last.answer && pane.sendToMain?.(this.#transcript.last));
-    toMain.hidden = !pane.sendToMain;
-    this.element.append(
-      el("header", {}, el("div", { class: "names" }, el("h2", {}, "Side session"), this.#about), this.#status, close),
-      this.#stage,
-      el("div", { class: "actions" }, copyButton("Copy", () => this.#transcript?.last.answer ?? ""), toMain),
-      el("div", { class: "composer" }, this.#field),
-    );
-    const open = saved.get(this.#key);
-    if (open) this.#follow(open);
   }
 
-  get #key() {
-    return `side:${this.#chat.sessionId}`;
+  get id() {
+    return this.#shown?.transcript.session.sessionId;
   }
 
-  /** @param {string} question @param {string} model */
-  async open(question, model) {
-    if (!(await ensureTrust(this.#chat.cwd ?? "/"))) return;
-    await this.close();
-    const { signal } = this.#current;
-    const rows = el("div", { class: "rows" }, el("p", { class: "said" }, question));
-    this.#reveal(el("div", { class: "transcript" }, rows));
-    this.#draw("Opening", "running");
-    this.#field.focus();
-    try {
-      const { sessionId } = await acp("_acpmux/btw", { sessionId: this.#chat.sessionId, question, model });
-      if (signal.aborted) return await acp("_acpmux/kill", { sessionId });
-      saved.set(this.#key, sessionId);
-      if (!this.#signal.aborted) this.#follow(sessionId);
-    } catch (error) {
-      rows.append(el("p", { class: "problem", role: "alert" }, /** @type {Error} */ (error).message), button("Retry", () => this.open(question, model)));
-      this.#draw("Failed", "failed");
-    }
+  /** Shows the one that the user chose, or else any that is open. @param {Session[]} sides Those beside this chat. */
+  update(sides) {
+    const wanted = sides.find(({ sessionId }) => sessionId === saved.get("side")) ?? (this.#shown ? undefined : sides.at(0));
+    if (wanted) this.#follow(wanted.sessionId);
   }
 
-  escape() {
-    const session = this.#transcript?.session;
-    if (session && session.status !== "idle") this.#socket.call("agentstop", { blockid: session.sessionId });
-    else this.close();
+  /**
+   * Resolves to whether the user went through with it. The agent starts afterwards, in view.
+   * @param {{question: string, model: string} & Link} asking
+   */
+  async open(asking) {
+    if (!(await ensureTrust(this.#chat.cwd ?? "/"))) return false;
+    if (this.#shown && !(await confirmLoss("Replace the open side session?", "Replace"))) return false;
+    const replaced = this.id;
+    const { sessionId } = await acp("_acpmux/btw", { sessionId: this.#chat.sessionId, ...asking, wait: false });
+    if (!this.#signal.aborted) this.#follow(sessionId);
+    this.#shown?.composer.field.focus();
+    if (replaced) await this.#socket.call("deletesubblock", { blockid: replaced });
+    return true;
   }
 
-  async close() {
-    const blockid = this.#transcript?.session.sessionId;
-    this.#forget();
-    if (blockid) await this.#socket.call("deletesubblock", { blockid });
+  async escape() {
+    if (this.#shown?.transcript.session.turnId) await this.#shown.composer.stop();
+    else if (await confirmLoss("Close the side session?", "Close")) await this.#close();
   }
 
-  #forget() {
+  async #close() {
+    await this.#socket.call("deletesubblock", { blockid: this.id });
+    await this.#shown?.transcript.sync();
+  }
+
+  #hide() {
     if (this.element.contains(document.activeElement)) this.#pane.focus();
-    this.#current.abort();
-    [this.#current, this.#transcript, this.element.hidden] = [new AbortController(), undefined, true];
-    saved.set(this.#key, null);
+    this.#shown?.following.abort();
+    [this.#shown, this.element.hidden] = [undefined, true];
+    this.element.dispatchEvent(new Event("sessionchange", { bubbles: true }));
   }
 
   /** @param {string} sessionId */
   #follow(sessionId) {
-    const signal = AbortSignal.any([this.#signal, this.#current.signal]);
-    const session = { sessionId, title: null, harness: this.#chat.harness, cwd: this.#chat.cwd };
-    const transcript = (this.#transcript = new Transcript(this.#socket, session, signal));
-    const draw = () => (transcript.session.status === "idle" ? this.#draw("Idle", "idle") : this.#draw("Reading", "running"));
+    saved.set("side", sessionId);
+    if (sessionId === this.id) return;
+    this.#shown?.following.abort();
+    const following = new AbortController();
+    const signal = AbortSignal.any([this.#signal, following.signal]);
+    const transcript = new Transcript(this.#socket, { sessionId, title: null, harness: this.#chat.harness, cwd: this.#chat.cwd }, signal);
+    const composer = new Composer(this.#socket, transcript, { label: "Ask a follow-up", action: "Ask" }, signal);
+    const { rows } = transcript;
+    const [about, status] = [el("p", { class: "aside" }, "read-only"), el("span", { class: "badge" })];
+    const close = button("✕", () => this.#close(), { class: "quiet", "aria-label": "Close the side session" });
+    const retry = button("Retry", () => composer.send(rows.last.question), { hidden: "" });
+    const toMain = this.#pane.sendToMain ? [button("Send to main", () => rows.last.answer && this.#pane.sendToMain?.(rows.last))] : [];
+    this.element.replaceChildren(
+      el("header", {}, el("div", { class: "names" }, el("h2", {}, "Side session"), about), status, close),
+      el("div", { class: "stage" }, transcript.element),
+      el("div", { class: "actions" }, retry, copyButton("Copy", () => rows.last.answer), ...toMain),
+      composer.element,
+    );
+    const draw = () => {
+      const { model, status: state = "idle" } = transcript.session;
+      setText(about, ["read-only", model].filter(Boolean).join(" · "));
+      setText(status, STATUS[state]);
+      status.dataset.state = state;
+      retry.hidden = state !== "idle" || !rows.last.isCut;
+    };
     transcript.addEventListener("change", draw, { signal });
-    transcript.addEventListener("closed", () => this.#forget(), { signal });
-    this.#reveal(transcript.element);
+    transcript.addEventListener("closed", () => this.#hide(), { signal });
+    [this.#shown, this.element.hidden] = [{ transcript, composer, following }, false];
   }
+}
 
-  /** @param {Element} content */
-  #reveal(content) {
-    this.#stage.replaceChildren(content);
-    this.element.hidden = false;
-  }
-
-  /** @param {string} message */
-  async #followUp(message) {
-    if (!this.#transcript) return;
-    await this.#socket.call("agentinput", { blockid: this.#transcript.session.sessionId, message });
-    this.#field.value = "";
-  }
-
-  /** @param {string} label @param {string} state */
-  #draw(label, state) {
-    setText(this.#about, ["read-only", this.#transcript?.session.model].filter(Boolean).join(" · "));
-    setText(this.#status, label);
-    this.#status.dataset.state = state;
-  }
+/** @param {string} title @param {string} accept */
+function confirmLoss(title, accept) {
+  return ask(title, accept, el("p", {}, "Its questions and answers are deleted."));
 }

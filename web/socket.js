@@ -1,6 +1,8 @@
 import { banner, saved } from "./dom.js";
 
 const RETRY_MS = 500;
+const RECONNECTING = "The connection to btw was lost. Reconnecting… If btw is running, “btw page” in a terminal gives its address.";
+const LOCKED_OUT = "btw has a new key. Run “btw page” in a terminal, and open its address in this tab. Your drafts are kept.";
 
 /** Trades the ticket in the page's address for the key, and takes it out of the address bar. */
 export async function signIn() {
@@ -41,6 +43,7 @@ export class Socket extends EventTarget {
   }
 
   /**
+   * A refusal's `cause` is its kind, such as `unknown_block`.
    * @param {string} command
    * @param {unknown} [data]
    * @returns {Promise<any>}
@@ -84,19 +87,26 @@ export class Socket extends EventTarget {
     });
     this.#socket.addEventListener("message", (message) => this.#receive(JSON.parse(message.data).data));
     this.#socket.addEventListener("close", () => {
-      banner("The connection to btw was lost. Reconnecting…");
+      banner(RECONNECTING);
       for (const { reject } of this.#pending.values()) reject(new Offline());
       this.#pending.clear();
-      setTimeout(() => this.#open(), RETRY_MS);
+      setTimeout(() => this.#reopen(), RETRY_MS);
     });
   }
 
-  /** @param {{resid?: string, error?: string, data: any}} message */
-  #receive({ resid, error, data }) {
+  /** A page cannot see why its WebSocket was refused, so it asks. */
+  async #reopen() {
+    const response = await fetch("/login", { headers: { "X-AuthKey": saved.get("key") } }).catch(() => undefined);
+    if (response?.status === 401) banner(LOCKED_OUT);
+    else this.#open();
+  }
+
+  /** @param {{resid?: string, error?: string, kind?: string, data: any}} message */
+  #receive({ resid, error, kind, data }) {
     if (resid) {
       const call = this.#pending.get(resid);
       this.#pending.delete(resid);
-      if (error) call?.reject(new Error(error));
+      if (error) call?.reject(new Error(error, { cause: kind }));
       else call?.resolve(data);
     } else if (data?.event === "events_lost") {
       this.dispatchEvent(new Event("lost"));

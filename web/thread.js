@@ -1,12 +1,18 @@
 import { saved } from "./dom.js";
-import { changes, fromHistory, isRunning } from "./exchange.js";
+import { changes, fromServer, isRunning } from "./exchange.js";
 
 /** @typedef {import("./exchange.js").Exchange} Exchange */
 
-/** The side questions about one chat. It fires `change`, and `end` when an answer ends. */
+/** @type {{type: "error"} & Failure} */
+const LOST = { type: "error", kind: "lost", message: "btw stopped before the answer had ended." };
+
+/**
+ * The side questions about one chat, as the server has them. The server also decides what a
+ * follow-up carries along. It fires `change`, and `end` when this tab's own answer ends.
+ */
 export class Thread extends EventTarget {
   /** @type {Exchange[]} */
-  exchanges;
+  exchanges = [];
   #socket;
   #block;
 
@@ -18,100 +24,90 @@ export class Thread extends EventTarget {
     super();
     this.#socket = socket;
     this.#block = block;
-    this.exchanges = saved.get(`thread:${block}`) ?? [];
-    socket.addEventListener("open", () => this.#resume());
-    if (this.running) {
-      this.#listen(this.running);
-      this.#resume();
-    } else if (this.exchanges.length === 0) {
-      this.#loadHistory();
-    }
+    socket.addEventListener("open", () => this.running && this.refresh(true));
   }
 
+  /** The answer that this tab waits for. */
   get running() {
-    return this.exchanges.find(isRunning);
+    return this.exchanges.find((it) => isRunning(it) && (!it.requestId || it.requestId === saved.get(`asked:${this.#block}`)));
   }
 
   /** Has a CLI start, so that it is ready when the question is. @param {string} model */
   warm(model) {
-    this.#socket.call("warmsidequestion", { block_id: this.#block, model });
+    return this.#socket.call("warmsidequestion", { block_id: this.#block, model });
+  }
+
+  /** Takes in what was asked or deleted elsewhere. */
+  async refresh(hasReconnected = false) {
+    /** @type {Asked[]} */
+    const listed = await this.#socket.call("sidethread", { block_id: this.#block });
+    const missing = new Map(this.exchanges.map((it) => [it.requestId ?? it, it]));
+    const found = listed.map((asked) => {
+      const exchange = missing.get(asked.requestId) ?? this.#adopt(asked);
+      missing.delete(asked.requestId);
+      // Its last chunk may have been lost with the connection.
+      if (hasReconnected && !asked.running) this.#change(exchange, fromServer(asked));
+      return Object.assign(exchange, { isListed: true });
+    });
+    for (const lost of [...missing.values()].filter((it) => isRunning(it) && (it.isListed || hasReconnected))) {
+      lost.isListed = false;
+      this.#change(lost, changes(lost, LOST));
+    }
+    const unlisted = [...missing.values()].filter((it) => !it.isListed);
+    this.exchanges = [...found, ...unlisted].sort((a, b) => a.askedMs - b.askedMs);
+    this.dispatchEvent(new Event("change"));
   }
 
   /**
+   * Returns the new exchange at once.
    * @param {string} question
    * @param {string} model
-   * @param {number} since The first exchange to carry along.
+   * @param {Link} link
    */
-  async ask(question, model, since) {
-    const carried = this.exchanges.slice(since).filter((it) => it.answer && (it.phase !== "failed" || it.isCut) && it.question !== question);
-    const earlier = carried.map(({ question, answer }) => ({ question, answer }));
+  ask(question, model, link) {
     /** @type {Exchange} */
-    const exchange = { question, answer: "", phase: "waiting", askedMs: Date.now() };
+    const exchange = { question, answer: "", phase: "waiting", askedMs: Date.now(), link };
     this.exchanges.push(exchange);
-    this.dispatchEvent(new Event("change"));
-    try {
-      const reply = await this.#socket.call("asksidequestion", { block_id: this.#block, question, model, earlier, history: true });
-      exchange.requestId = reply.request_id;
-      this.#save();
-      this.#listen(exchange);
-    } catch (error) {
-      this.#fail(exchange, /** @type {Error} */ (error).message);
-    }
+    this.#socket.call("asksidequestion", { block_id: this.#block, question, model, history: true, ...link }).then(
+      ({ request_id }) => {
+        saved.set(`asked:${this.#block}`, (exchange.requestId = request_id));
+        this.#listen(exchange);
+        return this.refresh();
+      },
+      ({ message }) => this.#change(exchange, changes(exchange, { ...LOST, message })),
+    );
+    return exchange;
   }
 
-  cancel() {
-    const exchange = this.running;
-    if (!exchange?.requestId) return;
+  /** @param {Exchange | undefined} exchange */
+  cancel(exchange) {
+    if (!exchange?.requestId || !isRunning(exchange)) return;
     this.#socket.call("cancelsidequestion", { request_id: exchange.requestId }).catch(() => {
-      this.#apply(exchange, { type: "error", kind: "cancelled", message: "cancelled" });
+      this.#change(exchange, changes(exchange, { type: "error", kind: "cancelled", message: "cancelled" }));
     });
+  }
+
+  /** @param {Asked} asked */
+  #adopt(asked) {
+    const exchange = fromServer(asked);
+    if (asked.running) this.#listen(exchange);
+    return exchange;
   }
 
   /** @param {Exchange} exchange */
   #listen(exchange) {
-    const stop = this.#socket.listen("btw_answer_chunk", this.#scope(exchange), (chunk) => {
-      // Each connection is sent the answer from its start.
-      if (chunk.event.type === "started") exchange.answer = "";
-      this.#apply(exchange, chunk.event);
+    const stop = this.#socket.listen("btw_answer_chunk", `block:${this.#block}:btw:${exchange.requestId}`, (chunk) => {
+      this.#change(exchange, changes(exchange, chunk.event));
       if (chunk.done) stop();
     });
   }
 
-  /** An answer that the server no longer knows would otherwise wait for ever. */
-  async #resume() {
-    const exchange = this.running;
-    if (!exchange || !this.#socket.isOpen) return;
-    const isAlive = await this.#socket.call("sidequestionrunning", { request_id: exchange.requestId ?? "" });
-    const kept = await this.#socket.call("eventreadhistory", { event: "btw_answer_chunk", scope: this.#scope(exchange), maxitems: 1 });
-    if (!isAlive && kept.length === 0) this.#fail(exchange, "The answer was lost while the page was disconnected.");
-  }
-
-  async #loadHistory() {
-    const history = await this.#socket.call("sidehistory", { block_id: this.#block });
-    if (this.exchanges.length === 0) this.exchanges = history.map(fromHistory);
-  }
-
-  /** @param {Exchange} exchange @param {string} message */
-  #fail(exchange, message) {
-    this.#apply(exchange, { type: "error", kind: "lost", message });
-  }
-
-  /** @param {Exchange} exchange @param {AgentEvent} event */
-  #apply(exchange, event) {
+  /** @param {Exchange} exchange @param {Partial<Exchange>} changed */
+  #change(exchange, changed) {
     if (!isRunning(exchange)) return;
-    Object.assign(exchange, changes(exchange, event));
+    const isOwn = exchange === this.running;
+    Object.assign(exchange, changed);
     this.dispatchEvent(new Event("change"));
-    if (isRunning(exchange)) return;
-    this.dispatchEvent(new Event("end"));
-    this.#save();
-  }
-
-  /** @param {Exchange} exchange */
-  #scope(exchange) {
-    return `block:${this.#block}:btw:${exchange.requestId}`;
-  }
-
-  #save() {
-    saved.set(`thread:${this.#block}`, this.exchanges);
+    if (isOwn && !isRunning(exchange)) this.dispatchEvent(new CustomEvent("end", { detail: exchange }));
   }
 }

@@ -7,6 +7,9 @@ interface Session {
   cwd: string | null;
   status?: "idle" | "running" | "waiting";
   queued?: number;
+  turnId?: string | null;
+  /** `side` names the chat that a side session is beside. */
+  tags?: { side?: string };
   model?: string | null;
   /** Only a terminal session has this. */
   live?: boolean;
@@ -14,7 +17,7 @@ interface Session {
 
 interface ServerInfo {
   cwd: string | null;
-  harnesses: { name: string; models: string[]; installed: boolean }[];
+  harnesses: { name: string; models: string[]; installed: boolean; problem?: string | null }[];
 }
 
 interface Started {
@@ -36,12 +39,60 @@ interface Failure {
   message: string;
 }
 
+/** A side question as the server has it. */
+interface Asked {
+  requestId: string;
+  question: string;
+  answer: string;
+  askedMs: number;
+  error: Failure | null;
+  running?: boolean;
+}
+
+/** The exchange that a question follows up on, or asks again. */
+interface Link {
+  after?: string;
+  again?: string;
+}
+
+interface Waiting {
+  messageId: string;
+  text: string;
+  held: boolean;
+}
+
+interface Choice {
+  question: string;
+  options: { label: string; description: string }[];
+  multiSelect: boolean;
+}
+
+interface Preview {
+  kind?: string;
+  command?: string;
+  paths?: string[];
+  edits?: { path: string; change: "write" | "edit" | "delete"; diff: string }[];
+  questions?: Choice[];
+  notes?: string[];
+}
+
+interface ToolCall {
+  toolUseId: string;
+  tool: string;
+  input: unknown;
+  preview?: Preview;
+}
+
+interface PermissionRequest extends ToolCall {
+  requestId: string;
+}
+
 type AgentEvent =
   | ({ type: "started" } & Started)
   | ({ type: "cost" } & Cost)
   | ({ type: "error" } & Failure)
   | { type: "assistant_text" | "reasoning"; delta: string }
-  | { type: "tool_use"; toolUseId: string; tool: string; input: unknown }
+  | ({ type: "tool_use" } & ToolCall)
   | { type: "tool_result"; toolUseId: string; output: string; isError: boolean }
   | { type: "thinking" }
   | { type: "status"; message: string }
@@ -50,9 +101,10 @@ type AgentEvent =
 type ChatEvent =
   | AgentEvent
   | { type: "user_message"; text: string }
-  | { type: "permission_request"; requestId: string; tool: string; input: unknown }
-  | { type: "permission_decision"; requestId: string; allowed: boolean }
-  | { type: "fork_child" | "closed" };
+  | ({ type: "permission_request" } & PermissionRequest)
+  | ({ type: "tool_blocked" } & ToolCall)
+  | { type: "permission_decision"; requestId: string; allowed: boolean; answers?: Record<string, string> }
+  | { type: "agent_turn" | "reply_start" | "fork_child" | "message_queued" | "message_held" | "message_withdrawn" | "closed" };
 
 interface Recorded {
   seq: number;

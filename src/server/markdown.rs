@@ -3,15 +3,17 @@
 use std::fmt::Write;
 use std::sync::LazyLock;
 
-use pulldown_cmark::{Event, Tag, TagEnd};
+use pulldown_cmark::{CowStr, Event, LinkType, Tag, TagEnd};
 
 use crate::highlight::{self, Token};
+
+const SCHEMES: [&str; 3] = ["http", "https", "mailto"];
 
 static SANITISER: LazyLock<ammonia::Builder<'static>> = LazyLock::new(|| {
     let mut sanitiser = ammonia::Builder::default();
     sanitiser
         .rm_tags(["img", "area", "map"])
-        .url_schemes(["http", "https", "mailto"].into())
+        .url_schemes(SCHEMES.into())
         .url_relative(ammonia::UrlRelative::Deny)
         .set_tag_attribute_value("a", "target", "_blank")
         .add_allowed_classes("span", ["comment", "string", "constant", "keyword", "name"]);
@@ -20,32 +22,63 @@ static SANITISER: LazyLock<ammonia::Builder<'static>> = LazyLock::new(|| {
 
 pub(super) fn to_html(text: &str) -> String {
     let mut code: Option<(String, String)> = None;
-    let events = highlight::markdown(text).filter_map(|event| match (event, &mut code) {
-        (Event::Start(Tag::CodeBlock(kind)), _) => {
-            code = Some((highlight::language(&kind), String::new()));
-            None
-        }
-        (Event::Text(text), Some((_, code))) => {
-            code.push_str(&text);
-            None
-        }
-        (Event::End(TagEnd::CodeBlock), _) => {
-            code.take().map(|(language, code)| Event::Html(code_html(&code, &language).into()))
-        }
-        // Models write `Vec<u8>` far more often than they mean a tag.
-        (Event::Html(text) | Event::InlineHtml(text), _) => Some(Event::Text(text)),
-        (Event::Start(Tag::HtmlBlock), _) => Some(Event::Start(Tag::Paragraph)),
-        (Event::End(TagEnd::HtmlBlock), _) => Some(Event::End(TagEnd::Paragraph)),
-        (Event::Start(Tag::Image { link_type, dest_url, title, id }), _) => {
-            Some(Event::Start(Tag::Link { link_type, dest_url, title, id }))
-        }
-        (Event::End(TagEnd::Image), _) => Some(Event::End(TagEnd::Link)),
-        (event, _) => Some(event),
-    });
+    let events =
+        with_paths(highlight::markdown(text)).filter_map(|event| match (event, &mut code) {
+            (Event::Start(Tag::CodeBlock(kind)), _) => {
+                code = Some((highlight::language(&kind), String::new()));
+                None
+            }
+            (Event::Text(text), Some((_, code))) => {
+                code.push_str(&text);
+                None
+            }
+            (Event::End(TagEnd::CodeBlock), _) => {
+                code.take().map(|(language, code)| Event::Html(code_html(&code, &language).into()))
+            }
+            // Models write `Vec<u8>` far more often than they mean a tag.
+            (Event::Html(text) | Event::InlineHtml(text), _) => Some(Event::Text(text)),
+            (Event::Start(Tag::HtmlBlock), _) => Some(Event::Start(Tag::Paragraph)),
+            (Event::End(TagEnd::HtmlBlock), _) => Some(Event::End(TagEnd::Paragraph)),
+            (Event::Start(Tag::Image { link_type, dest_url, title, id }), _) => {
+                Some(Event::Start(Tag::Link { link_type, dest_url, title, id }))
+            }
+            (Event::End(TagEnd::Image), _) => Some(Event::End(TagEnd::Link)),
+            (event, _) => Some(event),
+        });
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events);
     let html = html.replace(highlight::is_bidi_control, "\u{fffd}");
     SANITISER.clean(&html).to_string()
+}
+
+/// A link to a file leads nowhere in a browser, so it becomes its text and its path.
+fn with_paths<'a>(events: impl Iterator<Item = Event<'a>>) -> impl Iterator<Item = Event<'a>> {
+    let mut open: Option<(CowStr<'a>, String)> = None;
+    events.flat_map(move |event| match (event, &mut open) {
+        (Event::Start(Tag::Link { link_type, dest_url, .. }), None)
+            if link_type != LinkType::Email && !is_web_address(&dest_url) =>
+        {
+            open = Some((dest_url, String::new()));
+            Vec::new()
+        }
+        (Event::End(TagEnd::Link), Some(_)) => match open.take() {
+            Some((path, label)) if *path != label => {
+                vec![Event::Text(" (".into()), Event::Code(path), Event::Text(")".into())]
+            }
+            _ => Vec::new(),
+        },
+        (event, open) => {
+            if let (Event::Text(text) | Event::Code(text), Some((_, label))) = (&event, open) {
+                label.push_str(text);
+            }
+            vec![event]
+        }
+    })
+}
+
+fn is_web_address(address: &str) -> bool {
+    let scheme = address.split_once(':').map(|(scheme, _)| scheme.to_lowercase());
+    scheme.is_some_and(|scheme| SCHEMES.contains(&&*scheme))
 }
 
 fn code_html(code: &str, language: &str) -> String {
@@ -81,7 +114,15 @@ mod tests {
             html,
             "<p>&lt;script&gt;x&lt;/script&gt;\n</p>\n<p>A Vec&lt;u8&gt; \
              <a href=\"https://example.com/i.png\" target=\"_blank\" rel=\"noopener noreferrer\">i</a> \
-             <a target=\"_blank\" rel=\"noopener noreferrer\">j</a></p>\n"
+             j (<code>javascript:x</code>)</p>\n"
+        );
+    }
+
+    #[test]
+    fn a_link_to_a_file_shows_its_path_once() {
+        assert_eq!(
+            to_html("[the pool](/shop/db.rs:12), [`a.rs`](a.rs)"),
+            "<p>the pool (<code>/shop/db.rs:12</code>), <code>a.rs</code></p>\n"
         );
     }
 

@@ -1,0 +1,121 @@
+import { button, el, field, pause, saved } from "./dom.js";
+import { Offline } from "./socket.js";
+
+/** Where the user writes to a chat: the draft, the messages that wait, and Stop. */
+export class Composer {
+  element = el("div", { class: "writing" });
+  field;
+  #socket;
+  #id;
+  #transcript;
+  #send;
+  #stop = button("Stop", () => this.stop(), { hidden: "" });
+  #queue = el("ul", { class: "queue", "aria-label": "Waiting messages" });
+  #drawn = "";
+  /** Sent, but not acknowledged. Sending again is safe, as the server runs an id once. @type {{id: string, text: string}[]} */
+  #outbox;
+
+  /**
+   * @param {import("./socket.js").Socket} socket
+   * @param {import("./transcript.js").Transcript} transcript
+   * @param {{label: string, action: string, buttons?: Element[], divert?: (text: string) => boolean}} looks
+   * `divert` says whether it has dealt with a text, which is then not sent.
+   * @param {AbortSignal} signal
+   */
+  constructor(socket, transcript, { label, action, buttons = [], divert }, signal) {
+    this.#socket = socket;
+    this.#transcript = transcript;
+    this.#id = transcript.session.sessionId;
+    this.#outbox = saved.get(`outbox:${this.#id}`) ?? [];
+    const submit = () => this.#submit(divert);
+    this.field = field(label, submit, `draft:${this.#id}`);
+    this.#send = button(action, submit, { class: "primary" });
+    this.element.append(this.#queue, el("div", { class: "composer" }, this.field, ...buttons, this.#stop, this.#send));
+    transcript.addEventListener("change", () => this.#draw(), { signal });
+    socket.addEventListener("open", () => this.#flush(), { signal });
+    this.#flush();
+  }
+
+  /** Adds to the draft. Only the user sends it. @param {string} text */
+  draft(text) {
+    this.field.write([this.field.value, text].filter(Boolean).join("\n\n"));
+    this.field.focus();
+  }
+
+  /** @param {string} text */
+  send(text) {
+    // crypto.randomUUID needs a secure context, which another machine's address is not.
+    this.#keep([...this.#outbox, { id: crypto.getRandomValues(new Uint32Array(4)).join("-"), text }]);
+    return this.#flush();
+  }
+
+  /** Stops the turn that is on show, and never the one after it. */
+  stop() {
+    const { turnId } = this.#transcript.session;
+    if (this.#stop.disabled || !turnId) return;
+    pause(this.#stop);
+    return this.#socket.call("agentstop", { blockid: this.#id, turn_id: turnId });
+  }
+
+  /** Keeps the draft in view, with nowhere to send it. */
+  disable() {
+    for (const control of this.element.querySelectorAll("button")) control.disabled = true;
+    this.#stop.hidden = true;
+  }
+
+  /** @param {(text: string) => boolean} [divert] */
+  #submit(divert) {
+    const text = this.field.value;
+    if (!text.trim() || this.#send.disabled) return;
+    if (divert?.(text) || !this.#socket.isOpen) return;
+    this.field.write("");
+    return this.send(text);
+  }
+
+  async #flush() {
+    for (const message of this.#outbox) {
+      try {
+        await this.#socket.call("agentinput", { blockid: this.#id, message: message.text, message_id: message.id });
+        this.#forget(message);
+      } catch (error) {
+        if (!(error instanceof Offline) && this.#forget(message)) this.draft(message.text);
+        throw error;
+      } finally {
+        this.#draw();
+      }
+    }
+  }
+
+  /** Says whether the message was still in the outbox. @param {{id: string, text: string}} message */
+  #forget(message) {
+    const wasThere = this.#outbox.includes(message);
+    this.#keep(this.#outbox.filter((it) => it !== message));
+    return wasThere;
+  }
+
+  /** @param {{id: string, text: string}[]} outbox */
+  #keep(outbox) {
+    saved.set(`outbox:${this.#id}`, outbox);
+    this.#outbox = outbox;
+  }
+
+  #draw() {
+    const { session, queue } = this.#transcript;
+    this.#stop.hidden = !session.turnId;
+    const waiting = queue.filter(({ messageId }) => messageId !== session.turnId);
+    const drawn = JSON.stringify([waiting, this.#outbox.map(({ id }) => id)]);
+    if (drawn === this.#drawn) return;
+    this.#drawn = drawn;
+    const unsure = this.#outbox.map(({ text }) => el("li", {}, el("small", {}, "Sending"), el("p", {}, text)));
+    this.#queue.replaceChildren(...waiting.map((it) => this.#waitingRow(it)), ...unsure);
+    pause(...this.#queue.querySelectorAll("button"));
+  }
+
+  /** @param {Waiting} message */
+  #waitingRow({ messageId, text, held }) {
+    const call = (/** @type {string} */ command) => this.#socket.call(command, { blockid: this.#id, message_id: messageId });
+    const release = held ? [button("Send now", () => call("agentrelease"))] : [];
+    const withdraw = button("Withdraw", async () => this.draft((await call("agentwithdraw")).text), { title: "Take it back into the composer" });
+    return el("li", {}, el("small", {}, held ? "Not sent" : "Queued"), el("p", {}, text), ...release, withdraw);
+  }
+}

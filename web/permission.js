@@ -1,0 +1,79 @@
+import { button, el, pause } from "./dom.js";
+
+const CHANGES = { write: "Write", edit: "Edit", delete: "Delete" };
+/** @type {Record<string, string>} */
+const DIFF_LINES = { "+": "added", "-": "removed", "@": "hunk" };
+/** These would hide text or reorder it. */
+const UNSEEN = /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu;
+
+/**
+ * A request with all that it would do, and the buttons that answer it.
+ * @param {PermissionRequest} request
+ * @param {(allow: boolean, answers?: Record<string, string>) => unknown} decide
+ */
+export function permissionRow({ tool, input, preview }, decide) {
+  const row = preview?.questions ? questionForm(preview.questions, decide) : el("div");
+  if (!preview?.questions) {
+    const actions = el("div", { class: "actions" }, button("Allow", () => decide(true), { class: "primary" }), button("Deny", () => decide(false)));
+    const name = preview?.command ? ["run a command"] : preview?.edits ? ["change files"] : ["use ", el("b", {}, visible(tool))];
+    row.append(el("p", {}, "The agent asks to ", ...name), ...effects(input, preview), actions);
+  }
+  Object.assign(row, { className: "permission", role: "group", ariaLabel: "Permission request" });
+  pause(...row.querySelectorAll("button"));
+  return row;
+}
+
+/** What a call would do, with nothing cut or scrolled out of sight. @param {unknown} input @param {Preview} [preview] */
+export function effects(input, { command, edits = [], notes = [] } = {}) {
+  const parts = edits.flatMap(({ path, change, diff }) => [el("p", {}, `${CHANGES[change]} `, el("code", {}, visible(path))), diffBlock(diff)]);
+  if (command) parts.unshift(el("pre", {}, visible(command)));
+  if (parts.length === 0) parts.push(el("pre", {}, visible(describe(input, "\n"))));
+  return [...parts, ...notes.map((note) => el("pre", { class: "aside" }, visible(note)))];
+}
+
+/** A tool's arguments, without the noise of JSON. @param {unknown} input */
+export function describe(input, separator = " ") {
+  const plain = (/** @type {unknown} */ value) => (typeof value === "string" ? value : JSON.stringify(value));
+  if (input === null || typeof input !== "object") return plain(input ?? "");
+  const fields = Object.entries(input);
+  return fields.map(([name, value]) => (fields.length > 1 ? `${name}: ` : "") + plain(value)).join(separator);
+}
+
+/** @param {string} text */
+function visible(text) {
+  return text.replace(UNSEEN, (character) => `⟨U+${character.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}⟩`);
+}
+
+/** @param {string} diff */
+function diffBlock(diff) {
+  const lines = diff.replace(/\r?\n$/, "").split(/\r?\n/);
+  return el("pre", { class: "diff" }, ...lines.map((line) => el("span", { class: DIFF_LINES[line[0]] ?? "" }, `${visible(line)}\n`)));
+}
+
+/**
+ * @param {Choice[]} questions
+ * @param {(allow: boolean, answers?: Record<string, string>) => unknown} decide
+ */
+function questionForm(questions, decide) {
+  const groups = questions.map(({ question, options, multiSelect }, at) => {
+    const offers = options.map(({ label, description }) => {
+      const input = el("input", { type: multiSelect ? "checkbox" : "radio", name: String(at), value: label });
+      return el("label", {}, input, ` ${label} `, el("span", { class: "aside" }, description));
+    });
+    const own = el("input", { name: String(at), placeholder: "Your own answer", "aria-label": "Your own answer" });
+    return el("fieldset", {}, el("legend", {}, question), ...offers, own);
+  });
+  const problem = el("p", { class: "problem", role: "alert" });
+  const actions = el("div", { class: "actions" }, el("button", { class: "primary" }, "Answer"), button("Decline", () => decide(false)));
+  const form = el("form", {}, ...groups, problem, actions);
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    const answers = questions.map(({ question, multiSelect }, at) => {
+      const given = new FormData(form).getAll(String(at)).filter((it) => String(it).trim());
+      return [question, (multiSelect ? given : given.slice(-1)).join(", ")];
+    });
+    if (answers.every(([, answer]) => answer)) decide(true, Object.fromEntries(answers));
+    else problem.textContent = "Choose or type an answer to each question.";
+  });
+  return form;
+}
