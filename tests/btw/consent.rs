@@ -34,14 +34,12 @@ pub fn write_file(request: &Request, path: &str, line: &str) -> Reply {
     }
 }
 
+pub fn edit_then_command(request: &Request) -> Reply {
+    in_order(vec![write_file(request, "new.txt", "one"), Reply::shell(request, COMMAND)], request)
+}
+
 async fn a_request_shows_the_diff_or_the_whole_command(provider: &str) {
-    let lab = Lab::scripted(|request| {
-        in_order(
-            vec![write_file(request, "new.txt", "one"), Reply::shell(request, COMMAND)],
-            request,
-        )
-    })
-    .await;
+    let lab = Lab::scripted(edit_then_command).await;
     lab.configure(json!({"spares": 0}));
     let server = lab.serve().await;
     let mut client = server.client().await;

@@ -1,17 +1,66 @@
 //! The page, end to end in Chromium. The steps are in `tools/page/`.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use crate::consent::{edit_then_command, multiple_choice};
 use crate::support::{
-    ANSWER, Lab, ROOT, Ran, Reply, Request, assert_has, assert_lacks, is_side, until,
+    ANSWER, BTW, Lab, ROOT, Ran, Reply, Request, assert_has, assert_lacks, is_side, until,
 };
 
-on_each_cli![a_side_question_and_a_side_session_run_beside_a_pane];
+on_each_cli![
+    a_side_question_and_a_side_session_run_beside_a_pane,
+    a_request_is_shown_whole_and_a_double_click_allows_only_one,
+    a_side_session_keeps_the_thread_and_is_never_lost_from_sight,
+];
 
 const HOSTILE: &str = "<script>document.title='ran'</script> <img src=x onerror=\"document.title='ran'\"> \
     ![image](http://127.0.0.1:9/leak.png) [link](javascript:document.title='ran')";
+
+/// A word in the message says what the model does.
+#[derive(Default)]
+struct Model {
+    release: CancellationToken,
+    has_failed: AtomicBool,
+    steps: AtomicUsize,
+}
+
+impl Model {
+    fn reply(&self, request: &Request) -> Reply {
+        let latest = request.latest();
+        let asked = latest.rsplit("Side question: ").next().unwrap();
+        let says = |word| asked.contains(word);
+        let never = &CancellationToken::new();
+        let rows = || (1..=80).map(|number| format!("Row {number}.")).collect::<Vec<_>>();
+        match is_side(request) {
+            false if request.text().contains("Change it.") => edit_then_command(request),
+            true if says("long and endless") => Reply::text(&rows().join("\n\n")).held(never),
+            _ if says("held-over") => Reply::text(ANSWER),
+            _ if says("endless") => Reply::text("So far").held(never),
+            true if says("vandalise it") => Reply::shell(request, "touch vandalised"),
+            true if request.follows_tool() => Reply::text("I read the notes."),
+            true if !request.tools().is_empty() && !says("again") => {
+                Reply::read(request, &format!("{}notes.txt", project_of(request)))
+            }
+            true if says("the steps") || says("go on") => {
+                Reply::text(&format!("Step {}.", self.steps.fetch_add(1, Ordering::Relaxed) + 1))
+            }
+            true if says("hostile") => Reply::text(HOSTILE),
+            true if says("held") => Reply::text("Half of it").held(&self.release),
+            true if says("long") => Reply::text(&rows().join("\n\n")),
+            true if says("doomed") && !self.has_failed.swap(true, Ordering::Relaxed) => {
+                Reply { tool: Some(("Bash".into(), json!({}))), ..Reply::text("Partly") }
+            }
+            true => Reply::text("Because it is **async**.\n\n```rust\nlet a = 1;\n```"),
+            false if request.follows_tool() => Reply::text("Still working").held(never),
+            false if says("Build") => Reply::shell(request, "touch built"),
+            false if says("Choose") => multiple_choice(),
+            false => Reply::text(ANSWER),
+        }
+    }
+}
 
 /// Gemini runs in a private folder, so its instructions name the project.
 fn project_of(request: &Request) -> String {
@@ -20,65 +69,45 @@ fn project_of(request: &Request) -> String {
     named.map(|(folder, _)| format!("{folder}/")).unwrap_or_default()
 }
 
-/// A word in the message says what the model does.
-fn script(request: &Request, release: &CancellationToken, has_failed: &AtomicBool) -> Reply {
-    let latest = request.latest();
-    let asked = latest.rsplit("Side question: ").next().unwrap();
-    let says = |word| asked.contains(word);
-    match is_side(request) {
-        true if request.follows_tool() => Reply::text("I read the notes."),
-        true if !request.tools().is_empty() && !says("again") => {
-            Reply::read(request, &format!("{}notes.txt", project_of(request)))
-        }
-        true if says("hostile") => Reply::text(HOSTILE),
-        true if says("endless") => Reply::text("So far").held(&CancellationToken::new()),
-        true if says("held") => Reply::text("Half of it").held(release),
-        true if says("long") => Reply::text(
-            &(1..=80).map(|number| format!("Row {number}.")).collect::<Vec<_>>().join("\n\n"),
-        ),
-        true if says("doomed") && !has_failed.swap(true, Ordering::Relaxed) => {
-            Reply { tool: Some(("Bash".into(), serde_json::json!({}))), ..Reply::text("Partly") }
-        }
-        true => Reply::text("Because it is **async**.\n\n```rust\nlet a = 1;\n```"),
-        false if request.follows_tool() => {
-            Reply::text("Still working").held(&CancellationToken::new())
-        }
-        false if says("Build") => Reply::shell(request, "touch built"),
-        false => Reply::text(ANSWER),
-    }
+async fn run_steps(lab: &Lab, steps: &str, provider: &str) {
+    let mut browser =
+        lab.command("node", &[&format!("{ROOT}/tools/page/{steps}.mjs"), BTW, provider]);
+    browser.envs(
+        std::env::vars().filter(|(name, _)| ["SCREENSHOTS", "PAGE_PATIENCE_MS"].contains(&&**name)),
+    );
+    Ran::of(&mut browser).await.ok();
 }
 
+/// Runs the steps beside one terminal session.
 async fn browse(steps: &str, provider: &str) -> Lab {
-    let (release, has_failed) = (CancellationToken::new(), AtomicBool::new(false));
-    let held = release.clone();
-    let lab = Lab::scripted(move |request| script(request, &held, &has_failed)).await;
+    let model = Model::default();
+    let release = model.release.clone();
+    let lab = Lab::scripted(move |request| model.reply(request)).await;
+    lab.configure(json!({"spares": 0}));
     lab.write("shop/notes.txt", "the-notes");
-    let in_a_terminal = ["-p", "A terminal task."];
-    Ran::of(&mut lab.command("claude", &in_a_terminal)).await.ok();
-    let server = lab.serve().await;
-    let mut browser =
-        lab.command("node", &[&format!("{ROOT}/tools/page/{steps}.mjs"), &server.url, provider]);
-    browser.envs(std::env::vars().filter(|(name, _)| name == "SCREENSHOTS"));
+    Ran::of(&mut lab.command("claude", &["-p", "A terminal task."])).await.ok();
     let release_on_request = async {
         until(|| lab.sandbox.project.join("release").exists()).await;
         release.cancel();
-        std::future::pending().await
+        std::future::pending::<std::convert::Infallible>().await
     };
     tokio::select! {
-        ran = Ran::of(&mut browser) => ran.ok(),
-        never = release_on_request => never,
+        () = run_steps(&lab, steps, provider) => {}
+        never = release_on_request => match never {},
     };
-    server.stop().await;
     lab
+}
+
+/// The numbers of the steps that each side request holds.
+pub fn steps_carried(lab: &Lab) -> Vec<Vec<usize>> {
+    let held = |text: String| (1..10).filter(|it| text.contains(&format!("Step {it}."))).collect();
+    lab.api.requests().iter().filter(|it| is_side(it)).map(|it| held(it.text())).collect()
 }
 
 async fn a_side_question_and_a_side_session_run_beside_a_pane(provider: &str) {
     let lab = browse("pane", provider).await;
     assert!(lab.sandbox.project.join("built").exists());
-    assert_has(
-        lab.api.request_with("Side question: and then").await.latest(),
-        "question: why sqlx",
-    );
+    assert_has(lab.api.request_with("Side question: and then").await.text(), "why sqlx");
     assert!(
         lab.api
             .requests()
@@ -90,10 +119,50 @@ async fn a_side_question_and_a_side_session_run_beside_a_pane(provider: &str) {
     }
 }
 
+async fn a_request_is_shown_whole_and_a_double_click_allows_only_one(provider: &str) {
+    let files = browse("consent", provider).await.sandbox.files("home");
+    let has = |name| files.keys().any(|path| path.ends_with(name));
+    assert_eq!((has("new.txt"), has("built")), (true, false));
+}
+
+async fn a_side_session_keeps_the_thread_and_is_never_lost_from_sight(provider: &str) {
+    let lab = browse("side", provider).await;
+    let request = lab.api.request_with("what do the notes say?").await;
+    assert_has(request.text(), "Step 1.");
+    assert_eq!(request.model(), "my-model");
+    assert!(!lab.sandbox.project.join("vandalised").exists());
+}
+
 #[tokio::test]
 async fn the_overlay_survives_failures_reloads_and_hostile_text() {
     let lab = browse("overlay", "claude").await;
     let request = lab.api.request_with("another model").await;
     assert_eq!(request.model(), "my-model");
-    assert_has(request.latest(), "user: A terminal task.");
+    assert_has(request.latest(), "A terminal task.");
+}
+
+#[tokio::test]
+async fn the_thread_is_the_servers_and_nothing_typed_is_lost() {
+    let lab = browse("thread", "claude").await;
+    let carried: [&[usize]; 8] = [&[], &[1], &[1, 2], &[1, 2, 3], &[1, 2, 3, 4], &[1], &[], &[]];
+    assert_eq!(steps_carried(&lab)[..8], carried);
+    assert_has(lab.api.request_with("too soon").await.text(), "Row 80. [cut off here]");
+}
+
+#[tokio::test]
+async fn no_message_is_lost_or_misplaced() {
+    let lab = browse("messages", "claude").await;
+    assert_has(lab.api.request_with("held-over").await.text(), r#"\"Which?\"=\"diesel\""#);
+    for request in lab.api.requests() {
+        for unsent in ["taken-back", "endless-two", "cut-short", "half a thought"] {
+            assert_lacks(request.text(), unsent);
+        }
+    }
+}
+
+#[tokio::test]
+async fn with_no_cli_a_new_pane_says_how_to_install_one() {
+    let lab = Lab::new().await;
+    lab.install_only("", "");
+    run_steps(&lab, "no-cli", "").await;
 }

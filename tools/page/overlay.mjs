@@ -1,17 +1,9 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
-import { address, browse, enter, picture } from "./browser.mjs";
+import { browse, picture, server } from "./browser.mjs";
 
-await browse(async (page) => {
-  const overlay = page.getByRole("dialog", { name: "Side question" });
-  const answer = overlay.locator(".markdown");
-  const press = (name) => overlay.getByRole("button", { name, exact: true }).click();
-  const phase = (name) => overlay.locator(".phase", { hasText: name }).waitFor();
-  const ask = async (question, reaches) => {
-    await enter(page, question);
-    await overlay.getByRole("heading", { name: question }).waitFor();
-    await phase(reaches);
-  };
+await browse(async (page, { overlay, press, phase, ask, clipboard }) => {
+  const [address, answer] = [server.url, overlay.locator(".markdown")];
   await page.addInitScript(() => {
     window.sockets = [];
     window.WebSocket = class extends WebSocket {
@@ -43,9 +35,9 @@ await browse(async (page) => {
   await phase("Answered");
   await answer.getByText("let").waitFor();
   await press("Copy code");
-  assert.equal(await page.evaluate(() => navigator.clipboard.readText()), "let a = 1;\n");
+  assert.equal(await clipboard(), "let a = 1;\n");
   await press("Copy");
-  assert.match(await page.evaluate(() => navigator.clipboard.readText()), /^Because it is \*\*async/);
+  assert.match(await clipboard(), /^Because it is \*\*async/);
   await page.keyboard.press("Alt+ArrowUp");
   await phase("Failed");
 

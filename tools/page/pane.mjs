@@ -1,12 +1,8 @@
 import assert from "node:assert/strict";
-import { address, browse, enter, picture, provider } from "./browser.mjs";
+import { browse, enter, picture, provider, server } from "./browser.mjs";
 
-await browse(async (page) => {
-  const press = (name, within = page) => within.getByRole("button", { name, exact: true }).click();
-  const chat = page.getByRole("region", { name: "Chat" });
-  const overlay = page.getByRole("dialog", { name: "Side question" });
-  const side = page.getByRole("complementary", { name: "Side session" });
-  await page.goto(address);
+await browse(async (page, { chat, overlay, side, composer, press }) => {
+  await page.goto(server.url);
 
   await chat.getByRole("heading", { name: "A terminal task." }).waitFor();
   await press("New pane");
@@ -19,12 +15,12 @@ await browse(async (page) => {
   await chat.getByRole("heading", { name: "New pane" }).waitFor();
 
   await enter(page, "Build it.");
-  await chat.getByText("Needs your permission").waitFor();
+  await chat.getByText("Needs you").waitFor();
   await picture(page, "permission");
   await press("Allow");
   await chat.getByText("Still working").waitFor();
 
-  await chat.getByLabel("Message").focus();
+  await composer.focus();
   await enter(page, "/btw why sqlx?");
   await overlay.getByText("Answered").waitFor();
   await overlay.locator("pre .keyword").waitFor();
@@ -32,9 +28,10 @@ await browse(async (page) => {
   await picture(page, "answered");
   await enter(page, "and then?");
   await overlay.getByText("2/2").waitFor();
+  await overlay.getByText("Answered").waitFor();
   await press("Send to main", overlay);
-  assert.match(await chat.getByLabel("Message").inputValue(), /^I asked on the side: and then\?\n\n> Because/);
-  await chat.getByLabel("Message").fill("");
+  assert.match(await composer.inputValue(), /^I asked on the side: and then\?\n\n> Because/);
+  await composer.fill("");
 
   await enter(page, "/btw");
   await page.keyboard.type("what do the notes say?");
@@ -48,6 +45,7 @@ await browse(async (page) => {
   await picture(page, "side");
   await side.getByLabel("Ask a follow-up").focus();
   await page.keyboard.press("Escape");
+  await press("Close", page.getByRole("dialog", { name: "Close the side session?" }));
   await side.waitFor({ state: "hidden" });
 
   await page.keyboard.press("Escape");
