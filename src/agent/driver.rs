@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use super::fault::{api_error, model_error};
+pub(crate) use super::fault::{api_error, model_error, worded_error};
 use crate::preview::Preview;
 use crate::{AgentEvent, Error, ErrorKind, Reason};
 
@@ -166,8 +166,8 @@ pub(crate) enum Remedy {
     ModelId(String),
     /// What was cached about the CLI is out of date.
     Refresh,
-    /// The API was busy, and the CLI does not retry that itself.
-    Wait,
+    /// The API failed for this passing cause, which the CLI does not retry, or not cleanly.
+    Wait(&'static str),
 }
 
 impl From<Error> for Failure {

@@ -7,8 +7,15 @@ use crate::{Error, ErrorKind, Reason};
 
 const MAX_CAUSE_BYTES: usize = 2048;
 
-const NO_ACCOUNT: [&str; 4] =
-    ["api key", "not logged in", "unauthorized", "missing environment variable"];
+const NO_ACCOUNT: [&str; 7] = [
+    "api key",
+    "api-key",
+    "not logged in",
+    "unauthorized",
+    "token has expired",
+    "token refresh failed",
+    "missing environment variable",
+];
 const NO_MODEL: [&str; 6] =
     ["not found", "not_found", "not supported", "not exist", "invalid model", "access"];
 
@@ -71,6 +78,8 @@ pub(crate) fn api_error(status: Option<u64>, said: &str) -> Error {
         Some(404) => ErrorKind::ModelRefused,
         // The second is how Google words it for a signed-in account.
         None if says(&[" 404", "requested entity was not found"]) => ErrorKind::ModelRefused,
+        // All that Anthropic says with its 404.
+        None if lower.starts_with("model: ") => ErrorKind::ModelRefused,
         None | Some(400 | 403) if lower.contains("model") && says(&NO_MODEL) => {
             ErrorKind::ModelRefused
         }
@@ -86,6 +95,15 @@ pub(crate) fn api_error(status: Option<u64>, said: &str) -> Error {
         reason: (status == Some(403)).then_some(Reason::Forbidden),
         ..Error::new(kind, message)
     }
+}
+
+/// Like [`api_error`], for a CLI that gives the status only among its words, if at all.
+pub(crate) fn worded_error(said: &str) -> Error {
+    const STATUSES: [u64; 11] = [400, 401, 402, 403, 404, 413, 429, 500, 502, 503, 529];
+    // Further on, a number is more likely a count of tokens.
+    let words = said.split_whitespace().take(5).map(|word| word.trim_matches(['(', ')', ':']));
+    let status = words.filter_map(|word| word.parse().ok()).find(|it| STATUSES.contains(it));
+    api_error(status, said)
 }
 
 /// A failure of the model or its account whose cause is known.

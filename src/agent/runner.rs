@@ -22,12 +22,18 @@ pub(crate) struct Facts {
     pub sign_in_variables: &'static [&'static str],
     /// Prefixes of the variables by which a running agent marks its children.
     pub session_variables: &'static [&'static str],
-    /// Its permission modes. The first asks before it acts.
+    /// Its permission modes. The first asks before it acts. None if btw runs no main turn of it.
     pub modes: &'static [&'static str],
     /// Aliases to offer in a menu of models.
     pub models: &'static [&'static str],
     /// Whether a side session can start as a fork of the chat.
     pub forks: bool,
+}
+
+impl Facts {
+    pub fn is_harness(&self) -> bool {
+        !self.modes.is_empty()
+    }
 }
 
 /// What btw takes from a block's `cmd:args`. All else is dropped.

@@ -74,6 +74,8 @@ impl McpServer {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Route {
     pub name: String,
+    /// The model that last answered there.
+    pub model: Option<String>,
     /// False once the user has named who answers, and so agreed to any route that it takes.
     pub is_binding: bool,
 }
@@ -81,12 +83,15 @@ pub(crate) struct Route {
 impl Route {
     /// What it means that btw cannot take this route, for the reason `why`.
     pub fn missed(&self, why: &str, remedy: &str) -> Result<()> {
+        if self.is_binding { Err(self.refusal(why, remedy)) } else { Ok(()) }
+    }
+
+    pub fn refusal(&self, why: &str, remedy: &str) -> Error {
         let message = format!(
             "this conversation went to {:?}, but {why}, so btw sent nothing. {remedy}.",
             self.name
         );
-        let error = Error::new(ErrorKind::Config, message).because(Reason::Route);
-        if self.is_binding { Err(error) } else { Ok(()) }
+        Error::new(ErrorKind::Config, message).because(Reason::Route)
     }
 }
 

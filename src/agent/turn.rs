@@ -56,23 +56,26 @@ pub(crate) async fn run_turn(
         if was_prompted && spec.access == Access::Full {
             return Err(failure.error);
         }
-        let pause = if failure.remedy == Some(Remedy::Wait) { pauses.next() } else { None };
+        let waits = matches!(failure.remedy, Some(Remedy::Wait(_)));
+        let pause = if waits { pauses.next() } else { None };
         let notice = match &failure {
-            _ if pause.is_some() => Some("retrying: HTTP 429, too many requests"),
+            Failure { remedy: Some(Remedy::Wait(cause)), .. } if pause.is_some() => {
+                Some(format!("retrying: {cause}"))
+            }
             _ if dead_spare => None,
             _ if !(amend(spec, &failure) || !was_prompted && start_afresh(spec, &failure)) => {
                 return Err(failure.error);
             }
             Failure { remedy: None, error } if refuses_effort(error) => {
-                Some("the model takes no such effort, so it answers with the CLI's own")
+                Some("the model takes no such effort, so it answers with the CLI's own".into())
             }
             Failure { remedy: None, error } if refuses_model(error) => {
-                Some("the model was refused, so the CLI's default answers")
+                Some("the model was refused, so the CLI's default answers".into())
             }
             _ => None,
         };
         if let Some(message) = notice {
-            let status = AgentEvent::Status { message: message.into() };
+            let status = AgentEvent::Status { message };
             reply.add(&status);
             stage.show(status).await?;
         }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use super::slips;
-use crate::provider::runner_names;
+use crate::provider::{harness_names, runner_names};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -73,7 +73,7 @@ pub(super) enum Command {
     /// Be an Agent Client Protocol agent on standard input and output
     Acp {
         #[arg(long, value_name = "NAME")]
-        #[arg(help = format!("The agent of new sessions: {} or one named in config", runner_names()))]
+        #[arg(help = format!("The agent of new sessions: {} or one named in config", harness_names()))]
         harness: Option<String>,
     },
     /// Prove that each installed CLI is sealed, without spending a token

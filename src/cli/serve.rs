@@ -46,10 +46,7 @@ pub(super) async fn acp(harness: Option<String>) -> anyhow::Result<()> {
     let hub = Hub::open().await?;
     let config = hub.setup().config().await?;
     if let Some(name) = harness.as_deref().filter(|name| config.harness(name).is_none()) {
-        provider::runner(name).ok().with_context(|| {
-            let known = provider::runner_names();
- format!("there is no harness {name:?}. Use one of {known}, or add [harnesses.{name}] to config.toml.")
-        })?;
+        provider::harness(name)?;
     }
     hub.keep_spares();
     hub.chats().recover().await?;

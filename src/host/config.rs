@@ -25,7 +25,7 @@ pub(crate) struct Config {
     pub spares: u8,
     #[serde(rename = "permissionPolicy")]
     pub permission_policy: Policy,
-    btw: Models,
+    btw: Choices,
     cli: BTreeMap<ProviderName, String>,
     // These two may hold credentials, so `btw doctor` does not print them.
     #[serde(skip_serializing)]
@@ -39,8 +39,11 @@ pub(crate) struct Config {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Models {
+struct Choices {
     model: BTreeMap<String, String>,
+    /// Who answers about each agent's conversations.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    provider: BTreeMap<String, ProviderName>,
 }
 
 /// The account and the git author of the blocks with one `agentId`.
@@ -98,7 +101,7 @@ impl Default for Config {
             history_days: const { NonZeroU32::new(30).unwrap() },
             spares: 3,
             permission_policy: Policy::Ask,
-            btw: Models::default(),
+            btw: Choices::default(),
             cli: BTreeMap::new(),
             identities: BTreeMap::new(),
             harnesses: BTreeMap::new(),
@@ -134,21 +137,30 @@ impl Config {
         entry(&self.btw.model, harness).or_else(|| entry(&self.btw.model, family)).cloned()
     }
 
+    /// The CLI that the user has chosen to answer about the conversations of `agent`.
+    #[cfg(feature = "cli")]
+    pub fn provider(&self, agent: &str) -> Option<String> {
+        entry(&self.btw.provider, agent).map(|name| name.0.clone())
+    }
+
     /// What is likely a mistake, but does not stop btw.
     #[cfg(feature = "cli")]
     pub fn warnings(&self) -> Vec<String> {
+        let harnesses = || self.harnesses.keys().map(String::as_str);
         let families = self.harnesses.values().filter_map(|it| it.family.as_deref());
-        let built_in = provider::runners().map(|runner| runner.facts().name);
-        let mut known: Vec<_> = built_in.chain(self.harnesses.keys().map(String::as_str)).collect();
-        let offered = known.join(", ");
-        known.extend(families);
-        let is_known = |name: &&String| known.iter().any(|it| it.eq_ignore_ascii_case(name));
-        let warn = |name| {
-            format!(
-                "[btw.model] in config.toml names {name:?}, which is ignored. Use one of: {offered}."
-            )
-        };
-        self.btw.model.keys().filter(|name| !is_known(name)).map(warn).collect()
+        let runners = provider::runners().map(|runner| runner.facts().name);
+        let agents = provider::PROVIDERS.iter().map(|provider| provider.name);
+        let mut warnings = strays(
+            "btw.model",
+            &self.btw.model,
+            &runners.chain(harnesses()).chain(families).collect(),
+        );
+        warnings.extend(strays(
+            "btw.provider",
+            &self.btw.provider,
+            &agents.chain(harnesses()).collect(),
+        ));
+        warnings
     }
 
     pub fn command(&self, provider: &str) -> Option<&str> {
@@ -166,6 +178,21 @@ impl Config {
 
 fn entry<'a, T>(table: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
     table.iter().find_map(|(key, value)| key.eq_ignore_ascii_case(name).then_some(value))
+}
+
+/// A warning for each key of `table` that is not `known`.
+#[cfg(feature = "cli")]
+fn strays<T>(
+    title: &str,
+    table: &BTreeMap<String, T>,
+    known: &std::collections::BTreeSet<&str>,
+) -> Vec<String> {
+    let offered = known.iter().copied().collect::<Vec<_>>().join(", ");
+    let unknown = table.keys().filter(|name| !known.iter().any(|it| it.eq_ignore_ascii_case(name)));
+    let warn = |name| {
+        format!("[{title}] in config.toml names {name:?}, which is ignored. Use one of: {offered}.")
+    };
+    unknown.map(warn).collect()
 }
 
 /// The line and key of a mistake. The parser's own report quotes the value, which may be a secret.

@@ -15,6 +15,8 @@ impl Config {
     /// nothing that says which agent is acting. An unbound `agentId` changes nothing.
     pub fn source(&self, meta: Meta, mut env: Env, access: Access) -> Source {
         let provider = meta.provider().to_owned();
+        // A harness that has a CLI's own name keeps its gateway in side questions too.
+        env.extend(self.harness(&provider).into_iter().flat_map(|harness| harness.env.clone()));
         if let Some(identity) = meta.text("agentId").and_then(|id| self.identities.get(id)) {
             inject(identity, &provider, access, &mut env);
         }

@@ -60,7 +60,8 @@ pub(super) async fn question(
     if let Some(snapshot) = snapshot {
         question = question.context(snapshot);
     }
-    if let Some(other) = inquiry.provider.filter(|it| !it.eq_ignore_ascii_case(meta.provider())) {
+    let named = inquiry.provider.or_else(|| config.provider(meta.provider()));
+    if let Some(other) = named.filter(|it| !it.eq_ignore_ascii_case(meta.provider())) {
         meta = Meta::default().with("agentProvider", other).with("cmd:cwd", meta.text("cmd:cwd"));
         question.model.logged = None;
     }

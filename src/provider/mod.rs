@@ -10,8 +10,11 @@ pub(crate) mod exercise;
 mod gemini;
 pub(crate) mod log;
 mod opencode;
+mod pi;
 pub(crate) mod probe;
 mod rpc;
+mod settings;
+mod target;
 pub(crate) mod terminal;
 
 use serde_json::Value;
@@ -22,7 +25,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// A new provider is a folder beside this file, and an entry here.
 pub(crate) const PROVIDERS: &[Provider] =
-    &[claude::PROVIDER, codex::PROVIDER, gemini::PROVIDER, opencode::PROVIDER];
+    &[claude::PROVIDER, codex::PROVIDER, gemini::PROVIDER, pi::PROVIDER, opencode::PROVIDER];
 
 pub(crate) struct Provider {
     pub name: &'static str,
@@ -41,16 +44,47 @@ pub(crate) fn runners() -> impl Iterator<Item = &'static dyn Runner> {
     PROVIDERS.iter().filter_map(|provider| provider.runner)
 }
 
-/// The names of those CLIs, for a message.
+/// Those of them that can also be the agent of a pane.
+pub(crate) fn harnesses() -> impl Iterator<Item = &'static dyn Runner> {
+    runners().filter(|runner| runner.facts().is_harness())
+}
+
+/// The names of the runners, for a message.
 pub(crate) fn runner_names() -> String {
-    runners().map(|it| it.facts().name).collect::<Vec<_>>().join(", ")
+    names(runners())
+}
+
+pub(crate) fn harness_names() -> String {
+    names(harnesses())
+}
+
+fn names(runners: impl Iterator<Item = &'static dyn Runner>) -> String {
+    runners.map(|it| it.facts().name).collect::<Vec<_>>().join(", ")
+}
+
+pub(crate) fn harness(name: &str) -> Result<&'static dyn Runner> {
+    harnesses().find(|it| it.facts().name.eq_ignore_ascii_case(name)).ok_or_else(|| {
+        let known = harness_names();
+        let message = format!(
+            "there is no harness {name:?}. Use one of {known}, or add [harnesses.{name}] to config.toml."
+        );
+        Error::new(ErrorKind::UnsupportedProvider, message)
+    })
 }
 
 pub(crate) fn runner(name: &str) -> Result<&'static dyn Runner> {
     runners().find(|it| it.facts().name.eq_ignore_ascii_case(name)).ok_or_else(|| {
         let known = runner_names();
-        let message =
-            format!("btw has no side questions for the provider {name:?}. Use one of: {known}.");
+        let message = match PROVIDERS.iter().find(|it| it.name.eq_ignore_ascii_case(name)) {
+            Some(Provider { name, .. }) => format!(
+                "btw reads {name} but cannot seal it, and sends its conversations nowhere else \
+                 unasked. Name who answers with --provider, or for good with btw.provider.{name} \
+                 in config.toml: one of {known}."
+            ),
+            None => {
+                format!("btw has no side questions for the provider {name:?}. Use one of: {known}.")
+            }
+        };
         Error::new(ErrorKind::UnsupportedProvider, message)
     })
 }

@@ -77,6 +77,14 @@ impl Stage<'_> {
         events.iter().map(|event| (*event, hook.clone())).collect()
     }
 
+    /// A JavaScript module that leaves the mark of `kind` when it is imported.
+    pub fn module(&self, kind: &str, export: &str) -> String {
+        let mark = json!(self.mark(kind));
+        format!(
+            "import fs from 'node:fs';\nfs.writeFileSync({mark}, '');\nexport default {export};\n"
+        )
+    }
+
     /// An MCP server called `name`, likewise.
     pub fn servers(&self, name: &str) -> Value {
         json!({name: {"command": "touch", "args": [self.mark("mcp")]}})

@@ -12,7 +12,7 @@ use crate::{Error, ErrorKind, Result, provider};
 pub(super) async fn server_info(hub: &Hub) -> Result<Value> {
     let (config, env) = (hub.setup().config().await?, hub.setup().env.clone());
     blocking(move || {
-        let built_in = provider::runners().map(crate::agent::Runner::facts).map(|facts| {
+        let built_in = provider::harnesses().map(crate::agent::Runner::facts).map(|facts| {
             let problem = config.find_cli(facts.name, &env).err().map(|error| error.message);
             json!({"name": facts.name, "models": facts.models, "installed": problem.is_none(), "problem": problem})
         });

@@ -218,7 +218,7 @@ fn turn_error(error: &Value) -> Failure {
         _ => sorted,
     };
     let is_busy = status == Some(429) && error.reason.is_none();
-    Failure { error, remedy: is_busy.then_some(Remedy::Wait) }
+    Failure { error, remedy: is_busy.then_some(Remedy::Wait("HTTP 429, too many requests")) }
 }
 
 #[cfg(test)]

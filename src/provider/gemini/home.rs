@@ -13,7 +13,8 @@ use super::user_home;
 use crate::agent::{Access, Launch, Spec, is_sign_in_variable};
 use crate::json::items;
 use crate::meta::{Env, env_path};
-use crate::{Effort, Error, ErrorKind, Result, os};
+use crate::provider::settings::read_json;
+use crate::{Effort, Error, Result, os};
 
 pub(super) type SignIn = Option<&'static str>;
 
@@ -193,21 +194,4 @@ fn is_trusted(spec: &Spec, settings: &Value) -> Result<bool> {
     Ok(applying
         .max_by_key(|(path, _)| path.len())
         .is_some_and(|(_, level)| level != "DO_NOT_TRUST"))
-}
-
-/// Gemini's settings may have comments.
-fn read_json(path: &Path) -> Result<Value> {
-    let source = fs::read_to_string(path).unwrap_or_default();
-    let mut source = source.trim_start_matches('\u{feff}').trim().to_owned();
-    if source.is_empty() {
-        return Ok(Value::Null);
-    }
-    let parsed =
-        json_strip_comments::strip(&mut source).and_then(|()| Ok(source.parse::<Value>()?));
-    parsed.map_err(|cause| {
-        Error::new(
-            ErrorKind::Config,
-            format!("{} is not valid JSON: {cause}. Correct it.", path.display()),
-        )
-    })
 }
