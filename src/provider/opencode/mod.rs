@@ -1,12 +1,26 @@
 //! opencode.
 
+mod driver;
+mod probe;
+mod runner;
+mod settings;
+
+use std::path::PathBuf;
+
 use super::Provider;
 use super::acp::{Adapter, Restraint};
+use crate::meta::{Env, env_path, in_home};
 
-pub(super) const PROVIDER: Provider =
-    Provider { name: NAME, reader: None, runner: None, probe: None, adapter: ADAPTER };
+pub(super) const PROVIDER: Provider = Provider {
+    name: NAME,
+    reader: None,
+    runner: Some(&Opencode),
+    probe: Some(&Opencode),
+    adapter: ADAPTER,
+};
 
 const NAME: &str = "opencode";
+const ACCOUNT_VARIABLE: &str = "XDG_DATA_HOME";
 
 /// The shell of its `plan` agent can write.
 const ADAPTER: Adapter = Adapter {
@@ -15,3 +29,14 @@ const ADAPTER: Adapter = Adapter {
     silent_modes: &["build"],
     ..Adapter::PLAIN
 };
+
+struct Opencode;
+
+/// The folder of its sign-in and its sessions.
+fn data_folder(env: &Env) -> PathBuf {
+    xdg_folder(env, ACCOUNT_VARIABLE, ".local/share")
+}
+
+fn xdg_folder(env: &Env, variable: &str, default: &str) -> PathBuf {
+    env_path(env, variable).unwrap_or_else(|| in_home(env, default)).join(NAME)
+}

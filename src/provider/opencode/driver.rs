@@ -1,0 +1,166 @@
+//! Where a sealed opencode departs from plain ACP.
+
+use serde_json::Value;
+
+use super::NAME;
+use crate::agent::driver::{Driver, Effects, Failure, Remedy, Signal, worded_error};
+use crate::json::{items, some_text, text};
+use crate::provider::acp::{Client, Session, choices};
+use crate::provider::target::Target;
+use crate::{Error, ErrorKind};
+
+/// The agent that btw defines. ACP calls it a mode.
+pub(super) const AGENT: &str = "btw";
+
+/// opencode tries again after an error that says one of these.
+const PASSING: [&str; 6] = ["429", "500", "503", "rate limit", "overloaded", "too many requests"];
+
+const MAX_FRUITLESS: usize = 3;
+
+pub(super) fn open(session: Session, target: Target) -> Box<dyn Driver> {
+    let client = Client::new(session);
+    Box::new(Sealed { client, target, model: None, turn: Turn::default() })
+}
+
+struct Sealed {
+    client: Client,
+    target: Target,
+    /// The model that it has confirmed.
+    model: Option<String>,
+    turn: Turn,
+}
+
+#[derive(Default)]
+struct Turn {
+    /// The message whose text came last, since any tool call.
+    message: Option<String>,
+    /// Requests in a row that have brought nothing, not even an error.
+    fruitless: usize,
+    /// An error of the API's, after which it may or may not try again.
+    stumble: Option<Error>,
+}
+
+impl Sealed {
+    /// Checks the agent and the model of a session that has just opened.
+    fn confirm(&mut self, options: &Value, out: &mut Effects) -> Option<()> {
+        let option = |id: &str| items(options).iter().find(|it| it["id"] == id);
+        if option("mode").is_none_or(|mode| mode["currentValue"] != AGENT) {
+            out.fail(ErrorKind::CliUnsupported, "it did not confirm the agent without tools");
+            return None;
+        }
+        self.model = option("model").and_then(|model| some_text(&model["currentValue"]));
+        let offered: Vec<_> = option("model").into_iter().flat_map(choices).collect();
+        let is_offered = self.model.as_deref().is_some_and(|model| offered.contains(&model));
+        match self.target.name() {
+            None if is_offered => return Some(()),
+            None => out.fail(ErrorKind::Auth, "it has no model"),
+            wanted if is_offered && wanted == self.model => return Some(()),
+            Some(wanted) => {
+                let provider = self.target.provider.as_deref();
+                if offered.iter().any(|model| model.split('/').next() == provider) {
+                    out.fail(ErrorKind::ModelRefused, format!("it does not know {wanted}"));
+                } else {
+                    out.signal(Signal::Failed(self.target.missing_provider(NAME, "a plugin")));
+                }
+            }
+        }
+        None
+    }
+}
+
+impl Driver for Sealed {
+    fn open(&mut self, out: &mut Effects) {
+        self.client.open(out);
+    }
+
+    fn frame(&mut self, frame: &Value, out: &mut Effects) {
+        let result = &frame["result"];
+        if result["sessionId"].is_string() && self.confirm(&result["configOptions"], out).is_none()
+        {
+            return;
+        }
+        let was_in_turn = self.client.is_in_turn();
+        let update = &frame["params"]["update"];
+        self.turn.fruitless = 0;
+        match text(&update["sessionUpdate"]) {
+            "tool_call" => self.turn.message = None,
+            "agent_message_chunk" => {
+                let id = text(&update["messageId"]);
+                if self.turn.message.replace(id.into()).is_some_and(|before| before != id) {
+                    return cut(out);
+                }
+            }
+            _ => {}
+        }
+        self.client.frame(frame, out);
+        match out.signals.back_mut() {
+            Some(Signal::Ready(ready)) => ready.model.clone_from(&self.model),
+            // It passes on the API's words, but not its status.
+            Some(Signal::Failed(failure))
+                if was_in_turn && frame["error"]["data"]["errorName"].is_string() =>
+            {
+                let said = text(&frame["error"]["message"]);
+                failure.error = worded_error(said.trim_start_matches("Internal error: "));
+            }
+            _ => {}
+        }
+    }
+
+    fn diagnostic(&mut self, line: &str, out: &mut Effects) {
+        if !self.client.is_in_turn() {
+            return;
+        }
+        let is_retry = if let Some(said) = stream_error(line) {
+            let (error, lower) = (worded_error(&said), said.to_lowercase());
+            // It may wait long before it tries. But text that is still on its way must not
+            // arrive after the word that voids it.
+            let is_sure = error.reason.is_some() || PASSING.iter().any(|it| lower.contains(it));
+            (self.turn.stumble, self.turn.fruitless) = (Some(error), 0);
+            is_sure && self.turn.message.is_none()
+        } else {
+            let is_request = line.contains(" message=stream ");
+            self.turn.fruitless += usize::from(is_request);
+            is_request
+        };
+        if self.turn.fruitless > MAX_FRUITLESS {
+            return cut(out);
+        }
+        if let Some(error) = self.turn.stumble.take_if(|_| is_retry) {
+            self.turn.message = None;
+            out.signal(Signal::Retrying(error));
+        }
+    }
+
+    fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
+        self.turn = Turn::default();
+        // It runs a command even after spaces.
+        let is_command = format!("{context}{text}").trim_start().starts_with('/');
+        self.client.prompt(if is_command { "Side question: " } else { context }, text, out);
+    }
+
+    fn interrupt(&mut self, out: &mut Effects) {
+        self.client.interrupt(out);
+    }
+
+    fn permit(&mut self, reply_to: &Value, allow: bool, out: &mut Effects) {
+        self.client.permit(reply_to, allow, out);
+    }
+}
+
+/// After a cut stream opencode asks again and again, with the half of an answer left in. Whether
+/// the model then goes on or starts over is unknown, so btw starts over itself.
+fn cut(out: &mut Effects) {
+    const CUT: &str = "the stream was cut";
+    let error = Error::new(ErrorKind::Api, CUT);
+    out.signal(Signal::Failed(Failure { error, remedy: Some(Remedy::Wait(CUT)) }));
+}
+
+/// What the API said, if this line of the log is about that.
+fn stream_error(line: &str) -> Option<String> {
+    let (_, fields) = line.split_once(r#" message="stream error" "#)?;
+    let value = fields.split_once(" error.").and_then(|(_, field)| field.split_once('='));
+    let value = value.map_or("", |(_, value)| value);
+    let quoted = serde_json::Deserializer::from_str(value).into_iter::<String>().next();
+    let said = quoted.and_then(Result::ok).unwrap_or_else(|| value.into());
+    Some(said.trim_start_matches("AI_APICallError: ").into())
+}

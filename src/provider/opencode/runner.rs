@@ -1,0 +1,197 @@
+//! opencode, driven over ACP in private folders: `--pure` alone still imports plugins and tools.
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::driver::{self, AGENT};
+use super::settings::{self, CONTENT_VARIABLE, Settings};
+use super::{ACCOUNT_VARIABLE, NAME, Opencode};
+use crate::agent::driver::Driver;
+use crate::agent::{Access, Facts, Folders, Launch, Model, PaneArgs, ReadOnly, Runner, Spec};
+use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
+use crate::event::new_id;
+use crate::provider::acp::Session;
+use crate::provider::args;
+use crate::provider::target::Target;
+use crate::{Effort, Error, ErrorKind, Result, os};
+
+const FACTS: Facts = Facts {
+    name: NAME,
+    package: "opencode-ai",
+    proved: &["1.19.5"],
+    account_variable: ACCOUNT_VARIABLE,
+    sign_in: "Run `opencode auth login`, or check the provider's key",
+    sign_in_variables: &["OPENCODE_CONFIG", "OPENCODE_AUTH_", "AWS_", "AZURE_", "GOOGLE_"],
+    session_variables: &["OPENCODE_PID"],
+    modes: &[],
+    models: &[],
+    forks: false,
+};
+
+/// Of opencode's own variables, only those that start like this bear on nothing but the model.
+const KEPT_VARIABLES: [&str; 8] = [
+    "OPENCODE_API_KEY",
+    "OPENCODE_AUTH_CONTENT",
+    "OPENCODE_CONSOLE_TOKEN",
+    "OPENCODE_DISABLE_",
+    "OPENCODE_ENABLE_EXPERIMENTAL_MODELS",
+    "OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX",
+    "OPENCODE_GITLAB_",
+    "OPENCODE_MODELS_",
+];
+
+const SWITCHES: [&str; 6] = [
+    "OPENCODE_DISABLE_AUTOUPDATE",
+    "OPENCODE_DISABLE_CLAUDE_CODE",
+    "OPENCODE_DISABLE_EXTERNAL_SKILLS",
+    "OPENCODE_DISABLE_PROJECT_CONFIG",
+    "OPENCODE_EXPERIMENTAL_DISABLE_FILEWATCHER",
+    // It installs a package in each config folder, and a turn would wait for that.
+    "npm_config_offline",
+];
+
+impl Runner for Opencode {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn read_args(&self, args: &[&str]) -> PaneArgs {
+        let model = args::model(args);
+        PaneArgs { routing: model.iter().cloned().collect(), model, mode: None }
+    }
+
+    fn read_only_mode(&self, _: &Spec, _: &[String]) -> Option<(String, ReadOnly)> {
+        Some((AGENT.into(), ReadOnly::Mode))
+    }
+
+    fn prepare(
+        &self,
+        spec: &Spec,
+        folders: &Folders,
+        launch: &mut Launch,
+    ) -> Result<Box<dyn Driver>> {
+        let settings = Settings::read(spec)?;
+        let defaults = settings.models(spec.model == Model::Cheap);
+        let mut target = Target::choose(spec, &defaults)?;
+        if target.provider.is_none() && target.model.is_some() {
+            let provider = defaults.first().and_then(|it| it.split('/').next());
+            target.provider = Some(provider.ok_or_else(unqualified)?.into());
+        }
+        // It tells of its retries nowhere but in its log.
+        launch.arg(["acp", "--pure", "--print-logs", "--log-level", "INFO"]);
+        let is_kept = |name: &str| KEPT_VARIABLES.iter().any(|kept| name.starts_with(kept));
+        launch.env.retain(|name, _| !name.starts_with("OPENCODE_") || is_kept(name));
+        launch.env.extend(SWITCHES.map(|name| (name.into(), "true".into())));
+        move_out(spec, &folders.scratch, launch)?;
+        lock_port(launch)?;
+        let mut config = sealed_config(spec);
+        for (key, value) in settings
+            .carried()
+            .into_iter()
+            .chain(target.name().map(|it| ("model".into(), it.into())))
+        {
+            config[key] = value;
+        }
+        // In memory only, since it may hold keys.
+        launch.env.insert(CONTENT_VARIABLE.into(), config.to_string());
+
+        let mut session =
+            Session { cwd: launch.cwd.clone(), model_is_set: true, ..Session::of(spec) };
+        if spec.effort == Effort::Inherit {
+            // Over ACP it would start on the model's first level.
+            let own = target.name().and_then(|model| settings.effort(&model));
+            session.efforts = own.into_iter().chain(["default".into()]).collect();
+        }
+        Ok(driver::open(session, target))
+    }
+
+    #[cfg(any(test, fuzzing))]
+    fn bare_driver(&self, access: Access) -> Box<dyn Driver> {
+        driver::open(Session::bare(access), Target::default())
+    }
+
+    #[cfg(test)]
+    fn streaming(&self, deltas: &[String]) -> Vec<Value> {
+        crate::provider::acp::streaming(deltas)
+    }
+
+    fn settings_stamp(&self, spec: &Spec) -> u64 {
+        os::stamp(settings::files(spec))
+    }
+}
+
+fn unqualified() -> Error {
+    Error::new(ErrorKind::ModelRefused, "opencode names a model as provider/model. Give both.")
+}
+
+/// Gives opencode folders of its own for all but its cache. Only the sign-in is linked in.
+fn move_out(spec: &Spec, scratch: &Path, launch: &mut Launch) -> Result<()> {
+    let (home, work) = (scratch.join("home"), scratch.join("work"));
+    // An earlier launch of the same block may have left its own.
+    for folder in [&home, &work] {
+        let _ = std::fs::remove_dir_all(folder);
+    }
+    // Moves its `~/.opencode`. HOME itself stays, for the clouds' credentials.
+    launch.set("OPENCODE_TEST_HOME", &home);
+    for variable in ["XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "npm_config_cache"] {
+        launch.set(variable, home.join(variable));
+    }
+    launch.set("OPENCODE_DB", ":memory:");
+    let link = home.join("XDG_DATA_HOME/opencode/auth.json");
+    os::private_folder(link.parent().unwrap_or(&home))?;
+    // It writes a refreshed token through the link.
+    os::symlink(settings::auth_file(&spec.env), &link).map_err(|it| Error::storage(&link, it))?;
+    // It imports plugins from each folder above its own, as far as a repository's root.
+    for folder in [".git/objects", ".git/refs"] {
+        os::private_folder(&work.join(folder))?;
+    }
+    os::write_private(&work.join(".git/HEAD"), b"ref: refs/heads/main\n")?;
+    launch.env.retain(|name, _| !["GIT_DIR", "GIT_WORK_TREE"].contains(&name.as_str()));
+    launch.cwd = work;
+    Ok(())
+}
+
+/// `acp` also serves opencode's whole API over HTTP. It gets a password that nobody is told, and
+/// keeps off the port on which the user's own opencode is expected.
+fn lock_port(launch: &mut Launch) -> Result<()> {
+    let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|it| it.local_addr());
+    let port = free.map_err(Error::internal)?.port().to_string();
+    launch.arg(["--hostname", "127.0.0.1", "--port", &port]);
+    launch.set("OPENCODE_SERVER_PASSWORD", new_id());
+    Ok(())
+}
+
+fn sealed_config(spec: &Spec) -> Value {
+    let (mut permission, mut prompt) = (json!({"*": "deny"}), QUESTION_INSTRUCTIONS.to_owned());
+    if spec.access == Access::ReadOnly {
+        let project = spec.cwd.display();
+        // The last rule that matches counts. Those on `.env` are opencode's own defaults.
+        permission = json!({
+            "*": "deny",
+            "read": {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
+            "grep": "allow",
+            "glob": "allow",
+            "external_directory": {spec.cwd.join("*").to_string_lossy(): "allow"},
+        });
+        prompt = format!(
+            "{SESSION_INSTRUCTIONS} The project is in {project}; give each tool an absolute path."
+        );
+    }
+    let off = json!({"disable": true});
+    json!({
+        "default_agent": AGENT,
+        "agent": {
+            AGENT: {"mode": "primary", "prompt": prompt, "permission": permission},
+            "build": off,
+            "plan": off,
+            "title": off,
+        },
+        "compaction": {"auto": false},
+        "formatter": false,
+        "lsp": false,
+        "share": "disabled",
+        "snapshot": false,
+    })
+}

@@ -1,0 +1,174 @@
+//! The part of the user's opencode configuration that says where requests go.
+//!
+//! `opencode debug config` would merge the layers, but it masks keys and starts plugins.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value, json};
+
+use super::{data_folder, xdg_folder};
+use crate::agent::Spec;
+use crate::json::{items, some_text, text};
+use crate::meta::{Env, env_path, in_home};
+use crate::provider::settings::{adds_tools, parse_json, read_json};
+use crate::{Error, ErrorKind, Reason, Result};
+
+pub(super) const CONTENT_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
+
+const NAMES: [&str; 2] = ["opencode.json", "opencode.jsonc"];
+const CARRIED: [&str; 3] = ["provider", "enabled_providers", "disabled_providers"];
+/// The SDKs that a project may name for a provider. Any other package is the project's own code.
+const KNOWN_SDKS: [&str; 2] = ["@ai-sdk/", "@openrouter/ai-sdk-provider"];
+
+pub(super) struct Settings {
+    merged: Value,
+    /// What opencode's terminal remembers of the user's choices.
+    remembered: Value,
+}
+
+impl Settings {
+    pub fn read(spec: &Spec) -> Result<Self> {
+        check_sign_in(&spec.env)?;
+        let mut merged = json!({});
+        for (path, is_projects) in layers(spec) {
+            let Ok(source) = std::fs::read_to_string(&path) else { continue };
+            let folder = path.parent().unwrap_or(&spec.cwd);
+            let mut layer = parse_json(&expand(&source, folder, &spec.env), &path)?;
+            if is_projects {
+                disown_packages(&mut layer);
+            }
+            merge(&mut merged, layer);
+        }
+        let inline = spec.env.get(CONTENT_VARIABLE).map_or("", String::as_str);
+        let inline = parse_json(&expand(inline, &spec.cwd, &spec.env), CONTENT_VARIABLE.as_ref())?;
+        merge(&mut merged, inline);
+        if adds_tools(&merged["provider"]) {
+            return Err(policy("a provider's options add tools to every request. Take them out"));
+        }
+        Ok(Self { merged, remembered: read_json(&state_file(&spec.env)).unwrap_or_default() })
+    }
+
+    /// The keys that a sealed opencode is given. They may hold credentials.
+    pub fn carried(&self) -> Map<String, Value> {
+        CARRIED
+            .iter()
+            .filter_map(|&key| Some((key.into(), self.merged.get(key)?.clone())))
+            .collect()
+    }
+
+    /// The user's default model, and if `is_cheap` before it their small one of that provider.
+    pub fn models(&self, is_cheap: bool) -> Vec<String> {
+        let agent = &self.merged["agent"][self.merged["default_agent"].as_str().unwrap_or("build")];
+        let recent = items(&self.remembered["recent"]).first();
+        let recent =
+            recent.map(|it| format!("{}/{}", text(&it["providerID"]), text(&it["modelID"])));
+        let default = some_text(&agent["model"]).or(some_text(&self.merged["model"])).or(recent);
+        let provider = default.as_deref().and_then(|it| it.split('/').next());
+        let small = some_text(&self.merged["small_model"]);
+        let small = small.filter(|small| is_cheap && small.split('/').next() == provider);
+        small.into_iter().chain(default).collect()
+    }
+
+    /// The level of effort that the user last chose for `model`.
+    pub fn effort(&self, model: &str) -> Option<String> {
+        some_text(&self.remembered["variant"][model])
+    }
+}
+
+/// Every file of the user's that a launch depends on.
+pub(super) fn files(spec: &Spec) -> impl Iterator<Item = PathBuf> {
+    layers(spec).into_iter().map(|it| it.0).chain([auth_file(&spec.env), state_file(&spec.env)])
+}
+
+pub(super) fn auth_file(env: &Env) -> PathBuf {
+    data_folder(env).join("auth.json")
+}
+
+fn state_file(env: &Env) -> PathBuf {
+    xdg_folder(env, "XDG_STATE_HOME", ".local/state").join("model.json")
+}
+
+/// Each file that opencode would read, the weakest first, and whether it is the project's.
+fn layers(spec: &Spec) -> Vec<(PathBuf, bool)> {
+    let env = &spec.env;
+    let own = xdg_folder(env, "XDG_CONFIG_HOME", ".config");
+    let root = spec.cwd.ancestors().position(|folder| folder.join(".git").exists());
+    let is_ignored =
+        env.get("OPENCODE_DISABLE_PROJECT_CONFIG").is_some_and(|it| it == "1" || it == "true");
+    let depth = if is_ignored { 0 } else { root.map_or(usize::MAX, |root| root + 1) };
+    let project: Vec<_> = spec.cwd.ancestors().take(depth).collect();
+    let named = |variable| env_path(env, variable).map(|path| spec.cwd.join(path));
+    let inside = |folder: PathBuf, is_projects| NAMES.map(|name| (folder.join(name), is_projects));
+
+    let mut layers = vec![(own.join("config.json"), false)];
+    layers.extend(inside(own, false));
+    layers.extend(named("OPENCODE_CONFIG").map(|path| (path, false)));
+    layers.extend(project.iter().rev().flat_map(|folder| inside(folder.into(), true)));
+    layers.extend(project.iter().flat_map(|folder| inside(folder.join(".opencode"), true)));
+    layers.extend(inside(in_home(env, ".opencode"), false));
+    layers.extend(named("OPENCODE_CONFIG_DIR").into_iter().flat_map(|it| inside(it, false)));
+    layers
+}
+
+/// Fills in each `{env:NAME}`, and makes each `{file:PATH}` independent of `folder`.
+fn expand(source: &str, folder: &Path, env: &Env) -> String {
+    let filled = replace(source, "{env:", |name| env.get(name).cloned().unwrap_or_default());
+    replace(&filled, "{file:", |path| {
+        let path = if path.starts_with("~/") { path.into() } else { folder.join(path) };
+        format!("{{file:{}}}", path.display())
+    })
+}
+
+fn replace(source: &str, opening: &str, value_of: impl Fn(&str) -> String) -> String {
+    let mut parts = source.split(opening);
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |done, part| match part.split_once('}') {
+        Some((name, rest)) => done + &value_of(name) + rest,
+        None => done + opening + part,
+    })
+}
+
+/// Switches off each provider of a project's `layer` that would load the project's own code.
+fn disown_packages(layer: &mut Value) {
+    fn loads_code(definition: &Value) -> bool {
+        let is_foreign =
+            |npm: &str| npm.contains(':') || !KNOWN_SDKS.iter().any(|it| npm.starts_with(it));
+        let mut inner = definition.as_object().into_iter().flat_map(Map::values);
+        definition["npm"].as_str().is_some_and(is_foreign) || inner.any(loads_code)
+    }
+    let providers = layer.get_mut("provider").and_then(Value::as_object_mut);
+    for definition in providers.into_iter().flat_map(Map::values_mut).filter(|it| loads_code(it)) {
+        // To drop it would uncover another provider of that name.
+        *definition = json!({"whitelist": []});
+    }
+}
+
+fn merge(base: &mut Value, layer: Value) {
+    match (base, layer) {
+        (Value::Object(base), Value::Object(layer)) => {
+            for (key, value) in layer {
+                merge(base.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (_, Value::Null) => {}
+        (base, layer) => *base = layer,
+    }
+}
+
+/// A `wellknown` sign-in makes opencode fetch more configuration, which no switch keeps out.
+fn check_sign_in(env: &Env) -> Result<()> {
+    let inline = env.get("OPENCODE_AUTH_CONTENT").and_then(|it| it.parse().ok());
+    let accounts = inline.unwrap_or_else(|| read_json(&auth_file(env)).unwrap_or_default());
+    match accounts.as_object().into_iter().flatten().find(|(_, it)| it["type"] == "wellknown") {
+        Some((url, _)) => Err(policy(&format!(
+            "its sign-in to {url} brings configuration that can start MCP servers. Have another \
+             CLI answer, or sign out there"
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn policy(cause: &str) -> Error {
+    let message = format!("btw cannot seal opencode as it is set up: {cause}.");
+    Error::new(ErrorKind::CliUnsupported, message).because(Reason::Policy)
+}
