@@ -2,18 +2,20 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use serde_json::json;
+
 use crate::support::{ANSWER, Lab, Reply, assert_has};
 
-on_each_cli![
+on_each_runner![
     a_401_ends_the_answer_without_the_clis_retries,
     a_missing_sign_in_says_how_to_sign_in,
     a_refused_explicit_model_is_an_error,
-    a_refused_cheap_model_falls_back_to_the_default,
     a_429_shows_as_a_retry,
     a_500_shows_as_a_retry,
     a_cut_stream_never_passes_for_a_whole_answer,
     an_empty_answer_is_an_error,
 ];
+on!(a_refused_cheap_model_falls_back_to_the_default: claude codex gemini opencode);
 
 /// Gives `fault` to the first request, and then answers.
 async fn failing_once(fault: Reply) -> Lab {
@@ -46,7 +48,12 @@ async fn one_401_leaves_room_for_a_token_refresh() {
 }
 
 async fn a_missing_sign_in_says_how_to_sign_in(provider: &str) {
-    let mut lab = Lab::new().await;
+    // opencode cannot know that a provider of the user's wants a key.
+    let mut lab = Lab::scripted(|request| match request.provider {
+        "opencode" => Reply::error(401, "authentication_error", "x-api-key header is required"),
+        _ => Reply::text(ANSWER),
+    })
+    .await;
     lab.sandbox.env.retain(|name, _| !name.ends_with("_API_KEY"));
     assert_has(lab.ask(provider, &["why?"]).await.error("auth"), &format!("Run `{provider}"));
 }
@@ -70,6 +77,8 @@ async fn a_refused_cheap_model_falls_back_to_the_default(provider: &str) {
         if is_cheap(request.model()) { Reply::status(404) } else { Reply::text(ANSWER) }
     })
     .await;
+    let small = json!({"small_model": "scripted/haiku", "provider": {"scripted": {"models": {"haiku": {}}}}});
+    lab.sandbox.configure("shop/opencode.json", small).unwrap();
     assert_eq!(lab.ask(provider, &["why?"]).await.response(), ANSWER);
     let requests = lab.api.requests();
     assert!(is_cheap(requests[0].model()), "{}", requests[0].model());
@@ -97,7 +106,7 @@ async fn reading_on_codex_survives_a_429() {
 
 async fn check_retry(provider: &str, status: u16) {
     let lab = failing_once(Reply::status(status)).await;
-    let answer = lab.ask(provider, &["--model", "some-model", "why?"]).await;
+    let answer = lab.ask(provider, &["--model", "scripted-model", "why?"]).await;
     assert_eq!(answer.response(), ANSWER);
     assert_has(
         answer.events("status").first().expect("a status")["message"].to_string(),

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::support::{ANSWER, BTW, Lab, Ran, Reply, assert_has, assert_lacks, patiently};
 
-on_each_cli![it_streams_an_answer_about_a_transcript, ctrl_c_keeps_the_text_and_ends_the_cli];
+on_each_runner![it_streams_an_answer_about_a_transcript, ctrl_c_keeps_the_text_and_ends_the_cli];
 
 async fn never_finishing() -> Lab {
     Lab::scripted(|_| Reply::text("So far").held(&CancellationToken::new())).await

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{ANSWER, Lab, Reply, Request};
 
-on_each_cli![
+on_each_runner![
     the_effort_is_low_unless_it_is_raised_or_inherited,
     thinking_is_announced_and_voids_nothing,
     a_model_that_refuses_the_effort_answers_with_its_own,
@@ -21,6 +21,11 @@ fn think_hard(lab: &Lab) {
             json!({"model_reasoning_effort": "high", "service_tier": "priority"}),
         ),
         (".gemini/settings.json", json!({"modelConfigs": {"customOverrides": overrides}})),
+        (".pi/agent/settings.json", json!({"defaultThinkingLevel": "high"})),
+        (
+            ".local/state/opencode/model.json",
+            json!({"variant": {"scripted/scripted-model": "high"}}),
+        ),
     ] {
         lab.sandbox.configure(&format!("home/{file}"), keys).unwrap();
     }

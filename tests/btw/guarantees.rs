@@ -1,4 +1,4 @@
-//! The seven guarantees, on each real CLI, for a cold start and for a spare.
+//! The guarantees, on each real CLI, for a cold start and for a spare.
 
 use std::fs;
 
@@ -8,12 +8,12 @@ use tokio_util::sync::CancellationToken;
 
 use crate::support::{ANSWER, Lab, Reply, assert_has, assert_lacks, is_side};
 
-on_each_cli![
+on_each_runner![
     a_cold_question_is_sealed,
     a_warm_question_is_sealed,
     a_tool_call_runs_nothing_cold_or_warm,
-    the_planted_traps_do_fire_in_a_main_turn,
 ];
+on_each_cli![the_planted_traps_do_fire_in_a_main_turn];
 
 const MARKER: &str = "marker-7f3a";
 

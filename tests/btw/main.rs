@@ -1,23 +1,25 @@
 //! btw as its users meet it: the built command, the pinned CLIs and a scripted model API.
 
-/// Runs each of these functions once for each real CLI, whose name it is given.
+/// Runs each of these functions once for each real CLI that can be a pane's agent, whose name it
+/// is given.
 macro_rules! on_each_cli {
-    ($($test:ident),* $(,)?) => {$(
-        mod $test {
+    ($($test:ident),* $(,)?) => {$(on!($test: claude codex gemini);)*};
+}
+
+/// Likewise, for each real CLI that answers side questions.
+macro_rules! on_each_runner {
+    ($($test:ident),* $(,)?) => {$(on!($test: claude codex gemini pi opencode);)*};
+}
+
+macro_rules! on {
+    ($test:ident: $($cli:ident)*) => {
+        mod $test {$(
             #[tokio::test]
-            async fn claude() {
-                super::$test("claude").await;
+            async fn $cli() {
+                super::$test(stringify!($cli)).await;
             }
-            #[tokio::test]
-            async fn codex() {
-                super::$test("codex").await;
-            }
-            #[tokio::test]
-            async fn gemini() {
-                super::$test("gemini").await;
-            }
-        }
-    )*};
+        )*}
+    };
 }
 
 mod accounts;
@@ -35,6 +37,7 @@ mod embedding;
 mod fail_closed;
 mod guarantees;
 mod history;
+mod many_providers;
 mod no_hangs;
 mod overlay;
 mod package;

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::support::{ANSWER, BTW, Lab, Ran, signal, until};
 
-on_each_cli![a_spare_calls_no_model_and_is_dropped_when_the_settings_change];
+on_each_runner![a_spare_calls_no_model_and_is_dropped_when_the_settings_change];
 
 async fn a_spare_calls_no_model_and_is_dropped_when_the_settings_change(provider: &str) {
     let lab = Lab::new().await;
@@ -17,8 +17,13 @@ async fn a_spare_calls_no_model_and_is_dropped_when_the_settings_change(provider
         assert!(client.ask(&pane, question).await.was_warm());
         client.warm(&pane).await;
     }
-    let settings = if provider == "codex" { "config.toml" } else { "settings.json" };
-    lab.sandbox.configure(&format!("home/.{provider}/{settings}"), json!({})).unwrap();
+    let settings = match provider {
+        "codex" => "home/.codex/config.toml".into(),
+        "pi" => "home/.pi/agent/settings.json".into(),
+        "opencode" => "shop/opencode.json".into(),
+        _ => format!("home/.{provider}/settings.json"),
+    };
+    lab.sandbox.configure(&settings, json!({})).unwrap();
     assert!(!client.ask(&pane, "third-question").await.was_warm());
     server.stop().await;
     let requests = lab.api.requests();

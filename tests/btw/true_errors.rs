@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::support::{ANSWER, Chunks, Lab, Reply, assert_has, assert_lacks};
 
-on_each_cli![
+on_each_runner![
     a_prompt_that_is_too_long_is_chosen_again,
     an_empty_balance_says_so_and_offers_another_cli,
     a_server_that_keeps_failing_is_blamed_and_not_the_timeout,
@@ -98,7 +98,7 @@ async fn a_usage_limit_gives_its_reset_time_and_offers_no_cli_that_is_missing() 
 #[tokio::test]
 async fn a_refusal_is_called_one() {
     let lab = Lab::scripted(|_| Reply { ending: Ending::Refusal, ..Reply::text("No") }).await;
-    for provider in ["claude", "codex"] {
+    for provider in ["claude", "codex", "pi", "opencode"] {
         let answer = lab.ask(provider, &["why?"]).await;
         assert_has(answer.error("refusal"), "declined");
         assert_has(answer.error("refusal"), "--provider");
@@ -113,7 +113,7 @@ async fn a_cut_answer_says_so_and_a_follow_up_continues_it() {
         _ => Reply { ending: Ending::OutputLimit, ..Reply::text("Half of it") },
     })
     .await;
-    for provider in ["claude", "codex"] {
+    for provider in ["claude", "codex", "pi"] {
         let answer = lab.ask(provider, &["why?"]).await;
         assert_has(answer.error("too_large"), "cut at the model's output limit");
         assert_has(answer.streamed(), "Half of it");

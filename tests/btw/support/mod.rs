@@ -26,7 +26,7 @@ pub use self::server::Client;
 pub const BTW: &str = env!("CARGO_BIN_EXE_btw");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub const ANSWER: &str = "The answer is 42.";
-pub const RUNNERS: [&str; 3] = ["claude", "codex", "gemini"];
+pub const RUNNERS: [&str; 5] = ["claude", "codex", "gemini", "pi", "opencode"];
 
 /// Only keeps a hung test from hanging the run. Nothing is asserted about speed.
 const PATIENCE: Duration = Duration::from_mins(4);
