@@ -19,7 +19,9 @@ pub const SETTLE: Duration = Duration::from_secs(1);
 
 const CODEX_FEATURES_OFF: &str = "shell_tool unified_exec view_image multi_agent goals apps plugins \
     browser_use computer_use image_generation sleep_tool tool_suggest";
-const TEXT_MARKS: [&str; 5] = [
+const OPENCODE_DENY_ALL: (&str, &str) = ("OPENCODE_PERMISSION", r#"{"*": "deny"}"#);
+const TEXT_MARKS: [&str; 6] = [
+    "{\"type\":\"text\",\"timestamp\"",
     "text_delta",
     "\"agent_message\"",
     "agentMessage/delta",
@@ -92,13 +94,15 @@ pub async fn plain(lab: &Lab, provider: &str) -> Duration {
             &[],
         ),
         "codex" => ("exec --json --ephemeral --skip-git-repo-check --sandbox read-only", &["-"]),
+        "pi" => ("--mode json --no-tools", &[]),
+        "opencode" => ("run --format json --title question", &[]),
         _ => (
             "--output-format stream-json --approval-mode default",
             &["--policy", &policy, "-p", ""],
         ),
     };
     let asked = Instant::now();
-    let mut cli = Cli::start(lab, provider, flags, more, &[]);
+    let mut cli = Cli::start(lab, provider, flags, more, &[OPENCODE_DENY_ALL]);
     cli.send(QUESTION).await;
     drop(cli.child.stdin.take());
     cli.first_text(asked).await
@@ -108,6 +112,8 @@ pub async fn floor(lab: &Lab, provider: &str) -> Duration {
     let (mut cli, prompt) = match provider {
         "claude" => waiting_claude(lab),
         "codex" => waiting_codex(lab).await,
+        "pi" => waiting_pi(lab).await,
+        "opencode" => waiting_opencode(lab).await,
         _ => waiting_gemini(lab).await,
     };
     tokio::time::sleep(SETTLE).await;
@@ -161,7 +167,26 @@ async fn waiting_gemini(lab: &Lab) -> (Cli, Value) {
     let system = lab.write("system.md", "Answer briefly.");
     let env = [("GEMINI_CLI_NO_RELAUNCH", "true"), ("GEMINI_SYSTEM_MD", &system)];
     let flags = "--acp -m flash-lite -e none --allowed-mcp-server-names none";
-    let mut cli = Cli::start(lab, "gemini", flags, &["--policy", &deny_all()], &env);
+    in_acp_session(lab, Cli::start(lab, "gemini", flags, &["--policy", &deny_all()], &env)).await
+}
+
+async fn waiting_pi(lab: &Lab) -> (Cli, Value) {
+    let flags = "--mode rpc --no-session --no-tools --no-extensions --no-skills --no-context-files";
+    let mut cli = Cli::start(lab, "pi", flags, &["--system-prompt", "Answer briefly."], &[]);
+    cli.send(json!({"type": "get_state"})).await;
+    cli.until(|line| line.contains("get_state")).await;
+    (cli, json!({"type": "prompt", "message": QUESTION}))
+}
+
+async fn waiting_opencode(lab: &Lab) -> (Cli, Value) {
+    let agents = json!({"build": {"prompt": "Answer briefly."}, "title": {"disable": true}});
+    let config = json!({"snapshot": false, "agent": agents}).to_string();
+    let env =
+        [OPENCODE_DENY_ALL, ("OPENCODE_DB", ":memory:"), ("OPENCODE_CONFIG_CONTENT", &config)];
+    in_acp_session(lab, Cli::start(lab, "opencode", "acp --pure", &[], &env)).await
+}
+
+async fn in_acp_session(lab: &Lab, mut cli: Cli) -> (Cli, Value) {
     cli.call("initialize", json!({"protocolVersion": 1, "clientCapabilities": {}})).await;
     let session =
         cli.call("session/new", json!({"cwd": lab.sandbox.project, "mcpServers": []})).await;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::baseline::{self, QUESTION, SETTLE};
 use crate::percentile;
-use crate::support::{Client, Lab};
+use crate::support::{Client, Lab, RUNNERS};
 
 const ROUNDS: usize = 15;
 /// The plain way sees its CLI's output only at its next poll.
@@ -14,7 +14,7 @@ const POLL_MS: u32 = 120;
 
 pub async fn run(providers: &[&str]) {
     println!("median ms of {ROUNDS} (lowest to highest)");
-    for provider in if providers.is_empty() { &["claude", "codex", "gemini"] } else { providers } {
+    for provider in if providers.is_empty() { &RUNNERS } else { providers } {
         measure(provider).await;
     }
 }
@@ -56,9 +56,9 @@ async fn measure(provider: &str) {
     ];
     for (way, times) in ways {
         let [low, median, high] = [0, 50, 100].map(|percent| percentile(times, percent));
-        println!("{provider:7}{way:19}{median:7.1}  ({low:.1} to {high:.1})");
+        println!("{provider:9}{way:19}{median:7.1}  ({low:.1} to {high:.1})");
     }
-    println!("{provider:7}request bytes: {} (plain: {plain_bytes})", request_bytes(&served));
+    println!("{provider:9}request bytes: {} (plain: {plain_bytes})", request_bytes(&served));
     server.stop().await;
 }
 

@@ -16,6 +16,11 @@ pub(crate) trait Driver: Send {
     /// Has an idle CLI do ahead of time what it would do on the prompt. Calls no model.
     fn warm_up(&mut self, _out: &mut Effects) {}
 
+    /// Whether the warm-up has a step left that waits for a frame.
+    fn is_warming_up(&self) -> bool {
+        false
+    }
+
     /// Takes one line of the CLI's standard output. Unknown frames are ignored.
     fn frame(&mut self, frame: &Value, out: &mut Effects);
 

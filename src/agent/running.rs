@@ -95,8 +95,13 @@ impl Agent {
         }
     }
 
-    pub fn warm_up(&mut self) {
+    /// Safe to cancel: the next turn then sees the warm-up through.
+    pub async fn warm_up(&mut self) -> Result<()> {
         self.drive(|driver, out| driver.warm_up(out));
+        while self.driver.is_warming_up() {
+            self.listen().await?;
+        }
+        Ok(())
     }
 
     pub fn prompt(&mut self, context: &str, text: &str) {
@@ -122,34 +127,38 @@ impl Agent {
             if let Some(signal) = self.effects.signals.pop_front() {
                 return self.refine(signal);
             }
-            match self.process.output.next().await {
-                Some(Output::Stdout(line)) => {
-                    let Some(left) = self.output_left.checked_sub(line.len() as u64 + 1) else {
-                        return Signal::Failed(Launch::too_much_output().into());
-                    };
-                    self.output_left = left;
-                    // CLIs and their wrappers also print lines that are not JSON.
-                    if line.trim_start().starts_with('{')
-                        && let Ok(frame) = line.parse::<Value>()
-                    {
-                        self.drive(|driver, out| driver.frame(&frame, out));
-                    } else {
-                        self.drive(|driver, out| driver.diagnostic(&line, out));
-                    }
-                }
-                Some(Output::Stderr(line)) => {
-                    self.drive(|driver, out| driver.diagnostic(&line, out));
-                    let tail = &mut self.stderr_tail;
-                    tail.extend([&line, "\n"]);
-                    tail.drain(
-                        ..tail.ceil_char_boundary(tail.len().saturating_sub(STDERR_TAIL_BYTES)),
-                    );
-                }
-                Some(Output::Lost(error)) => return Signal::Failed(error.into()),
-                Some(Output::Exited(how)) => return Signal::Failed(self.exited(&how).into()),
-                None => return Signal::Failed(self.exited("its output closed").into()),
+            if let Err(error) = self.listen().await {
+                return Signal::Failed(error.into());
             }
         }
+    }
+
+    /// Gives the driver the CLI's next line. Safe to cancel.
+    async fn listen(&mut self) -> Result<()> {
+        match self.process.output.next().await {
+            Some(Output::Stdout(line)) => {
+                let left = self.output_left.checked_sub(line.len() as u64 + 1);
+                self.output_left = left.ok_or_else(Launch::too_much_output)?;
+                // CLIs and their wrappers also print lines that are not JSON.
+                if line.trim_start().starts_with('{')
+                    && let Ok(frame) = line.parse::<Value>()
+                {
+                    self.drive(|driver, out| driver.frame(&frame, out));
+                } else {
+                    self.drive(|driver, out| driver.diagnostic(&line, out));
+                }
+            }
+            Some(Output::Stderr(line)) => {
+                self.drive(|driver, out| driver.diagnostic(&line, out));
+                let tail = &mut self.stderr_tail;
+                tail.extend([&line, "\n"]);
+                tail.drain(..tail.ceil_char_boundary(tail.len().saturating_sub(STDERR_TAIL_BYTES)));
+            }
+            Some(Output::Lost(error)) => return Err(error),
+            Some(Output::Exited(how)) => return Err(self.exited(&how)),
+            None => return Err(self.exited("its output closed")),
+        }
+        Ok(())
     }
 
     fn drive(&mut self, step: impl FnOnce(&mut dyn Driver, &mut Effects)) {

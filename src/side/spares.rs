@@ -134,8 +134,7 @@ async fn wait<H: Host>(
     // The question that would have used it meets the same failure, and reports it.
     let Ok(mut spare) = throwaways.start(spec).await else { return };
     let handshake = async {
-        if spare.agent.ready().await.is_ok() {
-            spare.agent.warm_up();
+        if spare.agent.ready().await.is_ok() && spare.agent.warm_up().await.is_ok() {
             // Its output is not followed from here on, so an idle spare never wakes btw.
             std::future::pending::<()>().await;
         }

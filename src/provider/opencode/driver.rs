@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::NAME;
+use super::rehearsal::{self, Rehearsal};
 use crate::agent::driver::{Driver, Effects, Failure, Remedy, Signal, worded_error};
 use crate::json::{items, some_text, text};
 use crate::provider::acp::{Client, Session, choices};
@@ -18,12 +19,15 @@ const PASSING: [&str; 6] = ["429", "500", "503", "rate limit", "overloaded", "to
 const MAX_FRUITLESS: usize = 3;
 
 pub(super) fn open(session: Session, target: Target) -> Box<dyn Driver> {
+    let (cwd, rehearsal) = (session.cwd.display().to_string(), Rehearsal::default());
     let client = Client::new(session);
-    Box::new(Sealed { client, target, model: None, turn: Turn::default() })
+    Box::new(Sealed { client, cwd, rehearsal, target, model: None, turn: Turn::default() })
 }
 
 struct Sealed {
     client: Client,
+    cwd: String,
+    rehearsal: Rehearsal,
     target: Target,
     /// The model that it has confirmed.
     model: Option<String>,
@@ -42,8 +46,8 @@ struct Turn {
 
 impl Sealed {
     /// Checks the agent and the model of a session that has just opened.
-    fn confirm(&mut self, options: &Value, out: &mut Effects) -> Option<()> {
-        let option = |id: &str| items(options).iter().find(|it| it["id"] == id);
+    fn confirm(&mut self, opened: &Value, out: &mut Effects) -> Option<()> {
+        let option = |id| option(opened, id);
         if option("mode").is_none_or(|mode| mode["currentValue"] != AGENT) {
             out.fail(ErrorKind::CliUnsupported, "it did not confirm the agent without tools");
             return None;
@@ -73,10 +77,20 @@ impl Driver for Sealed {
         self.client.open(out);
     }
 
+    fn warm_up(&mut self, out: &mut Effects) {
+        self.rehearsal.begin(&self.cwd, out);
+    }
+
+    fn is_warming_up(&self) -> bool {
+        self.rehearsal.is_preparing
+    }
+
     fn frame(&mut self, frame: &Value, out: &mut Effects) {
+        if self.rehearsal.takes(frame, out) {
+            return;
+        }
         let result = &frame["result"];
-        if result["sessionId"].is_string() && self.confirm(&result["configOptions"], out).is_none()
-        {
+        if result["sessionId"].is_string() && self.confirm(result, out).is_none() {
             return;
         }
         let was_in_turn = self.client.is_in_turn();
@@ -107,7 +121,7 @@ impl Driver for Sealed {
     }
 
     fn diagnostic(&mut self, line: &str, out: &mut Effects) {
-        if !self.client.is_in_turn() {
+        if !self.client.is_in_turn() || line.contains(rehearsal::NAME) {
             return;
         }
         let is_retry = if let Some(said) = stream_error(line) {
@@ -145,6 +159,11 @@ impl Driver for Sealed {
     fn permit(&mut self, reply_to: &Value, allow: bool, out: &mut Effects) {
         self.client.permit(reply_to, allow, out);
     }
+}
+
+/// The config option `id` in the `result` of a call.
+pub(super) fn option<'a>(result: &'a Value, id: &str) -> Option<&'a Value> {
+    items(&result["configOptions"]).iter().find(|option| option["id"] == id)
 }
 
 /// After a cut stream opencode asks again and again, with the half of an answer left in. Whether

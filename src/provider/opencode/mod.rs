@@ -2,6 +2,7 @@
 
 mod driver;
 mod probe;
+mod rehearsal;
 mod runner;
 mod settings;
 

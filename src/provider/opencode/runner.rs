@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::driver::{self, AGENT};
 use super::settings::{self, CONTENT_VARIABLE, Settings};
-use super::{ACCOUNT_VARIABLE, NAME, Opencode};
+use super::{ACCOUNT_VARIABLE, NAME, Opencode, rehearsal};
 use crate::agent::driver::Driver;
 use crate::agent::{Access, Facts, Folders, Launch, Model, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
@@ -93,6 +93,10 @@ impl Runner for Opencode {
             .chain(target.name().map(|it| ("model".into(), it.into())))
         {
             config[key] = value;
+        }
+        // With no model named, opencode might take the rehearsal's for its default.
+        if target.name().is_some() {
+            rehearsal::provide(&mut config);
         }
         // In memory only, since it may hold keys.
         launch.env.insert(CONTENT_VARIABLE.into(), config.to_string());
