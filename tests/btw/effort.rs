@@ -1,7 +1,9 @@
 //! A side question thinks briefly, whatever the user's CLI is set to.
 
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
+use crate::support::terminal::Terminal;
 use crate::support::{ANSWER, Lab, Reply, Request};
 
 on_each_runner![
@@ -99,4 +101,20 @@ async fn a_model_that_refuses_the_effort_answers_with_its_own(provider: &str) {
     .await;
     think_hard(&lab);
     assert_eq!(lab.ask(provider, &["why?"]).await.response(), ANSWER);
+}
+
+/// A thought that never ends.
+pub fn pondering() -> Reply {
+    Reply { reasoning: Some("Hm.".into()), ..Reply::default() }.held(&CancellationToken::new())
+}
+
+#[tokio::test]
+async fn the_spinner_and_the_overlay_say_that_the_model_is_thinking() {
+    let lab = Lab::scripted(|_| pondering()).await;
+    let mut one_shot = Terminal::open(&lab, &["--no-context", "why?"]);
+    one_shot.shows("thinking").await;
+    let mut overlay = Terminal::on_a_conversation(&lab).await;
+    overlay.press("why?\r", "Thinking").await;
+    one_shot.child.kill().unwrap();
+    overlay.child.kill().unwrap();
 }

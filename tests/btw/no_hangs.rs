@@ -10,7 +10,8 @@ use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::UnixStream;
 
-use crate::support::{BTW, Lab, Ran, assert_has, assert_lacks, patiently, signal};
+use crate::support::terminal::Terminal;
+use crate::support::{BTW, Lab, Ran, Reply, assert_has, assert_lacks, patiently, signal};
 
 async fn quick() -> Lab {
     let lab = Lab::new().await;
@@ -108,4 +109,23 @@ async fn a_server_under_nohup_survives_a_hang_up() {
     signal(server.id().unwrap(), Signal::HUP);
     assert_eq!(lab.ask("claude", &["why?"]).await.response(), "a");
     assert_has(lab.btw(&["page"]).await.ok(), "http://");
+}
+
+#[tokio::test]
+async fn a_bidi_override_is_neutralised_however_it_is_written_and_shown() {
+    const TEXT: &str = "a\u{202e}b &#x202e;c `d\u{2066}` <b>&#x202d;</b> end";
+    let is_clean = |shown: &str| !shown.contains(['\u{202e}', '\u{202d}', '\u{2066}']);
+    let lab = Lab::scripted(|_| Reply::text(TEXT)).await;
+    lab.configure(json!({"spares": 0}));
+    assert!(is_clean(&lab.btw(&["--no-context", "why?"]).await.ok()));
+    let one_shot = Terminal::open(&lab, &["--no-context", "why?"]);
+    one_shot.shows("100 in").await;
+    let mut overlay = Terminal::on_a_conversation(&lab).await;
+    overlay.press("why?\r", "✓").await;
+    assert!(is_clean(&one_shot.raw()) && is_clean(&overlay.raw()));
+    overlay.child.kill().unwrap();
+    let server = lab.serve().await;
+    let html = server.client().await.call("rendermarkdown", json!({"text": TEXT})).await;
+    assert!(html.as_str().is_some_and(is_clean), "{html}");
+    server.stop().await;
 }

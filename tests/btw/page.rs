@@ -6,6 +6,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use crate::consent::{edit_then_command, multiple_choice};
+use crate::effort::pondering;
 use crate::support::{
     ANSWER, BTW, Lab, ROOT, Ran, Reply, Request, assert_has, assert_lacks, is_side, until,
 };
@@ -47,6 +48,7 @@ impl Model {
             true if says("the steps") || says("go on") => {
                 Reply::text(&format!("Step {}.", self.steps.fetch_add(1, Ordering::Relaxed) + 1))
             }
+            true if says("ponder") => pondering(),
             true if says("hostile") => Reply::text(HOSTILE),
             true if says("held") => Reply::text("Half of it").held(&self.release),
             true if says("long") => Reply::text(&rows().join("\n\n")),

@@ -65,6 +65,9 @@ await browse(async (page, { overlay, press, phase, ask, clipboard }) => {
 
   await overlay.getByLabel("Model").fill("my-model");
   await overlay.getByLabel("Ask a side question").focus();
+  await ask("ponder it", "Thinking");
+  await page.keyboard.press("Escape");
+  await phase("Cancelled");
   await ask("endless, on another model", "Answering");
   await picture(page, "streaming");
   await page.keyboard.press("Escape");
