@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { assertInView, browse, enter, picture, provider, server } from "./browser.mjs";
+import { assertInView, browse, enter, picture, server } from "./browser.mjs";
 
 await browse(async (page, { chat, overlay, side, composer, press, ask, choose, clipboard, newPane }) => {
   const followUp = side.getByLabel("Ask a follow-up");
@@ -36,7 +36,7 @@ await browse(async (page, { chat, overlay, side, composer, press, ask, choose, c
 
   await followUp.fill("vandalise it");
   await followUp.press("Enter");
-  if (provider === "claude") await side.locator("summary", { hasText: /^(Blocked|Failed): .*vandalised/ }).waitFor();
+  await side.locator("summary", { hasText: /^(Blocked|Failed): .*(vandalised|Gemini does not name)/ }).waitFor();
   await side.getByText("Idle").waitFor();
   await picture(page, "blocked");
   await followUp.press("Escape");

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
+use super::blocked::Blocked;
 use super::handshake::{Handshake, Wanted};
 use super::preview;
 use crate::agent::driver::{
@@ -29,6 +30,7 @@ struct Turn {
     /// Messages whose text came as deltas, and will come again whole.
     streamed: HashSet<String>,
     tokens: Tokens,
+    blocked: Blocked,
     /// The file changes that have not ended, by item.
     changes: HashMap<String, Preview>,
 }
@@ -157,6 +159,10 @@ impl Driver for AppServer {
                 out.signal(Signal::Permission { request, reply_to: id.clone() });
             }
         }
+    }
+
+    fn diagnostic(&mut self, line: &str, out: &mut Effects) {
+        self.turn.blocked.read(line, out);
     }
 
     fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {

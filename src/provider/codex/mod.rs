@@ -1,5 +1,6 @@
 //! Codex.
 
+mod blocked;
 mod catalog;
 mod driver;
 mod features;

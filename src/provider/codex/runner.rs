@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::catalog::Catalog;
 use super::handshake::{OWN_PROFILE, Wanted};
 use super::settings::Settings;
-use super::{ACCOUNT_VARIABLE, Codex, NAME, account_folder, driver, settings};
+use super::{ACCOUNT_VARIABLE, Codex, NAME, account_folder, blocked, driver, settings};
 use crate::agent::driver::Driver;
 use crate::agent::{Access, Facts, Folders, Launch, McpServer, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
@@ -84,6 +84,9 @@ impl Runner for Codex {
             os::private_folder(&folders.secrets())?;
             let catalog = Catalog::load(spec, folders, launch)?;
             launch.arg(["-c", &catalog.features_off, "-c", "notify=[]"]);
+            if spec.access == Access::ReadOnly {
+                blocked::ask_for_log(launch);
+            }
             (sealed_thread(spec.access, &settings, &catalog, folders), Some(catalog))
         };
         if !spec.mcp_servers.is_empty() {

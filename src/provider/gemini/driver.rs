@@ -2,20 +2,46 @@
 
 use serde_json::Value;
 
+use crate::agent::Access;
 use crate::agent::driver::{Driver, Effects, Signal, api_error};
+use crate::event::new_id;
+use crate::json::text;
 use crate::provider::acp::{Client, Session};
 use crate::{Error, ErrorKind};
 
 const CUT: &str = "the stream was cut";
 
 pub(super) fn open(session: Session) -> Box<dyn Driver> {
-    Box::new(Quirks { client: Client::new(session), is_retry: false })
+    let reads_only = session.access == Access::ReadOnly;
+    let client = Client::new(session);
+    Box::new(Quirks { client, reads_only, is_retry: false, is_between_replies: false })
 }
 
 struct Quirks {
     client: Client,
     /// The reply has been started again after a cut stream, and has not been seen to end.
     is_retry: bool,
+    reads_only: bool,
+    /// The model has ended a reply, and no call has been reported since.
+    is_between_replies: bool,
+}
+
+impl Quirks {
+    /// Gemini does not report a call that its policy blocks. It shows only in that the model,
+    /// which goes on only after a call, goes on.
+    fn notice_blocked_call(&mut self, update: &Value, out: &mut Effects) {
+        let kind = text(&update["sessionUpdate"]);
+        let was_between = std::mem::replace(&mut self.is_between_replies, kind == "usage_update");
+        if was_between && self.reads_only && kind.ends_with("_chunk") && update["_meta"].is_null() {
+            let id = new_id();
+            out.tool_use(&id, "a call that Gemini does not name", Value::Null);
+            out.tool_result(
+                &id,
+                "It is not allowed here, or its arguments were wrong.".into(),
+                true,
+            );
+        }
+    }
 }
 
 impl Driver for Quirks {
@@ -25,6 +51,7 @@ impl Driver for Quirks {
 
     fn frame(&mut self, frame: &Value, out: &mut Effects) {
         let update = &frame["params"]["update"];
+        self.notice_blocked_call(update, out);
         if update["_meta"]["reset"] == true && self.client.is_in_turn() {
             self.is_retry = true;
             out.signal(Signal::Retrying(api_error(None, CUT)));

@@ -1,0 +1,42 @@
+//! Commands that Codex's sandbox blocked. Its protocol leaves them out, so its log has to tell.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use crate::agent::Launch;
+use crate::agent::driver::Effects;
+use crate::json::text;
+
+/// Has Codex log the events about tool calls, as JSON on standard error.
+pub(super) fn ask_for_log(launch: &mut Launch) {
+    launch.set("RUST_LOG", "error,codex_otel.log_only[{call_id}]=info");
+    launch.set("LOG_FORMAT", "json");
+}
+
+#[derive(Default)]
+pub(super) struct Blocked {
+    /// Those whose command and output have not been logged yet.
+    calls: HashSet<String>,
+}
+
+impl Blocked {
+    pub fn read(&mut self, line: &str, out: &mut Effects) {
+        let event = line.parse::<Value>().unwrap_or_default();
+        let event = &event["fields"];
+        let id = text(&event["call_id"]);
+        match text(&event["event.name"]) {
+            "codex.sandbox_outcome" if event["outcome"] == "denied" => {
+                self.calls.insert(id.into());
+            }
+            "codex.tool_result" if self.calls.remove(id) => {
+                let arguments = text(&event["arguments"]).parse::<Value>().unwrap_or_default();
+                out.tool_use(id, "shell", json!({"command": arguments["cmd"]}));
+                let output = text(&event["output"]);
+                let printed = output.split_once("Output:\n").map_or(output, |(_, printed)| printed);
+                out.tool_result(id, format!("The sandbox blocked it.\n{printed}"), true);
+            }
+            _ => {}
+        }
+    }
+}
