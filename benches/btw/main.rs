@@ -3,6 +3,7 @@
 #![allow(clippy::print_stdout)]
 
 mod baseline;
+mod bounds;
 mod context;
 mod latency;
 mod load;
@@ -25,14 +26,16 @@ fn main() {
             [] => {
                 latency::run(&[]).await;
                 load::run().await;
+                bounds::run().await;
                 context::run().await;
             }
             ["latency", ref providers @ ..] => latency::run(providers).await,
             ["load"] => load::run().await,
+            ["bounds"] => bounds::run().await,
             ["context"] => context::run().await,
             ["recall", file] => recall::run(file).await,
             _ => panic!(
-                "usage: scripts/bench [latency [PROVIDER]... | load | context | recall FILE]"
+                "usage: scripts/bench [latency [PROVIDER]... | load | bounds | context | recall FILE]"
             ),
         }
     });

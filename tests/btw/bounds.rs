@@ -4,22 +4,10 @@ use serde_json::{Value, json};
 
 use crate::support::{Acp, Lab, ROOT, assert_has};
 
-/// An agent that makes `calls` tool calls of 500 kB in each turn.
-fn busy_claude(lab: &Lab, calls: usize) {
-    let block = json!({"type": "tool_use", "id": "t", "name": "Big", "input": {"text": "x".repeat(500_000)}});
-    let frame = json!({"type": "assistant", "message": {"content": [block]}});
-    let frame = lab.write("frame", &format!("{frame}\n"));
-    lab.configure(json!({"spares": 0}));
-    lab.fake_claude(&format!(
-        r#"read -r _; echo '{{"type":"control_response","response":{{"request_id":"initialize"}}}}'
-        while read -r _; do for _ in $(seq {calls}); do cat {frame}; done; finish; done"#
-    ));
-}
-
 #[tokio::test]
 async fn large_tool_calls_count_toward_the_limits_and_come_in_pages() {
     let lab = Lab::new().await;
-    busy_claude(&lab, 20);
+    lab.busy_claude(20, 500_000);
     let server = lab.serve().await;
     let mut client = server.client().await;
     let pane = client.pane(lab.meta("claude", &[])).await;

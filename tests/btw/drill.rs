@@ -82,10 +82,9 @@ async fn a_killed_server_loses_no_transcript_and_its_callers_get_a_last_chunk() 
 
     let server = lab.serve().await;
     let mut client = server.client().await;
-    assert_eq!(client.transcript(&pane).await, before);
-    client.call("eventsub", json!({"event": "agent_event", "allscopes": true})).await;
-    client.input(&pane, "Go on.").await;
-    assert_eq!(client.until(&pane, "error").await["kind"], "crashed");
+    let mut after = client.transcript(&pane).await;
+    let end = after.as_array_mut().unwrap().pop().unwrap();
+    assert_eq!((after, &end["event"]["kind"]), (before, &json!("crashed")));
     server.stop().await;
     lab.assert_nothing_is_left().await;
 }

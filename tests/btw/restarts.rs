@@ -28,7 +28,9 @@ async fn a_server_takes_its_last_port_and_is_found_after_a_second_has_gone() {
 #[tokio::test]
 async fn the_data_of_the_first_release_opens_whole() {
     let lab = Lab::new().await;
-    lab.write("btw/config.toml", "history_days = 100000\nspares = 0\n");
+    let config =
+        std::fs::read_to_string(format!("{ROOT}/tests/fixtures/release-0.1.0.toml")).unwrap();
+    let config_path = lab.write("btw/config.toml", &config);
     let dump = std::fs::read_to_string(format!("{ROOT}/tests/fixtures/release-0.1.0.sql")).unwrap();
     lab.database().execute_batch(&dump.replace("/PROJECT", &lab.path("shop"))).unwrap();
 
@@ -74,5 +76,12 @@ async fn the_data_of_the_first_release_opens_whole() {
     let requests = lab.api.requests();
     assert_has(requests[0].latest(), "Go on.");
     assert_has(requests[0].text(), "Built.");
+
+    let earlier = client.call("sidethread", json!({"block_id": pane})).await[0]["requestId"].take();
+    client.ask_with(json!({"block_id": pane, "question": "and so?", "after": earlier})).await;
+    let follow_up = lab.api.request_with("and so?").await;
+    assert_has(follow_up.text(), "why?");
+    assert_eq!(follow_up.model(), "my-model");
+    assert_eq!(std::fs::read_to_string(config_path).unwrap(), config);
     server.stop().await;
 }

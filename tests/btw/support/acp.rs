@@ -5,8 +5,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader
 use tokio::net::UnixStream;
 use tokio::process::Child;
 
-use super::server::Server;
-use super::{BTW, Client, Lab, patiently};
+use super::{BTW, Client, Lab, Server, patiently};
 
 enum Transport {
     Bytes(Lines<BufReader<Box<dyn AsyncRead + Unpin>>>, Box<dyn AsyncWrite + Unpin>),

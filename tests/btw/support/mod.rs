@@ -21,7 +21,7 @@ use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
 
 pub use self::acp::Acp;
-pub use self::server::Client;
+pub use self::server::{Client, Server};
 
 pub const BTW: &str = env!("CARGO_BIN_EXE_btw");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -136,13 +136,30 @@ impl Lab {
     pub fn fake_claude(&self, body: &str) {
         let prelude = r#"
 [ "$1" = --version ] && exec echo 2.1.358
-echo '{"type":"system","subtype":"init","tools":[],"mcp_servers":[]}'
+init() { echo '{"type":"system","subtype":"init","tools":[],"mcp_servers":[]}'; }
+case $* in *--safe-mode*) init;; esac
 say() { printf '{"type":"stream_event","event":{"delta":{"text":"%s"}}}\n' "$1"; }
 finish() { echo '{"type":"result","subtype":"success"}'; }
 prompt() { while read -r line; do case $line in *'Side question'*) return;; esac; done; exit; }"#;
         self.configure(
             json!({"cli": {"claude": self.script("fake-claude", &format!("{prelude}\n{body}"))}}),
         );
+    }
+
+    /// A Claude that makes `calls` tool calls of this size in each turn, and answers side questions.
+    pub fn busy_claude(&self, calls: usize, bytes: usize) {
+        let text = "a line of the file\n".repeat(bytes / 20);
+        let block = json!({"type": "tool_use", "id": "t", "name": "Big", "input": {"text": text}});
+        let frame = json!({"type": "assistant", "message": {"content": [block]}});
+        let frame = self.write("frame", &format!("{frame}\n"));
+        self.configure(json!({"spares": 0}));
+        self.fake_claude(&format!(
+            r#"case $* in *--safe-mode*) prompt; say Because.; finish; exit;; esac
+            read -r _; echo '{{"type":"control_response","response":{{"request_id":"initialize"}}}}'
+            while read -r _; do
+                init; n=0; while [ $((n += 1)) -le {calls} ]; do cat {frame}; done; finish
+            done"#
+        ));
     }
 
     pub fn command(&self, program: &str, args: &[&str]) -> Command {
