@@ -1,0 +1,156 @@
+//! The parts of a conversation, in terms that are the same for every provider.
+
+use serde::Serialize;
+
+use super::clean;
+
+/// One message, or one tool call with its result.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Entry {
+    /// Counts from 1, and stays the same as the conversation grows. Some numbers go unused.
+    pub number: u32,
+    /// In milliseconds since the Unix epoch, where that was recorded.
+    pub at_ms: Option<u64>,
+    pub kind: Kind,
+    pub text: String,
+    pub result: Option<CallResult>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only readers make some of these"))]
+pub(crate) enum Kind {
+    User,
+    /// What the user typed during a turn, and the agent has been given.
+    Interjection,
+    /// What the user typed, and the agent has not been given yet.
+    Queued,
+    Agent,
+    Reasoning,
+    Call(Action),
+    /// What a compaction left of the turns before it.
+    Summary,
+    /// What a background agent or command reported.
+    Report,
+    /// The latest steps of a subagent that has not finished.
+    Subagent,
+    /// Something that happened, such as an interrupt.
+    Notice,
+    /// The error that ended a turn.
+    Failure,
+    /// Text of unknown structure, such as a snapshot of a pane.
+    Text,
+}
+
+/// What a tool call does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only readers make some of these"))]
+pub(crate) enum Action {
+    Run,
+    Read,
+    Edit,
+    /// Sets the plan or the to-do list. The call's text holds all of it.
+    Plan,
+    Delegate,
+    /// Puts a question to the user.
+    Ask,
+    Other,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct CallResult {
+    pub outcome: Outcome,
+    pub text: String,
+    /// The files that the call is known to have changed.
+    pub edited: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only readers make some of these"))]
+pub(crate) enum Outcome {
+    Succeeded,
+    Failed,
+    /// The user or a policy did not let it run, or stopped it.
+    Refused,
+    /// It goes on in the background.
+    Detached,
+    /// It has not ended, and the text is its output so far.
+    Unfinished,
+}
+
+impl Entry {
+    /// Numbers from here on are for entries that hold only for the moment. They are never shown.
+    pub const FIRST_PASSING: u32 = u32::MAX - 255;
+
+    pub fn new(number: u32, kind: Kind, text: impl Into<String>) -> Self {
+        Self { number, at_ms: None, kind, text: text.into(), result: None }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.text.len() + self.result.as_ref().map_or(0, |result| result.text.len())
+    }
+
+    /// Without what a reader of the text could not use. A command is shown as it will run, so
+    /// nothing is taken out of one.
+    pub fn cleaned(self) -> Self {
+        let text = match self.kind {
+            Kind::Call(Action::Run) => clean::with_visible_escapes(self.text),
+            _ => clean::without_noise(self.text),
+        };
+        Self { text, result: self.result.map(CallResult::cleaned), ..self }
+    }
+}
+
+impl Kind {
+    /// What introduces the entry's text, for the model and for the user alike.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::User => "user",
+            Self::Interjection => "user (mid-turn)",
+            Self::Queued => "user (queued, still waiting to reach the agent)",
+            Self::Agent => "agent",
+            Self::Reasoning => "agent reasoning",
+            Self::Call(_) => "tool call",
+            Self::Summary => "summary of earlier turns",
+            Self::Report => "background report",
+            Self::Subagent => "subagent's latest steps",
+            Self::Notice => "notice",
+            Self::Failure => "agent error",
+            Self::Text => "text",
+        }
+    }
+
+    pub fn is_users(self) -> bool {
+        matches!(self, Self::User | Self::Interjection | Self::Queued)
+    }
+
+    pub fn is_call(self) -> bool {
+        matches!(self, Self::Call(_))
+    }
+}
+
+impl CallResult {
+    pub fn new(outcome: Outcome, text: impl Into<String>) -> Self {
+        Self { outcome, text: text.into(), edited: Vec::new() }
+    }
+
+    pub fn cleaned(self) -> Self {
+        Self { text: clean::without_noise(self.text), ..self }
+    }
+}
+
+impl Outcome {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Succeeded => "tool result",
+            Self::Failed => "tool error",
+            Self::Refused => "tool refused or stopped",
+            Self::Detached => "tool went on in the background",
+            Self::Unfinished => "tool output so far",
+        }
+    }
+
+    pub fn failed_if(has_failed: bool) -> Self {
+        if has_failed { Self::Failed } else { Self::Succeeded }
+    }
+}

@@ -1,0 +1,69 @@
+//! A conversation as lists show it and questions name it.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Status;
+
+/// A terminal session stands in as the block with this before its id.
+pub(crate) const TERMINAL_PREFIX: &str = "terminal-";
+
+/// A session in a terminal, or a pane that btw hosts.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Conversation {
+    pub id: String,
+    pub provider: String,
+    /// The name that it was given, or else the start of the first request.
+    pub title: String,
+    pub folder: Option<PathBuf>,
+    /// The file or database that holds it.
+    pub path: PathBuf,
+    pub modified_ms: u64,
+    /// A process holds it.
+    pub live: bool,
+    #[serde(flatten)]
+    pub status: Status,
+    /// It is one of btw's own panes, and `id` is that block's.
+    pub hosted: bool,
+    /// What its running agent calls it.
+    pub name: Option<String>,
+    pub model: Option<String>,
+    /// The agent's name for the service that its requests go to.
+    pub route: Option<String>,
+    pub pid: Option<u32>,
+    pub tmux: Option<TmuxPane>,
+    /// The log of the subagent that the user is asked about, where only the running agent knows it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subagent_path: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct TmuxPane {
+    /// Such as `%3`.
+    pub pane: String,
+    /// Such as `@1`.
+    pub window: String,
+    /// Where a person finds it, such as `work:1.0`.
+    pub place: String,
+    /// The server's socket.
+    pub socket: PathBuf,
+}
+
+impl Conversation {
+    /// The id under which it is asked about, on the wire and in the history.
+    pub fn block(&self) -> String {
+        if self.hosted { self.id.clone() } else { format!("{TERMINAL_PREFIX}{}", self.id) }
+    }
+
+    /// Sorts those that need the user first, and among equals the one that has waited longest.
+    pub fn urgency(&self) -> impl Ord + use<> {
+        (self.status.state, !self.status.may_be_waiting, self.status.since_ms, self.id.clone())
+    }
+}
+
+/// The first line of `text`, at most 80 characters long.
+pub(crate) fn title(text: &str) -> String {
+    text.trim().lines().next().unwrap_or_default().trim_end().chars().take(80).collect()
+}

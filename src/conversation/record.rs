@@ -1,0 +1,53 @@
+//! The seam between whatever holds a conversation and whatever wants it.
+
+use std::fmt::Debug;
+
+use super::{CallResult, Entry, Status};
+use crate::Result;
+
+/// A conversation that can be gone through: a log, a pane's journal, or a transcript in memory.
+pub(crate) trait Record: Debug + Send + Sync {
+    /// Sends every entry to `sink`, so that one of any size need not be held in memory. May block.
+    fn replay(&self, sink: &mut dyn Sink) -> Result<Course>;
+
+    /// How much text this value keeps in memory.
+    fn held_bytes(&self) -> usize {
+        0
+    }
+}
+
+/// Takes entries in the order in which they were stored, abandoned ones too.
+pub(crate) trait Sink {
+    /// Adds `entry`, in place of any with its number.
+    fn put(&mut self, entry: Entry);
+
+    /// Gives an earlier call its result, in place of any that it had.
+    fn resolve(&mut self, call: u32, result: CallResult);
+}
+
+/// What is known of a conversation only once all of it has been read.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Course {
+    /// The numbers of the entries that the user has not rewound, in order.
+    pub branch: Vec<u32>,
+    /// The calls of an unfinished turn that have no result.
+    pub pending: Vec<u32>,
+    /// The calls that went on in the background and have not reported back.
+    pub background: Vec<u32>,
+    /// Whether the last turn has no end. The agent may still have died in it.
+    pub is_mid_turn: bool,
+    /// `None` where nobody knows, as for a snapshot.
+    pub status: Option<Status>,
+    /// The agent's own id for the conversation.
+    pub session: Option<String>,
+    pub checkpoint: Option<Checkpoint>,
+}
+
+/// The end of the latest finished turn, through which the agent's own session can be forked.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Checkpoint {
+    /// The agent's name for that place.
+    pub id: String,
+    /// How many entries of the branch a fork there has.
+    pub entries: usize,
+}

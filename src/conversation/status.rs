@@ -1,0 +1,88 @@
+//! How a conversation stands, and the words for that.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+/// Those that need the user come first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum State {
+    /// It needs an approval, or an answer to its question.
+    Waiting,
+    /// Its turn ended with an error.
+    Failed,
+    Working,
+    /// It is running, and its turn has finished or was interrupted.
+    Idle,
+    /// No process holds the conversation.
+    #[default]
+    Ended,
+}
+
+/// What a waiting agent needs of the user.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Need {
+    Approval,
+    Answer,
+    /// The agent does not say which.
+    Attention,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Status {
+    pub state: State,
+    /// When it came into that state, in milliseconds since the Unix epoch.
+    pub since_ms: Option<u64>,
+    /// The start of its pending call, or else of its latest step.
+    pub doing: Option<String>,
+    pub waiting_for: Option<Need>,
+    /// It has a call with no result, and nothing tells whether that runs or awaits approval.
+    pub may_be_waiting: bool,
+}
+
+#[cfg(feature = "host")]
+impl Status {
+    /// The start of an entry's text on one line, for [`doing`](Self::doing).
+    pub fn step(text: &str) -> String {
+        const MAX_CHARS: usize = 200;
+        let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+        let mut chars = lines.flat_map(|line| " ⏎ ".chars().chain(line.chars())).skip(3);
+        let start: String = chars.by_ref().take(MAX_CHARS).collect();
+        if chars.next().is_some() { start + "…" } else { start }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self.state {
+            State::Waiting => "waiting",
+            State::Failed => "failed",
+            State::Working if self.may_be_waiting => "working or waiting",
+            State::Working => "working",
+            State::Idle => "idle",
+            State::Ended => "ended",
+        })
+    }
+}
+
+/// A span of time, in the one unit that suits it.
+pub(crate) fn duration(ms: u64) -> String {
+    match ms / 1000 {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds @ ..7200 => format!("{} min", seconds / 60),
+        seconds @ ..172_800 => format!("{} h", seconds / 3600),
+        seconds => format!("{} days", seconds / 86_400),
+    }
+}
+
+/// A time as this machine's clock shows it.
+pub(crate) fn local_time(ms: u64) -> String {
+    let time = i64::try_from(ms).ok().and_then(|ms| Timestamp::from_millisecond(ms).ok());
+    let local = time.unwrap_or(Timestamp::MAX).to_zoned_datetime(TimeZone::system());
+    local.strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
+}
