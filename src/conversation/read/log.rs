@@ -1,0 +1,175 @@
+//! Logs with one JSON row on each line, and the files around them.
+
+use std::borrow::Cow;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use memchr::memmem::Finder;
+use serde_json::Value;
+
+use super::{Extent, Reach};
+use crate::event::epoch_ms;
+
+/// A longer row is skipped, so that one row cannot exhaust memory.
+pub(crate) const MAX_ROW_BYTES: u64 = 16 << 20;
+
+impl Extent {
+    fn bytes(self) -> u64 {
+        match self {
+            Self::All => u64::MAX,
+            Self::Opening(Reach::Near) => 8 << 10,
+            Self::Opening(Reach::Far) => 256 << 10,
+            Self::Recent(Reach::Near) => 64 << 10,
+            Self::Recent(Reach::Far) => 1 << 20,
+            Self::Opening(Reach::Farthest) | Self::Recent(Reach::Farthest) => 8 << 20,
+        }
+    }
+
+    /// Whether reaching further into the log at `path` would show nothing more.
+    pub fn covers(self, path: &Path) -> bool {
+        !is_compressed(path) && path.metadata().is_ok_and(|it| it.len() <= self.bytes())
+    }
+}
+
+/// Calls `take` with each row of the extent, until it returns false.
+pub(crate) fn rows(
+    path: &Path,
+    extent: Extent,
+    mut take: impl FnMut(&str) -> bool,
+) -> io::Result<()> {
+    let mut file = open(path)?;
+    let mut left = extent.bytes();
+    let input: Box<dyn Read> = match extent {
+        // Its end can be reached only through all of it.
+        Extent::Recent(_) if is_compressed(path) => return Ok(()),
+        _ if is_compressed(path) => {
+            Box::new(ruzstd::decoding::StreamingDecoder::new(file).map_err(io::Error::other)?)
+        }
+        Extent::Recent(_) => {
+            // This lands inside a row, which then reads as a torn one.
+            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(left)))?;
+            Box::new(file)
+        }
+        _ => {
+            // What an agent writes while it is read is left for the next question.
+            left = left.min(file.metadata()?.len());
+            Box::new(file)
+        }
+    };
+    let mut reader = BufReader::with_capacity(64 << 10, input);
+    let (mut row, escapes) = (Vec::new(), [Finder::new(r"\ud"), Finder::new(r"\uD")]);
+    while left > 0 {
+        row.clear();
+        let length = reader.by_ref().take(MAX_ROW_BYTES).read_until(b'\n', &mut row)? as u64;
+        left = left.saturating_sub(length);
+        if length == MAX_ROW_BYTES && !row.ends_with(b"\n") {
+            left = left.saturating_sub(reader.skip_until(b'\n')? as u64);
+            continue;
+        }
+        if escapes.iter().any(|escape| escape.find(&row).is_some()) {
+            replace_lone_surrogates(&mut row);
+        }
+        if length == 0 || !take(&decode(&row)) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Opening a pipe would wait for ever, so anything but a plain file is refused.
+pub(crate) fn open(path: &Path) -> io::Result<File> {
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    File::open(path)
+}
+
+/// A file that is one JSON value, or null if it is anything else.
+pub(crate) fn json_file(path: &Path) -> Value {
+    let mut bytes = Vec::new();
+    let read = open(path).and_then(|file| file.take(4 * MAX_ROW_BYTES).read_to_end(&mut bytes));
+    replace_lone_surrogates(&mut bytes);
+    read.ok().and_then(|_| decode(&bytes).parse().ok()).unwrap_or_default()
+}
+
+/// The file `name` in `folder`, cut down to its first `head` and last `tail` bytes.
+///
+/// A log's text chooses the name, so it must not lead anywhere else, by a path or by a link.
+pub(crate) fn side_file(folder: &Path, name: &str, head: u64, tail: u64) -> Option<String> {
+    let path = folder.join(Path::new(name).file_name()?);
+    let length = path.symlink_metadata().ok().filter(fs::Metadata::is_file)?.len();
+    folder.symlink_metadata().ok().filter(fs::Metadata::is_dir)?;
+    let (mut file, mut bytes) = (File::open(path).ok()?, Vec::new());
+    if length > head + tail {
+        file.by_ref().take(head).read_to_end(&mut bytes).ok()?;
+        bytes.extend("[…]".bytes());
+        file.seek(SeekFrom::Start(length - tail)).ok()?;
+    }
+    file.take(head + tail).read_to_end(&mut bytes).ok()?;
+    Some(decode(&bytes).into())
+}
+
+fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode_with_bom_removal(bytes).0
+}
+
+/// JavaScript cuts strings in the middle of a character, and a JSON parser then refuses the row.
+fn replace_lone_surrogates(row: &mut [u8]) {
+    let unit = |row: &[u8], at: usize| {
+        let digits = row.get(at..at + 6)?.strip_prefix(br"\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let mut from = 0;
+    while let Some(at) = row.get(from..).and_then(|it| memchr::memchr(b'\\', it)) {
+        let at = from + at;
+        from = match (unit(row, at), unit(row, at + 6)) {
+            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => at + 12,
+            (Some(0xd800..0xe000), _) => {
+                row[at..at + 6].copy_from_slice(br"\ufffd");
+                at + 6
+            }
+            _ => at + 2,
+        };
+    }
+}
+
+/// The paths in `folder`. A folder that cannot be read has none.
+pub(crate) fn children(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// A file's name up to its first dot.
+pub(crate) fn stem(path: &Path) -> &str {
+    path.file_prefix().and_then(|stem| stem.to_str()).unwrap_or_default()
+}
+
+pub(crate) fn is_jsonl(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "jsonl")
+}
+
+pub(crate) fn is_compressed(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "zst")
+}
+
+/// When a file was last written, or 0.
+pub(crate) fn modified_ms(path: &Path) -> u64 {
+    path.metadata().and_then(|it| it.modified()).map_or(0, epoch_ms)
+}
+
+/// An RFC 3339 time, in milliseconds since the Unix epoch.
+pub(crate) fn time_ms(text: &str) -> Option<u64> {
+    text.parse::<jiff::Timestamp>().ok()?.as_millisecond().try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lone_surrogate_costs_one_character() {
+        let mut row = br#""a\ud83d b\ud83d\ude00 \uDE00 \\ud83d \ud83d""#.to_vec();
+        replace_lone_surrogates(&mut row);
+        assert_eq!(serde_json::from_slice::<String>(&row).unwrap(), r"a� b😀 � \ud83d �");
+    }
+}

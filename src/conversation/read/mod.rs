@@ -1,0 +1,102 @@
+//! Reading what an agent stores. btw never writes there.
+
+mod glance;
+pub(crate) mod log;
+pub(crate) mod markup;
+mod recorder;
+mod stored;
+mod tree;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+pub(crate) use self::glance::Glance;
+pub(crate) use self::recorder::Recorder;
+pub(crate) use self::stored::Stored;
+pub(crate) use self::tree::{Step, Tree};
+use super::{Action, Call, Checkpoint, Need};
+use crate::meta::Env;
+
+/// Turns a provider's stored conversations into entries.
+pub(crate) trait Reader: Sync {
+    /// Whether this row can only be from this provider's log.
+    fn recognises(&self, row: &Value) -> bool;
+
+    /// Sends a conversation to `recorder`. A row that cannot be read costs only itself.
+    fn read(&self, store: Store, extent: Extent, recorder: &mut Recorder) -> io::Result<Findings>;
+
+    /// What a call of one of the agent's tools does.
+    fn call(&self, tool: &str, input: &Value) -> Call {
+        Call::new(Action::Other, tool, input)
+    }
+
+    /// The logs of a conversation's subagents, which [`read`](Self::read) can read too.
+    fn subagents(&self, _: Store) -> Vec<PathBuf> {
+        Vec::new()
+    }
+}
+
+/// Where one conversation is kept.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Store<'a> {
+    /// A log, or a database that holds many conversations.
+    pub path: &'a Path,
+    /// May be only the start of the id, if a log's name shows no more.
+    pub id: &'a str,
+    /// The asker's environment, which says where the agent's other files are.
+    pub env: &'a Env,
+}
+
+/// How much of a conversation is wanted. A reader may give more.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Extent {
+    /// With whatever the agent keeps beside it, such as long outputs.
+    All,
+    Opening(Reach),
+    Recent(Reach),
+}
+
+/// A glance reaches further only while it has not found what it looks for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    Near,
+    Far,
+    Farthest,
+}
+
+/// What a store says, besides its entries.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Findings {
+    /// The numbers of the entries that the user has not rewound, in order.
+    pub branch: Vec<u32>,
+    pub turn: Turn,
+    pub checkpoint: Option<Checkpoint>,
+    /// The calls that went on in the background and have not reported back.
+    pub background: Vec<u32>,
+    pub id: Option<String>,
+    /// A name that the user or the agent gave it.
+    pub title: Option<String>,
+    pub folder: Option<PathBuf>,
+    pub model: Option<String>,
+    pub route: Option<String>,
+    pub is_subagent: bool,
+}
+
+/// The last turn, as far as the store tells. Its agent may have died since.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Turn {
+    /// It finished, or was interrupted.
+    #[default]
+    Over,
+    Open,
+    Waiting(Need),
+    Failed,
+}
+
+impl Turn {
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Open | Self::Waiting(_))
+    }
+}

@@ -1,0 +1,83 @@
+//! A conversation that an agent keeps, as a record that can be replayed.
+
+use std::fmt::{self, Write};
+
+use super::{Extent, Glance, Reader, Recorder, Store};
+use crate::conversation::{Action, Conversation, Course, Entry, Kind, Record, Sink, State};
+use crate::meta::Env;
+use crate::{Error, ErrorKind, Result};
+
+const SUBAGENT_STEPS: usize = 6;
+const SUBAGENT_STEP_BYTES: usize = 300;
+
+pub(crate) struct Stored {
+    pub conversation: Conversation,
+    pub reader: &'static dyn Reader,
+    pub env: Env,
+}
+
+impl Record for Stored {
+    fn replay(&self, sink: &mut dyn Sink) -> Result<Course> {
+        let Conversation { path, id, live, status, subagent_path, provider, .. } =
+            &self.conversation;
+        let store = Store { path, id, env: &self.env };
+        let mut recorder = Recorder::new(sink);
+        let mut findings = match self.reader.read(store, Extent::All, &mut recorder) {
+            // An agent may not start its log until the user has said something.
+            Err(_) if *live && !path.exists() => super::Findings::default(),
+            read => read.map_err(|cause| Error::unreadable(path, cause))?,
+        };
+        let is_delegating = recorder.pending().any(|(_, action)| action == Action::Delegate);
+        let mut course = recorder.finish(&mut findings);
+        if course.branch.is_empty() && !live {
+            let why = if findings.is_subagent {
+                "holds only a subagent's rows".into()
+            } else {
+                format!("holds no message that btw can read as {provider}'s")
+            };
+            let message = format!(
+                "{} {why}. Choose another with --session, or send it as text with --context.",
+                path.display()
+            );
+            return Err(Error::new(ErrorKind::BadRequest, message));
+        }
+        if is_delegating || !course.background.is_empty() || status.state == State::Waiting {
+            let subagents = Glance::subagents(self.reader, store, subagent_path.clone());
+            for (subagent, number) in subagents.iter().zip(Entry::FIRST_PASSING..) {
+                sink.put(Entry::new(number, Kind::Subagent, latest_steps(subagent)));
+                course.branch.push(number);
+                course.pending.extend(subagent.pending().map(|_| number));
+            }
+        }
+        Ok(Course { status: Some(status.clone()), session: Some(id.clone()), ..course })
+    }
+}
+
+/// A pending call stays whole, since the user may be asked to approve it.
+fn latest_steps(subagent: &Glance) -> String {
+    let start = |text: &str| match text.floor_char_boundary(SUBAGENT_STEP_BYTES) {
+        end if end < text.len() => format!("{}[…]", &text[..end]),
+        _ => text.to_owned(),
+    };
+    let mut steps = String::new();
+    for (age, entry) in subagent.entries.iter().rev().enumerate().rev() {
+        let is_pending = subagent.course.pending.contains(&entry.number);
+        let (label, text) = match entry.kind {
+            _ if is_pending => ("call with no result yet", entry.text.clone()),
+            _ if age >= SUBAGENT_STEPS => continue,
+            Kind::User => ("its task", start(&entry.text)),
+            kind => (kind.label(), start(&entry.text)),
+        };
+        let _ = write!(steps, "\n- {label}: {text}");
+        if let Some(result) = &entry.result {
+            let _ = write!(steps, "\n  {}: {}", result.outcome.label(), start(&result.text));
+        }
+    }
+    steps
+}
+
+impl fmt::Debug for Stored {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.conversation.path.fmt(formatter)
+    }
+}
