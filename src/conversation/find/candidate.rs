@@ -1,0 +1,68 @@
+//! From a listed conversation to a described one, by a glance at each end.
+
+use super::{Listed, Locator, Machine, Presence, presence};
+use crate::conversation::read::{Glance, Store, log};
+use crate::conversation::{Action, Conversation, Kind, State, title};
+
+/// A provider's name, and what finds and reads its conversations.
+pub(crate) type Provider = (&'static str, &'static dyn Locator);
+
+#[derive(Clone)]
+pub(super) struct Candidate {
+    pub provider: Provider,
+    pub listed: Listed,
+    pub modified_ms: u64,
+    pub presence: Option<Presence>,
+}
+
+impl Candidate {
+    pub fn new(provider: Provider, listed: Listed, presence: Option<Presence>) -> Self {
+        let modified_ms = listed.modified_ms.unwrap_or_else(|| log::modified_ms(&listed.path));
+        Self { provider, listed, modified_ms, presence }
+    }
+
+    /// The conversation, and whether it is a subagent's.
+    pub fn describe(self, machine: &Machine) -> (Conversation, bool) {
+        let Self { provider: (name, reader), listed, modified_ms, presence } = self;
+        let store = Store { path: &listed.path, id: &listed.id, env: &machine.env };
+        let recent = Glance::recent(reader, store);
+        let apart = (!recent.is_whole).then(|| Glance::opening(reader, store));
+        let opening = apart.as_ref().unwrap_or(&recent);
+
+        let mut status = presence::status(presence.as_ref(), &recent, modified_ms);
+        let Presence { process, name: own_name, subagent_path, .. } =
+            presence.clone().unwrap_or_default();
+        let is_own_call =
+            recent.pending().is_some_and(|it| it.kind != Kind::Call(Action::Delegate));
+        if status.state == State::Waiting && (subagent_path.is_some() || !is_own_call) {
+            let subagents = Glance::subagents(reader, store, subagent_path.clone());
+            let asking = subagents.iter().find(|subagent| subagent.pending().is_some());
+            status.doing = asking.and_then(Glance::doing).or(status.doing);
+        }
+
+        let (new, old) = (&recent.findings, &opening.findings);
+        let newest = |new: &Option<String>, old: &Option<String>| new.clone().or(old.clone());
+        let named = listed.title.or(newest(&new.title, &old.title));
+        // A resumed or forked log can start with another session's rows.
+        let is_own =
+            |id: &String| id.starts_with(&listed.id) || uuid::Uuid::try_parse(&listed.id).is_err();
+        let conversation = Conversation {
+            id: newest(&new.id, &old.id).filter(is_own).unwrap_or(listed.id),
+            provider: name.into(),
+            title: named.map(|it| title(&it)).or(opening.first_request()).unwrap_or_default(),
+            folder: new.folder.clone().or(old.folder.clone()).or(listed.folder),
+            path: listed.path,
+            modified_ms,
+            live: presence.is_some(),
+            status,
+            hosted: false,
+            name: own_name,
+            model: newest(&new.model, &old.model),
+            route: newest(&new.route, &old.route),
+            pid: process.as_ref().map(|process| process.pid),
+            tmux: process.and_then(|it| machine.pane_of(&it)).map(|pane| pane.address),
+            subagent_path,
+        };
+        (conversation, old.is_subagent)
+    }
+}

@@ -1,0 +1,164 @@
+//! Which conversation a user means.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use super::tmux::Server;
+use super::{Finder, folders};
+use crate::conversation::{Conversation, TERMINAL_PREFIX};
+use crate::{Error, ErrorKind, Result};
+
+/// How many matches an error lists.
+pub(super) const MAX_LISTED: usize = 8;
+
+pub(crate) struct Choice {
+    pub conversation: Conversation,
+    /// Other running agents that could have been meant. There are none unless btw had to guess.
+    #[expect(dead_code)]
+    pub rivals: Vec<Conversation>,
+}
+
+impl Finder {
+    /// The conversation that `wanted` names, in any letter case: by its id, name, provider or
+    /// folder, or by a part of its title. A running agent wins over ended conversations, and one
+    /// of this project over those of others. `hosted` are btw's own running panes.
+    pub fn named(
+        &self,
+        wanted: &str,
+        cwd: &Path,
+        hosted: Vec<Conversation>,
+    ) -> Result<Conversation> {
+        let wanted = wanted.trim();
+        let lower = wanted.to_lowercase();
+        let is = |text: &str| text.to_lowercase() == lower;
+        let is_called = |it: &Conversation| is(&it.title) || it.name.as_deref().is_some_and(is);
+        let has_provider_or_folder = |it: &Conversation| {
+            is(&it.provider)
+                || it.folder.as_ref().and_then(|it| it.file_name()?.to_str()).is_some_and(is)
+        };
+        let mentions = |it: &Conversation| it.title.to_lowercase().contains(&lower);
+        let matches = |among: &[Conversation]| {
+            let tests: [&dyn Fn(&Conversation) -> bool; 3] =
+                [&is_called, &has_provider_or_folder, &mentions];
+            let each =
+                tests.map(|test| among.iter().filter(|it| test(it)).cloned().collect::<Vec<_>>());
+            each.into_iter().find(|found| !found.is_empty())
+        };
+
+        let id = lower.strip_prefix(TERMINAL_PREFIX).unwrap_or(&lower);
+        let mut by_id = if id.is_empty() { Vec::new() } else { self.starting_with(id) };
+        by_id.extend(hosted.iter().filter(|it| !id.is_empty() && it.id.starts_with(id)).cloned());
+        let running = [self.running(), hosted].concat();
+        // A word such as "add" or "face" can start an id by chance.
+        let is_word = wanted.chars().all(char::is_alphabetic);
+        let called: Vec<_> =
+            running.iter().filter(|it| is_word && is_called(it)).cloned().collect();
+        let found = [called, by_id].into_iter().find(|found| !found.is_empty());
+        let found = found.or_else(|| {
+            (!id.is_empty()).then_some(()).and_then(|()| {
+                let project = folders::around(&self.machine.env, cwd);
+                let is_here = |it: &&Conversation| {
+                    project.iter().any(|(at, _)| Some(at) == it.folder.as_ref())
+                };
+                let live = matches(&running).map(|live| {
+                    let here: Vec<_> = live.iter().filter(is_here).cloned().collect();
+                    if here.len() == 1 && is(&here[0].provider) { here } else { live }
+                });
+                live.or_else(|| matches(&self.near(cwd).collect::<Vec<_>>()))
+                    .or_else(|| matches(&self.all().collect::<Vec<_>>()))
+            })
+        });
+        self.only(wanted, found.unwrap_or_default())
+    }
+
+    /// The conversation to ask about when none is named: that of the agent in whose shell this
+    /// runs, or else in this tmux pane or window, or else the nearest to `cwd`.
+    pub fn choose(&self, cwd: &Path) -> Result<Choice> {
+        let certain = |conversation| Ok(Choice { conversation, rivals: Vec::new() });
+        if let Some(conversation) = self.of_this_shell() {
+            return certain(conversation);
+        }
+        let mut in_window = self.of_this_window();
+        if in_window.len() == 1 {
+            return certain(in_window.remove(0));
+        }
+        let conversation = self.near(cwd).next().or_else(|| in_window.first().cloned());
+        let conversation = conversation.ok_or_else(|| self.none_near(cwd))?;
+        let project = folders::around(&self.machine.env, cwd);
+        let is_here =
+            |folder: &Path| project.iter().any(|(it, _)| it == folder) || folder.starts_with(cwd);
+        let here = self.held().filter(|it| it.listed.folder.as_deref().is_some_and(is_here));
+        let here = here.filter(|it| !conversation.id.starts_with(&it.listed.id));
+        let mut rivals: Vec<_> =
+            here.map(|it| it.describe(&self.machine)).filter(|it| !it.1).map(|it| it.0).collect();
+        in_window
+            .retain(|it| it.id != conversation.id && rivals.iter().all(|rival| rival.id != it.id));
+        rivals.extend(in_window);
+        rivals.sort_by_key(Conversation::urgency);
+        Ok(Choice { conversation, rivals })
+    }
+
+    /// `found`, if it is one conversation, and otherwise an error that lists it.
+    pub(super) fn only(&self, wanted: &str, mut found: Vec<Conversation>) -> Result<Conversation> {
+        let mut message = match found.len() {
+            1 => return Ok(found.remove(0)),
+            0 => format!(
+                "no conversation or log is called {wanted:.200?}. `btw sessions --all` lists them."
+            ),
+            _ => format!("{wanted:.200?} is ambiguous. Give --session one of these ids:"),
+        };
+        for Conversation { id, provider, status, title, .. } in found.iter().take(MAX_LISTED) {
+            let _ = write!(message, "\n  {id}  {provider}, {status}: {title}");
+        }
+        if found.len() > MAX_LISTED {
+            message.push_str("\n  and more, which `btw sessions --all` lists");
+        }
+        for failure in self.failures() {
+            let _ = write!(message, "\n{}", failure.message);
+        }
+        Err(Error::new(ErrorKind::UnknownBlock, message))
+    }
+
+    fn of_this_shell(&self) -> Option<Conversation> {
+        let env = &self.machine.env;
+        let named_by =
+            |variable| self.starting_with(env.get(variable).filter(|it| !it.is_empty())?).pop();
+        let held: Vec<_> = self.held().collect();
+        let lineage: Vec<_> = self.machine.lineage(std::process::id()).collect();
+        // A tmux server hands what it inherited to all its panes, so the search ends there.
+        let server = env.get("TMUX").and_then(|it| it.rsplit(',').nth(1)?.parse().ok());
+        let server = server.filter(|pid| lineage.contains(pid));
+        let nearest = lineage.iter().take_while(|&&pid| Some(pid) != server).find_map(|&pid| {
+            held.iter()
+                .find(|it| it.presence.iter().flat_map(|it| &it.process).any(|it| it.pid == pid))
+        });
+        if let Some(agent) = nearest {
+            // One process can run commands for several conversations, so its own word comes first.
+            let named = agent.provider.1.shell_variable().and_then(named_by);
+            return named.or_else(|| Some(agent.clone().describe(&self.machine).0));
+        }
+        let inherited = server.and_then(|pid| self.machine.process(pid)).unwrap_or_default().env;
+        let variables = self.providers().filter_map(|(_, locator)| locator.shell_variable());
+        variables.filter(|&name| inherited.get(name) != env.get(name)).find_map(named_by)
+    }
+
+    /// The agent in this tmux pane, or else those in its window.
+    fn of_this_window(&self) -> Vec<Conversation> {
+        let server = Server::around(&self.machine.env).filter(|_| self.held().next().is_some());
+        let Some(here) = server.and_then(|it| it.current_pane()).map(|pane| pane.address) else {
+            return Vec::new();
+        };
+        let mut agents = self.running();
+        agents.retain(|it| {
+            it.tmux.as_ref().is_some_and(|it| it.socket == here.socket && it.window == here.window)
+        });
+        let is_beneath =
+            |it: &Conversation| it.tmux.as_ref().is_some_and(|it| it.pane == here.pane);
+        // Agents that this one has started are in its pane too, and are younger.
+        let depth = |it: &&Conversation| it.pid.map(|pid| self.machine.lineage(pid).count());
+        match agents.iter().filter(|it| is_beneath(it)).min_by_key(depth) {
+            Some(beneath) => vec![beneath.clone()],
+            None => agents,
+        }
+    }
+}

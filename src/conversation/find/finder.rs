@@ -1,0 +1,201 @@
+//! Lists of conversations, across providers.
+
+use std::cell::{OnceCell, RefCell};
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::candidate::{Candidate, Provider};
+use super::{Listed, Machine, Presence, folders};
+use crate::conversation::Conversation;
+use crate::conversation::read::{Extent, Stored, log};
+use crate::meta::Env;
+use crate::{Error, ErrorKind, Result};
+
+/// One look at an account's conversations. Which agents run is found out once. Every method blocks.
+pub(crate) struct Finder {
+    providers: Vec<(Provider, OnceCell<Vec<Presence>>)>,
+    pub(super) machine: Machine,
+    failures: RefCell<Vec<Error>>,
+}
+
+impl Finder {
+    pub fn new(providers: impl Iterator<Item = Provider>, env: &Env) -> Self {
+        let providers = providers.map(|provider| (provider, OnceCell::new())).collect();
+        Self { providers, machine: Machine::new(env.clone()), failures: RefCell::default() }
+    }
+
+    /// Every conversation that a process holds, empty ones too. Those that need the user come first.
+    pub fn running(&self) -> Vec<Conversation> {
+        let described = self.held().map(|candidate| candidate.describe(&self.machine));
+        let mut running: Vec<_> = described.filter(|it| !it.1).map(|it| it.0).collect();
+        running.sort_by_key(Conversation::urgency);
+        running
+    }
+
+    /// The conversations of the project that `cwd` is in: nearest first, and within a folder the
+    /// live ones, then the most recent. Each is read only when it is reached.
+    pub fn near(&self, cwd: &Path) -> impl Iterator<Item = Conversation> {
+        let (folders, distances): (Vec<_>, Vec<_>) =
+            folders::around(&self.machine.env, cwd).into_iter().unzip();
+        let mut candidates = self.candidates(Some(&folders), |_| true);
+        candidates.sort_by_cached_key(|candidate| {
+            let at = folders.iter().position(|it| Some(it) == candidate.listed.folder.as_ref());
+            at.map(|at| distances[at])
+        });
+        // Two folders can share one name in a store, so the conversation has the last word.
+        self.spoken(candidates)
+            .filter(move |it| it.folder.as_ref().is_none_or(|it| folders.contains(it)))
+    }
+
+    /// Every conversation: the live ones, then the most recent.
+    pub fn all(&self) -> impl Iterator<Item = Conversation> {
+        self.spoken(self.candidates(None, |_| true))
+    }
+
+    /// The one conversation whose id starts with `prefix`.
+    pub fn with_id(&self, prefix: &str) -> Result<Conversation> {
+        self.only(prefix, self.starting_with(prefix))
+    }
+
+    /// The conversation whose log is at `path`. Its content tells which agent wrote it.
+    pub fn at(&self, path: &Path) -> Result<Conversation> {
+        let path = std::path::absolute(path).map_err(|cause| Error::unreadable(path, cause))?;
+        let writer = |row: &Value| self.providers().find(|(_, reader)| reader.recognises(row));
+        let (mut found, mut seen) = (None, 0);
+        let searched = log::rows(&path, Extent::All, |row| {
+            found = row.parse().ok().as_ref().and_then(writer);
+            seen += row.len() as u64;
+            found.is_none() && seen < log::MAX_ROW_BYTES
+        });
+        searched.map_err(|cause| Error::unreadable(&path, cause))?;
+        let Some(provider) = found.or_else(|| writer(&log::json_file(&path))) else {
+            let names: Vec<_> = self.providers().map(|(name, _)| name).collect();
+            let message = format!(
+                "{} holds no conversation of {}. To send it as text, use --context.",
+                path.display(),
+                names.join(", "),
+            );
+            return Err(Error::new(ErrorKind::BadRequest, message));
+        };
+        let real = path.canonicalize().ok();
+        let is_held = |it: &&Presence| it.listed.path.canonicalize().ok() == real;
+        let presence = self.presences(provider.0).iter().find(is_held).cloned();
+        let listed = presence.as_ref().map(|it| it.listed.clone());
+        let listed = listed.unwrap_or_else(|| Listed::new(path.clone(), log::stem(&path), None));
+        Ok(Candidate::new(provider, listed, presence).describe(&self.machine).0)
+    }
+
+    /// `known` as it stands now, wherever its log has moved.
+    pub fn again(&self, known: &Conversation) -> Result<Conversation> {
+        let provider = self.provider(&known.provider)?;
+        let is_same = |it: &Listed| !it.id.is_empty() && known.id.starts_with(&it.id);
+        let candidate = match self.presences(provider.0).iter().find(|it| is_same(&it.listed)) {
+            Some(held) => Candidate::new(provider, held.listed.clone(), Some(held.clone())),
+            None if known.path.exists() => {
+                let listed = Listed::new(known.path.clone(), &known.id, known.folder.clone());
+                Candidate::new(provider, listed, None)
+            }
+            None => return self.with_id(&known.id),
+        };
+        Ok(candidate.describe(&self.machine).0)
+    }
+
+    /// What `conversation` can be read from.
+    pub fn record(&self, conversation: Conversation) -> Result<Stored> {
+        let (_, reader) = self.provider(&conversation.provider)?;
+        Ok(Stored { conversation, reader, env: self.machine.env.clone() })
+    }
+
+    /// Why some providers' conversations are missing from the lists that were asked for.
+    pub fn failures(&self) -> Vec<Error> {
+        self.failures.take()
+    }
+
+    /// The error for a folder that has no conversation.
+    pub fn none_near(&self, cwd: &Path) -> Error {
+        let roots = self.providers().flat_map(|(_, locator)| locator.roots(&self.machine.env));
+        let places = roots.map(|root| root.display().to_string());
+        let lines: Vec<_> =
+            places.chain(self.failures().into_iter().map(|it| it.message)).collect();
+        let message = format!(
+            "found no agent conversation for {}. btw looked in:\n  {}\n\
+             `btw sessions --all` lists those of other folders, and --no-context asks without one.",
+            cwd.display(),
+            lines.join("\n  "),
+        );
+        Error::new(ErrorKind::UnknownBlock, message)
+    }
+
+    pub(super) fn providers(&self) -> impl Iterator<Item = Provider> {
+        self.providers.iter().map(|(provider, _)| *provider)
+    }
+
+    /// The running agents, not yet read.
+    pub(super) fn held(&self) -> impl Iterator<Item = Candidate> {
+        self.providers().flat_map(|provider| {
+            let presences = self.presences(provider.0).iter();
+            presences.map(move |it| Candidate::new(provider, it.listed.clone(), Some(it.clone())))
+        })
+    }
+
+    pub(super) fn starting_with(&self, prefix: &str) -> Vec<Conversation> {
+        let prefix = prefix.trim().to_lowercase();
+        let may_match = |listed: &Listed| {
+            let id = listed.id.to_lowercase();
+            id.starts_with(&prefix) || prefix.starts_with(&id)
+        };
+        let held = self.held().filter(|candidate| may_match(&candidate.listed));
+        let held: Vec<_> = held.map(|candidate| candidate.describe(&self.machine).0).collect();
+        if let Some(exact) = held.iter().find(|it| it.id.eq_ignore_ascii_case(&prefix)) {
+            return vec![exact.clone()];
+        }
+        let empty = held.into_iter().filter(|it| it.title.is_empty());
+        let found = self.spoken(self.candidates(None, may_match)).chain(empty);
+        let found = found.filter(|it| it.id.to_lowercase().starts_with(&prefix));
+        let mut found: Vec<_> = found.take(super::choice::MAX_LISTED + 1).collect();
+        if found.iter().any(|it| it.id.eq_ignore_ascii_case(&prefix)) {
+            found.retain(|it| it.id.eq_ignore_ascii_case(&prefix));
+            found.truncate(1);
+        }
+        found
+    }
+
+    fn provider(&self, name: &str) -> Result<Provider> {
+        let found = self.providers().find(|provider| provider.0 == name);
+        found.ok_or_else(|| Error::internal("a conversation with no reader"))
+    }
+
+    fn presences(&self, name: &str) -> &[Presence] {
+        let found = self.providers.iter().find(|(provider, _)| provider.0 == name);
+        found
+            .map_or(&[], |((_, locator), cell)| cell.get_or_init(|| locator.running(&self.machine)))
+    }
+
+    fn candidates(
+        &self,
+        folders: Option<&[PathBuf]>,
+        is_wanted: impl Fn(&Listed) -> bool,
+    ) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
+        for provider @ (name, locator) in self.providers() {
+            let listed = locator.list(&self.machine.env, folders);
+            let listed = listed.map_err(|error| self.failures.borrow_mut().push(error));
+            candidates.extend(listed.into_iter().flatten().filter(&is_wanted).map(|listed| {
+                let is_same =
+                    |it: &&Presence| it.listed.path == listed.path && it.listed.id == listed.id;
+                let presence = self.presences(name).iter().find(is_same).cloned();
+                Candidate::new(provider, listed, presence)
+            }));
+        }
+        candidates.sort_by_key(|it| Reverse((it.presence.is_some(), it.modified_ms)));
+        candidates
+    }
+
+    /// Leaves out subagents, and conversations in which nobody has said anything.
+    fn spoken(&self, candidates: Vec<Candidate>) -> impl Iterator<Item = Conversation> {
+        let described = candidates.into_iter().map(|it| it.describe(&self.machine));
+        described.filter(|(it, is_subagent)| !is_subagent && !it.title.is_empty()).map(|it| it.0)
+    }
+}

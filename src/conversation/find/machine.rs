@@ -1,0 +1,135 @@
+//! The processes that run on this machine, and the tmux panes that they are in.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+
+use super::tmux::{Pane, Server};
+use crate::meta::Env;
+
+/// Programs whose first argument names the agent.
+const RUNTIMES: [&str; 3] = ["node", "bun", "deno"];
+const MAX_ANCESTORS: usize = 64;
+
+/// One look at the machine. Each fact is fetched when it is first needed, and then kept.
+pub(crate) struct Machine {
+    /// The asker's environment.
+    pub env: Env,
+    system: RefCell<System>,
+    /// Every process's id, parent and program.
+    programs: OnceCell<Vec<(Pid, Option<Pid>, String)>>,
+    panes: RefCell<HashMap<PathBuf, Vec<Pane>>>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Process {
+    pub pid: u32,
+    /// In milliseconds since the Unix epoch, rounded down to a second.
+    pub started_ms: u64,
+    pub args: Vec<String>,
+    pub folder: Option<PathBuf>,
+    /// As it was started with. Empty for another user's process.
+    pub env: Env,
+}
+
+impl Machine {
+    pub fn new(env: Env) -> Self {
+        let system = RefCell::new(System::new());
+        Self { env, system, programs: OnceCell::new(), panes: RefCell::default() }
+    }
+
+    pub fn process(&self, pid: u32) -> Option<Process> {
+        let always = UpdateKind::Always;
+        let details = bare().with_cmd(always).with_cwd(always).with_environ(always);
+        self.look_at(Pid::from_u32(pid), details, |process| {
+            let text = |it: &OsString| it.to_string_lossy().into_owned();
+            let variables = process.environ().iter().filter_map(|it| it.to_str()?.split_once('='));
+            Process {
+                pid,
+                started_ms: process.start_time() * 1000,
+                args: process.cmd().iter().map(text).collect(),
+                folder: process.cwd().map(Path::to_owned),
+                env: variables.map(|(name, value)| (name.into(), value.into())).collect(),
+            }
+        })
+    }
+
+    /// The processes of the program `name`, oldest first. One that has started itself again, or
+    /// a wrapper with its real binary, counts once.
+    pub fn named(&self, name: &str) -> Vec<Process> {
+        let programs = self.programs.get_or_init(|| {
+            let mut system = self.system.borrow_mut();
+            let details = bare().with_cmd(UpdateKind::OnlyIfNotSet);
+            system.refresh_processes_specifics(ProcessesToUpdate::All, false, details);
+            let all = system.processes().values();
+            all.filter_map(|it| Some((it.pid(), it.parent(), program(it.cmd())?.into()))).collect()
+        });
+        let named: Vec<_> = programs.iter().filter(|(.., program)| program == name).collect();
+        let outermost = named.iter().filter(|it| named.iter().all(|other| Some(other.0) != it.1));
+        let mut processes: Vec<_> =
+            outermost.filter_map(|(pid, ..)| self.process(pid.as_u32())).collect();
+        processes.sort_by_key(|process| (process.started_ms, process.pid));
+        processes
+    }
+
+    /// `pid`, its parent, and so on.
+    pub fn lineage(&self, pid: u32) -> impl Iterator<Item = u32> {
+        let parent = |&pid: &Pid| self.look_at(pid, bare(), sysinfo::Process::parent)?;
+        std::iter::successors(Some(Pid::from_u32(pid)), parent).take(MAX_ANCESTORS).map(Pid::as_u32)
+    }
+
+    /// Its variables name a pane even if it was only started from one, so its parents decide.
+    pub fn pane_of(&self, process: &Process) -> Option<Pane> {
+        let socket = Server::socket_in(&process.env)?;
+        let mut servers = self.panes.borrow_mut();
+        let panes = servers
+            .entry(socket.clone())
+            .or_insert_with(|| Server { socket, env: &self.env }.panes());
+        self.lineage(process.pid).find_map(|pid| panes.iter().find(|it| it.pid == pid)).cloned()
+    }
+
+    /// When the machine started, on the clock of [`Process::started_ms`].
+    pub fn booted_ms() -> u64 {
+        System::boot_time() * 1000
+    }
+
+    fn look_at<T>(
+        &self,
+        pid: Pid,
+        details: ProcessRefreshKind,
+        take: impl FnOnce(&sysinfo::Process) -> T,
+    ) -> Option<T> {
+        let mut system = self.system.borrow_mut();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
+        let is_alive = |it: &&sysinfo::Process| {
+            !matches!(it.status(), ProcessStatus::Zombie | ProcessStatus::Dead)
+        };
+        system.process(pid).filter(is_alive).map(take)
+    }
+}
+
+impl Process {
+    /// Whether its account is the asker's, given how an environment selects one.
+    pub fn shares_account(&self, machine: &Machine, account: impl Fn(&Env) -> PathBuf) -> bool {
+        !self.env.is_empty() && account(&self.env) == account(&machine.env)
+    }
+
+    pub fn has_arg(&self, any_of: &[&str]) -> bool {
+        let name = |arg: &String| arg.split('=').next().is_some_and(|it| any_of.contains(&it));
+        self.args.iter().skip(1).any(name)
+    }
+}
+
+fn bare() -> ProcessRefreshKind {
+    ProcessRefreshKind::nothing().without_tasks()
+}
+
+fn program(args: &[OsString]) -> Option<&str> {
+    let words = args.iter().filter(|arg| !arg.as_encoded_bytes().starts_with(b"-"));
+    let mut names = words.map(|word| Path::new(word).file_prefix()?.to_str());
+    let first = names.next()??;
+    if RUNTIMES.contains(&first) { names.next()? } else { Some(first) }
+}

@@ -1,0 +1,56 @@
+//! Finding conversations: those that agents have stored, and those that they hold right now.
+
+mod candidate;
+mod choice;
+mod finder;
+mod folders;
+mod machine;
+mod presence;
+pub(crate) mod tmux;
+
+use std::path::PathBuf;
+
+pub(crate) use self::finder::Finder;
+pub(crate) use self::machine::{Machine, Process};
+pub(crate) use self::presence::{Activity, Lifespan, Presence, pair};
+use super::read::Reader;
+use crate::Result;
+use crate::meta::Env;
+
+/// A reader that also knows where its provider's conversations are.
+pub(crate) trait Locator: Reader {
+    /// The folders or files that hold them all.
+    fn roots(&self, env: &Env) -> Vec<PathBuf>;
+
+    /// The conversations of `folders`, or all. This must be quick for thousands, so it may list
+    /// one that a closer look rules out. An error costs only this provider's.
+    fn list(&self, env: &Env, folders: Option<&[PathBuf]>) -> Result<Vec<Listed>>;
+
+    /// The conversations that a process holds. This is called every second while a board is
+    /// open, so it must not go through all that are stored.
+    fn running(&self, machine: &Machine) -> Vec<Presence>;
+
+    /// The variable that names the conversation in a shell that the agent starts.
+    fn shell_variable(&self) -> Option<&'static str> {
+        None
+    }
+}
+
+/// A conversation that has not been read.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Listed {
+    pub path: PathBuf,
+    /// As much of its id as is known without reading it.
+    pub id: String,
+    pub folder: Option<PathBuf>,
+    /// A name that is kept apart from the conversation.
+    pub title: Option<String>,
+    /// Needed only where the time of the file at `path` does not tell.
+    pub modified_ms: Option<u64>,
+}
+
+impl Listed {
+    pub fn new(path: PathBuf, id: impl Into<String>, folder: Option<PathBuf>) -> Self {
+        Self { path, id: id.into(), folder, ..Self::default() }
+    }
+}

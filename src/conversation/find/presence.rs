@@ -1,0 +1,120 @@
+//! A running agent, and the state that it and its log add up to.
+
+use std::path::PathBuf;
+
+use super::{Listed, Process};
+use crate::conversation::read::{Glance, Turn};
+use crate::conversation::{Action, Kind, Need, State, Status};
+
+/// The longest that an agent takes from its start to its session, with a dialog or two between.
+const MAX_START_UP_MS: u64 = 120_000;
+
+/// A conversation that a process holds.
+#[derive(Clone, Default)]
+pub(crate) struct Presence {
+    /// Its file need not exist yet.
+    pub listed: Listed,
+    /// The process that the user sees, where that is known.
+    pub process: Option<Process>,
+    /// `None` where the agent does not say.
+    pub activity: Option<Activity>,
+    /// When that activity began.
+    pub since_ms: Option<u64>,
+    /// Its log shows whenever it waits, or it never does, so a call with no result is running.
+    pub logs_every_wait: bool,
+    pub name: Option<String>,
+    /// The log of a subagent that waits for the user.
+    pub subagent_path: Option<PathBuf>,
+}
+
+/// What a running agent says of itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Activity {
+    Idle,
+    /// In a turn, and not waiting for the user.
+    Busy,
+    Waiting(Need),
+}
+
+/// `recent` is the end of the conversation, which was last written at `modified_ms`.
+pub(super) fn status(presence: Option<&Presence>, recent: &Glance, modified_ms: u64) -> Status {
+    let pending = recent.pending();
+    let asks = pending.is_some_and(|call| call.kind == Kind::Call(Action::Ask));
+    let activity = presence.and_then(|it| it.activity);
+    let (state, waiting_for) = match (activity, recent.findings.turn) {
+        _ if presence.is_none() => (State::Ended, None),
+        (Some(Activity::Waiting(_)), _) | (None, Turn::Open) if asks => {
+            (State::Waiting, Some(Need::Answer))
+        }
+        (Some(Activity::Waiting(need)), _) | (None, Turn::Waiting(need)) => {
+            (State::Waiting, Some(need))
+        }
+        (Some(Activity::Busy), _) | (None, Turn::Open) => (State::Working, None),
+        (_, Turn::Failed) => (State::Failed, None),
+        _ => (State::Idle, None),
+    };
+    let is_unsaid = presence.is_some_and(|it| it.activity.is_none() && !it.logs_every_wait);
+    let step = match state {
+        State::Working => recent.entries.iter().rfind(|entry| entry.kind == Kind::User),
+        State::Waiting => pending,
+        _ => None,
+    };
+    let logged_ms = step.or(recent.entries.last()).and_then(|entry| entry.at_ms);
+    Status {
+        state,
+        since_ms: presence.and_then(|it| it.since_ms).or(logged_ms).or(Some(modified_ms)),
+        doing: recent.doing(),
+        waiting_for,
+        may_be_waiting: is_unsaid && state == State::Working && pending.is_some(),
+    }
+}
+
+/// When a session began, and when it was last active.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Lifespan {
+    pub started_ms: u64,
+    pub modified_ms: u64,
+}
+
+/// For an agent that does not say which session is whose: the index of each process's session
+/// among those of their folder. `processes` are oldest first.
+///
+/// A process has the first session that began after it did, unless it `resumes` one. Failing
+/// that, it has the most recent one that has been written since it began.
+pub(crate) fn pair(
+    processes: &[Process],
+    sessions: &[Lifespan],
+    resumes: impl Fn(&Process) -> bool,
+) -> Vec<Option<usize>> {
+    let mut paired = vec![None; processes.len()];
+    let free = |paired: &[Option<usize>]| -> Vec<usize> {
+        (0..sessions.len()).filter(|at| !paired.contains(&Some(*at))).collect()
+    };
+    for (at, process) in processes.iter().enumerate().filter(|(_, it)| !resumes(it)) {
+        let start_up = process.started_ms..process.started_ms + MAX_START_UP_MS;
+        let born =
+            free(&paired).into_iter().filter(|&it| start_up.contains(&sessions[it].started_ms));
+        paired[at] = born.min_by_key(|&it| sessions[it].started_ms);
+    }
+    for (at, process) in processes.iter().enumerate().rev() {
+        let newest = free(&paired).into_iter().max_by_key(|&it| sessions[it].modified_ms);
+        paired[at] =
+            paired[at].or(newest.filter(|&it| sessions[it].modified_ms >= process.started_ms));
+    }
+    paired
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_keeps_its_session_when_a_later_one_has_quit() {
+        let process = |started_ms| Process { started_ms, ..Process::default() };
+        let sessions = [(0, 9), (1200, 1300), (2200, 9000), (3200, 3300)]
+            .map(|(started_ms, modified_ms)| Lifespan { started_ms, modified_ms });
+        assert_eq!(pair(&[process(1000), process(3000)], &sessions, |_| false), [Some(1), Some(3)]);
+        assert_eq!(pair(&[process(4000)], &sessions, |_| true), [Some(2)]);
+        assert_eq!(pair(&[process(9500)], &sessions, |_| false), [None]);
+    }
+}
