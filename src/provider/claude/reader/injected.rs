@@ -1,0 +1,90 @@
+//! Claude logs much as the user's that the user never said. This tells it apart.
+
+use crate::conversation::read::markup::{self, each_inside, inside};
+
+/// Context for Claude's model, which says nothing about the conversation.
+const NOISE: [&str; 6] = [
+    "system-reminder",
+    "local-command-caveat",
+    "ide_opened_file",
+    "ide_selection",
+    "ide_diagnostics",
+    "command-message",
+];
+const REPORTS: [&str; 3] = ["task-notification", "agent-notification", "bash-notification"];
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Said {
+    Nothing,
+    Words(String),
+    Clear,
+    /// What one of Claude's own commands printed. No turn follows it.
+    CommandOutput(String),
+    ShellCommand(String),
+    ShellOutput(String),
+    /// `tasks` are the ids of those that have ended.
+    Report {
+        text: String,
+        tasks: Vec<String>,
+    },
+    Hook(String),
+    Interrupt(String),
+}
+
+/// `is_typed` is false where the row says that a program wrote it.
+pub(super) fn classify(raw: &str, is_typed: bool) -> Said {
+    let is_tagged = markup::opening_tag(raw).is_some();
+    let report = REPORTS.iter().find(|tag| (is_tagged || !is_typed) && inside(raw, tag).is_some());
+    let rest =
+        NOISE.iter().chain(report).fold(raw.to_owned(), |it, tag| markup::without(&it, tag).into());
+    let rest = rest.trim();
+    if let Some(tag) =
+        report.filter(|&&tag| rest.is_empty() || !is_typed || markup::opening_tag(raw) == Some(tag))
+    {
+        let text = each_inside(raw, tag).map(report_text).collect::<Vec<_>>().join("\n\n");
+        let ids = ["task-id", "agent-id", "shell-id"].iter().flat_map(|tag| each_inside(raw, tag));
+        return Said::Report { text, tasks: ids.map(String::from).collect() };
+    }
+    let joined = |tags: [&str; 2]| {
+        let parts =
+            tags.into_iter().filter_map(|tag| inside(rest, tag)).filter(|it| !it.is_empty());
+        parts.collect::<Vec<_>>()
+    };
+    match markup::opening_tag(rest) {
+        Some("command-name") if inside(rest, "command-name") == Some("/clear") => Said::Clear,
+        Some("command-name") => Said::Words(joined(["command-name", "command-args"]).join(" ")),
+        Some("local-command-stdout" | "local-command-stderr") => {
+            Said::CommandOutput(joined(["local-command-stdout", "local-command-stderr"]).join("\n"))
+        }
+        Some(tag @ "bash-input") => Said::ShellCommand(markup::unwrapped(rest, tag).into()),
+        Some("bash-stdout" | "bash-stderr") => {
+            Said::ShellOutput(joined(["bash-stdout", "bash-stderr"]).join("\n"))
+        }
+        Some(tag @ ("teammate-message" | "agent-message" | "cross-session-message")) => {
+            Said::Report { text: markup::unwrapped(rest, tag).into(), tasks: Vec::new() }
+        }
+        Some(tag) if tag.ends_with("-hook") => Said::Hook(markup::unwrapped(rest, tag).into()),
+        _ if rest.starts_with("[Request interrupted") => Said::Interrupt(rest.into()),
+        _ if is_hook_feedback(rest) => Said::Hook(rest.into()),
+        _ if rest.is_empty() || !is_typed => Said::Nothing,
+        _ => Said::Words(rest.into()),
+    }
+}
+
+/// Such as "Stop hook feedback:".
+fn is_hook_feedback(text: &str) -> bool {
+    text.split_once(' ').is_some_and(|(_, rest)| rest.starts_with("hook feedback:"))
+}
+
+fn report_text(report: &str) -> String {
+    let (head, result) = match report.split_once("<result>") {
+        Some((head, rest)) => (head, rest.rsplit_once("</result>").map_or(rest, |it| it.0)),
+        None => (report, inside(report, "event").unwrap_or_default()),
+    };
+    let status = inside(head, "status").map(|status| format!(" ({status})")).unwrap_or_default();
+    match inside(head, "summary") {
+        Some(summary) => format!("{summary}{status}\n{result}"),
+        None if result.is_empty() => report.into(),
+        None => format!("A task ended{status}\n{result}"),
+    }
+}

@@ -1,0 +1,103 @@
+//! Claude Code's logs: `projects/<folder slug>/<session>.jsonl`, whose rows form a tree.
+
+mod injected;
+mod queue;
+mod registry;
+mod rows;
+mod side_files;
+mod tools;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use self::rows::Rows;
+use self::side_files::SideFiles;
+use super::{Claude, account_folder};
+use crate::Result;
+use crate::conversation::Call;
+use crate::conversation::find::{Listed, Locator, Machine, Presence};
+use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
+use crate::meta::Env;
+
+/// Claude cuts a longer slug here and adds a hash.
+const MAX_SLUG_BYTES: usize = 200;
+const SUBAGENT_PREFIX: &str = "agent-";
+
+impl Reader for Claude {
+    fn recognises(&self, row: &Value) -> bool {
+        row["uuid"].is_string() && row["message"].get("content").is_some()
+    }
+
+    fn read(&self, store: Store, extent: Extent, recorder: &mut Recorder) -> io::Result<Findings> {
+        let mut rows = Rows::new(store.path, (extent == Extent::All).then(|| SideFiles::of(store)));
+        log::rows(store.path, extent, |row| {
+            // Most of a log is copies of requests, which are not worth parsing.
+            let kind = row.strip_prefix(r#"{"type":"api-request"#);
+            if kind.is_none_or(|rest| rest.starts_with("-route"))
+                && let Ok(row) = serde_json::from_str(row)
+            {
+                rows.add(&row, recorder);
+            }
+            true
+        })?;
+        Ok(rows.finish(extent, recorder))
+    }
+
+    fn call(&self, tool: &str, input: &Value) -> Call {
+        tools::call(tool, input)
+    }
+
+    fn subagents(&self, store: Store) -> Vec<PathBuf> {
+        side_files::subagent_logs(store.path).collect()
+    }
+}
+
+impl Locator for Claude {
+    fn roots(&self, env: &Env) -> Vec<PathBuf> {
+        vec![projects(env)]
+    }
+
+    fn list(&self, env: &Env, folders: Option<&[PathBuf]>) -> Result<Vec<Listed>> {
+        let mut listed = Vec::new();
+        let slugs: Vec<_> = folders.into_iter().flatten().map(|it| (slug(it), it)).collect();
+        for project in log::children(projects(env)) {
+            let folder = slugs.iter().find(|(slug, _)| has_slug(&project, slug)).map(|it| it.1);
+            if folders.is_some() && folder.is_none() {
+                continue;
+            }
+            for path in log::children(&project).filter(|path| log::is_jsonl(path)) {
+                let id = log::stem(&path).to_owned();
+                if !id.starts_with(SUBAGENT_PREFIX) {
+                    listed.push(Listed::new(path, id, folder.cloned()));
+                }
+            }
+        }
+        Ok(listed)
+    }
+
+    fn running(&self, machine: &Machine) -> Vec<Presence> {
+        registry::running(machine)
+    }
+
+    fn shell_variable(&self) -> Option<&'static str> {
+        Some("CLAUDE_CODE_SESSION_ID")
+    }
+}
+
+fn projects(env: &Env) -> PathBuf {
+    account_folder(env).join("projects")
+}
+
+fn slug(folder: &Path) -> String {
+    let units = folder.to_string_lossy().encode_utf16().collect::<Vec<_>>();
+    let keep =
+        |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
+    units.into_iter().map(keep).take(MAX_SLUG_BYTES).collect()
+}
+
+fn has_slug(project: &Path, slug: &str) -> bool {
+    let name = log::stem(project);
+    name == slug || (slug.len() == MAX_SLUG_BYTES && name.starts_with(slug))
+}

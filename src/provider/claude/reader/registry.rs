@@ -1,0 +1,76 @@
+//! `sessions/<pid>.json`, in which a running Claude says what it holds and what it is doing.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::{account_folder, projects, slug};
+use crate::conversation::Need;
+use crate::conversation::find::{Activity, Listed, Machine, Presence, Process};
+use crate::conversation::read::log;
+use crate::json::{some_text, text};
+
+/// Linux counts a process's start in hundredths of a second since boot.
+const TICKS_PER_SECOND: u64 = 100;
+
+pub(super) fn running(machine: &Machine) -> Vec<Presence> {
+    let files = log::children(account_folder(&machine.env).join("sessions"));
+    // The other files there hold keys.
+    let registered = files.filter(|path| path.extension().is_some_and(|it| it == "json"));
+    let mut presences: Vec<_> = registered.filter_map(|path| presence(&path, machine)).collect();
+    // Two processes can resume one session. The one that has changed last speaks for it.
+    presences.sort_by(|a, b| a.listed.id.cmp(&b.listed.id).then(b.since_ms.cmp(&a.since_ms)));
+    presences.dedup_by(|a, b| a.listed.id == b.listed.id);
+    presences
+}
+
+fn presence(file: &Path, machine: &Machine) -> Option<Presence> {
+    let process = machine.process(file.file_stem()?.to_str()?.parse().ok()?)?;
+    let entry = log::json_file(file);
+    let id = some_text(&entry["sessionId"]).filter(|id| !id.contains('/'))?;
+    if !wrote(&process, &entry) {
+        return None;
+    }
+    let (root, name) = (projects(&machine.env), format!("{id}.jsonl"));
+    let folder = some_text(&entry["cwd"]).map(PathBuf::from);
+    let expected = root.join(folder.as_deref().map(slug).unwrap_or_default()).join(&name);
+    let moved = log::children(&root).map(|project| project.join(&name));
+    let found = [expected.clone()].into_iter().chain(moved).find(|path| path.exists());
+    // Any other Claude that keeps no log is a tool's, such as one of btw's own.
+    let is_interactive = entry["entrypoint"] == "cli";
+    let path = found.or(is_interactive.then_some(expected))?;
+    Some(Presence {
+        listed: Listed::new(path, id, folder),
+        process: Some(process),
+        activity: activity(&entry),
+        since_ms: entry["statusUpdatedAt"].as_u64(),
+        name: some_text(&entry["name"]),
+        ..Presence::default()
+    })
+}
+
+/// The file outlives a killed Claude, and its pid may then be given to another process.
+fn wrote(process: &Process, entry: &Value) -> bool {
+    let ticks = entry["procStart"].as_u64().or(text(&entry["procStart"]).parse().ok());
+    match (ticks, entry["startedAt"].as_u64()) {
+        (Some(ticks), _) => {
+            process.started_ms.saturating_sub(Machine::booted_ms()) / 1000
+                == ticks / TICKS_PER_SECOND
+        }
+        (None, Some(registered_ms)) => process.started_ms <= registered_ms,
+        (None, None) => true,
+    }
+}
+
+fn activity(entry: &Value) -> Option<Activity> {
+    Some(match (text(&entry["status"]), text(&entry["waitingFor"])) {
+        ("idle" | "shell", _) => Activity::Idle,
+        ("busy", _) => Activity::Busy,
+        ("waiting", "input needed") => Activity::Waiting(Need::Answer),
+        ("waiting", why) if why.contains("permission") || why.starts_with("approve") => {
+            Activity::Waiting(Need::Approval)
+        }
+        ("waiting", _) => Activity::Waiting(Need::Attention),
+        _ => return None,
+    })
+}

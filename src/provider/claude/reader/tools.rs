@@ -1,0 +1,118 @@
+//! Claude's tools: what a call does, and what its result means.
+
+use serde_json::Value;
+
+use crate::conversation::read::markup;
+use crate::conversation::{Action, Call, Outcome};
+use crate::json::{items, some_text, text};
+
+pub(super) const EDITORS: [&str; 4] = ["Edit", "Write", "MultiEdit", "NotebookEdit"];
+const REFUSALS: [&str; 5] = [
+    "The user doesn't want to",
+    "[Request interrupted",
+    "Permission to use",
+    "Permission for this",
+    "Claude requested permissions",
+];
+
+pub(super) fn call(tool: &str, input: &Value) -> Call {
+    let action = match tool {
+        "TodoWrite" => {
+            let todos = items(&input["todos"]).iter();
+            return Call::plan(tool, todos.map(|it| (text(&it["status"]), text(&it["content"]))));
+        }
+        _ if EDITORS.contains(&tool) => {
+            let file = some_text(&input["file_path"]).or(some_text(&input["notebook_path"]));
+            return Call::new(Action::Edit, tool, input).editing(file);
+        }
+        "ExitPlanMode" if input["plan"].is_string() => {
+            return Call::new(Action::Plan, tool, &input["plan"]);
+        }
+        "Bash" | "PowerShell" => Action::Run,
+        "Read" | "Grep" | "Glob" | "LS" | "WebFetch" | "WebSearch" | "Skill" => Action::Read,
+        "Task" | "Agent" | "SendMessage" => Action::Delegate,
+        "AskUserQuestion" => Action::Ask,
+        _ => Action::Other,
+    };
+    Call::new(action, tool, input)
+}
+
+/// The to-do list that `TaskCreate` and `TaskUpdate` change one item at a time.
+#[derive(Default)]
+pub(super) struct Tasks {
+    /// Each item's id, status and subject.
+    items: Vec<(String, String, String)>,
+}
+
+impl Tasks {
+    /// The call with the whole list as it leaves it, if it changes the list.
+    pub fn apply(&mut self, tool: &str, input: &Value) -> Option<Call> {
+        match tool {
+            "TaskCreate" => {
+                // Its result gives the id.
+                self.items.push((String::new(), "pending".into(), text(&input["subject"]).into()));
+            }
+            "TaskUpdate" => {
+                let at = self.items.iter().position(|(id, ..)| input["taskId"] == **id)?;
+                let (_, status, subject) = &mut self.items[at];
+                *subject = some_text(&input["subject"]).unwrap_or(subject.clone());
+                *status = some_text(&input["status"]).unwrap_or(status.clone());
+                self.items.retain(|(_, status, _)| status != "deleted");
+            }
+            _ => return None,
+        }
+        let steps = self.items.iter().map(|(_, status, subject)| (&**status, &**subject));
+        let mut call = Call::plan(tool, steps);
+        call.text.extend(input["description"].as_str().into_iter().flat_map(|it| ["\n", it]));
+        Some(call)
+    }
+
+    pub fn note_result(&mut self, result: &str) {
+        if let Some((id, _)) =
+            result.strip_prefix("Task #").and_then(|it| it.split_once(" created"))
+        {
+            self.items.retain(|item| item.0 != id);
+            if let Some(created) = self.items.iter_mut().find(|item| item.0.is_empty()) {
+                created.0 = id.into();
+            }
+        }
+    }
+}
+
+/// A result, without the words that Claude wraps it in for its own model.
+pub(super) struct Returned {
+    pub outcome: Outcome,
+    pub text: String,
+    /// What the user typed on refusing the call.
+    pub instead: Option<String>,
+    /// The id of the task that goes on in the background.
+    pub task: Option<String>,
+}
+
+pub(super) fn returned(raw: &str, is_error: bool) -> Returned {
+    let said = markup::without(raw, "system-reminder");
+    let said = markup::unwrapped(&said, "tool_use_error");
+    let id_after = |mark: &str| {
+        let rest = said.split_once(mark)?.1;
+        rest.split(|c: char| !c.is_ascii_alphanumeric()).next().map(String::from)
+    };
+    let plain =
+        |outcome, text: &str| Returned { outcome, text: text.into(), instead: None, task: None };
+    let first_line = said.lines().next().unwrap_or_default();
+    if is_error && REFUSALS.iter().any(|start| said.starts_with(start)) {
+        let instead = said.split_once("the user said:").map(|(_, words)| words.into());
+        let first_sentence = said.split_inclusive(". ").next().unwrap_or(said);
+        Returned { instead, ..plain(Outcome::Refused, first_sentence) }
+    } else if said.starts_with("Async agent launched") {
+        Returned { task: id_after("agentId: "), ..plain(Outcome::Detached, "") }
+    } else if first_line.starts_with("Command ") && first_line.contains("background") {
+        let task = id_after("ID: ");
+        let outcome = if task.is_some() { Outcome::Detached } else { Outcome::failed_if(is_error) };
+        Returned { task, ..plain(outcome, said) }
+    } else {
+        let has_trailer = said.ends_with("</usage>");
+        let said =
+            has_trailer.then(|| said.rsplit_once("\nagentId: ")).flatten().map_or(said, |it| it.0);
+        plain(Outcome::failed_if(is_error), said)
+    }
+}
