@@ -1,0 +1,64 @@
+//! Asking the daemon behind Codex's terminal how its threads stand.
+//!
+//! Only `thread/loaded/list` and `thread/read` are sent. Neither subscribes to a thread or keeps it
+//! loaded, and nothing that the daemon asks is answered.
+
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use tungstenite::WebSocket;
+
+use crate::json::items;
+
+/// It answers in 10 ms. Past this, a thread's state comes from its log.
+const PATIENCE: Duration = Duration::from_millis(750);
+
+/// The loaded threads, or `None` if no daemon answers in time.
+pub(super) fn loaded_threads(account: &Path) -> Option<Vec<Value>> {
+    // The link's own path can be too long for a socket's address.
+    let socket = account.join("app-server-control/app-server-control.sock").canonicalize().ok()?;
+    socket.metadata().ok().filter(|it| it.uid() == rustix::process::getuid().as_raw())?;
+    let (send, answer) = mpsc::channel();
+    // Connecting has no timeout, and blocks once a stopped daemon's backlog is full.
+    std::thread::spawn(move || send.send(ask(&socket)));
+    answer.recv_timeout(PATIENCE).ok()?
+}
+
+fn ask(socket: &Path) -> Option<Vec<Value>> {
+    let stream = UnixStream::connect(socket).ok()?;
+    stream.set_read_timeout(Some(PATIENCE)).ok()?;
+    let socket = tungstenite::client("ws://localhost/", stream).ok()?.0;
+    let mut daemon = Connection { socket, deadline: Instant::now() + PATIENCE, last_id: 0 };
+    let client = json!({"name": "btw", "version": env!("CARGO_PKG_VERSION")});
+    daemon.call("initialize", &json!({"clientInfo": client}))?;
+    let loaded = daemon.call("thread/loaded/list", &json!({}))?;
+    let read = |id| Some(daemon.call("thread/read", &json!({"threadId": id}))?["thread"].clone());
+    loaded["data"].is_array().then(|| items(&loaded["data"]).iter().map(read).collect())?
+}
+
+struct Connection {
+    socket: WebSocket<UnixStream>,
+    deadline: Instant,
+    last_id: u32,
+}
+
+impl Connection {
+    /// The result, which is null if the daemon refuses.
+    fn call(&mut self, method: &str, params: &Value) -> Option<Value> {
+        self.last_id += 1;
+        let request = json!({"id": self.last_id, "method": method, "params": params});
+        self.socket.send(request.to_string().into()).ok()?;
+        while Instant::now() < self.deadline {
+            let frame: Value =
+                serde_json::from_slice(&self.socket.read().ok()?.into_data()).unwrap_or_default();
+            if frame["id"] == self.last_id && frame.get("method").is_none() {
+                return Some(frame["result"].clone());
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,117 @@
+//! Codex's tools: what a call does, and what its output means.
+
+use serde_json::Value;
+
+use crate::conversation::{Action, Call, Outcome};
+use crate::json::{items, text, with_placeholders};
+
+/// They tune how output is gathered, and say nothing about the call.
+const PLUMBING: [&str; 5] = ["yield_time_ms", "max_output_tokens", "timeout_ms", "login", "tty"];
+const PATCH_MARKS: [&str; 4] =
+    ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
+const HEADER_STARTS: [&str; 8] = [
+    "Chunk ID: ",
+    "Wall time",
+    "Process ",
+    "Exit code: ",
+    "Original token count: ",
+    "Total output lines: ",
+    "Script ",
+    "Warning: ",
+];
+
+pub(super) fn call(tool: &str, input: &Value) -> Call {
+    let action = match tool {
+        "update_plan" => {
+            let steps = items(&input["plan"]).iter();
+            let mut call =
+                Call::plan(tool, steps.map(|it| (text(&it["status"]), text(&it["step"]))));
+            call.text.extend(input["explanation"].as_str().into_iter().flat_map(|it| ["\n", it]));
+            return call;
+        }
+        "apply_patch" => Action::Edit,
+        "exec" | "exec_command" | "shell" | "shell_command" | "local_shell" | "write_stdin" => {
+            Action::Run
+        }
+        "view_image" | "read_file" | "list_dir" | "grep_files" | "web_search" => Action::Read,
+        "spawn_agent" | "send_input" | "send_message" | "wait_agent" => Action::Delegate,
+        "request_user_input" => Action::Ask,
+        _ => Action::Other,
+    };
+    let mut input = input.clone();
+    if let Some(fields) = input.as_object_mut() {
+        fields.retain(|name, _| !PLUMBING.contains(&&**name));
+    }
+    let call = Call::new(action, tool, &input);
+    // A patch can also come inside a shell command.
+    let patch = call.text.split_once("*** Begin Patch").filter(|it| it.0.contains("apply_patch"));
+    let lines = patch.into_iter().flat_map(|(_, patch)| patch.lines());
+    let files =
+        lines.filter_map(|line| PATCH_MARKS.iter().find_map(|mark| line.strip_prefix(mark)));
+    let files: Vec<_> = files.map(|file| file.trim().to_owned()).collect();
+    call.editing(files)
+}
+
+/// An output, without the lines or the JSON that Codex wraps it in.
+pub(super) struct Returned {
+    pub outcome: Outcome,
+    pub text: String,
+    /// The id of the process that is still running.
+    pub process: Option<String>,
+}
+
+pub(super) fn returned(output: &Value) -> Returned {
+    let raw = with_placeholders(output.get("content").unwrap_or(output));
+    let wrapped =
+        raw.starts_with('{').then(|| raw.parse::<Value>().ok()).flatten().unwrap_or_default();
+    if let Some(body) = wrapped["output"].as_str() {
+        let code = wrapped["metadata"]["exit_code"].as_i64().or(wrapped["exit_code"].as_i64());
+        return exited(code.unwrap_or(0), body);
+    }
+    let (header, body) = split_header(&raw);
+    let after = |marks: &[&str]| {
+        header.lines().find_map(|line| marks.iter().find_map(|mark| line.strip_prefix(mark)))
+    };
+    let plain = |outcome| Returned { outcome, text: body.into(), process: None };
+    let first_line = body.lines().next().unwrap_or_default();
+    if let Some(code) = after(&["Process exited with code ", "Exit code: "]) {
+        exited(code.trim().parse().unwrap_or(1), body)
+    } else if let Some(process) =
+        after(&["Process running with session ID ", "Script running with cell ID "])
+    {
+        Returned { process: Some(process.into()), ..plain(Outcome::Detached) }
+    } else if first_line == "aborted"
+        || ["rejected by user", "aborted by user"].iter().any(|it| first_line.contains(it))
+    {
+        plain(Outcome::Refused)
+    } else {
+        let is_error = [
+            "apply_patch verification failed",
+            "failed to ",
+            "unsupported call",
+            "exec_command failed",
+        ];
+        let has_failed = header.is_empty() && is_error.iter().any(|it| first_line.starts_with(it));
+        plain(Outcome::failed_if(
+            has_failed || header.starts_with("Script failed") || output["success"] == false,
+        ))
+    }
+}
+
+pub(super) fn exited(code: i64, output: &str) -> Returned {
+    let text = if code == 0 { output.into() } else { format!("Exit code {code}\n{output}") };
+    Returned { outcome: Outcome::failed_if(code != 0), text, process: None }
+}
+
+fn split_header(raw: &str) -> (&str, &str) {
+    let mut end = 0;
+    for line in raw.split_inclusive('\n') {
+        if end > 0 && line.trim_end() == "Output:" {
+            return (&raw[..end], raw[end + line.len()..].trim_start_matches('\n'));
+        } else if !HEADER_STARTS.iter().any(|start| line.starts_with(start)) {
+            break;
+        }
+        end += line.len();
+    }
+    ("", raw)
+}
