@@ -1,0 +1,94 @@
+//! Gemini's tools: what a call does, and what its response means.
+
+use serde_json::Value;
+
+use crate::conversation::read::markup;
+use crate::conversation::{Action, Call, Outcome};
+use crate::json::{items, some_text, text, with_placeholders};
+
+/// The lines that the shell tool adds to a command's output.
+const FOOTERS: [&str; 6] = [
+    "Process Group PGID: ",
+    "Background PIDs: ",
+    "Signal: ",
+    "Exit Code: ",
+    "Error: (none)",
+    "Directory: ",
+];
+
+pub(super) fn call(tool: &str, input: &Value) -> Call {
+    let action = match tool {
+        "write_todos" => {
+            let todos = items(&input["todos"]).iter();
+            return Call::plan(
+                tool,
+                todos.map(|it| (text(&it["status"]), text(&it["description"]))),
+            );
+        }
+        "write_file" | "replace" => {
+            return Call::new(Action::Edit, tool, input).editing(some_text(&input["file_path"]));
+        }
+        "run_shell_command" => Action::Run,
+        "read_file"
+        | "read_many_files"
+        | "list_directory"
+        | "glob"
+        | "grep_search"
+        | "search_file_content"
+        | "web_fetch"
+        | "google_web_search" => Action::Read,
+        "invoke_agent" | "delegate_to_agent" | "codebase_investigator" | "generalist" => {
+            Action::Delegate
+        }
+        "ask_user" => Action::Ask,
+        _ => Action::Other,
+    };
+    Call::new(action, tool, input)
+}
+
+/// What the `parts` of a result say, without their wrappers. `status` is the call's, if known.
+pub(super) fn returned(parts: &[Value], status: &str) -> (Outcome, String) {
+    let mut outcome = match status {
+        "cancelled" => Outcome::Refused,
+        status => Outcome::failed_if(status == "error"),
+    };
+    let mut said = Vec::new();
+    for part in parts {
+        let function = &part["functionResponse"];
+        let (response, is_shell) = (&function["response"], function["name"] == "run_shell_command");
+        let output = markup::unwrapped(text(&response["output"]), "untrusted_context");
+        let (code, output) = if is_shell { without_footers(output) } else { (None, output) };
+        if outcome == Outcome::Succeeded {
+            outcome = match output {
+                _ if code.is_some() || response["error"].is_string() => Outcome::Failed,
+                _ if is_shell && output.starts_with("Command was cancelled") => Outcome::Refused,
+                _ if is_shell && output.starts_with("Command moved to background") => {
+                    Outcome::Detached
+                }
+                _ => outcome,
+            };
+        }
+        said.extend(code.map(|code| format!("Exit code {code}")));
+        said.extend([
+            text(&response["error"]).into(),
+            output.into(),
+            with_placeholders(part),
+            with_placeholders(&function["parts"]),
+        ]);
+    }
+    said.retain(|it| !it.is_empty());
+    (outcome, said.join("\n"))
+}
+
+/// The exit code, unless it is 0, and the output.
+fn without_footers(output: &str) -> (Option<&str>, &str) {
+    let (mut rest, mut code) = (output, None);
+    while let Some((before, last)) = rest.rsplit_once('\n')
+        && FOOTERS.iter().any(|footer| last.starts_with(footer))
+    {
+        code = code.or(last.strip_prefix("Exit Code: ").filter(|it| !["0", "(none)"].contains(it)));
+        rest = before;
+    }
+    let older = rest.split_once("\nOutput: ").filter(|_| rest.starts_with("Command: "));
+    (code, older.map(|it| it.1).or(rest.strip_prefix("Output: ")).unwrap_or(rest))
+}
