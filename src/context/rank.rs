@@ -1,0 +1,165 @@
+//! Which passages serve the question best: BM25, weighted by who or what is speaking.
+
+use super::digest::Held;
+use super::passage::{Part, Passage};
+use super::picks::Side;
+use crate::conversation::{Action, Kind, Outcome};
+
+/// BM25's usual saturation. Passages are near one size, so length counts for less than usual.
+const SATURATION: f32 = 1.2;
+const LENGTH_EFFECT: f32 = 0.5;
+/// A reply seldom repeats the words of what it answers, so in speech a match lends this much to
+/// the passages after it and before it, nearest first.
+const LENT_FORWARD: [f32; 4] = [0.7, 0.45, 0.3, 0.2];
+const LENT_BACK: [f32; 4] = [0.5, 0.35, 0.2, 0.15];
+/// A tool's passage is lent this much by the start of its call, by the passages beside it, and by
+/// what was said just before and after the call.
+const LENT_BY_CALL: f32 = 0.6;
+const LENT_BY_NEIGHBOUR: f32 = 0.5;
+const LENT_BY_SPEECH: f32 = 0.5;
+/// The part of a passage's score that comes from its own words alone.
+const OWN_WORDS: f32 = 0.3;
+
+/// A passage, by the place of its entry on the branch.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Spot {
+    pub at: usize,
+    pub side: Side,
+    pub passage: usize,
+}
+
+/// How common each of the question's terms is.
+pub(super) struct Statistics {
+    passages_with_term: Vec<u32>,
+    passages: usize,
+    bytes: usize,
+}
+
+impl Statistics {
+    pub fn new(terms: usize) -> Self {
+        Self { passages_with_term: vec![0; terms], passages: 0, bytes: 0 }
+    }
+
+    pub fn count(&mut self, part: &Part) {
+        self.passages += part.passages.len();
+        self.bytes += part.text.len();
+        for &(term, _) in part.passages.iter().flat_map(|passage| &passage.frequencies) {
+            self.passages_with_term[term] += 1;
+        }
+    }
+
+    /// The score of an entry's best passage, by its own words.
+    pub fn best_of(&self, held: &Held) -> f32 {
+        let scores = [Side::Said, Side::Result].into_iter().flat_map(|side| {
+            let passages = side.of(held).into_iter().flat_map(|part| &part.passages);
+            passages.map(move |it| weight(held, side) * self.worths(it).map(|it| it.1).sum::<f32>())
+        });
+        scores.fold(0.0, f32::max)
+    }
+
+    /// The passages that match the question or lie near a match, best first.
+    pub fn rank(&self, branch: &[Option<&Held>]) -> Vec<Spot> {
+        let entries = || branch.iter().enumerate().filter_map(|(at, held)| Some((at, (*held)?)));
+        let speech: Vec<_> = entries()
+            .filter(|(_, held)| is_speech(held))
+            .flat_map(|it| self.scored(it, Side::Said))
+            .collect();
+        let mut best = vec![0.0_f32; self.passages_with_term.len()];
+        let mut ranked = Vec::new();
+        // Each term counts once, where it is strongest, so that a passage among different words of
+        // the question beats one among repeats of the same word.
+        let mut score = |own: &Scored, lenders: &mut dyn Iterator<Item = (&Scored, f32)>| {
+            let mut borrow = |lender: &Scored, share: f32| {
+                for &(term, worth) in &lender.worths {
+                    best[term] = best[term].max(share * worth);
+                }
+            };
+            lenders.for_each(|(lender, share)| borrow(lender, share));
+            borrow(own, 1.0);
+            let alone: f32 = own.worths.iter().map(|(_, worth)| worth).sum();
+            let score = OWN_WORDS * alone + best.iter_mut().map(std::mem::take).sum::<f32>();
+            ranked.extend((score > 0.0).then_some((own.weight * score, own.spot)));
+        };
+        for (at, own) in speech.iter().enumerate() {
+            let earlier = speech[..at].iter().rev().zip(LENT_FORWARD);
+            score(own, &mut earlier.chain(speech[at + 1..].iter().zip(LENT_BACK)));
+        }
+        for entry in entries().filter(|(_, held)| !is_speech(held)) {
+            let own: Vec<_> =
+                self.scored(entry, Side::Said).chain(self.scored(entry, Side::Result)).collect();
+            let next = speech.partition_point(|it| it.spot.at < entry.0);
+            let around = &speech[next.saturating_sub(1)..speech.len().min(next + 1)];
+            let has_failed = entry.1.outcome() == Some(Outcome::Failed);
+            for (at, passage) in own.iter().enumerate() {
+                // Words elsewhere cannot tell which part of an output matters, except that a
+                // failure gives its reason at one end.
+                let is_end = passage.spot.passage == 0 || at + 1 == own.len();
+                if !passage.worths.is_empty() || (has_failed && is_end) {
+                    let beside = own[at.saturating_sub(1)..own.len().min(at + 2)].iter();
+                    let lenders =
+                        beside.map(|it| (it, LENT_BY_NEIGHBOUR)).chain([(&own[0], LENT_BY_CALL)]);
+                    score(
+                        passage,
+                        &mut lenders.chain(around.iter().map(|it| (it, LENT_BY_SPEECH))),
+                    );
+                }
+            }
+        }
+        ranked.sort_by(|a, b| {
+            b.0.total_cmp(&a.0).then((b.1.at, b.1.passage).cmp(&(a.1.at, a.1.passage)))
+        });
+        ranked.into_iter().map(|(_, spot)| spot).collect()
+    }
+
+    fn scored<'a>(
+        &'a self,
+        (at, held): (usize, &'a Held),
+        side: Side,
+    ) -> impl Iterator<Item = Scored> {
+        let passages = side.of(held).into_iter().flat_map(|part| &part.passages);
+        passages.enumerate().map(move |(passage, it)| Scored {
+            spot: Spot { at, side, passage },
+            weight: weight(held, side),
+            worths: self.worths(it).collect(),
+        })
+    }
+
+    fn worths(&self, passage: &Passage) -> impl Iterator<Item = (usize, f32)> {
+        passage.frequencies.iter().map(|&(term, frequency)| {
+            let (seen, with) = (self.passages as f32, self.passages_with_term[term] as f32);
+            let rarity = (1.0 + (seen - with + 0.5) / (with + 0.5)).ln();
+            let relative_length = passage.range.len() as f32 * seen / self.bytes as f32;
+            let length = 1.0 + LENGTH_EFFECT * (relative_length - 1.0);
+            (term, rarity * frequency / (frequency + SATURATION * length))
+        })
+    }
+}
+
+struct Scored {
+    spot: Spot,
+    weight: f32,
+    /// What each term that it holds is worth there.
+    worths: Vec<(usize, f32)>,
+}
+
+fn is_speech(held: &Held) -> bool {
+    !matches!(held.kind, Kind::Call(_) | Kind::Reasoning | Kind::Subagent)
+}
+
+/// What people said outranks what programs printed, and that outranks the contents of files.
+fn weight(held: &Held, side: Side) -> f32 {
+    match (held.kind, side) {
+        (Kind::Summary | Kind::Report, _) => 0.8,
+        (Kind::Call(_), Side::Result) if held.outcome() == Some(Outcome::Failed) => 0.9,
+        (
+            Kind::Reasoning
+            | Kind::Subagent
+            | Kind::Call(Action::Delegate | Action::Ask | Action::Plan),
+            _,
+        ) => 0.7,
+        (Kind::Call(Action::Run | Action::Other), _) => 0.6,
+        (Kind::Call(Action::Edit), Side::Said) => 0.5,
+        (Kind::Call(_), _) => 0.35,
+        _ => 1.0,
+    }
+}
