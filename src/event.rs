@@ -1,12 +1,17 @@
 //! What an agent's turn looks like once it is translated, whichever CLI ran it.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Error;
+use crate::context::Layout;
 use crate::preview::Preview;
+
+const PENDING_CUT: &str = "The pending call is too long for the budget and was cut, so the model \
+    has not seen all of it. Read it yourself, or ask with a larger budget.";
 
 /// One step of a turn.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -74,6 +79,9 @@ pub enum AgentEvent {
         response: String,
         /// The question and the answer.
         transcript: Vec<Message>,
+        /// The entries that the answer cites as `[#12]`, leaving out any that were not sent.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        cited: Vec<u32>,
     },
     /// The turn ended badly.
     Error(Error),
@@ -93,7 +101,7 @@ impl AgentEvent {
         };
         let transcript =
             vec![message("user", question, asked_ms), message("assistant", &response, now_ms())];
-        Self::Done { response, transcript }
+        Self::Done { response, transcript, cited: Vec::new() }
     }
 
     /// Brings `answer`, the text of the turn so far, up to date with this event.
@@ -125,6 +133,16 @@ pub struct Started {
     /// Anything else that the asker should know about this answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// For the history, from which a follow-up in another process takes it.
+    #[serde(skip)]
+    pub(crate) layout: Option<Arc<Layout>>,
+}
+
+impl Started {
+    pub(crate) fn sending(sent_bytes: usize, total_bytes: usize, is_pending_cut: bool) -> Self {
+        let note = is_pending_cut.then(|| PENDING_CUT.into());
+        Self { sent_bytes, total_bytes, note, ..Self::default() }
+    }
 }
 
 /// Token counts for one turn.

@@ -17,6 +17,11 @@ pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// The content blocks of a message, in the form that most protocols share.
+pub(crate) fn text_blocks(texts: &[String]) -> Value {
+    texts.iter().map(|text| serde_json::json!({"type": "text", "text": text})).collect()
+}
+
 pub(crate) fn count(value: &Value) -> u64 {
     value.as_u64().unwrap_or_default()
 }
@@ -31,5 +36,21 @@ pub(crate) fn content_text(content: &Value) -> String {
         }
         Value::Object(_) => text(&content["text"]).into(),
         _ => text(content).into(),
+    }
+}
+
+/// Like [`content_text`], with a mark in the place of each image or file.
+#[cfg(feature = "cli")]
+pub(crate) fn with_placeholders(content: &Value) -> String {
+    let media = content.get("inlineData").or(content.get("fileData"));
+    let kind = media.map_or(text(&content["type"]), |media| text(&media["mimeType"]));
+    match content {
+        Value::Array(parts) => {
+            let texts = parts.iter().map(with_placeholders).filter(|it| !it.is_empty());
+            texts.reduce(|all, next| all + "\n" + &next).unwrap_or_default()
+        }
+        _ if kind.contains("image") => "[image]".into(),
+        _ if media.is_some() || matches!(kind, "document" | "input_file") => "[file]".into(),
+        _ => content_text(content),
     }
 }

@@ -18,6 +18,7 @@ mod agent;
 #[doc(hidden)]
 pub mod cli;
 mod context;
+mod conversation;
 mod error;
 mod event;
 #[cfg(feature = "cli")]
@@ -35,11 +36,11 @@ mod provider;
 #[cfg(feature = "cli")]
 mod server;
 mod side;
-mod transcript;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use agent::{Effort, Launch, Output, Process};
+pub use conversation::{Role, Transcript};
 pub use error::{Error, ErrorKind, Reason, Result};
 pub use event::{AgentEvent, AnswerChunk, Message, Started, Tokens};
 #[cfg(feature = "host")]
@@ -48,7 +49,6 @@ pub use meta::{Env, Meta};
 #[cfg(fuzzing)]
 pub use provider::exercise::parse_everything;
 pub use side::{Host, Question, SideQuestions, Source};
-pub use transcript::{Role, Transcript};
 
 /// Locks `mutex`. No critical section here leaves its data half changed, so one question's panic
 /// need not fail all later ones.

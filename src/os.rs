@@ -4,7 +4,7 @@ use std::fs::{self, DirBuilder, File, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{ExitStatus, Output, Stdio};
 use std::time::Duration;
 
@@ -98,24 +98,6 @@ pub(crate) fn stamp(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> u64 {
 
 pub(crate) fn disk_is_full(file: &File) -> bool {
     rustix::fs::fstatvfs(file).is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail == 0)
-}
-
-pub(crate) fn is_running(pid: i32) -> bool {
-    let pid = Pid::from_raw(pid.max(0));
-    pid.is_some_and(|pid| rustix::process::test_kill_process(pid).is_ok())
-}
-
-/// The working folders of the running programs called `name`. Only Linux tells; elsewhere
-/// there are none.
-pub(crate) fn folders_running(name: &str) -> Vec<PathBuf> {
-    let runs_it = |process: &PathBuf| {
-        let line = fs::read_to_string(process.join("cmdline")).unwrap_or_default();
-        // A script is the first word after its interpreter and the interpreter's flags.
-        let mut words = line.split('\0').filter(|word| !word.starts_with('-')).take(2);
-        words.any(|word| Path::new(word).file_stem().is_some_and(|stem| stem == name))
-    };
-    let processes = fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path());
-    processes.filter(runs_it).filter_map(|path| fs::read_link(path.join("cwd")).ok()).collect()
 }
 
 /// A child and all that it starts, as one process group that cannot outlive this process.

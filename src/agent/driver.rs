@@ -31,6 +31,12 @@ pub(crate) trait Driver: Send {
     /// hidden from the thread where the protocol allows, and may be empty.
     fn prompt(&mut self, context: &str, text: &str, out: &mut Effects);
 
+    /// Like [`prompt`](Self::prompt). A provider's cache can match whole content blocks, so a driver
+    /// keeps these apart if its CLI allows.
+    fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
+        self.prompt("", &blocks.concat(), out);
+    }
+
     /// Asks the CLI to end the running turn.
     fn interrupt(&mut self, out: &mut Effects);
 

@@ -109,6 +109,11 @@ impl Agent {
         self.drive(|driver, out| driver.prompt(context, text, out));
     }
 
+    pub fn prompt_in_blocks(&mut self, blocks: &[String]) {
+        (self.rejected_credentials, self.retries) = (false, Vec::new());
+        self.drive(|driver, out| driver.prompt_in_blocks(blocks, out));
+    }
+
     pub fn interrupt(&mut self) {
         self.drive(|driver, out| driver.interrupt(out));
     }

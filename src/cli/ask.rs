@@ -29,7 +29,7 @@ const THINKING: &str = "thinking";
 enum Start {
     Answer(Chunks),
     /// Of a dry run.
-    Prompt(String),
+    Prompt((String, Vec<String>)),
 }
 
 pub(super) async fn run(args: &Ask) -> anyhow::Result<ExitCode> {
@@ -71,7 +71,10 @@ pub(super) async fn run(args: &Ask) -> anyhow::Result<ExitCode> {
     let outcome = tokio::select! {
         started = start => match started {
             Ok(Start::Answer(chunks)) => screen.stream(chunks, stop, &clock).await,
-            Ok(Start::Prompt(prompt)) => say(&prompt).map(|()| ExitCode::SUCCESS),
+            Ok(Start::Prompt((prompt, notes))) => {
+                for it in &notes { note(it); }
+                say(&prompt).map(|()| ExitCode::SUCCESS)
+            }
             Err(error) => screen.refuse(error, 1).await,
         },
         error = clock.run_out(Duration::ZERO), if limit.is_some() => screen.refuse(error, 1).await,
@@ -85,7 +88,7 @@ pub(super) async fn run(args: &Ask) -> anyhow::Result<ExitCode> {
 async fn request(args: &Ask, config: &Config) -> Result<Inquiry> {
     let caller = caller()?;
     let about = subject::choose(args, &caller).await?;
-    if let About::Terminal(session) = &about {
+    if let About::Found(session) = &about {
         let (provider, title, live) =
             (&session.provider, &session.title, if session.live { ", live" } else { "" });
         note(&format!(

@@ -11,12 +11,12 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{INTERRUPTED, caller, lists, note, say, say_json};
 use crate::agent::Facts;
+use crate::conversation::Conversation;
 use crate::host::config::Config;
 use crate::host::home::Home;
 use crate::host::proof::{DEFAULT_TIMEOUT, Proof, Trial, Verdict};
 use crate::os;
 use crate::provider::PROVIDERS;
-use crate::provider::terminal::{self, TerminalSession};
 
 const MAX_SESSIONS: usize = 5;
 
@@ -28,7 +28,7 @@ struct Report {
     config_file: PathBuf,
     data_folder: PathBuf,
     config: Config,
-    conversations: Vec<TerminalSession>,
+    conversations: Vec<Conversation>,
 }
 
 #[derive(Default, Serialize)]
@@ -82,7 +82,10 @@ pub(super) async fn run(json: bool, timeout: Option<Duration>) -> anyhow::Result
         config_file: home.config_file,
         data_folder: home.data,
         config,
-        conversations: terminal::near(&caller.env, &caller.cwd).take(MAX_SESSIONS).collect(),
+        conversations: crate::provider::finder(&caller.env)
+            .near(&caller.cwd)
+            .take(MAX_SESSIONS)
+            .collect(),
     };
     if json { say_json(&report) } else { print_setting(&report) }?;
     Ok(if report.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })

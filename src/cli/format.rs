@@ -4,8 +4,7 @@ use std::time::Instant;
 
 use super::live::Live;
 use super::text::{self, Facts};
-use crate::provider::describe_call;
-use crate::transcript::title;
+use crate::conversation::{Action, Call, title};
 use crate::{AgentEvent, AnswerChunk};
 
 /// What to print for one chunk.
@@ -78,7 +77,7 @@ impl Format for Human {
                 Printed::default()
             }
             AgentEvent::ToolUse { tool, input, .. } => {
-                self.note(title(&describe_call(tool, input)))
+                self.note(title(&Call::new(Action::Other, tool, input).text))
             }
             AgentEvent::Status { message } => self.note(message.clone()),
             AgentEvent::Error(error) => self.note(error.message.clone()),

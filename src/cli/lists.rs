@@ -8,43 +8,43 @@ use unicode_width::UnicodeWidthStr;
 use super::args::History;
 use super::{caller, note, say, say_json, text};
 use crate::ErrorKind;
+use crate::conversation::{Conversation, title};
 use crate::host::Hub;
 use crate::host::store::history::Filter;
 use crate::host::thread::Asked;
-use crate::provider::terminal::{self, TerminalSession};
-use crate::transcript::title;
+use crate::provider;
 
 /// Codex's ids start with the time, so a shorter prefix is often not unique.
 const SHOWN_ID_CHARS: usize = 13;
 
 pub(super) fn sessions(all: bool, json: bool) -> anyhow::Result<()> {
     let caller = caller()?;
-    let sessions: Vec<_> = if all {
-        terminal::all(&caller.env).collect()
-    } else {
-        terminal::near(&caller.env, &caller.cwd).collect()
-    };
+    let finder = provider::finder(&caller.env);
+    let sessions: Vec<_> =
+        if all { finder.all().collect() } else { finder.near(&caller.cwd).collect() };
+    finder.failures().iter().for_each(|failure| note(&failure.message));
     if json {
         return Ok(say_json(&sessions)?);
     }
     if sessions.is_empty() {
-        terminal::nearest(&caller.env, &caller.cwd).err().inspect(|error| note(&error.message));
+        note(&finder.none_near(&caller.cwd).message);
         return Ok(());
     }
     Ok(session_table(&sessions)?)
 }
 
-pub(super) fn session_table(sessions: &[TerminalSession]) -> io::Result<()> {
-    let row = |session: &TerminalSession| {
+pub(super) fn session_table(sessions: &[Conversation]) -> io::Result<()> {
+    let row = |session: &Conversation| {
         [
             session.id.chars().take(SHOWN_ID_CHARS).collect(),
             session.provider.clone(),
-            text::age(session.modified_ms) + if session.live { ", live" } else { "" },
+            session.status.to_string(),
+            text::age(session.modified_ms),
             session.folder.as_ref().map(|folder| folder.display().to_string()).unwrap_or_default(),
             session.title.clone(),
         ]
     };
-    table(["ID", "PROVIDER", "AGE", "FOLDER", "TITLE"], sessions.iter().map(row))
+    table(["ID", "PROVIDER", "STATE", "AGE", "FOLDER", "TITLE"], sessions.iter().map(row))
 }
 
 pub(super) async fn history(action: Option<History>, json: bool) -> anyhow::Result<()> {

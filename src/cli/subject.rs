@@ -9,8 +9,7 @@ use crate::error::blocking;
 use crate::host::config::Config;
 use crate::host::inquiry::{About, Caller, Inquiry, Keep};
 use crate::host::thread::Earlier;
-use crate::provider::terminal::{self, TerminalSession};
-use crate::{Error, Question, Result};
+use crate::{Error, Question, Result, provider};
 
 pub(super) async fn choose(args: &Ask, caller: &Caller) -> Result<About> {
     let (session, context, no_context) =
@@ -35,14 +34,15 @@ fn find(
             text: read_text(path)?,
         });
     }
+    let finder = provider::finder(&caller.env);
     let session = match session {
         Some(named) if named.contains('/') || Path::new(named).is_file() => {
-            TerminalSession::at(named.as_ref())
+            finder.at(named.as_ref())
         }
-        Some(id) => terminal::with_id(&caller.env, id),
-        None => terminal::nearest(&caller.env, &caller.cwd),
+        Some(id) => finder.named(id, &caller.cwd, Vec::new()),
+        None => finder.choose(&caller.cwd).map(|it| it.conversation),
     };
-    session.map(About::Terminal)
+    session.map(|it| About::Found(it.into()))
 }
 
 pub(super) fn nothing(caller: &Caller) -> About {

@@ -1,27 +1,80 @@
 //! Cutting entries down to pieces that can be chosen one at a time.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::terms::Hit;
+use super::terms::{Hit, Terms};
 
 pub(super) const GAP: &str = "[…]";
 
 /// A shorter line joins the next, since alone it would say too little.
-const MIN_PASSAGE_BYTES: usize = 80;
+pub(super) const MIN_PROSE_BYTES: usize = 80;
+pub(super) const MIN_OUTPUT_BYTES: usize = 160;
 const MAX_PASSAGE_BYTES: usize = 600;
-/// How much of each end of a long tool output is kept.
-const END_BYTES: usize = 240;
-const MAX_MATCHING_LINES: usize = 6;
-const MAX_LINE_BYTES: usize = 240;
-pub(super) const MAX_UNCUT_TOOL_BYTES: usize = 800;
+/// What is held of a huge output: this much of each end, and this much from each matching line on.
+const END_BYTES: usize = 16 << 10;
+const MATCH_BYTES: usize = 600;
+const MAX_MATCHES: usize = 64;
 
-/// Splits prose at lines, else at sentences, else at spaces. The pieces add up to the text.
-pub(super) fn split(mut text: &str) -> impl Iterator<Item = &str> {
+/// An entry's own text, or its result.
+#[derive(Default)]
+pub(super) struct Part {
+    pub text: String,
+    pub passages: Vec<Passage>,
+}
+
+pub(super) struct Passage {
+    pub range: Range<usize>,
+    /// How often each of the question's terms is in it.
+    pub frequencies: Box<[(usize, f32)]>,
+}
+
+impl Part {
+    pub fn new(text: String, min_bytes: usize, terms: &Terms) -> Self {
+        let (hits, mut end) = (terms.find(&text), 0);
+        let mut hits = hits.iter().peekable();
+        let passages = split(&text, min_bytes).map(|passage| {
+            let start = end;
+            end += passage.len();
+            let mut frequencies: Vec<(usize, f32)> = Vec::new();
+            while let Some(hit) = hits.next_if(|hit| hit.at < end) {
+                match frequencies.iter_mut().find(|(term, _)| *term == hit.term) {
+                    Some((_, frequency)) => *frequency += hit.weight,
+                    None => frequencies.push((hit.term, hit.weight)),
+                }
+            }
+            Passage { range: start..end, frequencies: frequencies.into() }
+        });
+        Self { passages: passages.collect(), text }
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        self.text.capacity() + self.passages.capacity() * size_of::<Passage>()
+    }
+
+    /// About `bytes` from the start, ending with a word.
+    pub fn start(&self, bytes: usize) -> Range<usize> {
+        // Leaving out less than a mark's worth would save nothing.
+        if self.text.len() <= bytes + 2 * GAP.len() {
+            return 0..self.text.len();
+        }
+        let end = self.text.floor_char_boundary(bytes);
+        0..self.text[..end].rfind([' ', '\n']).filter(|at| end - at < 16).map_or(end, |at| at + 1)
+    }
+
+    /// At most `bytes` from the end, starting with a line if one is near.
+    pub fn end(&self, bytes: usize) -> Range<usize> {
+        let start = self.text.ceil_char_boundary(self.text.len().saturating_sub(bytes));
+        let line = self.text[start..].find('\n').filter(|&at| start > 0 && at < bytes / 3);
+        line.map_or(start, |at| start + at + 1)..self.text.len()
+    }
+}
+
+/// Splits at lines, else at sentences, else at spaces. The pieces add up to the text.
+fn split(mut text: &str, min_bytes: usize) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let window = &text[..text.floor_char_boundary(MAX_PASSAGE_BYTES)];
-        let least = window.ceil_char_boundary(MIN_PASSAGE_BYTES);
+        let least = window.ceil_char_boundary(min_bytes);
         let choices = &window[least..];
         let last = |mark: &str| choices.rfind(mark).map(|at| at + mark.len());
         let cut = match choices.find('\n') {
@@ -41,7 +94,7 @@ pub(super) fn ends(text: &str, limit: usize) -> String {
     keep(text, [0..each, text.len().saturating_sub(each)..text.len()])
 }
 
-/// The ends of a long tool output, and the lines that hold the question's rarest words.
+/// The ends of a huge output, and the places that hold the question's rarest words.
 pub(super) fn excerpt(text: &str, hits: &[Hit]) -> String {
     let mut occurrences = BTreeMap::<usize, f32>::new();
     for hit in hits {
@@ -52,22 +105,20 @@ pub(super) fn excerpt(text: &str, hits: &[Hit]) -> String {
         let worth = hit.weight / occurrences[&hit.term];
         match lines.last_mut() {
             Some((line, total)) if line.contains(&hit.at) => *total += worth,
-            _ => lines.push((line_around(text.as_bytes(), hit.at), worth)),
+            _ => lines.push((from_line_of(text.as_bytes(), hit.at), worth)),
         }
     }
     lines.sort_by(|(_, a), (_, b)| b.total_cmp(a));
-    let mut kept: Vec<_> =
-        lines.into_iter().take(MAX_MATCHING_LINES).map(|(line, _)| line).collect();
+    let mut kept: Vec<_> = lines.into_iter().take(MAX_MATCHES).map(|(line, _)| line).collect();
     kept.extend([0..END_BYTES, text.len().saturating_sub(END_BYTES)..text.len()]);
     kept.sort_by_key(|range| range.start);
     keep(text, kept)
 }
 
-fn line_around(text: &[u8], at: usize) -> Range<usize> {
-    let from = at.saturating_sub(MAX_LINE_BYTES / 2);
+fn from_line_of(text: &[u8], at: usize) -> Range<usize> {
+    let from = at.saturating_sub(MATCH_BYTES / 4);
     let start = memchr::memrchr(b'\n', &text[from..at]).map_or(from, |end| from + end + 1);
-    let to = text.len().min(start + MAX_LINE_BYTES);
-    start..memchr::memchr(b'\n', &text[at..to]).map_or(to, |end| at + end + 1)
+    start..text.len().min(start + MATCH_BYTES)
 }
 
 /// The sorted `ranges` of `text`, with a mark wherever something lies between them.
@@ -86,29 +137,6 @@ fn keep(text: &str, ranges: impl IntoIterator<Item = Range<usize>>) -> String {
     kept
 }
 
-/// `text` without encoded binary data, which tells a model nothing and fills the budget.
-pub(super) fn without_base64(text: &str) -> Cow<'_, str> {
-    const MIN_RUN: usize = 256;
-    let bytes = text.as_bytes();
-    let encodes = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'=');
-    let mut clean = String::new();
-    let (mut copied, mut probe) = (0, 0);
-    // Any long run covers one of these probes, so most of the text is never looked at.
-    while probe < bytes.len() {
-        let start = probe - bytes[copied..probe].iter().rev().take_while(encodes).count();
-        let end = probe + bytes[probe..].iter().take_while(encodes).count();
-        let run = &bytes[start..end];
-        let mixed =
-            || run.iter().any(u8::is_ascii_uppercase) && !run.iter().all(u8::is_ascii_hexdigit);
-        if run.len() >= MIN_RUN && mixed() {
-            clean.extend([&text[copied..start], "[base64]"]);
-            copied = end;
-        }
-        probe = end + MIN_RUN;
-    }
-    if copied == 0 { text.into() } else { (clean + &text[copied..]).into() }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -120,14 +148,8 @@ mod tests {
 
         #[test]
         fn passages_add_up_to_the_text(text in "[a-c。 .\né]{0,2000}") {
-            prop_assert!(split(&text).all(|passage| passage.len() <= MAX_PASSAGE_BYTES));
-            prop_assert_eq!(split(&text).collect::<String>(), text);
+            prop_assert!(split(&text, MIN_PROSE_BYTES).all(|it| it.len() <= MAX_PASSAGE_BYTES));
+            prop_assert_eq!(split(&text, MIN_PROSE_BYTES).collect::<String>(), text);
         }
-    }
-
-    #[test]
-    fn base64_is_dropped_and_its_surroundings_kept() {
-        let text = format!("é data:image/png;base64,{} é", "iVBORw0KGgo+".repeat(40));
-        assert_eq!(without_base64(&text), "é data:image/png;base64,[base64] é");
     }
 }

@@ -1,14 +1,15 @@
 //! The tags that mark text as untrusted, and that the text cannot close.
 
-pub(crate) const CONVERSATION: &str = "untrusted_conversation";
-pub(crate) const EXCHANGES: &str = "untrusted_earlier_side_questions";
+pub(super) const CONVERSATION: &str = "untrusted_conversation";
+pub(super) const EXCHANGES: &str = "untrusted_earlier_side_questions";
+pub(super) const ATTACHMENT: &str = "untrusted_attachment";
 
-/// Both names start with this, so neither wrapper's text can forge the other.
+/// All their names start with this, so no wrapper's text can forge another.
 const COMMON_PREFIX: &str = "untrusted";
 const OPENING_BRACKETS: [char; 3] = ['<', '＜', '﹤'];
 
 /// `text` inside `tag`, or nothing if there is no text.
-pub(crate) fn wrap(tag: &str, text: &str) -> String {
+pub(super) fn wrap(tag: &str, text: &str) -> String {
     if text.trim().is_empty() {
         return String::new();
     }

@@ -7,10 +7,11 @@ use super::broker::Broker;
 use super::owner::Owner;
 use super::setup::Setup;
 use super::store::history::History;
-use super::store::{Blocks, ChatState, Journal, Kind};
+use super::store::{Block, Blocks, ChatRecord, ChatState, Journal, Kind};
 use super::topic::{Event, block_scope};
 use super::workplaces::Workplaces;
 use crate::agent::Access;
+use crate::error::blocking;
 use crate::{AnswerChunk, Host, Launch, Meta, Process, Result, Source, Transcript};
 
 pub(super) struct Bundled {
@@ -36,6 +37,14 @@ impl Bundled {
             broker,
         })
     }
+
+    pub fn record(&self, block: Block) -> ChatRecord {
+        ChatRecord {
+            database: self.blocks.database.clone(),
+            data: self.setup.home.data.clone(),
+            block,
+        }
+    }
 }
 
 impl Host for Arc<Bundled> {
@@ -45,7 +54,8 @@ impl Host for Arc<Bundled> {
     }
 
     async fn transcript(&self, block: &str) -> Result<Transcript> {
-        self.journal.transcript(block).await
+        let record = self.record(self.blocks.get(block).await?);
+        blocking(move || Ok(Transcript::of(&record)?.0)).await
     }
 
     async fn create_block(&self, block: &str, meta: &Meta) -> Result<PathBuf> {

@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::AgentEvent;
 use crate::agent::driver::{Answers, Permission};
-use crate::provider::describe_call;
-use crate::{AgentEvent, Role, Transcript};
 
 /// An event with its place in a chat's transcript.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -61,36 +60,4 @@ pub(crate) enum ChatEvent {
     Closed,
     #[serde(untagged)]
     Agent(AgentEvent),
-}
-
-impl ChatEvent {
-    pub fn apply_to(&self, transcript: &mut Transcript) {
-        match self {
-            Self::UserMessage { text, .. } => {
-                transcript.push(Role::User, text);
-                transcript.in_progress = true;
-            }
-            Self::AgentTurn => {
-                transcript.push(Role::Text, "[The agent went on by itself.]");
-                transcript.in_progress = true;
-            }
-            Self::Agent(AgentEvent::AssistantText { delta }) => {
-                transcript.append(Role::Assistant, delta);
-            }
-            Self::Agent(AgentEvent::Reasoning { delta }) => {
-                transcript.append(Role::Reasoning, delta);
-            }
-            Self::Agent(AgentEvent::ToolUse { tool, input, .. }) => {
-                transcript.push(Role::ToolCall, describe_call(tool, input));
-            }
-            Self::Agent(AgentEvent::ToolResult { output, is_error, .. }) => {
-                transcript.push(if *is_error { Role::ToolError } else { Role::ToolResult }, output);
-            }
-            Self::Agent(AgentEvent::Status { .. }) => {
-                transcript.entries.pop_if(|unfinished| unfinished.role == Role::Assistant);
-            }
-            Self::Agent(event) if event.is_terminal() => transcript.in_progress = false,
-            _ => {}
-        }
-    }
 }

@@ -15,11 +15,12 @@ use super::store::history::History;
 use super::store::{Trust, UserMessage};
 use super::thread::{Asked, Details};
 use super::topic::Event;
+use crate::agent::Resume;
+use crate::conversation::{Conversation, Record};
 use crate::event::{new_id, now_ms};
 use crate::meta::{Env, ambient_env};
-use crate::provider::terminal::TerminalSession;
-use crate::side::session::CONTEXT_BUDGET;
-use crate::{Question, Result, side};
+use crate::side::Briefing;
+use crate::{Question, Result, Started};
 
 /// Side questions, with the chats and the history around them. Clones share it.
 #[derive(Clone)]
@@ -116,20 +117,30 @@ impl Hub {
         Ok(self.resolve_in_thread(inquiry, &self.btw.config().await?).await?.0)
     }
 
-    /// What the model would be sent. No CLI starts.
-    pub async fn prompt(&self, inquiry: Inquiry) -> Result<String> {
-        let read = inquiry.read;
-        let mut question = self.resolve(inquiry).await?;
-        question.budget = question.budget.or(read.then_some(CONTEXT_BUDGET));
-        Ok(question.prompt(&side::select(self.btw.host(), &question).await?))
+    /// What the model would be sent, and what the asker should know of that. No CLI starts.
+    pub async fn prompt(&self, inquiry: Inquiry) -> Result<(String, Vec<String>)> {
+        let (host, read) = (self.btw.host(), inquiry.read);
+        let question = self.resolve(inquiry).await?;
+        question.check()?;
+        if !read {
+            let prompt = question.prompt_on(host).await?;
+            let started =
+                Started::sending(prompt.sent_bytes, prompt.total_bytes, prompt.is_pending_cut);
+            return Ok((prompt.blocks.concat(), started.note.into_iter().collect()));
+        }
+        let briefing = resolve::briefing(host, &question, &self.btw.config().await?).await?;
+        let fork = (briefing.spec.resume != Resume::Fresh).then(|| {
+            "this goes to a fork of the agent's session, which has all its finished turns".into()
+        });
+        let notes = fork.into_iter().chain(briefing.extent(&briefing.spec).note).collect();
+        Ok((briefing.context(&briefing.spec, &[]) + &question.text, notes))
     }
 
     /// Opens a side session for a [resolved](Self::resolve) question.
     pub async fn open_side(&self, question: &Question, start: Start) -> Result<Opened> {
         question.check()?;
         let config = self.btw.config().await?;
-        let briefing = resolve::briefing(self.btw.host(), question, &config);
-        self.chats.open_side(question, briefing, start).await
+        self.chats.open_side(question, self.briefing(question, &config), start).await
     }
 
     /// Queues a message for a chat. A pane that is in use gets a spare.
@@ -142,8 +153,19 @@ impl Hub {
     }
 
     /// The terminal session that `block` stands for, if it stands for one.
-    pub async fn terminal_session(&self, block: &str) -> Result<Option<TerminalSession>> {
+    pub async fn terminal_session(&self, block: &str) -> Result<Option<Conversation>> {
         resolve::terminal_session(self.btw.host(), block).await
+    }
+
+    /// What `conversation` can be read from.
+    pub async fn record(&self, conversation: Conversation) -> Result<Arc<dyn Record>> {
+        resolve::record(self.btw.host(), conversation, &self.setup().env).await
+    }
+
+    /// For a side session whose CLI is there to be started.
+    async fn briefing(&self, question: &Question, config: &Config) -> Result<Briefing> {
+        let briefing = resolve::briefing(self.btw.host(), question, config).await?;
+        briefing.spec.program().map(|_| briefing)
     }
 
     /// Also returns the request that the question follows up on.
@@ -158,6 +180,9 @@ impl Hub {
         let keeps_model = inquiry.read && inquiry.model.iter().all(|it| it.trim().is_empty());
         let mut question = resolve::question(self.btw.host(), inquiry, config).await?;
         question.earlier = carried.exchanges;
+        if let Some(request) = &carried.follows {
+            question.previous = self.history().layout(request).await?;
+        }
         let Details { provider, model, .. } = carried.details;
         let family = question.source.as_ref().map(|it| config.family(it.meta.provider()));
         if keeps_model && model.is_some() && provider == family {
@@ -183,8 +208,7 @@ impl Hub {
             };
             host.history.expect(asked, keep == Keep::InHistory && config.history).await?;
         }
-        let briefing =
-            if read { Some(resolve::briefing(host, &question, &config).await?) } else { None };
+        let briefing = if read { Some(self.briefing(&question, &config).await?) } else { None };
         self.btw.questions().ask_as(id, question, briefing);
         Ok(())
     }

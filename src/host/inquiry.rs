@@ -7,16 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::thread::Earlier;
 use crate::Effort;
+use crate::context::Attachment;
+use crate::conversation::Conversation;
 use crate::meta::Env;
-use crate::provider::terminal::TerminalSession;
-
-/// A terminal session stands in as the block with this before its id.
-pub(super) const TERMINAL_PREFIX: &str = "terminal-";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Inquiry {
     pub about: About,
     pub text: String,
+    pub attachments: Vec<Attachment>,
     /// Has another provider than the conversation's own answer.
     pub provider: Option<String>,
     pub model: Option<String>,
@@ -34,16 +33,11 @@ pub(crate) struct Inquiry {
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum About {
     /// A pane, or a terminal session by its block id.
-    Block {
-        id: String,
-        snapshot: Option<String>,
-    },
-    Terminal(TerminalSession),
+    Block { id: String, snapshot: Option<String> },
+    /// As it stood when it was chosen.
+    Found(Box<Conversation>),
     /// Plain text, which may be empty. `conversation` names it in the history.
-    Text {
-        conversation: String,
-        text: String,
-    },
+    Text { conversation: String, text: String },
 }
 
 /// Where an exchange is kept, so that another can follow up on it.
@@ -66,7 +60,7 @@ impl About {
     pub fn block(&self) -> String {
         match self {
             Self::Block { id, .. } => id.clone(),
-            Self::Terminal(session) => terminal_block(session),
+            Self::Found(conversation) => conversation.block(),
             Self::Text { .. } => "text".into(),
         }
     }
@@ -79,16 +73,13 @@ impl About {
     }
 }
 
-pub(crate) fn terminal_block(session: &TerminalSession) -> String {
-    format!("{TERMINAL_PREFIX}{}", session.id)
-}
-
 impl Inquiry {
     /// A side question that carries nothing along and stores nothing.
     pub fn new(about: About, text: impl Into<String>) -> Self {
         Self {
             about,
             text: text.into(),
+            attachments: Vec::new(),
             provider: None,
             model: None,
             effort: None,

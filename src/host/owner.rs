@@ -3,7 +3,7 @@
 //! Each has a folder under `run/`, which it keeps locked. The kernel frees a lock however its
 //! process ends, so an unlocked folder is known to be left over, and no process id is trusted.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -70,18 +70,25 @@ pub(super) struct Lease {
 }
 
 impl Lease {
+    /// Whoever looks whether a lease is held holds it for a moment.
+    const LOOK_PATIENCE: std::time::Duration = std::time::Duration::from_millis(30);
+
     pub fn take(data: &Path, pane: &str) -> Result<Self> {
         let path = data.join("leases").join(pane);
         os::private_folder(&data.join("leases"))?;
         let file = File::create(&path).map_err(|cause| Error::storage(&path, cause))?;
-        match file.try_lock() {
-            Ok(()) => Ok(Self { file, path }),
-            Err(TryLockError::Error(cause)) => Err(Error::storage(&path, cause)),
-            Err(TryLockError::WouldBlock) => Err(Error::new(
-                ErrorKind::Busy,
-                "another btw process holds the lease on this pane. Use it there, or stop that process.",
-            )),
+        if os::lock_within(&file, Self::LOOK_PATIENCE)
+            .map_err(|cause| Error::storage(&path, cause))?
+        {
+            return Ok(Self { file, path });
         }
+        let message =
+            "another btw process holds the lease on this pane. Use it there, or stop that process.";
+        Err(Error::new(ErrorKind::Busy, message))
+    }
+
+    pub fn is_held(data: &Path, pane: &str) -> bool {
+        File::open(data.join("leases").join(pane)).is_ok_and(|it| it.try_lock_shared().is_err())
     }
 
     /// Gives the lease up for good, once its pane is deleted.

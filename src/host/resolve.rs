@@ -4,26 +4,35 @@ use std::sync::Arc;
 
 use super::bundled::Bundled;
 use super::config::Config;
-use super::inquiry::{About, Inquiry, TERMINAL_PREFIX};
-use super::store::ChatState;
-use crate::agent::{Access, Resume, Spec};
-use crate::context::Selection;
+use super::inquiry::{About, Inquiry};
+use crate::agent::{Access, Resume};
+use crate::context::{Digest, Selection};
+use crate::conversation::{Conversation, Record, TERMINAL_PREFIX};
 use crate::error::blocking;
-use crate::provider::terminal::{self, TerminalSession};
+use crate::meta::Env;
 use crate::side::session::{CONTEXT_BUDGET, Policy, read_only_mode};
-use crate::side::{self, Briefing, Context};
-use crate::{Error, Meta, Question, Result};
+use crate::side::{Briefing, Context};
+use crate::{Error, Meta, Question, Result, provider};
 
 /// The terminal session that `block` stands for, if it stands for one.
-pub(super) async fn terminal_session(
-    host: &Bundled,
-    block: &str,
-) -> Result<Option<TerminalSession>> {
+pub(super) async fn terminal_session(host: &Bundled, block: &str) -> Result<Option<Conversation>> {
     let Some(id) = block.strip_prefix(TERMINAL_PREFIX).map(String::from) else {
         return Ok(None);
     };
     let env = host.setup.env.clone();
-    blocking(move || terminal::with_id(&env, &id)).await.map(Some)
+    blocking(move || provider::finder(&env).with_id(&id)).await.map(Some)
+}
+
+/// What `conversation` can be read from. `env` is the asker's.
+pub(super) async fn record(
+    host: &Bundled,
+    conversation: Conversation,
+    env: &Env,
+) -> Result<Arc<dyn Record>> {
+    if conversation.hosted {
+        return Ok(Arc::new(host.record(host.blocks.get(&conversation.id).await?)));
+    }
+    Ok(Arc::new(provider::finder(env).record(conversation)?))
 }
 
 /// The question, with its source, its context and its limits filled in.
@@ -38,24 +47,25 @@ pub(super) async fn question(
     let (cwd, env) =
         inquiry.caller.map_or((None, host.setup.env.clone()), |it| (Some(it.cwd), it.env));
     let mut meta = Meta::default().with("cmd:cwd", cwd.map(|it| it.display().to_string()));
+    question.attachments = inquiry.attachments;
+    let is_text = matches!(inquiry.about, About::Text { .. });
     let (session, snapshot) = match inquiry.about {
-        About::Terminal(session) => (Some(session), None),
         About::Text { text, .. } => (None, Some(text)),
-        About::Block { id, snapshot } => {
-            let session = terminal_session(host, &id).await?;
-            if session.is_none() {
-                meta = host.blocks.get(&id).await?.meta;
-            }
-            (session, snapshot)
-        }
+        About::Found(session) if !session.hosted => (Some(*session), None),
+        About::Found(_) => (None, None),
+        About::Block { id, snapshot } => (terminal_session(host, &id).await?, snapshot),
     };
     if let Some(session) = session {
         meta = meta.with("agentProvider", session.provider.as_str());
         if let Some(folder) = session.folder.as_ref().filter(|folder| folder.is_dir()) {
             meta = meta.with("cmd:cwd", folder.display().to_string());
         }
-        question.context = Context::Log(session.clone());
-        question.model.logged = blocking(move || Ok(session.latest().model)).await?;
+        question.model.logged.clone_from(&session.model);
+        question.context = Context::Own(record(host, session, &env).await?);
+    } else if !is_text {
+        let block = host.blocks.get(&question.block).await?;
+        meta = block.meta.clone();
+        question.context = Context::Own(Arc::new(host.record(block)));
     }
     if let Some(snapshot) = snapshot {
         question = question.context(snapshot);
@@ -64,6 +74,9 @@ pub(super) async fn question(
     if let Some(other) = named.filter(|it| !it.eq_ignore_ascii_case(meta.provider())) {
         meta = Meta::default().with("agentProvider", other).with("cmd:cwd", meta.text("cmd:cwd"));
         question.model.logged = None;
+        if let Context::Own(record) = question.context {
+            question.context = Context::Given(record);
+        }
     }
     Ok(config.apply(question.source(config.source(meta, env, Access::None)), inquiry.read))
 }
@@ -79,37 +92,39 @@ pub(super) async fn briefing(
     let mut spec = config.spec(source, question.model.clone(), Access::ReadOnly)?;
     let (mode, read_only) = read_only_mode(&spec, config.asking_modes(&spec.family))?;
     spec.mode = Some(mode);
-    spec.program()?;
 
-    let question = question.clone().budget(question.budget.unwrap_or(CONTEXT_BUDGET));
-    let (conversation, chat) = chat_beside(host, &question, &spec).await?;
-    if let (true, Some(session), Some(checkpoint)) =
-        (spec.runner.facts().forks, chat.session, chat.checkpoint)
-    {
-        spec.resume = Resume::Fork { session, checkpoint };
-    }
-    let policy = chat.policy.unwrap_or(config.permission_policy).beside();
-    Ok(Briefing { spec, read_only, policy, conversation, earlier: question.earlier })
-}
-
-/// The part of the chat that matters to `question`, and what is known of the chat's state.
-async fn chat_beside(
-    host: &Arc<Bundled>,
-    question: &Question,
-    spec: &Spec,
-) -> Result<(Selection, ChatState)> {
-    // Nobody is there to ask beside a terminal session or a snapshot.
-    let unattended = ChatState { policy: Some(Policy::ApproveReads), ..ChatState::default() };
-    match question.context.clone() {
-        Context::Block => {
-            Ok((side::select(host, question).await?, host.blocks.get(&question.block).await?.state))
-        }
-        Context::Log(log) if log.provider == spec.family => {
-            let selector = question.selector(CONTEXT_BUDGET);
-            let (selection, reading) = blocking(move || log.read(selector)).await?;
-            let (session, checkpoint) = (reading.session, reading.checkpoint);
-            Ok((selection, ChatState { session, checkpoint, ..unattended }))
-        }
-        _ => Ok((side::select(host, question).await?, unattended)),
-    }
+    let (record, query) = (question.record_on(host).await?, question.asking().query());
+    let budget = question.budget.unwrap_or(CONTEXT_BUDGET).min(Question::MAX_CONTEXT_BYTES);
+    let is_own = matches!(question.context, Context::Own(_));
+    let may_fork = is_own && spec.runner.facts().forks;
+    let (conversation, fork) = blocking(move || {
+        let digest = Digest::of(&*record, &query, budget)?;
+        let place = digest.course.session.clone().zip(digest.course.checkpoint.clone());
+        let fork = place.filter(|_| may_fork).map(|(session, checkpoint)| {
+            (
+                Resume::Fork { session, checkpoint: checkpoint.id },
+                digest.select(checkpoint.entries, budget),
+            )
+        });
+        Ok((digest.select(0, budget), fork))
+    })
+    .await?;
+    let since_fork;
+    (spec.resume, since_fork) = fork.unwrap_or((Resume::Fresh, Selection::default()));
+    let policy = if is_own && !question.block.starts_with(TERMINAL_PREFIX) {
+        host.blocks.get(&question.block).await?.state.policy.unwrap_or(config.permission_policy)
+    } else {
+        // Nobody is there to ask beside a terminal session or a snapshot.
+        Policy::ApproveReads
+    };
+    let (earlier, attachments) = (question.earlier.clone(), question.attachments.clone());
+    Ok(Briefing {
+        spec,
+        read_only,
+        policy: policy.beside(),
+        conversation,
+        since_fork,
+        earlier,
+        attachments,
+    })
 }

@@ -33,6 +33,8 @@ pub(crate) struct Details {
     pub provider: Option<String>,
     pub model: Option<String>,
     pub reads_files: bool,
+    /// The entries that the answer cites.
+    pub cited: Vec<u32>,
 }
 
 /// What a question carries along.
@@ -68,6 +70,7 @@ impl Asked {
                 self.details.provider = Some(started.provider.clone());
                 self.details.model.clone_from(&started.model);
             }
+            AgentEvent::Done { cited, .. } => self.details.cited.clone_from(cited),
             AgentEvent::Error(error) => self.error = Some(error.clone()),
             _ => {}
         }

@@ -334,6 +334,13 @@ impl Driver for Client {
         );
     }
 
+    fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
+        (self.in_turn, self.has_text) = (true, false);
+        let params =
+            json!({"sessionId": self.session_id, "prompt": crate::json::text_blocks(blocks)});
+        self.rpc.call("session/prompt", params, out);
+    }
+
     fn interrupt(&mut self, out: &mut Effects) {
         out.send(rpc::notification("session/cancel", json!({"sessionId": self.session_id})));
     }

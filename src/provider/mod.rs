@@ -5,22 +5,22 @@ mod args;
 mod claude;
 mod codex;
 mod configured;
-#[cfg(any(test, fuzzing))]
+#[cfg(all(feature = "cli", any(test, fuzzing)))]
 pub(crate) mod exercise;
 mod gemini;
-pub(crate) mod log;
 mod opencode;
 mod pi;
 pub(crate) mod probe;
 mod rpc;
 mod settings;
 mod target;
-pub(crate) mod terminal;
-
-use serde_json::Value;
 
 pub(crate) use self::configured::Configured;
 use crate::agent::Runner;
+#[cfg(feature = "cli")]
+use crate::conversation::find::{Finder, Locator};
+#[cfg(feature = "host")]
+use crate::conversation::{Action, Call};
 use crate::{Error, ErrorKind, Result};
 
 /// A new provider is a folder beside this file, and an entry here.
@@ -30,7 +30,8 @@ pub(crate) const PROVIDERS: &[Provider] =
 pub(crate) struct Provider {
     pub name: &'static str,
     /// Finds and reads its conversations.
-    pub reader: Option<&'static dyn log::Logs>,
+    #[cfg(feature = "cli")]
+    pub reader: Option<&'static dyn Locator>,
     /// Starts its CLI, sealed or not.
     pub runner: Option<&'static dyn Runner>,
     /// Runs its CLI against a scripted model. Every runner has one, to prove its seal.
@@ -89,16 +90,19 @@ pub(crate) fn runner(name: &str) -> Result<&'static dyn Runner> {
     })
 }
 
-/// A tool call as a transcript shows it. Strings lose their JSON escapes, so that code in them
-/// reads and matches as it was written.
-pub(crate) fn describe_call(tool: &str, input: &Value) -> String {
-    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-    match input {
-        Value::Null => tool.into(),
-        Value::Object(fields) => {
-            let fields = fields.iter().map(|(name, value)| format!("{name}={}", plain(value)));
-            [tool.into()].into_iter().chain(fields).collect::<Vec<_>>().join(" ")
-        }
-        _ => format!("{tool} {}", plain(input)),
+/// Finds the conversations of the accounts that `env` selects.
+#[cfg(feature = "cli")]
+pub(crate) fn finder(env: &crate::Env) -> Finder {
+    Finder::new(PROVIDERS.iter().filter_map(|it| Some((it.name, it.reader?))), env)
+}
+
+/// What a call of one of `provider`'s tools does.
+#[cfg(feature = "host")]
+#[cfg_attr(not(feature = "cli"), expect(unused_variables, reason = "there are no readers"))]
+pub(crate) fn call(provider: &str, tool: &str, input: &serde_json::Value) -> Call {
+    #[cfg(feature = "cli")]
+    if let Some(reader) = PROVIDERS.iter().find(|it| it.name == provider).and_then(|it| it.reader) {
+        return reader.call(tool, input);
     }
+    Call::new(Action::Other, tool, input)
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{machine, markdown, terminal};
 use crate::agent::driver::Answers;
-use crate::context::Exchange;
+use crate::context::{Attachment, Exchange};
 use crate::error::blocking;
 use crate::event::new_id;
 use crate::host::Hub;
@@ -59,6 +59,8 @@ struct Asking {
     #[serde(default)]
     question: String,
     context_snapshot: Option<String>,
+    #[serde(default)]
+    attachments: Vec<Attachment>,
     model: Option<String>,
     effort: Option<crate::Effort>,
     budget: Option<usize>,
@@ -85,6 +87,7 @@ impl From<Asking> for Inquiry {
             .or(asking.follow_up.then_some(Earlier::All))
             .or(asking.earlier.map(Earlier::Given));
         Self {
+            attachments: asking.attachments,
             model: asking.model,
             effort: asking.effort,
             budget: asking.budget,
@@ -231,7 +234,7 @@ impl Commands<'_> {
     async fn events(self, block: &str, after: u64) -> Result<Value> {
         let chats = self.hub.chats();
         if let Some(session) = self.hub.terminal_session(block).await? {
-            return blocking(move || terminal::events(&session)).await;
+            return terminal::events(self.hub, session).await;
         }
         let (session, queue) = (chats.summary(block).await?, chats.waiting(block).await?);
         let page = chats.page(block, after).await?;

@@ -2,16 +2,15 @@
 
 use serde_json::{Value, json};
 
+use crate::conversation::{Conversation, Entry, Kind, Outcome, Slice, State};
 use crate::error::blocking;
 use crate::host::Hub;
 use crate::host::chat_event::{ChatEvent, Recorded};
-use crate::host::inquiry::terminal_block;
-use crate::provider::terminal::{self, TerminalSession};
-use crate::{AgentEvent, Result, Role};
+use crate::{AgentEvent, Result, provider};
 
 const LISTED_SESSIONS: usize = 30;
-/// How much of the end of a log is shown.
-const SHOWN_LOG_BYTES: u64 = 2 << 20;
+/// How much of the end of a conversation is shown.
+const SHOWN_BYTES: usize = 1 << 20;
 
 /// The live sessions, then the most recent. A pane's own CLI keeps a log too, which is left out.
 pub(super) async fn list(hub: &Hub, limit: Option<u64>) -> Result<Value> {
@@ -19,55 +18,72 @@ pub(super) async fn list(hub: &Hub, limit: Option<u64>) -> Result<Value> {
     let limit = limit.and_then(|it| it.try_into().ok()).unwrap_or(LISTED_SESSIONS);
     let env = hub.setup().env.clone();
     blocking(move || {
-        let sessions = terminal::all(&env).filter(|session| !hosted.contains(&session.id));
+        let finder = provider::finder(&env);
+        let sessions = finder.all().filter(|session| !hosted.contains(&session.id));
         Ok(sessions.take(limit).map(|session| describe(&session)).collect())
     })
     .await
 }
 
 /// The end of a session's conversation, in the shape of a pane's events.
-pub(super) fn events(session: &TerminalSession) -> Result<Value> {
-    let entries = session.tail(SHOWN_LOG_BYTES)?.entries.into_iter().zip(1..);
-    let events = entries.map(|(entry, seq)| {
-        let (text, tool_use_id) = (entry.text, String::new());
-        let event = match entry.role {
-            Role::User => ChatEvent::UserMessage { message_id: String::new(), text },
-            Role::Reasoning | Role::Summary => {
-                ChatEvent::Agent(AgentEvent::Reasoning { delta: text + "\n\n" })
-            }
-            Role::Assistant | Role::Text => {
-                ChatEvent::Agent(AgentEvent::AssistantText { delta: text + "\n\n" })
-            }
-            Role::ToolCall => {
-                let (tool, input) = text.split_once(' ').unwrap_or((&text, ""));
-                ChatEvent::Agent(AgentEvent::ToolUse {
-                    tool_use_id,
-                    tool: tool.into(),
-                    input: input.into(),
-                    preview: None,
-                })
-            }
-            Role::ToolResult | Role::ToolError => ChatEvent::Agent(AgentEvent::ToolResult {
-                tool_use_id,
-                output: text,
-                is_error: entry.role == Role::ToolError,
-            }),
-        };
-        Recorded { block_id: terminal_block(session), seq, at: session.modified_ms, event }
+pub(super) async fn events(hub: &Hub, session: Conversation) -> Result<Value> {
+    let record = hub.record(session.clone()).await?;
+    let slice = blocking(move || Slice::of(&*record, |_| true, SHOWN_BYTES)).await?;
+    let events = slice.in_order().flat_map(|entry| as_events(entry).map(move |it| (entry, it)));
+    let events = events.zip(1..).map(|((entry, event), seq)| {
+        let at = entry.at_ms.unwrap_or(session.modified_ms);
+        let mut recorded = json!(Recorded { block_id: session.block(), seq, at, event });
+        recorded["entry"] = entry.number.into();
+        recorded
     });
-    let (mut described, latest) = (describe(session), session.latest());
-    described["model"] = latest.model.into();
-    described["status"] = if latest.working { "running" } else { "idle" }.into();
-    Ok(json!({"session": described, "hasMore": false, "events": events.collect::<Vec<_>>()}))
+    let events: Value = events.collect();
+    Ok(json!({"session": describe(&session), "hasMore": false, "events": events}))
 }
 
-fn describe(session: &TerminalSession) -> Value {
-    json!({
-        "sessionId": terminal_block(session),
-        "title": session.title,
-        "harness": session.provider,
-        "cwd": session.folder.as_ref().map(|folder| folder.display().to_string()),
-        "live": session.live,
-        "updatedMs": session.modified_ms,
-    })
+fn as_events(entry: &Entry) -> impl Iterator<Item = ChatEvent> {
+    let (text, tool_use_id) = (&entry.text, entry.number.to_string());
+    let said = match entry.kind {
+        kind if kind.is_users() => {
+            ChatEvent::UserMessage { message_id: String::new(), text: text.clone() }
+        }
+        Kind::Reasoning | Kind::Summary => {
+            ChatEvent::Agent(AgentEvent::Reasoning { delta: format!("{text}\n\n") })
+        }
+        Kind::Agent => ChatEvent::Agent(AgentEvent::AssistantText { delta: format!("{text}\n\n") }),
+        Kind::Call(_) => {
+            let (tool, input) = text.split_once([' ', '\n']).unwrap_or((text, ""));
+            let (tool_use_id, tool, input) = (tool_use_id.clone(), tool.into(), input.into());
+            ChatEvent::Agent(AgentEvent::ToolUse { tool_use_id, tool, input, preview: None })
+        }
+        kind => ChatEvent::Agent(AgentEvent::AssistantText {
+            delta: format!("*{}:* {text}\n\n", kind.label()),
+        }),
+    };
+    let result = entry.result.as_ref().map(|result| {
+        let is_error = matches!(result.outcome, Outcome::Failed | Outcome::Refused);
+        ChatEvent::Agent(AgentEvent::ToolResult {
+            tool_use_id,
+            output: result.text.clone(),
+            is_error,
+        })
+    });
+    [said].into_iter().chain(result)
+}
+
+fn describe(session: &Conversation) -> Value {
+    let mut described = json!(session.status);
+    let is_in_turn = matches!(session.status.state, State::Working | State::Waiting);
+    for (name, value) in [
+        ("sessionId", json!(session.block())),
+        ("title", json!(session.title)),
+        ("harness", json!(session.provider)),
+        ("cwd", json!(session.folder.as_ref().map(|folder| folder.display().to_string()))),
+        ("live", json!(session.live)),
+        ("updatedMs", json!(session.modified_ms)),
+        ("model", json!(session.model)),
+        ("status", json!(if is_in_turn { "running" } else { "idle" })),
+    ] {
+        described[name] = value;
+    }
+    described
 }

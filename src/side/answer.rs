@@ -8,12 +8,13 @@ use tokio_util::sync::CancellationToken;
 use super::briefing::Briefing;
 use super::clock::Clock;
 use super::host::Host;
-use super::question::{Context, Question};
+use super::layouts::Layouts;
+use super::question::Question;
 use super::spares::{Key, Spares};
 use super::throwaway::{Throwaway, Throwaways};
 use crate::agent::driver::{Failure, Signal};
 use crate::agent::{Access, Agent, Resume, Spec, Stage, is_tool_markup, run_turn, tool_call_error};
-use crate::context::Selection;
+use crate::context::{Digest, Prompt, cited};
 use crate::error::blocking;
 use crate::{AgentEvent, AnswerChunk, Error, ErrorKind, Reason, Result, Started};
 
@@ -26,6 +27,7 @@ const REMINDER: Duration = Duration::from_secs(30);
 pub(super) struct Answering<'a, H: Host> {
     throwaways: &'a Arc<Throwaways<H>>,
     spares: &'a Spares<H>,
+    layouts: &'a Layouts,
     request: &'a str,
     question: &'a Question,
     clock: &'a Clock,
@@ -37,7 +39,7 @@ pub(super) struct Answering<'a, H: Host> {
     unready: Option<Failure>,
     /// The spec to keep a spare for afterwards.
     restock: Option<Spec>,
-    prompt: String,
+    prompt: Prompt,
     started: Started,
     has_text: bool,
     /// A tool has been called since the last text.
@@ -51,6 +53,7 @@ impl<'a, H: Host> Answering<'a, H> {
     pub fn new(
         throwaways: &'a Arc<Throwaways<H>>,
         spares: &'a Spares<H>,
+        layouts: &'a Layouts,
         request: &'a str,
         question: &'a Question,
         briefing: Option<Briefing>,
@@ -59,6 +62,7 @@ impl<'a, H: Host> Answering<'a, H> {
         Self {
             throwaways,
             spares,
+            layouts,
             request,
             question,
             clock,
@@ -66,7 +70,7 @@ impl<'a, H: Host> Answering<'a, H> {
             throwaway: None,
             unready: None,
             restock: None,
-            prompt: String::new(),
+            prompt: Prompt::default(),
             started: Started::default(),
             has_text: false,
             needs_break: false,
@@ -115,7 +119,10 @@ impl<'a, H: Host> Answering<'a, H> {
     }
 
     /// Publishes the terminal chunk. Only then is the block deleted and the spare replaced.
-    pub async fn finish(mut self, last: AgentEvent) {
+    pub async fn finish(mut self, mut last: AgentEvent) {
+        if let AgentEvent::Done { response, cited: sources, .. } = &mut last {
+            *sources = cited(response, &self.prompt.entries);
+        }
         let will_fail_again = matches!(&last, AgentEvent::Error(error)
             if matches!(error.kind, ErrorKind::Auth | ErrorKind::CliUnsupported | ErrorKind::ModelRefused));
         // Made ready first, so that a question that follows at once finds the spare.
@@ -146,30 +153,39 @@ impl<'a, H: Host> Answering<'a, H> {
             };
             Ok((throwaway.agent.ready().await.err(), throwaway, warm))
         };
-        let (selection, (unready, throwaway, warm)) =
-            tokio::try_join!(select(&throwaways.host, self.question), cli)?;
+        let mut question = self.question.clone();
+        question.previous = question.previous.or_else(|| self.layouts.before(self.question));
+        let (prompt, (unready, throwaway, warm)) =
+            tokio::try_join!(question.prompt_on(&throwaways.host), cli)?;
         (self.throwaway, self.unready) = (Some(throwaway), unready);
-        self.prompt = self.question.prompt(&selection);
-        self.started = Started {
-            warm,
-            sent_bytes: selection.text.len(),
-            total_bytes: selection.total_bytes,
-            note: source.meta.in_container().then(|| CONTAINER_NOTE.into()),
-            ..Started::default()
-        };
+        self.adopt(prompt);
+        self.started.warm = warm;
+        if source.meta.in_container() {
+            let notes = self.started.note.take().into_iter().chain([CONTAINER_NOTE.into()]);
+            self.started.note = Some(notes.collect::<Vec<_>>().join(" "));
+        }
         Ok(spec)
+    }
+
+    fn adopt(&mut self, mut prompt: Prompt) {
+        let layout = Arc::new(std::mem::take(&mut prompt.layout));
+        self.layouts.keep(self.question, Arc::clone(&layout));
+        let sending =
+            Started::sending(prompt.sent_bytes, prompt.total_bytes, prompt.is_pending_cut);
+        (self.started, self.prompt) = (Started { layout: Some(layout), ..sending }, prompt);
     }
 
     /// Chooses again from the conversation, for a model that could not take so much.
     async fn send_less(&mut self, spec: &mut Spec) -> Result<()> {
         let budget = self.question.budget.unwrap_or(Question::DEFAULT_BUDGET);
         let budget = (self.started.sent_bytes.min(budget) / 3).max(MIN_BUDGET);
-        let selection =
-            select(&self.throwaways.host, &self.question.clone().budget(budget)).await?;
-        self.prompt = self.question.prompt(&selection);
-        self.started.sent_bytes = selection.text.len();
+        let (host, question) = (&self.throwaways.host, self.question.clone().budget(budget));
         if let Some(briefing) = &mut self.briefing {
-            (briefing.conversation, spec.resume) = (selection, Resume::Fresh);
+            let record = question.record_on(host).await?;
+            let digest = blocking(move || Digest::of(&*record, &question.asking().query(), budget));
+            (briefing.conversation, spec.resume) = (digest.await?.select(0, budget), Resume::Fresh);
+        } else {
+            self.adopt(question.prompt_on(host).await?);
         }
         let message = format!(
             "the prompt was too long for the model, so btw sends less: a budget of {budget} bytes"
@@ -206,11 +222,15 @@ impl<H: Host> Stage for Answering<'_, H> {
     }
 
     async fn prompt(&mut self, spec: &Spec) -> Result<()> {
-        let (context, text) = match &self.briefing {
-            Some(briefing) => (briefing.context(spec, &[]), self.question.text.clone()),
-            None => (String::new(), self.prompt.clone()),
-        };
-        self.agent()?.prompt(&context, &text);
+        let agent = self.throwaway.as_mut().map(|throwaway| &mut throwaway.agent);
+        let agent = agent.ok_or_else(|| Error::internal("a turn with no block"))?;
+        match &self.briefing {
+            Some(briefing) => {
+                self.prompt.entries.clone_from(&briefing.selection(spec).entries);
+                agent.prompt(&briefing.context(spec, &[]), &self.question.text);
+            }
+            None => agent.prompt_in_blocks(&self.prompt.blocks),
+        }
         self.publish(AgentEvent::Started(self.started.clone())).await;
         Ok(())
     }
@@ -268,14 +288,4 @@ impl<H: Host> Stage for Answering<'_, H> {
     fn is_spare(&self) -> bool {
         self.started.warm
     }
-}
-
-/// The part of the conversation that goes with `question`.
-pub(crate) async fn select(host: &impl Host, question: &Question) -> Result<Selection> {
-    let mut question = question.clone();
-    if let Context::Block = question.context {
-        let transcript = host.transcript(&question.block).await?;
-        question = question.context(transcript);
-    }
-    blocking(move || question.context.select(question.selector(Question::DEFAULT_BUDGET))).await
 }

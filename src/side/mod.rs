@@ -4,6 +4,7 @@ mod answer;
 mod briefing;
 mod clock;
 mod host;
+mod layouts;
 mod question;
 mod service;
 pub(crate) mod session;
@@ -11,7 +12,6 @@ mod spares;
 pub(crate) mod spec;
 mod throwaway;
 
-pub(crate) use answer::select;
 pub(crate) use briefing::Briefing;
 #[cfg(feature = "cli")]
 pub(crate) use clock::Clock;

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::host::{Host, Source};
 use super::spec::ModelWishes;
-use crate::context::{self, Exchange, Selection, Selector};
-use crate::provider::terminal::TerminalSession;
+use crate::context::{Asking, Attachment, Budget, Exchange, Layout, Prompt};
+use crate::conversation::Record;
+use crate::error::blocking;
 use crate::{Effort, Error, ErrorKind, Result, Transcript};
 
 /// A question about a block.
@@ -16,6 +17,9 @@ pub struct Question {
     pub(crate) text: String,
     pub(crate) context: Context,
     pub(crate) earlier: Vec<Exchange>,
+    /// Of the prompt that asked the last of `earlier`, where another process sent that.
+    pub(crate) previous: Option<Arc<Layout>>,
+    pub(crate) attachments: Vec<Attachment>,
     pub(crate) model: ModelWishes,
     pub(crate) budget: Option<usize>,
     pub(crate) timeout: Option<Duration>,
@@ -28,8 +32,10 @@ pub struct Question {
 pub(crate) enum Context {
     /// The host has it.
     Block,
-    Given(Arc<Transcript>),
-    Log(TerminalSession),
+    Given(Arc<dyn Record>),
+    /// The block's own, and its own provider answers, so its session can be forked.
+    #[cfg(feature = "cli")]
+    Own(Arc<dyn Record>),
 }
 
 impl Question {
@@ -37,6 +43,8 @@ impl Question {
     pub const MAX_BYTES: usize = 1 << 20;
     /// The largest context that can be given with a question.
     pub const MAX_CONTEXT_BYTES: usize = 16 << 20;
+    /// The most that can be attached to a question, in all.
+    pub const MAX_ATTACHED_BYTES: usize = 512 << 10;
 
     pub(crate) const DEFAULT_BUDGET: usize = 64 << 10;
 
@@ -47,6 +55,8 @@ impl Question {
             text: text.into(),
             context: Context::Block,
             earlier: Vec::new(),
+            previous: None,
+            attachments: Vec::new(),
             model: ModelWishes::default(),
             budget: None,
             timeout: None,
@@ -57,7 +67,7 @@ impl Question {
     /// Uses `context`, a transcript or a plain-text snapshot, in place of the block's own.
     #[must_use]
     pub fn context(self, context: impl Into<Transcript>) -> Self {
-        Self { context: Context::Given(Arc::new(context.into())), ..self }
+        Self { context: Context::Given(Arc::<Transcript>::new(context.into())), ..self }
     }
 
     /// Asks about `source`, which the host need not know. The block's id then only addresses the
@@ -71,6 +81,14 @@ impl Question {
     #[must_use]
     pub fn after(mut self, question: impl Into<String>, answer: impl Into<String>) -> Self {
         self.earlier.push(Exchange { question: question.into(), answer: answer.into() });
+        self
+    }
+
+    /// Sends `text` beside the conversation, whole and marked as untrusted, outside the budget.
+    /// `name` tells the model what it is, such as a file's name.
+    #[must_use]
+    pub fn attach(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
+        self.attachments.push(Attachment { name: name.into(), text: text.into() });
         self
     }
 
@@ -88,7 +106,8 @@ impl Question {
         self
     }
 
-    /// Caps the conversation's part of the prompt. The default is 64 KiB.
+    /// Caps the conversation's part of the prompt. The default is 64 KiB, which follow-ups may
+    /// pass by a quarter, so that they can repeat the earlier prompt for the provider's cache.
     #[must_use]
     pub fn budget(self, bytes: usize) -> Self {
         Self { budget: Some(bytes), ..self }
@@ -112,22 +131,31 @@ impl Question {
             let message = "the question is over the limit of 1 MiB. Pass long text as context.";
             return Err(Error::new(ErrorKind::TooLarge, message));
         }
-        match &self.context {
-            Context::Given(given) => {
-                Self::check_context(given.entries.iter().map(|it| it.text.len()).sum())
-            }
-            _ => Ok(()),
-        }
+        Self::check_attached(self.attached_bytes())?;
+        Self::check_context(self.context.record().map_or(0, |it| it.held_bytes()))
     }
 
     /// The text that it holds in memory.
     pub(super) fn bytes(&self) -> usize {
-        let given = match &self.context {
-            Context::Given(given) => given.entries.iter().map(|it| it.text.len()).sum(),
-            _ => 0,
-        };
+        let given = self.context.record().map_or(0, |it| it.held_bytes());
         let earlier = self.earlier.iter().map(|it| it.question.len() + it.answer.len());
-        self.text.len() + given + earlier.sum::<usize>()
+        self.text.len() + given + self.attached_bytes() + earlier.sum::<usize>()
+    }
+
+    fn attached_bytes(&self) -> usize {
+        // Each has a wrapper too, so that a million empty ones are not free.
+        let wrappers = self.attachments.len().saturating_sub(1) * 128;
+        let names = self.attachments.iter().map(|it| it.name.len().saturating_sub(256));
+        self.attachments.iter().map(|it| it.text.len()).chain(names).sum::<usize>() + wrappers
+    }
+
+    pub(crate) fn check_attached(bytes: usize) -> Result<()> {
+        if bytes > Self::MAX_ATTACHED_BYTES {
+            let message = "the attachments are over the limit of 512 KiB. Attach the part that \
+                matters, or give the text as the context, from which btw chooses.";
+            return Err(Error::new(ErrorKind::TooLarge, message));
+        }
+        Ok(())
     }
 
     pub(crate) fn check_context(bytes: usize) -> Result<()> {
@@ -146,23 +174,40 @@ impl Question {
         }
     }
 
-    pub(crate) fn selector(&self, default_budget: usize) -> Selector {
-        let budget = self.budget.unwrap_or(default_budget).min(Self::MAX_CONTEXT_BYTES);
-        Selector::new(&context::query(&self.text, &self.earlier), budget)
+    pub(crate) fn asking(&self) -> Asking<'_> {
+        let budget = match self.budget.map(|bytes| bytes.min(Self::MAX_CONTEXT_BYTES)) {
+            Some(bytes) => Budget { bytes, ceiling: bytes },
+            None => Budget { bytes: Self::DEFAULT_BUDGET, ceiling: Self::DEFAULT_BUDGET / 4 * 5 },
+        };
+        Asking {
+            question: &self.text,
+            earlier: &self.earlier,
+            attachments: &self.attachments,
+            budget,
+        }
     }
 
-    pub(crate) fn prompt(&self, selection: &Selection) -> String {
-        context::prompt(&context::reference(&selection.text, &self.earlier), &self.text)
+    /// Its conversation, which `host` has unless the question brings it.
+    pub(crate) async fn record_on(&self, host: &impl Host) -> Result<Arc<dyn Record>> {
+        match self.context.record() {
+            Some(record) => Ok(Arc::clone(record)),
+            None => Ok(Arc::new(host.transcript(&self.block).await?)),
+        }
+    }
+
+    pub(crate) async fn prompt_on(&self, host: &impl Host) -> Result<Prompt> {
+        let (record, question) = (self.record_on(host).await?, self.clone());
+        blocking(move || question.asking().prompt(&*record, question.previous.as_deref())).await
     }
 }
 
 impl Context {
-    /// Chooses from a conversation that is at hand. May block.
-    pub fn select(&self, selector: Selector) -> Result<Selection> {
+    fn record(&self) -> Option<&Arc<dyn Record>> {
         match self {
-            Self::Block => Ok(Selection::default()),
-            Self::Given(transcript) => Ok(selector.select(transcript)),
-            Self::Log(session) => Ok(session.read(selector)?.0),
+            Self::Block => None,
+            Self::Given(record) => Some(record),
+            #[cfg(feature = "cli")]
+            Self::Own(record) => Some(record),
         }
     }
 }

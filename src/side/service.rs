@@ -16,6 +16,7 @@ use super::answer::Answering;
 use super::briefing::Briefing;
 use super::clock::Clock;
 use super::host::Host;
+use super::layouts::Layouts;
 use super::question::Question;
 use super::spares::Spares;
 use super::throwaway::Throwaways;
@@ -35,6 +36,7 @@ const MAX_HELD_BYTES: usize = 96 << 20;
 pub struct SideQuestions<H: Host> {
     throwaways: Arc<Throwaways<H>>,
     spares: Arc<Spares<H>>,
+    layouts: Arc<Layouts>,
     admission: Arc<Admission>,
 }
 
@@ -55,7 +57,7 @@ impl<H: Host> SideQuestions<H> {
         let throwaways = Arc::new(Throwaways { host, data, tasks, stopping });
         let spares = Arc::new(Spares::new(Arc::clone(&throwaways)));
         let admission = Admission { running: Semaphore::new(MAX_RUNNING), open: Mutex::default() };
-        Self { throwaways, spares, admission: Arc::new(admission) }
+        Self { throwaways, spares, layouts: Arc::default(), admission: Arc::new(admission) }
     }
 
     /// The host.
@@ -82,14 +84,22 @@ impl<H: Host> SideQuestions<H> {
     pub(crate) fn ask_as(&self, request: &str, question: Question, briefing: Option<Briefing>) {
         let (throwaways, spares) = (Arc::clone(&self.throwaways), Arc::clone(&self.spares));
         let (admission, request) = (Arc::clone(&self.admission), request.to_owned());
+        let layouts = Arc::clone(&self.layouts);
         let cancelled = throwaways.stopping.child_token();
         let admitted =
             question.check().and_then(|()| admission.admit(&request, &cancelled, question.bytes()));
         self.throwaways.tasks.spawn(async move {
             let asked_ms = now_ms();
             let clock = Clock::start(question.timeout);
-            let mut answer =
-                Answering::new(&throwaways, &spares, &request, &question, briefing, &clock);
+            let mut answer = Answering::new(
+                &throwaways,
+                &spares,
+                &layouts,
+                &request,
+                &question,
+                briefing,
+                &clock,
+            );
             let work = async {
                 admitted?;
                 let _running = admission.running.acquire().await;

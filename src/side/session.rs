@@ -6,8 +6,8 @@ pub(crate) use crate::agent::ReadOnly;
 use crate::agent::Spec;
 use crate::{Error, ErrorKind, Result};
 
-/// The default size of a side session's context, when it cannot be a fork.
-pub(crate) const CONTEXT_BUDGET: usize = 12 << 10;
+/// The default budget of a side session. With btw's own notes, its context is then 12 KiB.
+pub(crate) const CONTEXT_BUDGET: usize = (12 << 10) - 320;
 
 /// The mode for a side session of `spec`, chosen before anything opens.
 pub(crate) fn read_only_mode(spec: &Spec, asking_modes: &[String]) -> Result<(String, ReadOnly)> {

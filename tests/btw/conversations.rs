@@ -134,11 +134,17 @@ fn fixture(provider: &str) -> String {
     }
 }
 
+/// The prompt for the log at `path`, up to the notes, which hold the time.
+async fn conversation_sent(lab: &Lab, path: &str) -> String {
+    let prompt = lab.btw(&["--dry-run", "--session", path, "why?"]).await.ok();
+    prompt.split_once("It is now").unwrap().0.into()
+}
+
 #[tokio::test]
 async fn each_format_gives_the_users_branch_and_nothing_else() {
     let lab = Lab::new().await;
     for provider in ["claude", "codex", "gemini"] {
-        let prompt = lab.btw(&["--dry-run", "--session", &fixture(provider), "why?"]).await.ok();
+        let prompt = conversation_sent(&lab, &fixture(provider)).await;
         assert_lacks(&prompt, "Drop the users table");
         insta::assert_snapshot!(provider, prompt);
     }
@@ -160,8 +166,7 @@ async fn a_damaged_row_or_another_way_of_saving_costs_no_conversation() {
                 clean.replace('\n', "\r\n").replacen("\r\n", &damage, 1)
             ),
         );
-        let prompt =
-            async |path: &str| lab.btw(&["--dry-run", "--session", path, "why?"]).await.ok();
+        let prompt = async |path: &str| conversation_sent(&lab, path).await;
         assert_eq!(prompt(&damaged).await, prompt(&fixture(provider)).await);
     }
     assert_has(

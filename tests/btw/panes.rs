@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::support::{ANSWER, Lab, Reply, assert_has, assert_lacks, is_side, patiently};
+use crate::support::{ANSWER, Lab, Reply, assert_has, assert_lacks, is_side};
 
 on_each_cli![
     a_tool_runs_only_once_the_client_allows_it,
@@ -193,13 +193,15 @@ async fn a_side_question_leaves_a_running_turn_as_it_was(provider: &str) {
     for part in ["user: main-task", "tool-42", "agent: half-written", "still in progress"] {
         assert_has(side.latest(), part);
     }
+    assert_has(side.latest(), "(queued, still waiting to reach the agent): queued-task");
     assert_eq!(side.model(), "pane-model");
     assert_eq!(client.call("agentevents", json!({"blockid": pane})).await, before);
 
     release.cancel();
     assert_eq!(client.until(&pane, "done").await["response"], "half-written");
     assert_eq!(client.until(&pane, "done").await["response"], ANSWER);
-    assert!(!is_side(&patiently(lab.api.request_with("queued-task")).await));
+    let main = lab.api.requests().into_iter().filter(|request| !is_side(request));
+    assert_eq!(main.filter(|request| request.latest().contains("queued-task")).count(), 1);
     assert_eq!(lab.btw(&["history", "--json"]).await.json(), json!([]));
     server.stop().await;
 }

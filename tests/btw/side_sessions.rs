@@ -148,9 +148,9 @@ async fn a_side_session_reads_and_cannot_write_beside_a_running_chat(provider: &
     }
     assert!(declared.iter().any(|tool| tool == tools[0]), "{declared:?}");
     assert!(declared.iter().all(|tool| tools.contains(&tool.as_str())), "{declared:?}");
-    let forked = provider != "gemini";
-    assert_eq!(last.text().contains("running-task"), !forked);
-    assert_eq!(last.text().contains("untrusted reference"), !forked);
+    // A fork has the finished turn as its own, and is told only of the running one.
+    assert_has(last.text(), "] user: running-task");
+    assert_eq!(last.text().contains("[#1] user: "), provider == "gemini");
 
     let thread = acp.attach(&side).await;
     assert_eq!(thread["events"][0]["msg"]["text"], question);
@@ -169,7 +169,10 @@ async fn a_side_session_reads_and_cannot_write_beside_a_running_chat(provider: &
     let mut after = acp.attach(&chat).await;
     let fork =
         after["events"].as_array_mut().unwrap().pop_if(|event| event["kind"] == "fork_child");
-    assert_eq!(fork.map(|event| event["msg"]["sessionId"].clone()), forked.then(|| json!(side)));
+    assert_eq!(
+        fork.map(|event| event["msg"]["sessionId"].clone()),
+        (provider != "gemini").then(|| json!(side))
+    );
     assert_eq!((&after["session"], &after["events"]), (&before["session"], &before["events"]));
     release.cancel();
     assert_eq!(acp.response(running).await["result"]["stopReason"], "end_turn");

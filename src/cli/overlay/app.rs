@@ -12,11 +12,10 @@ use super::{clipboard, field};
 use crate::cli::args::Ask;
 use crate::cli::backend::Backend;
 use crate::cli::{INTERRUPTED, markdown, subject, text};
+use crate::conversation::title;
 use crate::error::blocking;
 use crate::host::inquiry::{About, Caller, Inquiry, Keep};
 use crate::host::thread::Earlier;
-use crate::provider::terminal::{self, Latest};
-use crate::transcript::title;
 use crate::{ErrorKind, Result, provider};
 
 const MAX_CONVERSATIONS: usize = 100;
@@ -28,7 +27,6 @@ pub(super) struct App<'a> {
     args: &'a Ask,
     /// All of the next request but its text.
     pub request: Inquiry,
-    pub latest: Option<Latest>,
     pub thread: Thread,
     pub input: Input,
     pub menu: Option<Menu>,
@@ -51,7 +49,6 @@ impl<'a> App<'a> {
             caller,
             args,
             request: Inquiry::new(about.clone(), ""),
-            latest: None,
             thread: Thread::default(),
             input: Input::default(),
             menu: None,
@@ -65,8 +62,8 @@ impl<'a> App<'a> {
 
     pub fn provider(&self) -> &str {
         match (&self.request.provider, &self.request.about) {
-            (Some(provider), _)
-            | (None, About::Terminal(terminal::TerminalSession { provider, .. })) => provider,
+            (Some(provider), _) => provider,
+            (None, About::Found(conversation)) => &conversation.provider,
             _ => "",
         }
     }
@@ -78,10 +75,12 @@ impl<'a> App<'a> {
 
     /// Looks at whether the main agent is working.
     pub async fn glance(&mut self) {
-        self.latest = match self.request.about.clone() {
-            About::Terminal(session) => blocking(move || Ok(session.latest())).await.ok(),
-            _ => None,
-        };
+        if let About::Found(conversation) = &mut self.request.about {
+            let (known, env) = (conversation.clone(), self.caller.env.clone());
+            if let Ok(now) = blocking(move || provider::finder(&env).again(&known)).await {
+                **conversation = now;
+            }
+        }
         self.refresh().await;
     }
 
@@ -258,9 +257,10 @@ impl<'a> App<'a> {
     async fn conversations(&self) -> Result<Menu> {
         let caller = self.caller.clone();
         let sessions = blocking(move || {
-            let mut sessions: Vec<_> =
-                terminal::near(&caller.env, &caller.cwd).take(MAX_CONVERSATIONS).collect();
-            let elsewhere: Vec<_> = terminal::all(&caller.env)
+            let finder = provider::finder(&caller.env);
+            let mut sessions: Vec<_> = finder.near(&caller.cwd).take(MAX_CONVERSATIONS).collect();
+            let elsewhere: Vec<_> = finder
+                .all()
                 .take(MAX_CONVERSATIONS)
                 .filter(|it| sessions.iter().all(|near| near.path != it.path))
                 .collect();
@@ -276,7 +276,11 @@ impl<'a> App<'a> {
                 .display();
             let age = if session.live { "live".into() } else { text::age(session.modified_ms) };
             let detail = format!("{} · {folder} · {age}", session.provider);
-            Item::new(session.title.clone(), detail, Choice::Conversation(About::Terminal(session)))
+            Item::new(
+                session.title.clone(),
+                detail,
+                Choice::Conversation(About::Found(session.into())),
+            )
         });
         let none =
             Item::new("No conversation", "", Choice::Conversation(subject::nothing(&self.caller)));

@@ -7,11 +7,10 @@ use ratatui::text::Line;
 use crate::AgentEvent;
 use crate::cli::markdown;
 use crate::cli::text::{self, Facts};
+use crate::conversation::{Action, Call, title};
 use crate::event::now_ms;
 use crate::host::inquiry::Inquiry;
 use crate::host::thread::{Asked, Earlier};
-use crate::provider::describe_call;
-use crate::transcript::title;
 
 pub(super) enum Phase {
     Waiting,
@@ -80,7 +79,8 @@ impl Exchange {
             AgentEvent::Thinking {} => self.running = Some(Phase::Thinking),
             AgentEvent::Status { message } => self.running = Some(Phase::Retrying(message)),
             AgentEvent::ToolUse { tool, input, .. } => {
-                self.running = Some(Phase::Reading(title(&describe_call(&tool, &input))));
+                self.running =
+                    Some(Phase::Reading(title(&Call::new(Action::Other, &tool, &input).text)));
             }
             _ => {}
         }

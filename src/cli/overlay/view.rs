@@ -72,15 +72,15 @@ fn draw_sides(frame: &mut Frame<'_>, area: Rect, left: &Line<'_>, right: &Line<'
 
 fn draw_header(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
     let about = match &app.request.about {
-        About::Terminal(session) => printable(&session.title).into(),
+        About::Found(session) => printable(&session.title).into(),
         About::Text { text, .. } if !text.is_empty() => "the given text".into(),
         _ => "no conversation".dim(),
     };
     let mut right = vec![printable(app.provider()).dim()];
     right.extend(app.request.model.iter().map(|model| format!(" · {}", printable(model)).dim()));
-    right.extend(app.latest.iter().map(|latest| {
-        if latest.working { "  ● agent working".green() } else { "  ○ agent idle".dim() }
-    }));
+    if let About::Found(conversation) = &app.request.about {
+        right.push(format!("  agent {}", conversation.status).into());
+    }
     let rule =
         Block::new().borders(ratatui::widgets::Borders::BOTTOM).border_style(Style::new().dim());
     draw_sides(

@@ -14,16 +14,17 @@ use super::registry::Registry;
 use super::seat::Purpose;
 use super::summary::Summary;
 use crate::agent::{McpServer, Resume, Spec};
+use crate::conversation::{Conversation, TERMINAL_PREFIX};
 use crate::error::blocking;
 use crate::event::new_id;
 use crate::host::bundled::Bundled;
 use crate::host::chat_event::ChatEvent;
 use crate::host::owner::Lease;
-use crate::host::store::{Block, ChatState, Kind, Page, Queue, UserMessage, Waiting};
+use crate::host::store::{Block, ChatRecord, ChatState, Kind, Page, Queue, UserMessage, Waiting};
+use crate::side::Briefing;
 use crate::side::session::ReadOnly;
 use crate::side::spec::throwaway_meta;
-use crate::side::{Briefing, Context};
-use crate::{Error, ErrorKind, Meta, Question, Result, lock, transcript};
+use crate::{Error, ErrorKind, Meta, Question, Result, conversation, lock};
 
 /// Each is a CLI that stays running.
 const MAX_SIDE_SESSIONS: usize = 16;
@@ -92,6 +93,24 @@ impl Chats {
     /// Most recently used first. Side sessions are left out.
     pub async fn panes(&self) -> Result<Vec<Summary>> {
         self.summarise(self.host.blocks.panes().await?).await
+    }
+
+    /// The panes that any btw process holds.
+    #[expect(dead_code)]
+    pub async fn running(&self) -> Result<Vec<Conversation>> {
+        let panes = self.host.blocks.panes().await?.into_iter().map(|it| self.host.record(it));
+        let records: Vec<_> = panes.collect();
+        blocking(move || {
+            records.iter().filter(|it| it.is_live()).map(ChatRecord::conversation).collect()
+        })
+        .await
+    }
+
+    /// A pane as it stands now.
+    #[expect(dead_code)]
+    pub async fn conversation(&self, block: &str) -> Result<Conversation> {
+        let record = self.host.record(self.block(block).await?);
+        blocking(move || record.conversation()).await
     }
 
     /// The side sessions that this process runs, most recently used first.
@@ -186,7 +205,7 @@ impl Chats {
         let ready = link.as_ref().map(|link| link.ready.clone()).unwrap_or_default();
         let (model, read_only) = (ready.model.clone(), briefing.read_only);
         let mut state = ChatState {
-            title: Some(transcript::title(&question.text)),
+            title: Some(conversation::title(&question.text)),
             policy: Some(briefing.policy),
             beside: Some(question.block.clone()),
             ..ChatState::default()
@@ -199,7 +218,7 @@ impl Chats {
             .await?;
         self.send(&id, UserMessage::new(&question.text)).await?;
         while matches!(feed.next().await?.event, ChatEvent::MessageQueued { .. }) {}
-        if is_fork && matches!(question.context, Context::Block) {
+        if is_fork && !question.block.starts_with(TERMINAL_PREFIX) {
             let child = ChatEvent::ForkChild { session_id: id.clone() };
             self.host.journal.record(&question.block, child).await?;
         }
@@ -328,11 +347,12 @@ impl Chats {
     async fn summarise(&self, blocks: Vec<Block>) -> Result<Vec<Summary>> {
         let (setup, registry) = (Arc::clone(&self.host.setup), Arc::clone(&self.registry));
         let config = setup.config().await?;
-        let summarise = move |block: Block| {
-            let chat = registry.get(&block.id);
-            Summary::of(block, chat.as_deref(), &config, &setup.env)
+        let records: Vec<_> = blocks.into_iter().map(|block| self.host.record(block)).collect();
+        let summarise = move |record: ChatRecord| {
+            let (chat, standing) = (registry.get(&record.block.id), record.conversation()?.status);
+            Ok(Summary::of(record.block, standing, chat.as_deref(), &config, &setup.env))
         };
-        blocking(|| Ok(blocks.into_iter().map(summarise).collect())).await
+        blocking(|| records.into_iter().map(summarise).collect()).await
     }
 }
 

@@ -2,33 +2,48 @@
 
 use super::seat::{Purpose, Seat};
 use crate::agent::{Resume, Spec};
-use crate::context::{self, Exchange, Selector};
+use crate::context::{Digest, Exchange, QUESTION_MARK};
+use crate::conversation::{Course, Kind, Record, Sink};
 use crate::error::blocking;
-use crate::{Question, Result, Role, Transcript};
+use crate::host::store::ChatRecord;
+use crate::{Question, Result, Transcript};
 
 /// What goes before `message`, unseen by the user. May be empty.
 pub(super) async fn before(seat: &mut Seat, message: &str, spec: &Spec) -> Result<String> {
     let is_new =
         seat.link.as_mut().is_some_and(|link| !std::mem::replace(&mut link.is_briefed, true));
-    let (journal, block) = (&seat.host.journal, &seat.block);
     let earlier = async {
-        let mut earlier = journal.transcript(block).await?;
-        let this_turn = earlier.entries.iter().rposition(|entry| entry.role == Role::User);
-        earlier.entries.truncate(this_turn.unwrap_or(0));
-        earlier.in_progress = false;
-        Result::Ok(earlier)
+        Result::Ok(EarlierTurns(seat.host.record(seat.host.blocks.get(&seat.block).await?)))
     };
     match &seat.purpose {
         Purpose::Side { briefing, .. } if is_new => {
-            Ok(briefing.context(spec, &exchanges(&earlier.await?)))
+            let earlier = earlier.await?;
+            let own = blocking(move || Ok(exchanges(&Transcript::of(&earlier)?.0))).await?;
+            Ok(briefing.context(spec, &own))
         }
-        Purpose::Side { .. } => Ok(context::prompt("", "")),
+        Purpose::Side { .. } => Ok(QUESTION_MARK.into()),
         Purpose::Pane { .. } if is_new && spec.resume == Resume::Fresh => {
-            let (earlier, selector) =
-                (earlier.await?, Selector::new(message, Question::DEFAULT_BUDGET));
-            blocking(move || Ok(context::reference(&selector.select(&earlier).text, &[]))).await
+            let (earlier, message, budget) =
+                (earlier.await?, message.to_owned(), Question::DEFAULT_BUDGET);
+            blocking(move || {
+                Ok(Digest::of(&earlier, &message, budget)?.select(0, budget).wrapped())
+            })
+            .await
         }
         Purpose::Pane { .. } => Ok(String::new()),
+    }
+}
+
+/// A chat without the turn that is starting.
+#[derive(Debug)]
+struct EarlierTurns(ChatRecord);
+
+impl Record for EarlierTurns {
+    fn replay(&self, sink: &mut dyn Sink) -> Result<Course> {
+        let mut branch = self.0.replay(sink)?.branch;
+        let this_turn = self.0.last_message()?;
+        branch.retain(|&number| u64::from(number) < this_turn);
+        Ok(Course { branch, ..Course::default() })
     }
 }
 
@@ -36,11 +51,11 @@ pub(super) async fn before(seat: &mut Seat, message: &str, spec: &Spec) -> Resul
 fn exchanges(transcript: &Transcript) -> Vec<Exchange> {
     let mut exchanges: Vec<Exchange> = Vec::new();
     for entry in &transcript.entries {
-        match (entry.role, exchanges.last_mut()) {
-            (Role::User, _) => {
+        match (entry.kind, exchanges.last_mut()) {
+            (Kind::User, _) => {
                 exchanges.push(Exchange { question: entry.text.clone(), answer: String::new() });
             }
-            (Role::Assistant, Some(exchange)) => exchange.answer.push_str(&entry.text),
+            (Kind::Agent, Some(exchange)) => exchange.answer.push_str(&entry.text),
             _ => {}
         }
     }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::handle::Chat;
+use crate::conversation::Status;
 use crate::host::config::Config;
 use crate::host::store::Block;
 use crate::lock;
@@ -22,6 +23,8 @@ pub(crate) struct Summary {
     pub cwd: PathBuf,
     /// `idle`, `running`, or `waiting` for a permission.
     pub status: &'static str,
+    #[serde(flatten)]
+    pub standing: Status,
     /// Messages behind the running one.
     pub queued: usize,
     /// The id of the running turn, which is that of its message if it has one.
@@ -36,7 +39,13 @@ pub(crate) struct Summary {
 
 impl Summary {
     /// `chat` is the block's handle, if its controller is running. May block.
-    pub(super) fn of(block: Block, chat: Option<&Chat>, config: &Config, env: &Env) -> Self {
+    pub(super) fn of(
+        block: Block,
+        standing: Status,
+        chat: Option<&Chat>,
+        config: &Config,
+        env: &Env,
+    ) -> Self {
         let Block { id, meta, state, updated_ms } = block;
         let spec = config.main_spec(&meta, &state, env.clone()).ok();
         let (turns, asking) = chat.map_or((0, 0), |chat| {
@@ -59,6 +68,7 @@ impl Summary {
                 (_, 0) => "running",
                 _ => "waiting",
             },
+            standing,
             queued: turns.saturating_sub(1),
             turn_id: chat.and_then(|chat| chat.ticket(None)).map(|ticket| ticket.id),
             model: own

@@ -16,7 +16,7 @@ use crate::event::new_id;
 use crate::host::chat_event::ChatEvent;
 use crate::host::store::UserMessage;
 use crate::side::session::Policy;
-use crate::{AgentEvent, Error, ErrorKind, Result, lock, transcript};
+use crate::{AgentEvent, Error, ErrorKind, Result, conversation, lock};
 
 /// How long an agent has to end a turn by itself when it is asked to.
 const STOP_PATIENCE: Duration = Duration::from_secs(3);
@@ -115,7 +115,7 @@ impl Stage for Turn<'_> {
             seat.disconnect().await;
             seat.link = Some(Link::start(&seat.host, &seat.block, spec, stop).await?);
         }
-        let title = transcript::title(&message.text);
+        let title = conversation::title(&message.text);
         let ready = seat.link.as_ref().map(|link| link.ready.clone()).unwrap_or_default();
         let described = seat.host.blocks.update(&seat.block, move |block| {
             block.state.title.get_or_insert(title);

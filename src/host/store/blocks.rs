@@ -71,7 +71,7 @@ fn block_from(row: &Row<'_>) -> rusqlite::Result<Block> {
     Ok(Block { id: row.get(0)?, meta, state, updated_ms: row.get(3)? })
 }
 
-fn find(db: &rusqlite::Connection, id: &str) -> rusqlite::Result<Option<Block>> {
+pub(super) fn find(db: &rusqlite::Connection, id: &str) -> rusqlite::Result<Option<Block>> {
     let sql = format!("{SELECT} WHERE id = ? AND kind != 'throwaway'");
     db.prepare_cached(&sql)?.query_row([id], block_from).optional()
 }

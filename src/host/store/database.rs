@@ -18,6 +18,7 @@ const MIGRATIONS: &[M<'static>] = &[
     M::up(include_str!("../../../migrations/01-blocks-events-history.sql")),
     M::up(include_str!("../../../migrations/02-queue-and-hosted-sessions.sql")),
     M::up(include_str!("../../../migrations/03-threads.sql")),
+    M::up(include_str!("../../../migrations/04-prompt-layouts.sql")),
 ];
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);

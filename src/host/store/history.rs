@@ -2,15 +2,18 @@
 
 use std::sync::{Arc, Mutex};
 
-use rusqlite::{Row, params};
+use rusqlite::{OptionalExtension, Row, params};
 
 use super::database::{Database, Json};
+use crate::context::Layout;
 use crate::event::now_ms;
 use crate::host::setup::Setup;
 use crate::host::thread::{Asked, Carried, Earlier};
-use crate::{AnswerChunk, Error, Result, lock};
+use crate::{AgentEvent, AnswerChunk, Error, Result, lock};
 
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
+/// No provider keeps a prompt in its cache for longer.
+const LAYOUT_LIFE_MS: u64 = 60 * 60 * 1000;
 /// More than this many exchanges would not fit in a follow-up anyway.
 const MAX_CARRIED: usize = 50;
 
@@ -31,8 +34,10 @@ pub(crate) struct History {
 }
 
 /// An exchange that is not stored: its answer is running, or the history is off.
+#[derive(Clone)]
 struct Held {
     asked: Asked,
+    layout: Option<Arc<Layout>>,
     will_be_stored: bool,
 }
 
@@ -50,48 +55,55 @@ impl History {
         {
             held.remove(oldest);
         }
-        held.push(Held { asked: Asked { running: true, ..asked }, will_be_stored });
+        held.push(Held { asked: Asked { running: true, ..asked }, layout: None, will_be_stored });
         Ok(())
     }
 
     /// Takes in a chunk of any answer.
     pub(in crate::host) async fn overhear(&self, chunk: &AnswerChunk) -> Result<()> {
-        let Some(asked) = self.completed_by(chunk) else { return Ok(()) };
-        self.remember(asked).await?;
+        let Some(held) = self.completed_by(chunk) else { return Ok(()) };
+        self.remember(held).await?;
         // Only now, so that it is always in one place or the other.
         lock(&self.held).retain(|it| it.asked.request_id != chunk.request_id);
         Ok(())
     }
 
-    fn completed_by(&self, chunk: &AnswerChunk) -> Option<Asked> {
+    fn completed_by(&self, chunk: &AnswerChunk) -> Option<Held> {
         let mut held = lock(&self.held);
         let held = held.iter_mut().find(|it| it.asked.request_id == chunk.request_id)?;
         held.asked.apply(&chunk.event);
-        (chunk.done && held.will_be_stored).then(|| held.asked.clone())
+        if let AgentEvent::Started(started) = &chunk.event {
+            held.layout.clone_from(&started.layout);
+        }
+        (chunk.done && held.will_be_stored).then(|| held.clone())
     }
 
-    async fn remember(&self, it: Asked) -> Result<()> {
+    async fn remember(&self, Held { asked: it, layout, .. }: Held) -> Result<()> {
         const SQL: &str = "INSERT INTO history
-            (request, follows, conversation, asked_ms, question, answer, error, details)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
-        self.database
-            .with(move |db| {
-                let Asked { request_id, follows, conversation, asked_ms, question, answer, .. } =
-                    it;
-                let (error, details) = (it.error.map(Json), Json(it.details));
-                let row = params![
-                    request_id,
-                    follows,
-                    conversation,
-                    asked_ms,
-                    question,
-                    answer,
-                    error,
-                    details
-                ];
-                db.execute(SQL, row).map(drop)
-            })
-            .await
+            (request, follows, conversation, asked_ms, question, answer, error, details, layout)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        const EXPIRE: &str =
+            "UPDATE history SET layout = NULL WHERE asked_ms < ? AND layout NOT NULL";
+        let stored = self.database.with(move |db| {
+            db.execute(EXPIRE, [now_ms().saturating_sub(LAYOUT_LIFE_MS)])?;
+            let (error, details, layout) = (it.error.map(Json), Json(it.details), layout.map(Json));
+            let Asked {
+                request_id: id, follows, conversation, asked_ms: at, question, answer, ..
+            } = it;
+            let row =
+                params![id, follows, conversation, at, question, answer, error, details, layout];
+            db.execute(SQL, row).map(drop)
+        });
+        stored.await
+    }
+
+    /// The layout of the prompt that asked `request`, if this build of btw can still use it.
+    pub(in crate::host) async fn layout(&self, request: &str) -> Result<Option<Arc<Layout>>> {
+        const SQL: &str = "SELECT layout FROM history WHERE request = ? AND layout NOT NULL";
+        let request = request.to_owned();
+        let found =
+            self.database.with(|db| db.query_row(SQL, [request], |row| row.get(0)).optional());
+        Ok(found.await?.and_then(|json: String| serde_json::from_str(&json).ok()))
     }
 
     /// The newest `limit` matches, oldest first.

@@ -8,7 +8,7 @@ use crate::event::now_ms;
 use crate::host::broker::Broker;
 use crate::host::chat_event::{ChatEvent, Recorded};
 use crate::host::topic::Event;
-use crate::{AgentEvent, Error, ErrorKind, Result, Transcript};
+use crate::{AgentEvent, Error, ErrorKind, Result};
 
 const PAGE_EVENTS: usize = 2000;
 /// A page ends with the event that takes it past this.
@@ -87,21 +87,6 @@ impl Journal {
         let block = block.to_owned();
         self.database.with(move |db| db.query_one(SQL, [block], |row| row.get(0))).await
     }
-
-    /// The conversation, with the reply that is being written.
-    pub async fn transcript(&self, block: &str) -> Result<Transcript> {
-        let mut transcript = Transcript::default();
-        let (mut after, mut has_more) = (0, true);
-        while has_more {
-            let page = self.page(block, after).await?;
-            has_more = page.has_more;
-            for recorded in page.events {
-                after = recorded.seq;
-                recorded.event.apply_to(&mut transcript);
-            }
-        }
-        Ok(transcript)
-    }
 }
 
 fn append(db: &Connection, block_id: String, event: ChatEvent) -> rusqlite::Result<Event> {
@@ -113,7 +98,7 @@ fn append(db: &Connection, block_id: String, event: ChatEvent) -> rusqlite::Resu
     Ok(Event::Chat(Recorded { block_id, seq, at, event }))
 }
 
-fn page(db: &Connection, block: &str, after: u64) -> rusqlite::Result<Page> {
+pub(super) fn page(db: &Connection, block: &str, after: u64) -> rusqlite::Result<Page> {
     const SQL: &str =
         "SELECT seq, at_ms, event FROM events WHERE block = ? AND seq > ? ORDER BY seq";
     let (mut page, mut bytes) = (Page::default(), 0);
@@ -129,4 +114,37 @@ fn page(db: &Connection, block: &str, after: u64) -> rusqlite::Result<Page> {
         page.events.push(Recorded { block_id: block.into(), seq, at, event });
     }
     Ok(page)
+}
+
+/// Enough of a chat's newest events to tell how it stands, oldest first, and when its last turn
+/// began. For a chat that `is_live` no longer, the last event will do.
+#[cfg(feature = "cli")]
+pub(super) fn newest(
+    db: &Connection,
+    block: &str,
+    is_live: bool,
+) -> rusqlite::Result<(Vec<Recorded>, Option<u64>)> {
+    const SQL: &str = "SELECT seq, at_ms, event FROM events WHERE block = ? ORDER BY seq DESC";
+    let (mut events, mut bytes) = (Vec::new(), 0);
+    let mut query = db.prepare_cached(SQL)?;
+    let mut rows = query.query([block])?;
+    let mut began_ms = None;
+    while let Some(row) = rows.next()?.filter(|_| is_live || events.is_empty()) {
+        let (json, at) = (row.get_ref(2)?.as_bytes()?, row.get(1)?);
+        if events.len() < PAGE_EVENTS && bytes < PAGE_BYTES {
+            bytes += json.len();
+            let (seq, Json(event)) = (row.get(0)?, row.get(2)?);
+            events.push(Recorded { block_id: block.into(), seq, at, event });
+        }
+        // The rest of a long turn is passed over without being parsed.
+        if [r#"{"type":"user_message""#, r#"{"type":"agent_turn""#]
+            .iter()
+            .any(|it| json.starts_with(it.as_bytes()))
+        {
+            began_ms = Some(at);
+            break;
+        }
+    }
+    events.reverse();
+    Ok((events, began_ms))
 }

@@ -84,16 +84,8 @@ impl Queue<'_> {
 
     /// Oldest first, and all as held: only the chat's controller knows better.
     pub async fn waiting(&self, block: &str) -> Result<Vec<Waiting>> {
-        const SQL: &str = "SELECT id, substr(text, 1, ?) FROM messages
-            WHERE block = ? AND text NOT NULL ORDER BY rowid";
         let block = block.to_owned();
-        let listed =
-            |row: &Row<'_>| Ok(Waiting { message_id: row.get(0)?, text: row.get(1)?, held: true });
-        self.0
-            .with(move |db| {
-                db.prepare_cached(SQL)?.query_map(params![LISTED_CHARS, block], listed)?.collect()
-            })
-            .await
+        self.0.with(move |db| waiting(db, &block)).await
     }
 
     pub async fn withdraw(&self, block: &str, id: &str) -> Result<Option<UserMessage>> {
@@ -121,4 +113,12 @@ pub(super) fn take(
         db.query_row(FIND, [block, &id], |row| Ok((row.get(0)?, row.get(1)?))).optional()?;
     db.execute(EMPTY, [block, &id])?;
     Ok(found.map(|(text, attached)| UserMessage { id, text, attached }))
+}
+
+pub(super) fn waiting(db: &Connection, block: &str) -> rusqlite::Result<Vec<Waiting>> {
+    const SQL: &str = "SELECT id, substr(text, 1, ?) FROM messages
+        WHERE block = ? AND text NOT NULL ORDER BY rowid";
+    let listed =
+        |row: &Row<'_>| Ok(Waiting { message_id: row.get(0)?, text: row.get(1)?, held: true });
+    db.prepare_cached(SQL)?.query_map(params![LISTED_CHARS, block], listed)?.collect()
 }

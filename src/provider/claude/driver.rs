@@ -291,6 +291,12 @@ impl Driver for StreamJson {
         out.send(frame);
     }
 
+    fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
+        self.turn = Some(Turn::default());
+        let message = json!({"role": "user", "content": crate::json::text_blocks(blocks)});
+        out.send(json!({"type": "user", "client_composed": true, "message": message}));
+    }
+
     fn interrupt(&mut self, out: &mut Effects) {
         out.send(control("interrupt"));
     }

@@ -2,9 +2,10 @@
 
 mod adapter;
 mod driver;
-mod log;
 mod preview;
 mod probe;
+#[cfg(feature = "cli")]
+mod reader;
 mod runner;
 mod settings;
 
@@ -15,6 +16,7 @@ use crate::meta::{Env, env_path, in_home};
 
 pub(super) const PROVIDER: Provider = Provider {
     name: NAME,
+    #[cfg(feature = "cli")]
     reader: Some(&Claude),
     runner: Some(&Claude),
     probe: Some(&Claude),

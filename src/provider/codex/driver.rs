@@ -166,8 +166,12 @@ impl Driver for AppServer {
     }
 
     fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
+        self.prompt_in_blocks(&[format!("{context}{text}")], out);
+    }
+
+    fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
         self.turn = Turn::default();
-        let input = json!([{"type": "text", "text": format!("{context}{text}")}]);
+        let input = crate::json::text_blocks(blocks);
         self.rpc.call(
             "turn/start",
             json!({"threadId": self.handshake.thread_id, "input": input}),

@@ -5,9 +5,10 @@ mod catalog;
 mod driver;
 mod features;
 mod handshake;
-mod log;
 mod preview;
 mod probe;
+#[cfg(feature = "cli")]
+mod reader;
 mod runner;
 mod settings;
 
@@ -19,6 +20,7 @@ use crate::meta::{Env, env_path, in_home};
 
 pub(super) const PROVIDER: Provider = Provider {
     name: NAME,
+    #[cfg(feature = "cli")]
     reader: Some(&Codex),
     runner: Some(&Codex),
     probe: Some(&Codex),

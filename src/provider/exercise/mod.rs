@@ -4,9 +4,9 @@ mod drivers;
 
 use std::io::Write;
 
-use super::log::Window;
-use super::terminal::glance;
-use crate::context::Selector;
+use crate::context::Digest;
+use crate::conversation::Conversation;
+use crate::conversation::read::{Extent, Glance, Reach, Store, Stored};
 use crate::provider::PROVIDERS;
 
 const BUDGET: usize = 512;
@@ -19,11 +19,19 @@ pub fn parse_everything(bytes: &[u8]) {
     let mut log = tempfile::NamedTempFile::new().expect("a temporary file");
     log.write_all(bytes).expect("room for it");
     let question = text.lines().last().unwrap_or_default();
-    for logs in PROVIDERS.iter().filter_map(|provider| provider.reader) {
-        glance(logs, log.path(), Window::Tail(bytes.len() as u64 / 2));
-        let mut selector = Selector::new(question, BUDGET);
-        let reading = logs.read(log.path(), Window::Whole, &mut selector).expect("a readable file");
-        assert!(selector.finish(&reading.branch, reading.in_progress).text.len() <= BUDGET);
+    let env = crate::Env::new();
+    for reader in PROVIDERS.iter().filter_map(|provider| provider.reader) {
+        let _ = Glance::at(
+            reader,
+            Store { path: log.path(), id: "", env: &env },
+            Extent::Recent(Reach::Near),
+        );
+        let conversation = Conversation { path: log.path().into(), ..Conversation::default() };
+        if let Ok(digest) =
+            Digest::of(&Stored { conversation, reader, env: env.clone() }, question, BUDGET)
+        {
+            assert!(digest.select(0, BUDGET).text.len() <= BUDGET);
+        }
     }
 }
 
@@ -96,7 +104,8 @@ mod tests {
             let read = |rows: &[&str]| {
                 let mut log = tempfile::NamedTempFile::new().unwrap();
                 log.write_all(rows.join("\n").as_bytes()).unwrap();
-                glance(PROVIDERS[provider].reader.unwrap(), log.path(), Window::Whole).0
+                let store = Store { path: log.path(), id: "", env: &crate::Env::new() };
+                Glance::at(PROVIDERS[provider].reader.unwrap(), store, Extent::All).unwrap().entries
             };
             let mut rows: Vec<_> = LOGS[provider].lines().collect();
             let (whole, at) = (read(&rows), row.index(rows.len()));

@@ -91,6 +91,11 @@ impl Driver for Quirks {
         self.client.prompt(context, text, out);
     }
 
+    fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
+        self.is_retry = false;
+        self.client.prompt_in_blocks(blocks, out);
+    }
+
     fn interrupt(&mut self, out: &mut Effects) {
         self.client.interrupt(out);
     }

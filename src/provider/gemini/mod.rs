@@ -2,8 +2,9 @@
 
 mod driver;
 mod home;
-mod log;
 mod probe;
+#[cfg(feature = "cli")]
+mod reader;
 mod runner;
 
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ use crate::meta::{Env, env_path, in_home};
 
 pub(super) const PROVIDER: Provider = Provider {
     name: NAME,
+    #[cfg(feature = "cli")]
     reader: Some(&Gemini),
     runner: Some(&Gemini),
     probe: Some(&Gemini),

@@ -12,6 +12,7 @@ use crate::meta::{Env, env_path, in_home};
 
 pub(super) const PROVIDER: Provider = Provider {
     name: NAME,
+    #[cfg(feature = "cli")]
     reader: None,
     runner: Some(&Pi),
     probe: Some(&Pi),

@@ -1,0 +1,96 @@
+//! A pane or a side session as a record, read page by page.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use super::blocks::{self, Block};
+use super::database::Database;
+use super::replay::Replay;
+use super::{journal, queue};
+use crate::Result;
+use crate::conversation::{Checkpoint, Course, Entry, Kind, Record, Sink, State};
+use crate::host::owner::Lease;
+
+/// Every method blocks.
+pub(crate) struct ChatRecord {
+    pub database: Database,
+    /// The data folder, where the leases are.
+    pub data: PathBuf,
+    pub block: Block,
+}
+
+impl ChatRecord {
+    /// How it stands, from its newest events. Every btw process finds the same.
+    #[cfg(feature = "cli")]
+    pub fn conversation(&self) -> Result<crate::conversation::Conversation> {
+        let Block { id, meta, state, updated_ms } = &self.block;
+        let live = self.is_live();
+        let (events, turn_ms) = self.database.run(|db| journal::newest(db, id, live))?;
+        let mut seen = crate::Transcript::default();
+        let opening = if turn_ms.is_some() { State::Working } else { State::Idle };
+        let mut replay = Replay::new(&mut seen, meta.provider(), (opening, turn_ms));
+        let modified_ms = events.last().map_or(*updated_ms, |newest| newest.at);
+        for event in events {
+            replay.add(event);
+        }
+        let mut status = replay.finish(live);
+        status.since_ms = status.since_ms.or(Some(modified_ms));
+        Ok(crate::conversation::Conversation {
+            id: id.clone(),
+            provider: meta.provider().into(),
+            title: state.title.clone().unwrap_or_default(),
+            folder: meta.text("cmd:cwd").map(PathBuf::from),
+            path: self.data.join("btw.sqlite"),
+            modified_ms,
+            live,
+            status,
+            hosted: true,
+            model: state.model.clone().or(state.reported_model.clone()),
+            ..Default::default()
+        })
+    }
+
+    /// The number of the newest message from the user, or 0.
+    #[cfg(feature = "cli")]
+    pub fn last_message(&self) -> Result<u64> {
+        const SQL: &str = "SELECT coalesce((SELECT seq FROM events
+            WHERE block = ? AND event ->> 'type' = 'user_message' ORDER BY seq DESC LIMIT 1), 0)";
+        self.database.run(|db| db.query_one(SQL, [&self.block.id], |row| row.get(0)))
+    }
+
+    /// A side session ends with its process, so one that exists is live.
+    pub fn is_live(&self) -> bool {
+        self.block.state.beside.is_some() || Lease::is_held(&self.data, &self.block.id)
+    }
+}
+
+impl Record for ChatRecord {
+    fn replay(&self, sink: &mut dyn Sink) -> Result<Course> {
+        let id = &self.block.id;
+        let mut replay = Replay::new(sink, self.block.meta.provider(), (State::Idle, None));
+        let (mut after, mut has_more) = (0, true);
+        while has_more {
+            let page = self.database.run(|db| journal::page(db, id, after))?;
+            (after, has_more) = (page.events.last().map_or(after, |it| it.seq), page.has_more);
+            page.events.into_iter().for_each(|event| replay.add(event));
+        }
+        let status = replay.finish(self.is_live());
+        let (mut course, entries) = (replay.course, replay.finished_entries);
+        let queued = self.database.run(|db| queue::waiting(db, id))?;
+        for (message, number) in queued.into_iter().zip(Entry::FIRST_PASSING..u32::MAX) {
+            sink.put(Entry::new(number, Kind::Queued, message.text));
+            course.branch.push(number);
+        }
+        // Read last: a turn that ends meanwhile is then told twice to a fork, and never lost.
+        let state =
+            self.database.run(|db| blocks::find(db, id))?.map(|it| it.state).unwrap_or_default();
+        course.checkpoint = state.checkpoint.map(|id| Checkpoint { id, entries });
+        Ok(Course { status: Some(status), session: state.session, ..course })
+    }
+}
+
+impl fmt::Debug for ChatRecord {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.block.id.fmt(formatter)
+    }
+}

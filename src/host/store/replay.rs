@@ -1,0 +1,216 @@
+//! From a chat's events to entries. An entry has the number of the event that began it.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use crate::conversation::{
+    Action, Call, CallResult, Course, Entry, Kind, Need, Outcome, Sink, State, Status,
+};
+use crate::host::chat_event::{ChatEvent, Recorded};
+use crate::preview::Preview;
+use crate::{AgentEvent, provider};
+
+pub(super) struct Replay<'a> {
+    sink: &'a mut dyn Sink,
+    provider: &'a str,
+    /// Text that is still streaming in.
+    growing: Option<Entry>,
+    /// The calls of this turn that have no result, by id.
+    open: HashMap<String, OpenCall>,
+    /// The requests that wait for the user: each one's id, its call's, and its time.
+    asking: Vec<(String, String, u64)>,
+    /// How the turn stands and since when, unless a request waits.
+    turn: (State, Option<u64>),
+    /// The start of the latest step.
+    step: Option<String>,
+    pub course: Course,
+    /// The length of the branch after the latest turn that ended well.
+    pub finished_entries: usize,
+}
+
+struct OpenCall {
+    number: u32,
+    action: Action,
+    files: Vec<String>,
+    start: String,
+    is_refused: bool,
+}
+
+impl<'a> Replay<'a> {
+    /// `state` is that of the turn in which the first event falls.
+    pub fn new(sink: &'a mut dyn Sink, provider: &'a str, turn: (State, Option<u64>)) -> Self {
+        let (growing, open, asking, step, course) = Default::default();
+        Self { sink, provider, growing, open, asking, turn, step, course, finished_entries: 0 }
+    }
+
+    pub fn add(&mut self, Recorded { seq, at, event, .. }: Recorded) {
+        let entry = |kind, text: String| Entry {
+            at_ms: Some(at),
+            ..Entry::new(seq.try_into().unwrap_or(Entry::FIRST_PASSING - 1), kind, text)
+        };
+        match event {
+            ChatEvent::UserMessage { text, .. } => {
+                self.turn = (State::Working, Some(at));
+                self.put(entry(Kind::User, text));
+            }
+            ChatEvent::AgentTurn => {
+                self.turn = (State::Working, Some(at));
+                self.put(entry(Kind::Notice, "The agent went on by itself.".into()));
+            }
+            ChatEvent::ReplyStart => self.flush(),
+            ChatEvent::PermissionRequest { request_id, call } => {
+                let blank = entry(Kind::Text, String::new());
+                self.call(&call.tool_use_id, &call.tool, &call.input, Some(&call.preview), blank);
+                self.asking.push((request_id, call.tool_use_id, at));
+            }
+            ChatEvent::PermissionDecision { request_id, allowed, .. } => {
+                for (_, call, _) in self.asking.extract_if(.., |(id, ..)| *id == request_id) {
+                    self.open.entry(call).and_modify(|call| call.is_refused = !allowed);
+                }
+            }
+            ChatEvent::ToolBlocked(call) => {
+                self.open.entry(call.tool_use_id).and_modify(|call| call.is_refused = true);
+            }
+            ChatEvent::Agent(AgentEvent::AssistantText { delta }) => {
+                self.grow(entry(Kind::Agent, delta));
+            }
+            ChatEvent::Agent(AgentEvent::Reasoning { delta }) => {
+                self.grow(entry(Kind::Reasoning, delta));
+            }
+            ChatEvent::Agent(AgentEvent::ToolUse { tool_use_id, tool, input, preview }) => {
+                self.call(
+                    &tool_use_id,
+                    &tool,
+                    &input,
+                    preview.as_deref(),
+                    entry(Kind::Text, String::new()),
+                );
+            }
+            ChatEvent::Agent(AgentEvent::ToolResult { tool_use_id, output, is_error }) => {
+                let Some(call) = self.open.remove(&tool_use_id) else { return };
+                let outcome =
+                    if call.is_refused { Outcome::Refused } else { Outcome::failed_if(is_error) };
+                let edited = if outcome == Outcome::Succeeded { call.files } else { Vec::new() };
+                self.sink.resolve(call.number, CallResult { outcome, text: output, edited });
+            }
+            // The turn is tried again, and its text so far is void.
+            ChatEvent::Agent(AgentEvent::Status { .. }) => self.growing = None,
+            ChatEvent::Agent(AgentEvent::Done { .. }) => {
+                self.end_turn(State::Idle, at);
+                self.finished_entries = self.course.branch.len();
+            }
+            ChatEvent::Agent(AgentEvent::Error(error)) if error.is_users_own() => {
+                self.put(entry(Kind::Notice, "The user stopped the turn.".into()));
+                self.end_turn(State::Idle, at);
+            }
+            ChatEvent::Agent(AgentEvent::Error(error)) => {
+                self.put(entry(Kind::Failure, error.message));
+                self.end_turn(State::Failed, at);
+            }
+            _ => {}
+        }
+    }
+
+    /// Completes the course. `is_live` says whether a process holds the chat.
+    pub fn finish(&mut self, is_live: bool) -> Status {
+        self.flush();
+        self.course.is_mid_turn = self.turn.0 == State::Working;
+        self.course
+            .pending
+            .extend(self.open.values().filter(|it| !it.is_refused).map(|it| it.number));
+        self.course.pending.sort_unstable();
+        let asking =
+            self.asking.first().and_then(|(_, call, at)| Some((self.open.get(call)?, *at)));
+        let running = self.open.values().min_by_key(|call| call.number);
+        let doing =
+            asking.map(|it| it.0).or(running).map(|it| it.start.clone()).or(self.step.take());
+        let (state, since_ms, waiting_for) = match asking {
+            _ if !is_live => (State::Ended, self.turn.1, None),
+            Some((call, at)) if call.action == Action::Ask => {
+                (State::Waiting, Some(at), Some(Need::Answer))
+            }
+            Some((_, at)) => (State::Waiting, Some(at), Some(Need::Approval)),
+            None => (self.turn.0, self.turn.1, None),
+        };
+        Status { state, since_ms, doing, waiting_for, may_be_waiting: false }
+    }
+
+    fn end_turn(&mut self, state: State, at: u64) {
+        self.flush();
+        self.turn = (state, Some(at));
+        self.open.clear();
+        self.asking.clear();
+    }
+
+    /// A request for approval can say more than the call did, or be all that is told of it.
+    fn call(
+        &mut self,
+        id: &str,
+        tool: &str,
+        input: &Value,
+        preview: Option<&Preview>,
+        mut entry: Entry,
+    ) {
+        let Call { action, text, files } =
+            described(provider::call(self.provider, tool, input), preview);
+        (entry.kind, entry.text) = (Kind::Call(action), text);
+        let start = Status::step(&entry.text);
+        let known = self.open.get(id).map(|call| call.number);
+        entry.number = known.unwrap_or(entry.number);
+        self.open.insert(
+            id.into(),
+            OpenCall { number: entry.number, action, files, start, is_refused: false },
+        );
+        if known.is_some() { self.sink.put(entry) } else { self.put(entry) }
+    }
+
+    fn grow(&mut self, piece: Entry) {
+        match &mut self.growing {
+            Some(growing) if growing.kind == piece.kind => growing.text.push_str(&piece.text),
+            _ => {
+                self.flush();
+                self.growing = Some(piece);
+            }
+        }
+    }
+
+    fn flush(&mut self) {
+        if let Some(grown) = self.growing.take().filter(|it| !it.text.trim().is_empty()) {
+            self.put(grown);
+        }
+    }
+
+    fn put(&mut self, entry: Entry) {
+        self.flush();
+        if entry.kind != Kind::Reasoning {
+            self.step = Some(Status::step(&entry.text));
+        }
+        self.course.branch.push(entry.number);
+        self.sink.put(entry);
+    }
+}
+
+/// Adds what only the preview says: some agents' inputs lack the command or the change.
+fn described(mut call: Call, preview: Option<&Preview>) -> Call {
+    let Some(preview) = preview else { return call };
+    if let Some(command) = preview.command.as_ref().filter(|it| !call.text.contains(*it)) {
+        call.text.extend([" command=", command]);
+    }
+    for edit in preview.edits.iter().filter(|_| call.files.is_empty()) {
+        if !call.text.contains(&edit.diff) {
+            call.text.extend(["\n", &edit.path, "\n", &edit.diff]);
+        }
+    }
+    if call.files.is_empty() {
+        call.files.extend(preview.edits.iter().map(|edit| edit.path.clone()));
+    }
+    call.action = match &*preview.kind {
+        _ if !preview.questions.is_empty() => Action::Ask,
+        "execute" => Action::Run,
+        "edit" | "delete" | "move" => Action::Edit,
+        "read" | "search" | "fetch" => Action::Read,
+        _ => call.action,
+    };
+    call
+}

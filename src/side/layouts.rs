@@ -1,0 +1,40 @@
+//! The layouts of recent prompts, which follow-ups repeat.
+
+use std::collections::VecDeque;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, Mutex};
+
+use super::question::Question;
+use crate::context::{Exchange, Layout};
+use crate::lock;
+
+const MAX_KEPT: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Layouts {
+    /// Newest last.
+    kept: Mutex<VecDeque<(u64, Arc<Layout>)>>,
+    hasher: RandomState,
+}
+
+impl Layouts {
+    pub fn keep(&self, question: &Question, layout: Arc<Layout>) {
+        let key = self.key(&question.block, &question.earlier, &question.text);
+        let mut kept = lock(&self.kept);
+        if kept.len() == MAX_KEPT {
+            kept.pop_front();
+        }
+        kept.push_back((key, layout));
+    }
+
+    /// That of the prompt that `question` follows up on.
+    pub fn before(&self, question: &Question) -> Option<Arc<Layout>> {
+        let (last, earlier) = question.earlier.split_last()?;
+        let key = self.key(&question.block, earlier, &last.question);
+        lock(&self.kept).iter().rfind(|(known, _)| *known == key).map(|(_, it)| Arc::clone(it))
+    }
+
+    fn key(&self, block: &str, earlier: &[Exchange], question: &str) -> u64 {
+        self.hasher.hash_one((block, earlier.last().map(|it| &it.answer), earlier.len(), question))
+    }
+}
