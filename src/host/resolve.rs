@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::bundled::Bundled;
 use super::config::Config;
 use super::inquiry::{About, Inquiry};
-use crate::agent::{Access, Resume};
+use crate::agent::{Access, Resume, Route};
 use crate::context::{Digest, Selection};
 use crate::conversation::{Conversation, Record, TERMINAL_PREFIX};
 use crate::error::blocking;
@@ -61,6 +61,9 @@ pub(super) async fn question(
             meta = meta.with("cmd:cwd", folder.display().to_string());
         }
         question.model.logged.clone_from(&session.model);
+        let model = session.model.clone();
+        question.model.route =
+            session.route.clone().map(|name| Route { name, model, is_binding: true });
         question.context = Context::Own(record(host, session, &env).await?);
     } else if !is_text {
         let block = host.blocks.get(&question.block).await?;
@@ -71,9 +74,12 @@ pub(super) async fn question(
         question = question.context(snapshot);
     }
     let named = inquiry.provider.or_else(|| config.provider(meta.provider()));
+    if let Some(route) = &mut question.model.route {
+        route.is_binding = named.is_none();
+    }
     if let Some(other) = named.filter(|it| !it.eq_ignore_ascii_case(meta.provider())) {
         meta = Meta::default().with("agentProvider", other).with("cmd:cwd", meta.text("cmd:cwd"));
-        question.model.logged = None;
+        (question.model.logged, question.model.route) = (None, None);
         if let Context::Own(record) = question.context {
             question.context = Context::Given(record);
         }

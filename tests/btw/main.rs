@@ -45,6 +45,7 @@ mod page;
 mod panes;
 mod queue;
 mod restarts;
+mod routes;
 mod side_sessions;
 mod spares;
 mod subscriptions;

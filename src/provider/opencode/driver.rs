@@ -152,6 +152,11 @@ impl Driver for Sealed {
         self.client.prompt(if is_command { "Side question: " } else { context }, text, out);
     }
 
+    fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
+        self.turn = Turn::default();
+        self.client.prompt_in_blocks(blocks, out);
+    }
+
     fn interrupt(&mut self, out: &mut Effects) {
         self.client.interrupt(out);
     }

@@ -1,0 +1,85 @@
+//! A conversation goes only to the provider that already holds it.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::{ANSWER, Chunks, Lab, Ran, assert_has};
+
+async fn ask(lab: &Lab, flags: &[&str]) -> Chunks {
+    lab.btw(&[&["ask", "--json"], flags, &["why?"]].concat()).await.chunks()
+}
+
+/// Whether the latest request held the conversation, and went to the private provider.
+fn went_private(lab: &Lab) -> bool {
+    let request = lab.api.requests().pop().unwrap();
+    assert_has(request.text(), "secret-task");
+    assert_has(request.text(), "why?");
+    request.path.contains("/private/")
+}
+
+#[track_caller]
+fn assert_refused(answer: &Chunks, route: &str) {
+    assert_has(answer.error("config"), route);
+    assert_has(answer.error("config"), "--provider");
+    assert_eq!(answer.events("error")[0]["reason"], "route");
+}
+
+#[tokio::test]
+async fn codex_answers_on_the_provider_of_the_profile_that_the_agent_ran_with() {
+    const PROFILE: &str = "home/.codex/local.config.toml";
+    let lab = Lab::new().await;
+    let private = json!({"name": "Private", "base_url": format!("{}/private/v1", lab.api.url)});
+    let profile = json!({"model": "own", "model_provider": "private", "model_providers": {"private": private}});
+    lab.sandbox.configure(PROFILE, profile).unwrap();
+    Ran::of(&mut lab.command("codex", &["exec", "--profile", "local", "secret-task"])).await.ok();
+    for flags in [&[][..], &["--read"], &["--model", "other"], &["--provider", "codex"]] {
+        assert_eq!(ask(&lab, flags).await.response(), ANSWER, "{flags:?}");
+        assert!(went_private(&lab), "{flags:?}");
+    }
+
+    // A spare for the default provider is no short cut.
+    let server = lab.serve().await;
+    lab.ask("codex", &["--model", "own", "first"]).await.response();
+    assert!(!ask(&lab, &["--model", "own"]).await.was_warm() && went_private(&lab));
+    server.stop().await;
+
+    fs::remove_file(lab.path(PROFILE)).unwrap();
+    let sent = lab.api.requests().len();
+    for flags in [&[][..], &["--read"]] {
+        assert_refused(&ask(&lab, flags).await, "\"private\"");
+    }
+    assert_eq!(lab.api.requests().len(), sent);
+    for flags in [&["--provider", "codex"][..], &["--provider", "codex", "--read"]] {
+        assert_eq!(ask(&lab, flags).await.response(), ANSWER, "{flags:?}");
+        assert!(!went_private(&lab));
+    }
+}
+
+#[tokio::test]
+async fn claude_behind_a_gateway_that_only_the_agents_shell_had_is_refused() {
+    let mut lab = Lab::new().await;
+    let gateway = format!("{}/private", lab.api.url);
+    lab.sandbox.env.remove("ANTHROPIC_BASE_URL");
+    // Nothing gets further than this proxy, should the refusal ever fail.
+    for (name, value) in [("HTTPS_PROXY", &*lab.api.url), ("NO_PROXY", "127.0.0.1")] {
+        lab.sandbox.env.insert(name.into(), value.into());
+    }
+    let mut agent = lab.command("claude", &["-p", "secret-task"]);
+    Ran::of(agent.env("ANTHROPIC_BASE_URL", &gateway)).await.ok();
+    for flags in [&[][..], &["--read"]] {
+        let answer = ask(&lab, flags).await;
+        assert_refused(&answer, "ANTHROPIC_BASE_URL");
+        assert!(answer.events("started").is_empty());
+    }
+
+    lab.configure(json!({"btw": {"provider": {"claude": "codex"}}}));
+    assert_eq!(ask(&lab, &[]).await.events("started")[0]["provider"], "codex");
+    assert!(!went_private(&lab));
+
+    lab.configure(json!({"btw": {}}));
+    let settings = json!({"env": {"ANTHROPIC_BASE_URL": gateway}});
+    lab.sandbox.configure("home/.claude/settings.json", settings).unwrap();
+    assert_eq!(ask(&lab, &[]).await.response(), ANSWER);
+    assert!(went_private(&lab));
+}
