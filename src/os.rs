@@ -100,6 +100,23 @@ pub(crate) fn disk_is_full(file: &File) -> bool {
     rustix::fs::fstatvfs(file).is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail == 0)
 }
 
+/// Whether what is typed at a process's terminal goes to it, and not to a shell that has stopped it.
+#[cfg(feature = "cli")]
+pub(crate) fn is_in_foreground(pid: u32) -> bool {
+    let state = match fs::read_to_string(format!("/proc/{pid}/stat")) {
+        // After the name come the state, the parent, the group, the session, the terminal and its group.
+        Ok(stat) => {
+            let fields: Vec<_> =
+                stat.rsplit(')').next().unwrap_or_default().split_whitespace().collect();
+            return matches!(fields[..], [state, _, group, _, _, front, ..] if state != "T" && group == front);
+        }
+        Err(_) => {
+            std::process::Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output()
+        }
+    };
+    state.is_ok_and(|it| it.stdout.contains(&b'+') && !it.stdout.contains(&b'T'))
+}
+
 /// A child and all that it starts, as one process group that cannot outlive this process.
 pub(crate) struct ProcessGroup {
     pub leader: Child,

@@ -3,6 +3,8 @@
 pub(crate) mod driver;
 mod effort;
 mod fault;
+#[cfg(feature = "cli")]
+pub(crate) mod fork;
 mod launch;
 mod process;
 mod runner;

@@ -42,6 +42,15 @@ pub(super) enum Command {
     /// Ask one question, and stream the answer
     #[command(after_help = EXAMPLES, mut_arg("question", |it| it.required(true)))]
     Ask(Ask),
+    /// Open the agent's own CLI on a new session that has the conversation and the side exchanges
+    Fork {
+        /// The conversation, named as for a question
+        #[arg(long, short, value_name = "SESSION")]
+        session: Option<String>,
+        /// Carry it to this CLI as a briefing [default: the conversation's own]
+        #[arg(long, value_name = "NAME")]
+        provider: Option<String>,
+    },
     /// List the agent conversations for this folder
     Sessions {
         /// List those of every folder

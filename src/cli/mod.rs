@@ -6,6 +6,7 @@ mod ask;
 mod backend;
 mod demo;
 mod doctor;
+mod fork;
 mod format;
 mod lists;
 mod live;
@@ -67,6 +68,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         }
         Command::Ask(ask) => return ask::run(&ask).await,
         Command::Doctor { json, timeout } => return doctor::run(json, timeout).await,
+        Command::Fork { session, provider } => fork::run(session, provider).await?,
         Command::Sessions { all, json } => lists::sessions(all, json)?,
         Command::History { action, json } => lists::history(action, json).await?,
         Command::Serve { listen, json } => serve::serve(listen, json).await?,

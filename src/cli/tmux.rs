@@ -1,45 +1,76 @@
-//! What btw asks of the tmux that it runs in.
+//! What btw has tmux do. Every function blocks.
 
-use std::process::Stdio;
-use std::time::Duration;
+use std::fmt::Write;
+use std::io;
+use std::process::Command;
 
-use anyhow::{Context, bail};
-use tokio::io::AsyncWriteExt;
+use crate::conversation::find::tmux::Server;
+use crate::event::new_id;
 
-use crate::Env;
+/// Prefixes of the variables that tmux sets anew for each pane.
+const PANES_OWN: [&str; 3] = ["TMUX", "TERM", "PWD"];
+/// Its arguments are a folder, a notice and a command.
+const OPENER: &str = r#"cd "$1" && printf '%s\n' "$2" && shift 2 && exec "$@""#;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+/// Fills tmux's paste buffer. tmux also offers the text to the terminal's clipboard, which a
+/// program in a popup cannot reach by itself.
+pub(super) fn copy(server: &Server<'_>, text: &str) -> io::Result<()> {
+    server.feed(&["load-buffer", "-w", "-"], text).map(drop)
+}
 
-pub(super) struct Tmux<'a>(&'a Env);
+/// Pastes into a pane as a terminal would: marked as a paste, and with no line break as Enter.
+pub(super) fn paste(server: &Server<'_>, pane: &str, text: &str) -> io::Result<()> {
+    let buffer = format!("btw-{}", new_id());
+    server.feed(&["load-buffer", "-b", &buffer, "-"], text)?;
+    server.feed(&["paste-buffer", "-d", "-p", "-r", "-b", &buffer, "-t", pane], "").map(drop)
+}
 
-impl<'a> Tmux<'a> {
-    /// `None` outside tmux.
-    pub fn around(env: &'a Env) -> Option<Self> {
-        env.get("TMUX").filter(|socket| !socket.is_empty()).map(|_| Self(env))
-    }
+/// Whether this process's terminal is a pane. A popup's is not.
+pub(super) fn is_in_pane(server: &Server<'_>) -> bool {
+    let own = rustix::termios::ttyname(io::stdin(), Vec::new());
+    let panes = server.run(&["list-panes", "-a", "-F", "#{pane_tty}"]).unwrap_or_default();
+    own.is_ok_and(|own| panes.lines().any(|tty| tty.as_bytes() == own.as_bytes()))
+}
 
-    /// Fills tmux's paste buffer. tmux also offers the text to the terminal's clipboard, which a
-    /// program in a popup cannot reach by itself.
-    pub async fn copy(&self, text: &str) -> anyhow::Result<()> {
-        self.run(&["load-buffer", "-w", "-"], text).await.map(drop)
-    }
+/// Runs `command` in a new pane next to the pane `beside`, or else in a new window.
+pub(super) fn open_pane(
+    server: &Server<'_>,
+    beside: Option<&str>,
+    command: &Command,
+    notice: &str,
+) -> io::Result<()> {
+    let variables =
+        command.get_envs().filter_map(|(name, value)| Some((name.to_str()?, value?.to_str()?)));
+    let variables =
+        variables.filter(|(name, _)| !PANES_OWN.iter().any(|own| name.starts_with(own)));
+    let mut words: Vec<_> =
+        variables.flat_map(|(name, value)| ["-e".into(), format!("{name}={value}")]).collect();
+    let folder = command.get_current_dir().map_or(".".into(), |it| it.to_string_lossy());
+    words.extend(["/bin/sh", "-c", OPENER, "sh", &folder, notice].map(String::from));
+    let program = [command.get_program()].into_iter().chain(command.get_args());
+    words.extend(program.map(|word| word.to_string_lossy().into()));
+    let words: String = words.iter().map(|word| quoted(word)).collect();
+    // As a script, since other users could read the keys in a command line.
+    let run = |script: String| server.feed(&["source-file", "-"], &(script + "\n"));
+    let target = beside.map(|pane| format!(" -t{}", quoted(pane))).unwrap_or_default();
+    run(format!("split-window -h{target}{words}"))
+        .or_else(|_| run(format!("new-window{words}")))?;
+    // The CLI may clear its screen, and the notice with it.
+    let _ = run(format!(
+        "display-message -d 6000{}",
+        quoted(&notice.replace('#', "##").replace('%', "%%"))
+    ));
+    Ok(())
+}
 
-    async fn run(&self, args: &[&str], input: &str) -> anyhow::Result<String> {
-        let mut command = tokio::process::Command::new("tmux");
-        command.args(args).env_clear().envs(self.0).kill_on_drop(true);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.spawn().context("cannot run tmux")?;
-        let finish = async {
-            if let Some(mut stdin) = child.stdin.take() {
-                // If tmux has failed already, its own words say more than a broken pipe.
-                let _ = stdin.write_all(input.as_bytes()).await;
-            }
-            child.wait_with_output().await
+/// A space, and `word` in a form in which nothing means anything to tmux's parser.
+fn quoted(word: &str) -> String {
+    let mut quoted = String::from(" \"");
+    for byte in word.bytes() {
+        let _ = match byte {
+            _ if byte.is_ascii_alphanumeric() => quoted.write_char(byte.into()),
+            _ => write!(quoted, "\\{byte:03o}"),
         };
-        let output = tokio::time::timeout(PATIENCE, finish).await.context("tmux is stuck")??;
-        if !output.status.success() {
-            bail!("tmux: {}", String::from_utf8_lossy(&output.stderr).trim());
-        }
-        Ok(String::from_utf8_lossy(&output.stdout).trim().into())
     }
+    quoted + "\""
 }

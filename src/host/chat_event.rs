@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::AgentEvent;
 use crate::agent::driver::{Answers, Permission};
+#[cfg(feature = "cli")]
+use crate::conversation::{Entry, Kind, Outcome};
 
 /// An event with its place in a chat's transcript.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -60,4 +62,38 @@ pub(crate) enum ChatEvent {
     Closed,
     #[serde(untagged)]
     Agent(AgentEvent),
+}
+
+#[cfg(feature = "cli")]
+impl ChatEvent {
+    /// An entry of any conversation, as a chat would have told it.
+    pub fn of_entry(entry: &Entry) -> impl Iterator<Item = Self> {
+        let (text, tool_use_id) = (&entry.text, entry.number.to_string());
+        let said = match entry.kind {
+            kind if kind.is_users() => {
+                Self::UserMessage { message_id: String::new(), text: text.clone() }
+            }
+            Kind::Reasoning | Kind::Summary => {
+                Self::Agent(AgentEvent::Reasoning { delta: format!("{text}\n\n") })
+            }
+            Kind::Agent => Self::Agent(AgentEvent::AssistantText { delta: format!("{text}\n\n") }),
+            Kind::Call(_) => {
+                let (tool, input) = text.split_once([' ', '\n']).unwrap_or((text, ""));
+                let (tool_use_id, tool, input) = (tool_use_id.clone(), tool.into(), input.into());
+                Self::Agent(AgentEvent::ToolUse { tool_use_id, tool, input, preview: None })
+            }
+            kind => Self::Agent(AgentEvent::AssistantText {
+                delta: format!("*{}:* {text}\n\n", kind.label()),
+            }),
+        };
+        let result = entry.result.as_ref().map(|result| {
+            let is_error = matches!(result.outcome, Outcome::Failed | Outcome::Refused);
+            Self::Agent(AgentEvent::ToolResult {
+                tool_use_id,
+                output: result.text.clone(),
+                is_error,
+            })
+        });
+        [said].into_iter().chain(result)
+    }
 }

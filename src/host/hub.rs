@@ -7,6 +7,7 @@ use super::broker::Subscriber;
 use super::chat::{Chats, Opened, Start};
 use super::config::Config;
 use super::facade::{Answer, Btw};
+use super::fork::{Origin, Session};
 use super::home::Home;
 use super::inquiry::{About, Inquiry, Keep};
 use super::resolve;
@@ -17,6 +18,7 @@ use super::thread::{Asked, Details};
 use super::topic::Event;
 use crate::agent::Resume;
 use crate::conversation::{Conversation, Record};
+use crate::error::blocking;
 use crate::event::{new_id, now_ms};
 use crate::meta::{Env, ambient_env};
 use crate::side::Briefing;
@@ -143,6 +145,20 @@ impl Hub {
         self.chats.open_side(question, self.briefing(question, &config), start).await
     }
 
+    /// Makes a full session of the inquiry's conversation and the exchanges that it carries.
+    pub async fn fork(&self, inquiry: Inquiry) -> Result<Session> {
+        let (origin, _) = self.origin(inquiry, &self.btw.config().await?).await?;
+        blocking(move || origin.fork()).await
+    }
+
+    /// Like [`fork`](Self::fork), as a new pane. Returns its id.
+    pub async fn fork_pane(&self, inquiry: Inquiry) -> Result<String> {
+        let config = self.btw.config().await?;
+        let (origin, question) = self.origin(inquiry, &config).await?;
+        let pane = origin.into_pane(self.btw.host(), &config, &question).await?;
+        self.chats.hold(&pane).await.map(|()| pane)
+    }
+
     /// Queues a message for a chat. A pane that is in use gets a spare.
     pub async fn send(&self, block: &str, message: UserMessage) -> Result<()> {
         self.chats.send(block, message).await?;
@@ -160,6 +176,15 @@ impl Hub {
     /// What `conversation` can be read from.
     pub async fn record(&self, conversation: Conversation) -> Result<Arc<dyn Record>> {
         resolve::record(self.btw.host(), conversation, &self.setup().env).await
+    }
+
+    async fn origin(&self, inquiry: Inquiry, config: &Config) -> Result<(Origin, Question)> {
+        let terminal = match &inquiry.about {
+            About::Found(found) if !found.hosted => Some(*found.clone()),
+            about => self.terminal_session(&about.block()).await?,
+        };
+        let (question, _) = self.resolve_in_thread(inquiry, config).await?;
+        Ok((Origin::of(self.btw.host(), config, &question, terminal).await?, question))
     }
 
     /// For a side session whose CLI is there to be started.

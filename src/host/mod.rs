@@ -8,6 +8,8 @@ pub(crate) mod chat_event;
 pub(crate) mod config;
 mod facade;
 mod follower;
+#[cfg(feature = "cli")]
+pub(crate) mod fork;
 pub(crate) mod home;
 #[cfg(feature = "cli")]
 mod hub;

@@ -7,6 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::terminal::{Part, Terminals};
 use super::{machine, markdown, terminal};
 use crate::agent::driver::Answers;
 use crate::context::{Attachment, Exchange};
@@ -32,6 +33,7 @@ const MAX_LISTED_EXCHANGES: usize = 50;
 enum Command {
     AskSideQuestion(Asking),
     WarmSideQuestion(Asking),
+    ForkPane(Asking),
     CancelSideQuestion { request_id: String },
     SideQuestionRunning { request_id: String },
     SideHistory { block_id: String },
@@ -48,7 +50,7 @@ enum Command {
     AgentWithdraw { blockid: String, message_id: String },
     AgentRelease { blockid: String, message_id: String },
     AgentPermission { blockid: String, request_id: String, allow: bool, answers: Option<Answers> },
-    AgentEvents { blockid: String, after_seq: Option<u64> },
+    AgentEvents(Reading),
     FindFolder { path: String },
     RenderMarkdown { text: String },
 }
@@ -72,6 +74,14 @@ struct Asking {
     follow_up: bool,
     #[serde(default)]
     history: bool,
+}
+
+#[derive(Deserialize)]
+struct Reading {
+    blockid: String,
+    after_seq: Option<u64>,
+    #[serde(flatten)]
+    part: Part,
 }
 
 #[derive(Deserialize)]
@@ -112,6 +122,7 @@ pub(super) enum Outcome {
 pub(super) struct Commands<'a> {
     pub hub: &'a Hub,
     pub subscriber: &'a Subscriber,
+    pub terminals: &'a Terminals,
 }
 
 impl Commands<'_> {
@@ -123,7 +134,7 @@ impl Commands<'_> {
             "eventunsuball" => json!(self.subscriber.unsubscribe(None)),
             "listpanes" => json!(chats.panes().await?),
             "listsidesessions" => json!(chats.sides().await?),
-            "listsessions" => terminal::list(self.hub, data["limit"].as_u64()).await?,
+            "listsessions" => self.terminals.list(self.hub, data["limit"].as_u64()).await?,
             "serverinfo" => machine::server_info(self.hub).await?,
             _ => {
                 let mut message = json!({"command": name});
@@ -146,6 +157,9 @@ impl Commands<'_> {
                 return Ok(Outcome::Ask { id: new_id(), request: Box::new(asking.into()) });
             }
             Command::WarmSideQuestion(asking) => json!(self.hub.warm(asking.into()).await),
+            Command::ForkPane(asking) => {
+                json!({"sessionId": self.hub.fork_pane(asking.into()).await?})
+            }
             Command::CancelSideQuestion { request_id } => {
                 json!({"cancelled": self.hub.cancel(&request_id)})
             }
@@ -207,9 +221,7 @@ impl Commands<'_> {
                 json!(chats.decide(block_id(&blockid), decision)?)
             }
             Command::FindFolder { path } => machine::find_folder(self.hub, path).await?.into(),
-            Command::AgentEvents { blockid, after_seq } => {
-                self.events(block_id(&blockid), after_seq.unwrap_or(0)).await?
-            }
+            Command::AgentEvents(reading) => self.events(reading).await?,
             Command::RenderMarkdown { text } => {
                 blocking(move || Ok(markdown::to_html(&text))).await?.into()
             }
@@ -231,13 +243,13 @@ impl Commands<'_> {
         Ok(())
     }
 
-    async fn events(self, block: &str, after: u64) -> Result<Value> {
-        let chats = self.hub.chats();
-        if let Some(session) = self.hub.terminal_session(block).await? {
-            return terminal::events(self.hub, session).await;
+    async fn events(self, Reading { blockid, after_seq, part }: Reading) -> Result<Value> {
+        let (chats, block) = (self.hub.chats(), block_id(&blockid));
+        if let Some(session) = self.terminals.find(self.hub, block).await? {
+            return terminal::events(self.hub, session, part).await;
         }
         let (session, queue) = (chats.summary(block).await?, chats.waiting(block).await?);
-        let page = chats.page(block, after).await?;
+        let page = chats.page(block, after_seq.unwrap_or(0)).await?;
         Ok(
             json!({"session": session, "queue": queue, "hasMore": page.has_more, "events": page.events}),
         )

@@ -10,6 +10,7 @@ use tokio::sync::mpsc;
 use super::commands::{Commands, Outcome, to_wire};
 use super::limits::{self, MAX_MESSAGE_BYTES};
 use super::site::Site;
+use super::terminal::Terminals;
 use crate::host::broker::Subscriber;
 use crate::host::topic::Event;
 use crate::{Error, ErrorKind, Result};
@@ -23,7 +24,8 @@ pub(super) async fn serve(site: &Site, socket: WebSocket) {
     let subscriber = site.hub.subscriber(INBOX_BYTES);
     let (mut output, input) = socket.split();
     let (replies, unsent) = mpsc::channel(MAX_UNSENT_REPLIES);
-    let commands = Commands { hub: &site.hub, subscriber: &subscriber };
+    let terminals = &Terminals::default();
+    let commands = Commands { hub: &site.hub, subscriber: &subscriber, terminals };
     let reading = site.closing.run_until_cancelled(read(input, commands, replies));
     let (_, written) = tokio::join!(reading, write(&mut output, &subscriber, unsent));
     if written.is_ok() {

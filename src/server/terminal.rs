@@ -1,73 +1,126 @@
 //! What the pane WebSocket tells of terminal sessions.
+//!
+//! A page asks every few seconds, so each connection remembers what it found, and the agents'
+//! stores are gone through again only when they may have changed.
 
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::conversation::{Conversation, Entry, Kind, Outcome, Slice, State};
+use crate::conversation::find::Finder;
+use crate::conversation::read::log;
+use crate::conversation::{Conversation, Slice, State};
 use crate::error::blocking;
 use crate::host::Hub;
 use crate::host::chat_event::{ChatEvent, Recorded};
-use crate::{AgentEvent, Result, provider};
+use crate::{Result, lock, os, provider};
 
 const LISTED_SESSIONS: usize = 30;
-/// How much of the end of a conversation is shown.
-const SHOWN_BYTES: usize = 1 << 20;
+/// How much of a conversation one reply holds.
+const PAGE_BYTES: usize = 1 << 20;
 
-/// The live sessions, then the most recent. A pane's own CLI keeps a log too, which is left out.
-pub(super) async fn list(hub: &Hub, limit: Option<u64>) -> Result<Value> {
-    let hosted = hub.chats().cli_sessions().await?;
-    let limit = limit.and_then(|it| it.try_into().ok()).unwrap_or(LISTED_SESSIONS);
-    let env = hub.setup().env.clone();
+/// What one connection has found.
+#[derive(Default)]
+pub(super) struct Terminals {
+    listing: Arc<Mutex<Listing>>,
+    viewed: Mutex<Option<Conversation>>,
+}
+
+#[derive(Default)]
+struct Listing {
+    /// The limit, and the sessions that were live.
+    made_for: Option<(usize, BTreeSet<String>)>,
+    ended: Vec<Conversation>,
+    /// The logs of those, and the folders in which another would appear.
+    watched: BTreeSet<PathBuf>,
+    stamp: u64,
+}
+
+/// Which part of a session's log is wanted. The default is its end.
+#[derive(Deserialize)]
+pub(super) struct Part {
+    through_entry: Option<u32>,
+    /// Leaves the events out if this is still the session's `updatedMs`.
+    unless_updated_ms: Option<u64>,
+}
+
+impl Terminals {
+    /// The live sessions, then the most recent. A pane's own CLI keeps a log too, which is left out.
+    pub async fn list(&self, hub: &Hub, limit: Option<u64>) -> Result<Value> {
+        let hosted = hub.chats().cli_sessions().await?;
+        let limit = limit.and_then(|it| it.try_into().ok()).unwrap_or(LISTED_SESSIONS);
+        let (env, listing) = (hub.setup().env.clone(), Arc::clone(&self.listing));
+        blocking(move || {
+            let (finder, mut listing) = (provider::finder(&env), lock(&listing));
+            let is_listed = |it: &Conversation| !hosted.contains(&it.id) && !it.title.is_empty();
+            let mut live: Vec<_> = finder.running().into_iter().filter(is_listed).collect();
+            live.sort_by_key(|it| (it.status.state != State::Waiting, it.id.clone()));
+            let now = Some((limit, live.iter().map(|it| it.id.clone()).collect()));
+            if listing.made_for != now || listing.stamp != os::stamp(&listing.watched) {
+                let ended =
+                    finder.all().filter(|it| !it.live && is_listed(it)).take(limit).collect();
+                *listing = Listing { made_for: now, ..Listing::of(&finder, ended) };
+            }
+            let ended = listing.ended.iter().filter(|it| is_listed(it));
+            Ok(live.iter().chain(ended).take(limit).map(describe).collect())
+        })
+        .await
+    }
+
+    /// The terminal session that `block` stands for, if it stands for one.
+    pub async fn find(&self, hub: &Hub, block: &str) -> Result<Option<Conversation>> {
+        let known = lock(&self.viewed).clone().filter(|it| it.block() == block);
+        let env = hub.setup().env.clone();
+        let found = match known {
+            Some(known) => Some(blocking(move || provider::finder(&env).again(&known)).await?),
+            None => hub.terminal_session(block).await?,
+        };
+        if found.is_some() {
+            lock(&self.viewed).clone_from(&found);
+        }
+        Ok(found)
+    }
+}
+
+impl Listing {
+    fn of(finder: &Finder, ended: Vec<Conversation>) -> Self {
+        let roots = finder.roots();
+        let projects = roots.iter().flat_map(log::children).filter(|it| it.is_dir());
+        let is_inside = |path: &&Path| roots.iter().any(|root| path.starts_with(root));
+        let logs = ended.iter().flat_map(|it| it.path.ancestors().filter(is_inside));
+        let watched =
+            roots.iter().cloned().chain(projects).chain(logs.map(PathBuf::from)).collect();
+        Self { made_for: None, ended, stamp: os::stamp(&watched), watched }
+    }
+}
+
+/// A part of a session's conversation, in the shape of a pane's events.
+pub(super) async fn events(hub: &Hub, session: Conversation, part: Part) -> Result<Value> {
+    let mut page = json!({"session": describe(&session), "hasMore": false, "events": []});
+    if part.unless_updated_ms == Some(session.modified_ms) {
+        return Ok(page);
+    }
+    let record = hub.record(session.clone()).await?;
     blocking(move || {
-        let finder = provider::finder(&env);
-        let sessions = finder.all().filter(|session| !hosted.contains(&session.id));
-        Ok(sessions.take(limit).map(|session| describe(&session)).collect())
+        let last = part.through_entry.unwrap_or(u32::MAX);
+        let slice = Slice::of(&*record, |number| number <= last, PAGE_BYTES)?;
+        let events = slice
+            .in_order()
+            .flat_map(|entry| ChatEvent::of_entry(entry).map(move |it| (entry, it)));
+        let events = events.zip(1..).map(|((entry, event), seq)| {
+            let at = entry.at_ms.unwrap_or(session.modified_ms);
+            let mut recorded = json!(Recorded { block_id: session.block(), seq, at, event });
+            recorded["entry"] = entry.number.into();
+            recorded
+        });
+        page["events"] = events.collect();
+        page["branch"] = json!(slice.course.branch);
+        Ok(page)
     })
     .await
-}
-
-/// The end of a session's conversation, in the shape of a pane's events.
-pub(super) async fn events(hub: &Hub, session: Conversation) -> Result<Value> {
-    let record = hub.record(session.clone()).await?;
-    let slice = blocking(move || Slice::of(&*record, |_| true, SHOWN_BYTES)).await?;
-    let events = slice.in_order().flat_map(|entry| as_events(entry).map(move |it| (entry, it)));
-    let events = events.zip(1..).map(|((entry, event), seq)| {
-        let at = entry.at_ms.unwrap_or(session.modified_ms);
-        let mut recorded = json!(Recorded { block_id: session.block(), seq, at, event });
-        recorded["entry"] = entry.number.into();
-        recorded
-    });
-    let events: Value = events.collect();
-    Ok(json!({"session": describe(&session), "hasMore": false, "events": events}))
-}
-
-fn as_events(entry: &Entry) -> impl Iterator<Item = ChatEvent> {
-    let (text, tool_use_id) = (&entry.text, entry.number.to_string());
-    let said = match entry.kind {
-        kind if kind.is_users() => {
-            ChatEvent::UserMessage { message_id: String::new(), text: text.clone() }
-        }
-        Kind::Reasoning | Kind::Summary => {
-            ChatEvent::Agent(AgentEvent::Reasoning { delta: format!("{text}\n\n") })
-        }
-        Kind::Agent => ChatEvent::Agent(AgentEvent::AssistantText { delta: format!("{text}\n\n") }),
-        Kind::Call(_) => {
-            let (tool, input) = text.split_once([' ', '\n']).unwrap_or((text, ""));
-            let (tool_use_id, tool, input) = (tool_use_id.clone(), tool.into(), input.into());
-            ChatEvent::Agent(AgentEvent::ToolUse { tool_use_id, tool, input, preview: None })
-        }
-        kind => ChatEvent::Agent(AgentEvent::AssistantText {
-            delta: format!("*{}:* {text}\n\n", kind.label()),
-        }),
-    };
-    let result = entry.result.as_ref().map(|result| {
-        let is_error = matches!(result.outcome, Outcome::Failed | Outcome::Refused);
-        ChatEvent::Agent(AgentEvent::ToolResult {
-            tool_use_id,
-            output: result.text.clone(),
-            is_error,
-        })
-    });
-    [said].into_iter().chain(result)
 }
 
 fn describe(session: &Conversation) -> Value {

@@ -8,17 +8,21 @@ use tui_input::backend::crossterm::EventHandler;
 
 use super::menu::{Choice, Item, Menu};
 use super::thread::Thread;
-use super::{clipboard, field};
+use super::{field, handover, source};
 use crate::cli::args::Ask;
 use crate::cli::backend::Backend;
-use crate::cli::{INTERRUPTED, markdown, subject, text};
-use crate::conversation::title;
+use crate::cli::{INTERRUPTED, fork, markdown, subject, text};
+use crate::conversation::{Conversation, Entry, title};
 use crate::error::blocking;
+use crate::host::fork::Session;
 use crate::host::inquiry::{About, Caller, Inquiry, Keep};
 use crate::host::thread::Earlier;
 use crate::{ErrorKind, Result, provider};
 
 const MAX_CONVERSATIONS: usize = 100;
+/// The letters that do something with Ctrl. The others edit the input.
+const COMMANDS: &str = "flnoprsty";
+const STILL_RUNNING: &str = "An answer is still running. Esc cancels it.";
 const WHEEL_ROWS: isize = 3;
 
 pub(super) struct App<'a> {
@@ -34,6 +38,10 @@ pub(super) struct App<'a> {
     pub scroll: usize,
     pub page_rows: usize,
     pub notice: Option<String>,
+    /// A cited entry that is shown in the answer's place.
+    pub source: Option<Entry>,
+    /// The session that takes the overlay's place once it has closed.
+    pub forked: Option<Session>,
 }
 
 impl<'a> App<'a> {
@@ -55,6 +63,8 @@ impl<'a> App<'a> {
             scroll: 0,
             page_rows: 1,
             notice: None,
+            source: None,
+            forked: None,
         };
         app.turn_to(about).await?;
         Ok(app)
@@ -66,6 +76,10 @@ impl<'a> App<'a> {
             (None, About::Found(conversation)) => &conversation.provider,
             _ => "",
         }
+    }
+
+    pub fn conversation(&self) -> Option<&Conversation> {
+        if let About::Found(conversation) = &self.request.about { Some(conversation) } else { None }
     }
 
     /// A history that cannot be read for a moment leaves the thread as it is.
@@ -109,10 +123,13 @@ impl<'a> App<'a> {
         match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
             (KeyCode::Char('c'), true) => return Ok(Some(INTERRUPTED.into())),
             _ if self.menu.is_some() => self.menu_key(key).await?,
+            (KeyCode::Esc, _) if self.source.is_some() => self.show(self.thread.shown),
             (KeyCode::Esc, _) if self.thread.is_running() => self.thread.cancel().await,
             (KeyCode::Esc, _) => return Ok(Some(ExitCode::SUCCESS)),
-            (KeyCode::Char(letter @ ('p' | 'n' | 'y' | 'r' | 'f' | 'o' | 't')), true) => {
-                self.command(letter).await?;
+            (KeyCode::Char('g'), true) => return Ok(self.fork().await),
+            (KeyCode::Char(letter), true) if COMMANDS.contains(letter) => {
+                self.notice =
+                    self.command(letter).await.err().map(|it| it.message).or(self.notice.take());
             }
             (KeyCode::Enter, _) if key.modifiers.is_empty() => self.submit(self.request.read).await,
             (KeyCode::Enter, _) | (KeyCode::Char('j'), true) => {
@@ -140,7 +157,7 @@ impl<'a> App<'a> {
         }
     }
 
-    async fn command(&mut self, letter: char) -> anyhow::Result<()> {
+    async fn command(&mut self, letter: char) -> Result<()> {
         match (letter, self.thread.shown()) {
             ('p', _) => self.show(self.thread.shown.saturating_sub(1)),
             ('n', Some(_)) => self.show(self.thread.shown + 1),
@@ -152,6 +169,15 @@ impl<'a> App<'a> {
                 self.ask(shown.asked.question.clone(), read, self.thread.link(Earlier::Again))
                     .await;
             }
+            ('s', Some(shown)) => {
+                if let Some(exchange) = shown.asked.exchange() {
+                    let (env, agent) = (self.caller.env.clone(), self.conversation().cloned());
+                    let account =
+                        blocking(move || Ok(handover::hand_back(&env, agent.as_ref(), &exchange)));
+                    self.notice = Some(account.await?);
+                }
+            }
+            ('l', Some(shown)) => self.open_sources(shown.asked.details.cited.clone()).await?,
             ('y', Some(shown)) if !shown.asked.answer.is_empty() => {
                 let answer = shown.asked.answer.clone();
                 let blocks = markdown::code_blocks(&answer).into_iter().zip(1..);
@@ -184,6 +210,7 @@ impl<'a> App<'a> {
                 self.menu = None;
                 match item.choice {
                     Choice::Copy(text) => self.copy(&text).await,
+                    Choice::Source(entry) => (self.source, self.scroll) = (Some(*entry), 0),
                     Choice::Conversation(about) => self.turn_to(about).await?,
                     Choice::Model(model) => {
                         self.request.model = model;
@@ -214,13 +241,17 @@ impl<'a> App<'a> {
         Ok(())
     }
 
-    async fn submit(&mut self, read: bool) {
-        let earlier = match self.request.earlier {
+    /// What comes along when the user goes on from here.
+    fn follow_up(&self) -> Earlier {
+        match self.request.earlier {
             Earlier::All => Earlier::All,
             _ => self.thread.link(Earlier::After),
-        };
+        }
+    }
+
+    async fn submit(&mut self, read: bool) {
         let question = self.input.value().trim().to_owned();
-        if !question.is_empty() && self.ask(question, read, earlier).await {
+        if !question.is_empty() && self.ask(question, read, self.follow_up()).await {
             self.input.reset();
         }
     }
@@ -228,21 +259,54 @@ impl<'a> App<'a> {
     /// Says whether it could be asked.
     async fn ask(&mut self, text: String, read: bool, earlier: Earlier) -> bool {
         if self.thread.is_running() {
-            self.notice = Some("An answer is still running. Esc cancels it.".into());
+            self.notice = Some(STILL_RUNNING.into());
             return false;
         }
         let inquiry = Inquiry { text, earlier, read, ..self.request.clone() };
         self.thread.ask(self.backend, inquiry).await;
-        self.scroll = 0;
+        self.show(self.thread.shown);
         true
     }
 
     fn show(&mut self, exchange: usize) {
-        (self.thread.shown, self.scroll) = (exchange, 0);
+        (self.thread.shown, self.scroll, self.source) = (exchange, 0, None);
     }
 
     async fn copy(&mut self, copied: &str) {
-        self.notice = Some(clipboard::copy(&self.caller.env, copied).await);
+        let (env, copied) = (self.caller.env.clone(), copied.to_owned());
+        self.notice = blocking(move || Ok(handover::copy(&env, &copied))).await.ok();
+    }
+
+    /// Returns the exit status, unless the overlay stays open to say why there is no fork.
+    async fn fork(&mut self) -> Option<ExitCode> {
+        if self.thread.is_running() {
+            self.notice = Some(STILL_RUNNING.into());
+            return None;
+        }
+        let request = Inquiry { earlier: self.follow_up(), ..self.request.clone() };
+        match fork::make(self.backend, request, &self.caller.env).await {
+            Ok(session) => self.forked = session,
+            Err(error) => self.notice = Some(format!("Not forked: {error:#}")),
+        }
+        self.notice.is_none().then_some(ExitCode::SUCCESS)
+    }
+
+    async fn open_sources(&mut self, cited: Vec<u32>) -> Result<()> {
+        let mut entries = match self.conversation().filter(|_| !cited.is_empty()) {
+            Some(about) => source::read(self.backend.own().await?, about.clone(), cited).await?,
+            None => Vec::new(),
+        };
+        match entries.len() {
+            0 => self.notice = Some("This answer cites nothing in the conversation.".into()),
+            1 => (self.source, self.scroll) = (entries.pop(), 0),
+            _ => {
+                let item = |it: Entry| {
+                    Item::new(source::heading(&it), title(&it.text), Choice::Source(it.into()))
+                };
+                self.menu = Some(Menu::new("Sources", entries.into_iter().map(item).collect()));
+            }
+        }
+        Ok(())
     }
 
     fn models(&self) -> Menu {

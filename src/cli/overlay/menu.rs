@@ -2,6 +2,7 @@
 
 use tui_input::Input;
 
+use crate::conversation::Entry;
 use crate::host::inquiry::About;
 
 #[derive(Clone)]
@@ -10,6 +11,7 @@ pub(super) enum Choice {
     /// `None` is the default model.
     Model(Option<String>),
     Copy(String),
+    Source(Box<Entry>),
 }
 
 #[derive(Clone)]

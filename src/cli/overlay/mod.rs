@@ -1,10 +1,11 @@
 //! The terminal overlay: bare `btw`.
 
 mod app;
-mod clipboard;
 mod exchange;
 mod field;
+mod handover;
 mod menu;
+mod source;
 mod thread;
 mod view;
 
@@ -24,7 +25,7 @@ use ratatui::DefaultTerminal;
 use self::app::App;
 use super::args::Ask;
 use super::backend::Backend;
-use super::{INTERRUPTED, WRONG_USAGE, note, text};
+use super::{INTERRUPTED, WRONG_USAGE, fork, note, text};
 use crate::host::home::Home;
 use crate::host::inquiry::Caller;
 use crate::os;
@@ -43,11 +44,14 @@ pub(super) async fn run(home: Home, caller: Caller, args: &Ask) -> anyhow::Resul
     let outcome = async {
         let mut app = App::open(&backend, caller, args).await?;
         let mut screen = Screen::enter()?;
-        interact(&mut screen.0, &mut app).await
+        let status = interact(&mut screen.0, &mut app).await?;
+        anyhow::Ok((status, app.forked))
     };
     let outcome = outcome.await;
     backend.close().await;
-    outcome
+    let (status, forked) = outcome?;
+    forked.iter().try_for_each(fork::enter)?;
+    Ok(status)
 }
 
 async fn interact(terminal: &mut DefaultTerminal, app: &mut App<'_>) -> anyhow::Result<ExitCode> {

@@ -11,9 +11,11 @@ use super::app::App;
 use super::exchange::{Exchange, Phase};
 use super::field::Field;
 use super::menu::Menu;
+use super::source;
 use crate::cli::advice;
 use crate::cli::text::{self, printable};
 use crate::cli::wrap::wrap;
+use crate::conversation::State;
 use crate::host::inquiry::About;
 
 const ACCENT: Color = Color::Cyan;
@@ -79,7 +81,13 @@ fn draw_header(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
     let mut right = vec![printable(app.provider()).dim()];
     right.extend(app.request.model.iter().map(|model| format!(" · {}", printable(model)).dim()));
     if let About::Found(conversation) = &app.request.about {
-        right.push(format!("  agent {}", conversation.status).into());
+        let state = format!("  ● agent {}", conversation.status);
+        right.push(match conversation.status.state {
+            State::Waiting => state.yellow().bold(),
+            State::Failed => state.red(),
+            State::Working => state.green(),
+            State::Idle | State::Ended => state.dim(),
+        });
     }
     let rule =
         Block::new().borders(ratatui::widgets::Borders::BOTTOM).border_style(Style::new().dim());
@@ -95,6 +103,11 @@ fn draw_header(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
 /// Returns how many rows lie below the view.
 fn draw_body(frame: &mut Frame<'_>, area: Rect, app: &mut App<'_>) -> usize {
     let (width, height) = (usize::from(area.width), usize::from(area.height));
+    app.page_rows = height.saturating_sub(1).max(1);
+    if let Some(entry) = &app.source {
+        let rows = wrap(&source::whole(entry), width, true);
+        return draw_rows(frame, area, &rows.iter().collect::<Vec<_>>(), &mut app.scroll);
+    }
     let (count, place) = (app.thread.exchanges.len(), app.thread.shown + 1);
     let Some(exchange) = app.thread.exchanges.get_mut(app.thread.shown) else {
         frame.render_widget(Paragraph::new(welcome(app, width)), area);
@@ -113,12 +126,16 @@ fn draw_body(frame: &mut Frame<'_>, area: Rect, app: &mut App<'_>) -> usize {
     head.push(Line::default());
     let is_cut = matches!(exchange.phase(), Phase::Cancelled) && !exchange.asked.answer.is_empty();
     let tail = Vec::from_iter(is_cut.then(|| "[cut off here]".dim().into()));
-    let answer = exchange.rows(width);
-    let last_top = (head.len() + answer.len() + tail.len()).saturating_sub(height);
-    (app.scroll, app.page_rows) = (app.scroll.min(last_top), height.saturating_sub(1).max(1));
-    let visible = head.iter().chain(answer).chain(&tail).skip(app.scroll).take(height);
-    frame.render_widget(Paragraph::new(visible.cloned().collect::<Vec<_>>()), area);
-    last_top - app.scroll
+    let rows: Vec<_> = head.iter().chain(exchange.rows(width)).chain(&tail).collect();
+    draw_rows(frame, area, &rows, &mut app.scroll)
+}
+
+fn draw_rows(frame: &mut Frame<'_>, area: Rect, rows: &[&Line<'_>], scroll: &mut usize) -> usize {
+    let last_top = rows.len().saturating_sub(area.height.into());
+    *scroll = last_top.min(*scroll);
+    let visible = rows[*scroll..].iter().take(area.height.into());
+    frame.render_widget(Paragraph::new(visible.map(|&row| row.clone()).collect::<Vec<_>>()), area);
+    last_top - *scroll
 }
 
 fn remarks(app: &App<'_>, width: usize) -> Vec<Line<'static>> {
@@ -192,13 +209,18 @@ fn draw_menu(frame: &mut Frame<'_>, area: Rect, menu: &Menu) {
 
 /// The keys that do something now, as many as fit, most needed first.
 fn hint_line(app: &App<'_>, width: usize) -> Line<'static> {
-    let shown = app.thread.shown();
+    let (shown, agent) = (app.thread.shown(), app.conversation());
     let hints = if app.menu.is_some() {
         vec![Some(("esc", "back")), Some(("↑↓", "move")), Some(("enter", "choose"))]
+    } else if app.source.is_some() {
+        vec![Some(("esc", "back")), Some(("↑↓", "scroll"))]
     } else {
         vec![
             Some(("esc", if app.thread.is_running() { "cancel" } else { "close" })),
             shown.filter(|it| !it.asked.answer.is_empty()).map(|_| ("^Y", "copy")),
+            shown.filter(|it| !it.asked.details.cited.is_empty()).map(|_| ("^L", "sources")),
+            agent.filter(|it| it.tmux.is_some()).and(shown).map(|_| ("^S", "hand back")),
+            agent.and(shown).map(|_| ("^G", "fork")),
             Some(("^F", if shown.is_some() { "files" } else { "ask with files" })),
             (app.thread.exchanges.len() > usize::from(shown.is_some()))
                 .then_some(("^P", "earlier")),

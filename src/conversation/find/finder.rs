@@ -113,10 +113,14 @@ impl Finder {
         self.failures.take()
     }
 
+    /// The folders and files in which the providers keep their conversations.
+    pub fn roots(&self) -> Vec<PathBuf> {
+        self.providers().flat_map(|(_, locator)| locator.roots(&self.machine.env)).collect()
+    }
+
     /// The error for a folder that has no conversation.
     pub fn none_near(&self, cwd: &Path) -> Error {
-        let roots = self.providers().flat_map(|(_, locator)| locator.roots(&self.machine.env));
-        let places = roots.map(|root| root.display().to_string());
+        let places = self.roots().into_iter().map(|root| root.display().to_string());
         let lines: Vec<_> =
             places.chain(self.failures().into_iter().map(|it| it.message)).collect();
         let message = format!(

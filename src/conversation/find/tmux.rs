@@ -1,6 +1,6 @@
 //! Asking a tmux server about its panes.
 
-use std::io::Read;
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
@@ -51,18 +51,31 @@ impl<'a> Server<'a> {
 
     /// What a tmux command prints, or `None` if it fails. Blocks.
     pub fn run(&self, args: &[&str]) -> Option<String> {
+        self.feed(args, "").ok()
+    }
+
+    /// Like [`run`](Self::run), with text on its input, and with tmux's own words for a failure.
+    pub fn feed(&self, args: &[&str], input: &str) -> io::Result<String> {
+        let (mut output, both) = io::pipe()?;
         let mut command = Command::new("tmux");
         command.arg("-u").arg("-S").arg(&self.socket).args(args).env_clear().envs(self.env);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-        let mut child = command.spawn().ok()?;
-        let (mut stdout, (send, printed)) = (child.stdout.take()?, mpsc::channel());
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(both.try_clone()?).stderr(both).spawn()?;
+        // It holds our copies of the pipe's writing end.
+        drop(command);
+        let (stdin, input, (send, printed)) =
+            (child.stdin.take(), input.to_owned(), mpsc::channel());
         std::thread::spawn(move || {
+            // If tmux has failed already, its own words say more than a broken pipe.
+            let _ = stdin.map(|mut stdin| stdin.write_all(input.as_bytes()));
             let mut bytes = Vec::new();
-            let _ = send.send(stdout.read_to_end(&mut bytes).map(|_| bytes));
+            let _ = send.send(output.read_to_end(&mut bytes).map(|_| bytes));
         });
         let printed = printed.recv_timeout(PATIENCE).inspect_err(|_| drop(child.kill()));
-        child.wait().ok().filter(std::process::ExitStatus::success)?;
-        Some(String::from_utf8_lossy(&printed.ok()?.ok()?).into())
+        let status = child.wait()?;
+        let printed = printed.map_err(|_| io::Error::other("tmux does not respond"))??;
+        let printed = String::from_utf8_lossy(&printed);
+        if status.success() { Ok(printed.into()) } else { Err(io::Error::other(printed.trim())) }
     }
 
     fn pane(&self, line: &str) -> Option<Pane> {

@@ -225,6 +225,11 @@ impl Chats {
         Ok(Opened { session_id: id, model, read_only })
     }
 
+    /// Makes this process the one that runs a pane, before its first message.
+    pub async fn hold(&self, block: &str) -> Result<()> {
+        self.open(block).await.map(drop)
+    }
+
     /// Stores a message and queues it. One whose id the chat has had already changes nothing.
     pub async fn send(&self, block: &str, message: UserMessage) -> Result<()> {
         let (chat, id) = (self.open(block).await?, message.id.clone());

@@ -2,6 +2,8 @@
 
 mod adapter;
 mod driver;
+#[cfg(feature = "cli")]
+mod fork;
 mod preview;
 mod probe;
 #[cfg(feature = "cli")]

@@ -4,6 +4,8 @@ mod blocked;
 mod catalog;
 mod driver;
 mod features;
+#[cfg(feature = "cli")]
+mod fork;
 mod handshake;
 mod preview;
 mod probe;

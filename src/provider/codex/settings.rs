@@ -30,6 +30,10 @@ pub(super) struct Settings {
     pub visible_retries: Map<String, Value>,
     /// The model provider that the conversation went to, and that the thread must keep to.
     pub route: Option<String>,
+    /// The one that Codex takes by itself.
+    pub usual_route: Option<String>,
+    /// The name of the profile that `routing` comes from.
+    pub profile: Option<String>,
     pub model: Option<String>,
     /// The sign-in may be one whose token Codex refreshes.
     pub refreshes_token: bool,
@@ -50,6 +54,7 @@ impl Settings {
             let layer = read_toml(&path)?;
             providers.extend(defined_providers(&layer));
             settings.model = some_text(&layer["model"]).or(settings.model);
+            settings.usual_route = some_text(&layer["model_provider"]).or(settings.usual_route);
             settings.refreshes_token |=
                 matches!(text(&layer["cli_auth_credentials_store"]), "keyring" | "auto");
             for (name, server) in layer["mcp_servers"].as_object().into_iter().flatten() {
@@ -88,7 +93,7 @@ impl Settings {
                 );
                 return Err(Error::new(ErrorKind::Config, message));
             }
-            settings.adopt(&read_toml(&path)?);
+            settings.adopt(&path, &read_toml(&path)?);
         }
         if let Some(route) = &spec.route {
             settings.follow(route, providers.get(&route.name), spec)?;
@@ -103,7 +108,9 @@ impl Settings {
         Ok(settings)
     }
 
-    fn adopt(&mut self, profile: &Value) {
+    fn adopt(&mut self, path: &Path, profile: &Value) {
+        let name = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".config.toml"));
+        self.profile = name.map(String::from);
         self.routing.extend(routing(profile));
         self.model = some_text(&profile["model"]).or(self.model.take());
     }
@@ -111,16 +118,16 @@ impl Settings {
     /// A log names its provider but not its profile, which may be where that is defined.
     fn follow(&mut self, route: &Route, defined: Option<&Value>, spec: &Spec) -> Result<()> {
         let name = route.name.as_str();
-        let profiles = profiles(spec).filter_map(|path| read_toml(&path).ok());
+        let profiles = profiles(spec).filter_map(|path| Some((read_toml(&path).ok()?, path)));
         let differs = |own: &Value| own.is_object() && defined != Some(own);
         let mut defining: Vec<_> =
-            profiles.filter(|it| differs(&it["model_providers"][name])).collect();
-        defining.dedup_by_key(|profile| profile["model_providers"][name].clone());
+            profiles.filter(|(it, _)| differs(&it["model_providers"][name])).collect();
+        defining.dedup_by_key(|(profile, _)| profile["model_providers"][name].clone());
         let remedy =
             "Define it once, under [model_providers] in Codex's config.toml or in a profile";
         match (defining.as_slice(), defined.is_some()) {
             ([], true) => {}
-            ([profile], false) => self.adopt(profile),
+            ([(profile, path)], false) => self.adopt(path, profile),
             ([], false) => {
                 return route.missed("no Codex config here defines that provider", remedy);
             }

@@ -1,6 +1,8 @@
 //! Gemini CLI.
 
 mod driver;
+#[cfg(feature = "cli")]
+mod fork;
 mod home;
 mod probe;
 #[cfg(feature = "cli")]

@@ -10,6 +10,7 @@ use super::errors::{Outcome, failure};
 use super::outlet::Peer;
 use super::wire;
 use crate::agent::Access;
+use crate::context::Attachment;
 use crate::host::chat::Start;
 use crate::host::inquiry::{About, Inquiry};
 use crate::host::thread::Earlier;
@@ -23,6 +24,8 @@ pub(super) struct Asking {
     model: Option<String>,
     effort: Option<crate::Effort>,
     inline: Option<bool>,
+    #[serde(default)]
+    attachments: Vec<Attachment>,
     after: Option<String>,
     again: Option<String>,
     wait: Option<bool>,
@@ -61,6 +64,7 @@ pub(super) async fn side_question(client: &Connection, asking: Asking) -> Outcom
     let request = Inquiry {
         model: asking.model,
         effort: asking.effort,
+        attachments: asking.attachments,
         earlier: Earlier::linked(asking.after, asking.again).unwrap_or_default(),
         read,
         ..Inquiry::new(about, asking.question)

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::tools;
 use crate::conversation::read::{Findings, Recorder, Turn, log, markup};
-use crate::conversation::{Call, Kind, Need, Outcome};
+use crate::conversation::{Call, Checkpoint, Kind, Need, Outcome};
 use crate::json::{items, some_text, text, with_placeholders};
 
 const INJECTED: [&str; 2] = ["session_context", "hook_context"];
@@ -17,6 +17,8 @@ const SHELL_MODE: &str = "I ran the following shell command:\n```sh\n";
 #[derive(Default)]
 struct Message {
     id: u64,
+    /// Its id as the log has it, if it is a reply that ends a turn.
+    checkpoint: Option<String>,
     /// A hash of its text, by which a copy is matched with its original.
     said: u64,
     entries: Vec<u32>,
@@ -79,6 +81,10 @@ impl Journal {
         for message in self.messages {
             self.findings.branch.extend(message.entries);
             self.findings.turn = message.turn.unwrap_or(self.findings.turn);
+            if let Some(id) = message.checkpoint.filter(|_| message.turn == Some(Turn::Over)) {
+                self.findings.checkpoint =
+                    Some(Checkpoint { id, entries: self.findings.branch.len() });
+            }
         }
         self.findings
     }
@@ -233,6 +239,7 @@ impl Message {
             }
             self.has_refusal |= status == "cancelled";
         }
+        self.checkpoint = some_text(&row["id"]).filter(|_| self.calls == 0);
         self.turn = Some(match calls {
             [] if self.text_entry.is_some() && self.calls == 0 => Turn::Over,
             [_, ..] if calls.iter().all(|call| call["status"] == "cancelled") => Turn::Over,

@@ -1,0 +1,62 @@
+//! A new session of a CLI, which has a conversation in it before anyone has typed.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result, os};
+
+/// What the new session is to hold.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Fork {
+    /// The CLI's own session that it starts as a copy of.
+    pub parent: Option<Parent>,
+    /// What comes after that. The last one may be the user's, and must not start a turn.
+    pub messages: Vec<Message>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Parent {
+    pub session: String,
+    /// The file or database that holds it.
+    pub path: PathBuf,
+    /// The end of its latest finished turn. Nothing after that is copied.
+    pub checkpoint: String,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Message {
+    pub is_users: bool,
+    pub text: String,
+}
+
+/// A session that the CLI now has in its own store.
+#[derive(Debug, Clone)]
+pub(crate) struct Forked {
+    pub session: String,
+    /// The arguments with which the CLI opens it in a terminal.
+    pub args: Vec<String>,
+    /// Further ones that keep it on its route, there and in a pane.
+    pub routing: Vec<String>,
+}
+
+impl Forked {
+    /// A session that the CLI opens when it is given `flag` and its id.
+    pub fn opened_by(flag: &str, session: String) -> Self {
+        Self { args: vec![flag.into(), session.clone()], session, routing: Vec::new() }
+    }
+}
+
+/// Makes an owner-only log of the rows that `fill` gives. A CLI never sees half of it.
+pub(crate) fn write_log(
+    path: &Path,
+    fill: impl FnOnce(&mut dyn FnMut(&serde_json::Value) -> io::Result<()>) -> io::Result<()>,
+) -> Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    os::private_folder(folder)?;
+    let write = || {
+        let mut file = BufWriter::new(tempfile::NamedTempFile::new_in(folder)?);
+        fill(&mut |row| writeln!(file, "{row}"))?;
+        file.into_inner()?.persist_noclobber(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().map_err(|cause| Error::storage(path, cause))
+}

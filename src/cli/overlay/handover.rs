@@ -1,0 +1,58 @@
+//! Getting an answer out of the overlay: onto the clipboard, or into the agent's input.
+//!
+//! Each function blocks, and returns a true account of what happened.
+
+use std::io;
+
+use crossterm::clipboard::CopyToClipboard;
+use crossterm::execute;
+
+use crate::cli::text::printable;
+use crate::cli::tmux;
+use crate::context::Exchange;
+use crate::conversation::find::tmux::Server;
+use crate::conversation::{Conversation, State};
+use crate::{Env, os, provider};
+
+pub(super) fn copy(env: &Env, text: &str) -> String {
+    let text = printable(text);
+    let outcome = match Server::around(env) {
+        Some(server) => tmux::copy(&server, &text).map(|()| "Copied to tmux's buffer."),
+        // It works over SSH, but a terminal does not say whether it obeys.
+        None => execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
+            .map(|()| "Copied, if this terminal allows it (OSC 52)."),
+    };
+    outcome.map_or_else(|cause| format!("Nothing was copied: {cause}."), String::from)
+}
+
+/// Leaves `exchange` in the agent's input, unsent. Where that is not safe, it is copied.
+pub(super) fn hand_back(env: &Env, agent: Option<&Conversation>, exchange: &Exchange) -> String {
+    let quote = exchange.answer.trim().replace('\n', "\n> ");
+    let draft = printable(&format!("I asked on the side: {}\n\n> {quote}\n\n", exchange.question));
+    // How it stood a second ago is not good enough.
+    let agent = agent.and_then(|known| provider::finder(env).again(known).ok());
+    match agent.ok_or("no agent is known".into()).and_then(|it| paste(env, &it, &draft)) {
+        Ok(()) => {
+            "Pasted into the agent's input. It is not sent until you press Enter there.".into()
+        }
+        Err(why) => format!("Not handed back: {why}. {}", copy(env, &draft)),
+    }
+}
+
+/// At a prompt, a paste could be taken for the keys that answer it.
+fn paste(env: &Env, agent: &Conversation, draft: &str) -> Result<(), String> {
+    let why = match (&agent.tmux, agent.status.state) {
+        (_, State::Ended) => "the agent is not running",
+        (None, _) => "the agent is not in a tmux pane",
+        (_, State::Waiting) => "the agent is waiting at a prompt, which keys could answer",
+        _ if agent.status.may_be_waiting => "btw cannot tell whether the agent is at a prompt",
+        _ if !agent.pid.is_some_and(os::is_in_foreground) => {
+            "the agent is not in front in its pane"
+        }
+        (Some(address), _) => {
+            let server = Server { socket: address.socket.clone(), env };
+            return tmux::paste(&server, &address.pane, draft).map_err(|cause| cause.to_string());
+        }
+    };
+    Err(why.into())
+}

@@ -1,0 +1,40 @@
+//! The entries of the conversation that an answer cites.
+
+use ratatui::style::Stylize;
+use ratatui::text::Span;
+
+use crate::Result;
+use crate::conversation::{Conversation, Entry, Slice, local_time};
+use crate::error::blocking;
+use crate::host::Hub;
+
+/// In the order of `cited`.
+pub(super) async fn read(
+    hub: &Hub,
+    conversation: Conversation,
+    cited: Vec<u32>,
+) -> Result<Vec<Entry>> {
+    let record = hub.record(conversation).await?;
+    blocking(move || {
+        let mut slice = Slice::of(&*record, |number| cited.contains(&number), usize::MAX)?;
+        Ok(cited.iter().filter_map(|number| slice.entries.remove(number)).collect())
+    })
+    .await
+}
+
+pub(super) fn heading(entry: &Entry) -> String {
+    format!("#{} {}", entry.number, entry.kind.label())
+}
+
+pub(super) fn whole(entry: &Entry) -> Vec<Span<'_>> {
+    let time = entry.at_ms.map(|ms| format!("  {}", local_time(ms))).unwrap_or_default();
+    let mut spans =
+        vec![heading(entry).bold(), time.dim(), "\n\n".into(), entry.text.as_str().into()];
+    if let Some(result) = &entry.result {
+        spans.extend([
+            format!("\n\n{}\n", result.outcome.label()).bold(),
+            result.text.as_str().into(),
+        ]);
+    }
+    spans
+}

@@ -1,0 +1,183 @@
+//! Going on from a conversation and its side exchanges, in a full session of its own.
+
+use std::sync::Arc;
+
+use super::bundled::Bundled;
+use super::chat_event::ChatEvent;
+use super::config::Config;
+use super::resolve;
+use super::store::{ChatState, Kind};
+use crate::agent::fork::{Fork, Forked, Message, Parent};
+use crate::agent::{Access, Spec};
+use crate::context::{Digest, Exchange};
+use crate::conversation::{Conversation, Record, Slice, title};
+use crate::error::blocking;
+use crate::event::{new_id, now_ms};
+use crate::side::Context;
+use crate::side::spec::ModelWishes;
+use crate::{AgentEvent, Error, Question, Result, provider};
+
+/// The most that goes along as reference. It stays in the new session for every turn.
+const REFERENCE_BYTES: usize = 128 << 10;
+/// How much of the end of its parent a new pane shows.
+const SHOWN_BYTES: usize = 4 << 20;
+
+const ASIDE: &str = "I asked on the side: ";
+const UNFINISHED: &str = "This session is a fork. The other agent goes on with its turn in this \
+    same folder, so leave that work to it unless I say otherwise. Its turn so far:";
+const BRIEFING: &str = "I bring a conversation over from another session, whose agent may still \
+    be at work in this same folder. Wait for my word before you go on with it. It went like this:";
+
+/// What is forked, and onto which CLI.
+pub(super) struct Origin {
+    spec: Spec,
+    record: Arc<dyn Record>,
+    /// The CLI's own session, if the fork is on the same CLI.
+    log: Option<Conversation>,
+    earlier: Vec<Exchange>,
+}
+
+/// A session that waits for the user to open it.
+pub(crate) struct Session {
+    pub spec: Spec,
+    pub forked: Forked,
+    /// What the user has to know.
+    pub notice: String,
+}
+
+impl Origin {
+    /// `terminal` is the conversation of `question`, unless that is a pane's.
+    pub async fn of(
+        host: &Arc<Bundled>,
+        config: &Config,
+        question: &Question,
+        terminal: Option<Conversation>,
+    ) -> Result<Self> {
+        let source =
+            question.source.as_ref().ok_or_else(|| Error::internal("a fork with no source"))?;
+        let wishes = ModelWishes { route: question.model.route.clone(), ..ModelWishes::default() };
+        let spec = config.spec(source, wishes, Access::Full)?;
+        spec.program()?;
+        let is_own = matches!(question.context, Context::Own(_));
+        let mut log = terminal.filter(|_| is_own);
+        if is_own && log.is_none() {
+            let (session, env) =
+                (host.blocks.get(&question.block).await?.state.session, spec.env.clone());
+            log = blocking(move || {
+                Ok(session.and_then(|id| provider::finder(&env).with_id(&id).ok()))
+            })
+            .await?;
+        }
+        let record = match log.clone() {
+            Some(log) => resolve::record(host, log, &spec.env).await?,
+            None => question.record_on(host).await?,
+        };
+        Ok(Self { spec, record, log, earlier: question.earlier.clone() })
+    }
+
+    /// Makes the session. If the CLI cannot copy its own, the conversation goes as reference. Blocks.
+    pub fn fork(&self) -> Result<Session> {
+        let asked: Vec<_> = self.earlier.iter().map(|it| it.question.as_str()).collect();
+        let digest = Digest::of(&*self.record, &asked.join("\n"), REFERENCE_BYTES)?;
+        let make = |parent, skipped, preface| {
+            let reference = digest.select(skipped, REFERENCE_BYTES).wrapped();
+            let fork = Fork { parent, messages: self.messages(preface, &reference) };
+            self.spec.runner.fork(&self.spec, &fork)
+        };
+        let copied =
+            self.log.clone().zip(digest.course.checkpoint.clone()).and_then(|(log, end)| {
+                let parent = Parent { session: log.id, path: log.path, checkpoint: end.id };
+                let made = make(Some(parent), end.entries, UNFINISHED);
+                made.inspect_err(|error| tracing::debug!(%error, "no copy of the session")).ok()
+            });
+        let notice = self.notice(copied.is_some());
+        let forked = copied.map_or_else(|| make(None, 0, BRIEFING), Ok)?;
+        Ok(Session { spec: self.spec.clone(), forked, notice })
+    }
+
+    fn messages(&self, preface: &str, reference: &str) -> Vec<Message> {
+        let mut opening =
+            if reference.is_empty() { String::new() } else { format!("{preface}\n\n{reference}") };
+        let mut messages = Vec::new();
+        for Exchange { question, answer } in &self.earlier {
+            let text = format!("{}{ASIDE}{question}", std::mem::take(&mut opening));
+            messages.push(Message { is_users: true, text });
+            messages.push(Message { is_users: false, text: answer.clone() });
+        }
+        messages.extend((!opening.is_empty()).then_some(Message { is_users: true, text: opening }));
+        messages
+    }
+
+    fn notice(&self, is_copy: bool) -> String {
+        let exchanges = match self.earlier.len() {
+            0 => String::new(),
+            1 => " and one side exchange".into(),
+            count => format!(" and {count} side exchanges"),
+        };
+        format!(
+            "This new {} session has {}{exchanges}. Both it and the original now work in the same folder, {}.",
+            self.spec.family,
+            if is_copy { "the conversation" } else { "a briefing on the conversation" },
+            self.spec.cwd.display(),
+        )
+    }
+
+    /// Makes a pane of the fork, and returns its id. `question` is the one that this came from.
+    pub async fn into_pane(
+        self,
+        host: &Arc<Bundled>,
+        config: &Config,
+        question: &Question,
+    ) -> Result<String> {
+        let mut meta = question.source.as_ref().map(|it| it.meta.clone()).unwrap_or_default();
+        let is_configured = config.harness(meta.provider()).is_some();
+        if !is_configured {
+            provider::harness(meta.provider())?;
+        }
+        // The parent's arguments may say where requests go, so they stay, and the mode overrules them.
+        let mode = self.spec.runner.facts().modes.first().map(ToString::to_string);
+        let (session, (name, events)) = blocking(move || {
+            // A configured agent starts afresh, and is then given the pane's transcript.
+            let session = (!is_configured).then(|| self.fork()).transpose()?;
+            let notice =
+                session.as_ref().map_or_else(|| self.notice(false), |it| it.notice.clone());
+            Ok((session.map(|it| it.forked), self.transcript(notice)?))
+        })
+        .await?;
+        if let Some(forked) = session.as_ref().filter(|_| meta.args().is_empty()) {
+            meta = meta.with("cmd:args", forked.routing.clone());
+        }
+        let id = new_id();
+        let state = ChatState { title: Some(name), mode, ..ChatState::default() };
+        host.blocks.insert(Kind::Pane, &id, meta, state).await?;
+        host.blocks.update(&id, |pane| pane.state.session = session.map(|it| it.session)).await?;
+        for event in events {
+            host.journal.record(&id, event).await?;
+        }
+        Ok(id)
+    }
+
+    /// The title of a pane that is this fork, and what it shows before its first turn. Blocks.
+    fn transcript(&self, notice: String) -> Result<(String, Vec<ChatEvent>)> {
+        let slice = Slice::of(&*self.record, |_| true, SHOWN_BYTES)?;
+        let first = slice.in_order().find(|entry| entry.kind.is_users()).map(|it| &it.text);
+        let subject = self.earlier.first().map(|it| &it.question).or(first);
+        let name = title(&format!("Fork: {}", subject.map_or("", String::as_str)));
+        let end = || ChatEvent::Agent(AgentEvent::done("", now_ms(), String::new()));
+        let mut events: Vec<_> =
+            slice.in_order().flat_map(ChatEvent::of_entry).chain([end()]).collect();
+        for Exchange { question, answer } in self.earlier.clone() {
+            let asked = ChatEvent::UserMessage {
+                message_id: String::new(),
+                text: format!("{ASIDE}{question}"),
+            };
+            events.extend([
+                asked,
+                ChatEvent::Agent(AgentEvent::AssistantText { delta: answer }),
+                end(),
+            ]);
+        }
+        events.extend([ChatEvent::Agent(AgentEvent::Status { message: notice }), end()]);
+        Ok((name, events))
+    }
+}

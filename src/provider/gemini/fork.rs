@@ -1,0 +1,75 @@
+//! A fork is a new log, since Gemini CLI has no fork of its own.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::user_home;
+use crate::agent::Spec;
+use crate::agent::fork::{Fork, Forked, Parent, write_log};
+use crate::conversation::read::{Extent, log};
+use crate::event::new_id;
+use crate::{Result, os};
+
+const OWNER: &str = ".project_root";
+/// Gemini puts the session's own context in the place of the first message.
+const OPENING: &str = "<session_context>\n</session_context>";
+
+pub(super) fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
+    let (session, now) = (new_id(), jiff::Timestamp::now());
+    let name = format!("chats/session-{}-{session:.8}.jsonl", now.strftime("%Y-%m-%dT%H-%M"));
+    let now = format!("{now:.3}");
+    let message = |kind: &str, text: &str| json!({"id": new_id(), "timestamp": now, "type": kind, "content": [{"text": text}]});
+    write_log(&project(spec, &session)?.join(name), |put| {
+        // It wants a project's hash, but goes by the folder that the log is in.
+        put(
+            &json!({"sessionId": session, "projectHash": "btw", "startTime": now, "lastUpdated": now, "kind": "main"}),
+        )?;
+        match &fork.parent {
+            Some(parent) => copy(parent, put)?,
+            None => put(&message("user", OPENING))?,
+        }
+        let mut messages = fork.messages.iter();
+        messages
+            .try_for_each(|it| put(&message(if it.is_users { "user" } else { "gemini" }, &it.text)))
+    })?;
+    Ok(Forked::opened_by("--resume", session))
+}
+
+/// Copies the parent's journal through its checkpoint, without its header.
+fn copy(parent: &Parent, put: &mut dyn FnMut(&Value) -> io::Result<()>) -> io::Result<()> {
+    let (mut written, mut is_found) = (Ok(()), false);
+    log::rows(&parent.path, Extent::All, |row| {
+        let Ok(mut row) = row.parse::<Value>() else { return true };
+        // A message is written again as it grows, so the next one marks its end.
+        if is_found && row["id"].is_string() && row["id"] != *parent.checkpoint {
+            return false;
+        }
+        is_found |= row["id"] == *parent.checkpoint;
+        if let Some(header) = row.get_mut("$set").and_then(Value::as_object_mut) {
+            header.retain(|key, _| key == "messages");
+        }
+        if row["sessionId"].is_null() {
+            written = put(&row);
+        }
+        written.is_ok()
+    })?;
+    written?;
+    if is_found { Ok(()) } else { Err(io::Error::other("the parent's log has another form")) }
+}
+
+/// Gemini's folder for the project. It adopts one that names the project as its owner.
+fn project(spec: &Spec, unique: &str) -> Result<PathBuf> {
+    let projects = user_home(&spec.env).join(".gemini/tmp");
+    let is_ours = |project: &PathBuf| {
+        std::fs::read_to_string(project.join(OWNER))
+            .is_ok_and(|it| Path::new(it.trim()) == spec.cwd)
+    };
+    if let Some(found) = log::children(projects.clone()).find(is_ours) {
+        return Ok(found);
+    }
+    let project = projects.join(format!("project-{unique:.8}"));
+    os::write_private(&project.join(OWNER), spec.cwd.display().to_string().as_bytes())?;
+    Ok(project)
+}
