@@ -1,13 +1,14 @@
 import { Composer } from "./composer.js";
 import { ask, ensureTrust } from "./dialogs.js";
 import { button, el, setText } from "./dom.js";
+import { Log } from "./log.js";
 import { Overlay } from "./overlay.js";
 import { SideColumn } from "./side.js";
+import { showState } from "./state.js";
 import { Thread } from "./thread.js";
 import { Transcript } from "./transcript.js";
 
 const SIDE_QUESTION = /^\s*\/btw(?:\s+|$)/i;
-const STATUS = { idle: "Idle", running: "Working", waiting: "Needs you" };
 
 /** Kept when the user looks at another pane, so that an answer goes on arriving. @type {Map<string, Thread>} */
 const threads = new Map();
@@ -20,6 +21,7 @@ export class Chat {
   element = el("main");
   #socket;
   #id;
+  #isTerminal;
   #transcript;
   #composer;
   #overlay;
@@ -39,8 +41,8 @@ export class Chat {
   constructor(socket, session, models, signal) {
     const id = (this.#id = session.sessionId);
     this.#socket = socket;
-    this.#transcript = new Transcript(socket, session, signal);
-    const { isTerminal } = this.#transcript;
+    const isTerminal = (this.#isTerminal = session.live !== undefined);
+    this.#transcript = new (isTerminal ? Log : Transcript)(socket, session, signal);
     const aside = button("/btw", () => this.#overlay.open(""), { "aria-label": "Ask a side question" });
     const looks = { label: "Message", action: isTerminal ? "Ask" : "Send", buttons: [aside], divert: this.#askAside.bind(this) };
     this.#composer = new Composer(socket, this.#transcript, looks, signal);
@@ -51,7 +53,8 @@ export class Chat {
     const thread = threads.get(id) ?? new Thread(socket, id);
     threads.set(id, thread);
     const lookAtFiles = this.#side.open.bind(this.#side);
-    this.#overlay = new Overlay(socket, thread, { id, models, lookAtFiles, sendToMain, fork: this.#fork.bind(this), focus }, signal);
+    const [fork, reveal] = [this.#fork.bind(this), this.#transcript.reveal.bind(this.#transcript)];
+    this.#overlay = new Overlay(socket, thread, { id, models, lookAtFiles, sendToMain, fork, reveal, focus }, signal);
 
     const column = el(
       "section",
@@ -103,7 +106,7 @@ export class Chat {
 
   /** Says whether the text is a side question. @param {string} text */
   #askAside(text) {
-    const isAside = SIDE_QUESTION.test(text) || this.#transcript.isTerminal;
+    const isAside = SIDE_QUESTION.test(text) || this.#isTerminal;
     if (isAside && this.#overlay.open(text.replace(SIDE_QUESTION, "").trim())) this.#composer.field.write("");
     return isAside;
   }
@@ -130,7 +133,7 @@ export class Chat {
   }
 
   #showGone() {
-    const what = this.#transcript.isTerminal ? "This session's log is gone." : "This pane has been deleted.";
+    const what = this.#isTerminal ? "This session's log is gone." : "This pane has been deleted.";
     setText(this.#problem, `${what} Your draft stays here until you choose another.`);
     this.#composer.disable();
     this.#delete.hidden = this.#status.hidden = true;
@@ -138,12 +141,10 @@ export class Chat {
   }
 
   #draw() {
-    const { session, isTerminal } = this.#transcript;
-    const status = session.status ?? "idle";
+    const { session } = this.#transcript;
     setText(this.#title, session.title ?? "New pane");
-    setText(this.#where, [session.harness, session.model, isTerminal && "in a terminal", session.cwd].filter(Boolean).join(" · "));
-    setText(this.#status, STATUS[status] + (session.queued ? `, ${session.queued} queued` : ""));
-    this.#status.dataset.state = status;
+    setText(this.#where, [session.harness, session.model, this.#isTerminal && "in a terminal", session.cwd].filter(Boolean).join(" · "));
+    showState(this.#status, session, (word) => word[0].toUpperCase() + word.slice(1) + (session.queued ? `, ${session.queued} queued` : ""));
     this.#overlay.describe(session);
   }
 }

@@ -17,7 +17,7 @@ export class Composer {
 
   /**
    * @param {import("./socket.js").Socket} socket
-   * @param {import("./transcript.js").Transcript} transcript
+   * @param {import("./view.js").View} transcript
    * @param {{label: string, action: string, buttons?: Element[], divert?: (text: string) => boolean}} looks
    * `divert` says whether it has dealt with a text, which is then not sent.
    * @param {AbortSignal} signal

@@ -10,6 +10,7 @@
  * @property {string} [message] Why it is retrying, or why it failed.
  * @property {Link} [link] What this tab asked it with.
  * @property {boolean} [isListed] The server knows it.
+ * @property {number[]} [cited] The entries of the conversation that the answer names as its sources.
  * @property {Started} [started]
  * @property {Cost} [cost]
  */
@@ -49,7 +50,7 @@ export function changes(exchange, event) {
     case "status":
       return { phase: "retrying", answer: "", message: event.message };
     case "done":
-      return { phase: "answered", answer: event.response, endedMs: Date.now() };
+      return { phase: "answered", answer: event.response, cited: event.cited, endedMs: Date.now() };
     case "error":
       return { ...failure(event), endedMs: Date.now() };
     default:
@@ -58,8 +59,8 @@ export function changes(exchange, event) {
 }
 
 /** @param {Asked} asked @returns {Exchange} */
-export function fromServer({ requestId, question, answer, askedMs, error, running }) {
-  return { requestId, question, answer, askedMs, phase: running ? "waiting" : "answered", ...(error && failure(error)) };
+export function fromServer({ requestId, question, answer, askedMs, cited, error, running }) {
+  return { requestId, question, answer, askedMs, cited, phase: running ? "waiting" : "answered", ...(error && failure(error)) };
 }
 
 /**

@@ -1,4 +1,6 @@
-import { copyButton, el } from "./dom.js";
+import { button, copyButton, el } from "./dom.js";
+
+const CITATION = /(?<=\[[#\d, ]*)(#\d+)/;
 
 /** The server's HTML for each block on show. @type {WeakMap<Element, string>} */
 const sources = new WeakMap();
@@ -10,6 +12,8 @@ export class Markdown {
   #text = "";
   #shown = "";
   #isRendering = false;
+  /** @type {{cited: number[], open: (entry: number) => unknown} | undefined} */
+  #citations;
   #catchUp = () => (this.text = this.#text);
 
   /** @param {import("./socket.js").Socket} socket */
@@ -26,6 +30,26 @@ export class Markdown {
     if (!text.startsWith(this.#text)) this.#showPlain("");
     this.#text = text;
     if (!this.#isRendering) this.#render();
+  }
+
+  /**
+   * Makes a button of each `[#12]` whose number is among `cited`, now and in text that is yet to be drawn.
+   * @param {number[]} cited
+   * @param {(entry: number) => unknown} open
+   */
+  cite(cited, open) {
+    this.#citations = { cited, open };
+    const walker = document.createTreeWalker(this.element, NodeFilter.SHOW_TEXT);
+    /** @type {Text[]} */
+    const texts = [];
+    while (cited.length > 0 && walker.nextNode()) texts.push(/** @type {Text} */ (walker.currentNode));
+    for (const text of texts.filter((it) => !it.parentElement?.closest("button, code, a"))) {
+      const parts = text.data.split(CITATION).map((part, at) => {
+        const entry = Number(part.slice(1));
+        return at % 2 === 1 && cited.includes(entry) ? button(part, () => open(entry), { class: "citation", title: "Show it in the conversation" }) : part;
+      });
+      if (parts.some((part) => typeof part !== "string")) text.replaceWith(...parts);
+    }
   }
 
   /** One request at a time, so that fast text is drawn in fewer steps. */
@@ -68,5 +92,6 @@ export class Markdown {
       else this.element.append(block);
     }
     for (const extra of old.slice(blocks.length)) extra.remove();
+    if (this.#citations) this.cite(this.#citations.cited, this.#citations.open);
   }
 }

@@ -1,6 +1,7 @@
 import { announce, button, copyButton, el, field, remembered, saved, setText } from "./dom.js";
 import { facts, isRunning, linkTo } from "./exchange.js";
 import { Markdown } from "./markdown.js";
+import { showState } from "./state.js";
 
 const LABELS = { waiting: "Waiting", thinking: "Thinking", retrying: "Retrying", streaming: "Answering", answered: "Answered", cancelled: "Cancelled", failed: "Failed" };
 const CLOCK_MS = 100;
@@ -19,6 +20,7 @@ const LINE_PX = 40;
  * @property {(asking: {question: string, model: string} & Link) => Promise<boolean>} lookAtFiles
  * @property {((quote: Quote) => void) | undefined} sendToMain
  * @property {(link: Link) => Promise<unknown>} fork
+ * @property {(entry: number) => unknown} reveal Scrolls to an entry of the conversation.
  * @property {() => void} focus
  */
 
@@ -130,10 +132,8 @@ export class Overlay {
 
   /** @param {Session} session */
   describe(session) {
-    const isWorking = session.status === "running" || session.status === "waiting";
     setText(this.#about, `${session.harness} · ${session.title ?? "New pane"}`);
-    setText(this.#agent, isWorking ? "agent working" : "agent idle");
-    this.#agent.dataset.state = isWorking ? "running" : "idle";
+    showState(this.#agent, session, (word) => `agent ${word}`);
   }
 
   /** @param {Exchange | undefined} exchange */
@@ -226,6 +226,7 @@ export class Overlay {
     this.#body.setAttribute("aria-busy", String(isRunning(exchange)));
     setText(this.#question, exchange?.question ?? "");
     this.#markdown.text = exchange?.answer ?? "";
+    this.#markdown.cite(exchange?.cited ?? [], this.#pane.reveal);
     const cut = phase === "cancelled" && exchange?.answer ? "The answer is cut off here." : "";
     setText(this.#message, phase === "failed" || phase === "retrying" ? (exchange?.message ?? "") : cut);
     setText(this.#phase, phase ? LABELS[phase] : "");

@@ -2,9 +2,8 @@ import { acp } from "./acp.js";
 import { Composer } from "./composer.js";
 import { ask, ensureTrust } from "./dialogs.js";
 import { button, copyButton, el, saved, setText } from "./dom.js";
+import { showState } from "./state.js";
 import { Transcript } from "./transcript.js";
-
-const STATUS = { idle: "Idle", running: "Reading", waiting: "Needs you" };
 
 /** A read-only side session, in a column beside its chat. The server's list says which are open. */
 export class SideColumn {
@@ -92,11 +91,10 @@ export class SideColumn {
       composer.element,
     );
     const draw = () => {
-      const { model, status: state = "idle" } = transcript.session;
-      setText(about, ["read-only", model].filter(Boolean).join(" · "));
-      setText(status, STATUS[state]);
-      status.dataset.state = state;
-      retry.hidden = state !== "idle" || !rows.last.isCut;
+      const { session } = transcript;
+      setText(about, ["read-only", session.model].filter(Boolean).join(" · "));
+      showState(status, session, (word) => word[0].toUpperCase() + word.slice(1));
+      retry.hidden = Boolean(session.turnId) || !rows.last.isCut;
     };
     transcript.addEventListener("change", draw, { signal });
     transcript.addEventListener("closed", () => this.#hide(), { signal });

@@ -1,4 +1,5 @@
 import { button, el } from "./dom.js";
+import { showState } from "./state.js";
 
 /** The list of panes, side sessions and terminal sessions. */
 export class Sidebar {
@@ -26,7 +27,7 @@ export class Sidebar {
    */
   draw(lists, hasMore, current) {
     this.#more.hidden = !hasMore;
-    const shown = Object.values(lists).flat().map(({ sessionId, title, status, live }) => [sessionId, title, status, live]);
+    const shown = Object.values(lists).flat().map(({ sessionId, title, state, mayBeWaiting }) => [sessionId, title, state, mayBeWaiting]);
     const drawn = JSON.stringify([shown, current]);
     if (drawn === this.#drawn) return;
     this.#drawn = drawn;
@@ -38,11 +39,10 @@ export class Sidebar {
   /** @param {string} heading @param {Session[]} sessions @param {(string | undefined)[]} current */
   #list(heading, sessions, current) {
     const items = sessions.map((session) => {
-      const { sessionId, title, harness, cwd, status, live } = session;
-      const state = live ? "live" : { running: "working", waiting: "needs you", idle: "" }[status ?? "idle"];
+      const { sessionId, title, harness, cwd } = session;
       const item = button("", () => this.#choose(session), { id: `session-${sessionId}`, "aria-current": String(current.includes(sessionId)) });
       item.append(el("span", { class: "title" }, title ?? "New pane"), el("small", {}, [harness, cwd?.split("/").at(-1)].filter(Boolean).join(" · ")));
-      if (state) item.append(el("span", { class: "badge", "data-state": status ?? "live" }, state));
+      item.append(showState(el("span", { class: "badge" }), session));
       return el("li", {}, item);
     });
     return items.length > 0 ? [el("h2", {}, heading), el("ul", {}, ...items)] : [];

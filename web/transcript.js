@@ -1,22 +1,13 @@
-import { announce, el } from "./dom.js";
+import { announce } from "./dom.js";
 import { Rows } from "./rows.js";
+import { View } from "./view.js";
 
-/** A terminal session has no events of its own, so its log is read again this often. */
-const POLL_MS = 2000;
-const NEAR_END_PX = 40;
 const CHANGES_STATUS = ["user_message", "agent_turn", "permission_request", "permission_decision", "done", "error"];
 
-/** A chat's events, live. It fires `change` when `session` or `queue` may have changed, and `closed`. */
-export class Transcript extends EventTarget {
-  element = el("div", { class: "transcript", role: "log", "aria-live": "off", "aria-label": "Transcript", tabindex: "0" });
+/** The events of a pane or a side session, live. */
+export class Transcript extends View {
   rows;
-  session;
-  /** @type {Waiting[]} */
-  queue = [];
-  #socket;
   #seq = 0;
-  /** The time of the log that is on show. */
-  #logTime = 0;
 
   /**
    * @param {import("./socket.js").Socket} socket
@@ -24,45 +15,28 @@ export class Transcript extends EventTarget {
    * @param {AbortSignal} signal Ends the following.
    */
   constructor(socket, session, signal) {
-    super();
-    this.#socket = socket;
-    this.session = session;
-    this.rows = new Rows(socket, session);
-    this.element.append(this.rows.element);
+    const rows = new Rows(socket, session);
+    super(socket, session, rows.element);
+    this.rows = rows;
     for (const name of ["open", "lost"]) socket.addEventListener(name, () => this.sync(), { signal });
     signal.addEventListener("abort", socket.listen("agent_event", `block:${session.sessionId}`, (it) => this.#hear(it)));
-    if (this.isTerminal) {
-      const timer = setInterval(() => this.sync(), POLL_MS);
-      signal.addEventListener("abort", () => clearInterval(timer));
-    }
-    this.#keepEndInView();
     this.sync();
-  }
-
-  get isTerminal() {
-    return this.session.live !== undefined;
   }
 
   /** Fetches what has not been shown yet. */
   async sync() {
-    /** @type {{session: Session, queue?: Waiting[], events: Recorded[], hasMore: boolean}} */
-    let page;
-    try {
-      page = await this.#socket.call("agentevents", { blockid: this.session.sessionId, after_seq: this.#seq });
-    } catch (error) {
-      if (/** @type {Error} */ (error).cause !== "unknown_block") throw error;
-      this.dispatchEvent(new Event("closed"));
-      return;
-    }
-    if (this.isTerminal && page.events[0]?.at !== this.#logTime) {
-      // A log can be rewound, so it is shown afresh.
-      [this.#logTime, this.#seq] = [page.events[0]?.at, 0];
-      this.rows.element.replaceChildren();
-    }
+    /** @type {{session: Session, queue: Waiting[], events: Recorded[], hasMore: boolean} | undefined} */
+    const page = await this.fetch({ after_seq: this.#seq });
+    if (!page) return;
     for (const recorded of page.events.filter(({ seq }) => seq > this.#seq)) this.#add(recorded);
-    [this.session, this.queue] = [page.session, page.queue ?? []];
+    [this.session, this.queue] = [page.session, page.queue];
     this.dispatchEvent(new Event("change"));
     if (page.hasMore) await this.sync();
+  }
+
+  /** An entry has the number of the event that began it. @param {number} entry */
+  async reveal(entry) {
+    this.point([...this.rows.element.children].findLast((row) => Number(row.getAttribute("data-seq") ?? Infinity) <= entry));
   }
 
   /** @param {Recorded} recorded */
@@ -79,18 +53,5 @@ export class Transcript extends EventTarget {
   #add(recorded) {
     this.#seq = Math.max(recorded.seq, this.#seq);
     this.rows.add(recorded);
-  }
-
-  /** Follows new text only for a reader who is at the end already. */
-  #keepEndInView() {
-    const view = this.element;
-    let [isAtEnd, top] = [true, 0];
-    view.addEventListener("scroll", () => {
-      const isNear = view.scrollHeight - view.scrollTop - view.clientHeight < NEAR_END_PX;
-      isAtEnd = isNear || (isAtEnd && view.scrollTop >= top);
-      top = view.scrollTop;
-    });
-    const observer = new ResizeObserver(() => isAtEnd && view.scrollTo(0, view.scrollHeight));
-    for (const box of [view, this.rows.element]) observer.observe(box);
   }
 }

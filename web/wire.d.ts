@@ -5,7 +5,9 @@ interface Session {
   title: string | null;
   harness: string;
   cwd: string | null;
-  status?: "idle" | "running" | "waiting";
+  state?: "waiting" | "working" | "idle" | "failed" | "ended";
+  mayBeWaiting?: boolean;
+  updatedMs?: number;
   queued?: number;
   turnId?: string | null;
   /** `side` names the chat that a side session is beside. */
@@ -47,6 +49,7 @@ interface Asked {
   askedMs: number;
   error: Failure | null;
   running?: boolean;
+  cited?: number[];
 }
 
 /** The exchange that a question follows up on, or asks again. */
@@ -96,7 +99,7 @@ type AgentEvent =
   | { type: "tool_result"; toolUseId: string; output: string; isError: boolean }
   | { type: "thinking" }
   | { type: "status"; message: string }
-  | { type: "done"; response: string };
+  | { type: "done"; response: string; cited?: number[] };
 
 type ChatEvent =
   | AgentEvent

@@ -31,6 +31,7 @@ const ASSETS: &[(&str, &str)] = &assets![
     "dialogs.js",
     "dom.js",
     "exchange.js",
+    "log.js",
     "main.js",
     "markdown.js",
     "overlay.js",
@@ -39,8 +40,10 @@ const ASSETS: &[(&str, &str)] = &assets![
     "side.js",
     "sidebar.js",
     "socket.js",
+    "state.js",
     "thread.js",
     "transcript.js",
+    "view.js",
 ];
 
 pub(super) fn routes() -> Router<Arc<Guard>> {

@@ -1,0 +1,17 @@
+import { setText } from "./dom.js";
+
+const WORDS = { waiting: "needs you", working: "working", idle: "idle", failed: "failed", ended: "ended" };
+
+/**
+ * Makes `badge` say how a conversation stands.
+ * @param {HTMLElement} badge
+ * @param {Session} session
+ * @param {(word: string) => string} [phrase]
+ */
+export function showState(badge, { state = "idle", mayBeWaiting, title }, phrase = (word) => word) {
+  // No process holds a pane before its first message, but it has not ended.
+  const word = state === "ended" && title === null ? "new" : WORDS[state];
+  setText(badge, phrase(mayBeWaiting ? "working or waiting" : word));
+  badge.dataset.state = state;
+  return badge;
+}
