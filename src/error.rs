@@ -115,6 +115,7 @@ impl Error {
     }
 
     /// A failure to read a file that belongs to the user.
+    #[cfg(feature = "cli")]
     pub(crate) fn unreadable(path: &Path, cause: impl Display) -> Self {
         let message = format!("cannot read {}: {cause}. Check the path.", path.display());
         Self::new(ErrorKind::BadRequest, message)

@@ -105,6 +105,7 @@ impl AgentEvent {
     }
 
     /// Brings `answer`, the text of the turn so far, up to date with this event.
+    #[cfg(feature = "cli")]
     pub(crate) fn apply_to(&self, answer: &mut String) {
         match self {
             Self::AssistantText { delta } => answer.push_str(delta),

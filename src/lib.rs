@@ -10,9 +10,6 @@
 //! The package's `examples/` folder shows both. Items that are hidden from this documentation
 //! exist for the `btw` binary and its tests, and are not part of the API.
 
-// Log readers, main turns and side sessions sit with their providers, but only `btw` runs them.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-
 mod agent;
 #[cfg(feature = "cli")]
 #[doc(hidden)]

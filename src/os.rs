@@ -1,12 +1,14 @@
 //! Everything that depends on the operating system.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
-use std::process::{ExitStatus, Output, Stdio};
+use std::process::{Output, Stdio};
 use std::time::Duration;
+#[cfg(feature = "host")]
+use std::{fs::File, fs::Permissions, os::unix::fs::PermissionsExt, process::ExitStatus};
 
 use rustix::process::{Pid, Signal};
 use tokio::process::{Child, Command};
@@ -17,6 +19,7 @@ pub(crate) use std::os::unix::fs::symlink;
 use crate::{Error, Result};
 
 /// Root could make these private, and so break every other program.
+#[cfg(feature = "host")]
 const SHARED_FOLDERS: [&str; 4] = ["/", "/tmp", "/var/tmp", "/dev/shm"];
 
 /// Creates a folder, and any missing parents, for its owner alone.
@@ -26,6 +29,7 @@ pub(crate) fn private_folder(path: &Path) -> Result<()> {
 }
 
 /// A new owner-only folder in `parent`. Its name is short, since sockets may be made inside it.
+#[cfg(feature = "host")]
 pub(crate) fn scratch_folder(parent: &Path, prefix: &str) -> Result<tempfile::TempDir> {
     let private = Permissions::from_mode(0o700);
     let created = tempfile::Builder::new()
@@ -37,6 +41,7 @@ pub(crate) fn scratch_folder(parent: &Path, prefix: &str) -> Result<tempfile::Te
 }
 
 /// Takes away whatever access other users have to an existing file or folder.
+#[cfg(feature = "host")]
 pub(crate) fn make_private(path: &Path) -> Result<()> {
     let restrict = || match fs::metadata(path)?.mode() {
         _ if is_among(path, &SHARED_FOLDERS) => {
@@ -51,6 +56,7 @@ pub(crate) fn make_private(path: &Path) -> Result<()> {
 }
 
 /// Links are followed on both sides: on a Mac, `/tmp` and `/var` lead into `/private`.
+#[cfg(feature = "host")]
 fn is_among(path: &Path, folders: &[impl AsRef<Path>]) -> bool {
     let mut folders = folders.iter().flat_map(fs::canonicalize);
     path.canonicalize().is_ok_and(|path| folders.any(|folder| folder == path))
@@ -96,6 +102,7 @@ pub(crate) fn stamp(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> u64 {
     hasher.finish()
 }
 
+#[cfg(feature = "host")]
 pub(crate) fn disk_is_full(file: &File) -> bool {
     rustix::fs::fstatvfs(file).is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail == 0)
 }
@@ -128,6 +135,7 @@ pub(crate) struct ProcessGroup {
 
 impl ProcessGroup {
     /// Time for a CLI to remove its lock and registry files, which takes Claude about 100 ms.
+    #[cfg(feature = "host")]
     const GRACE: Duration = Duration::from_secs(1);
     const WATCHDOG: &str = "trap '' TERM; read -r _; kill -TERM 0; sleep 1; kill -KILL 0";
 
@@ -158,6 +166,7 @@ impl ProcessGroup {
     }
 
     /// Asks the group to end, then kills whatever is left of it.
+    #[cfg(feature = "host")]
     pub async fn end(mut self) -> io::Result<ExitStatus> {
         // A signal fails only when the group is already gone.
         let _ = rustix::process::kill_process_group(self.id, Signal::TERM);
@@ -251,7 +260,7 @@ pub(crate) async fn stdout_closed() {
     std::future::pending::<()>().await;
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "host"))]
 mod tests {
     use super::*;
 

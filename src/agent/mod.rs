@@ -21,4 +21,6 @@ pub use process::{Output, Process};
 pub(crate) use runner::{Facts, PaneArgs, ReadOnly, Runner, is_sign_in_variable};
 pub(crate) use running::Agent;
 pub(crate) use spec::{Access, Folders, McpServer, Model, Resume, Route, Spec};
-pub(crate) use turn::{Stage, amend, run_turn, start_afresh};
+pub(crate) use turn::{Stage, run_turn};
+#[cfg(feature = "cli")]
+pub(crate) use turn::{amend, start_afresh};

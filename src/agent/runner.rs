@@ -7,6 +7,7 @@ use super::{Folders, Launch, Spec};
 use crate::Result;
 
 /// What is fixed about a CLI.
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the command asks for all of it"))]
 pub(crate) struct Facts {
     /// The provider's name, which is also its command.
     pub name: &'static str,
@@ -57,6 +58,7 @@ pub(crate) enum ReadOnly {
 }
 
 /// How one CLI is started and talked to.
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the command asks for all of it"))]
 pub(crate) trait Runner: Sync {
     fn facts(&self) -> &'static Facts;
 

@@ -7,7 +7,7 @@ use futures_util::StreamExt;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::driver::{Answers, Driver, Effects, Failure, Ready, Signal};
+use super::driver::{Driver, Effects, Failure, Ready, Signal};
 use super::{Access, Facts, Folders, Launch, Spec};
 use super::{Output, Process, fault, verdict};
 use crate::error::blocking;
@@ -114,6 +114,7 @@ impl Agent {
         self.drive(|driver, out| driver.prompt_in_blocks(blocks, out));
     }
 
+    #[cfg(feature = "cli")]
     pub fn interrupt(&mut self) {
         self.drive(|driver, out| driver.interrupt(out));
     }
@@ -122,7 +123,8 @@ impl Agent {
         self.drive(|driver, out| driver.permit(reply_to, allow, out));
     }
 
-    pub fn answer(&mut self, reply_to: &Value, answers: &Answers) {
+    #[cfg(feature = "cli")]
+    pub fn answer(&mut self, reply_to: &Value, answers: &super::driver::Answers) {
         self.drive(|driver, out| driver.answer(reply_to, answers, out));
     }
 

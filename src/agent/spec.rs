@@ -42,6 +42,7 @@ impl Model {
 
 /// The conversation that a CLI starts with.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only chats resume"))]
 pub(crate) enum Resume {
     Fresh,
     Session(String),
@@ -183,8 +184,7 @@ impl Spec {
         abandoned: CancellationToken,
     ) -> Result<(Launch, Box<dyn Driver>)> {
         if let Some(name) = self.model.name(None).filter(|name| !is_model_name(name)) {
-            let message =
-                format!("{name:?} is not a model name. Give its id or alias, such as haiku.");
+            let message = format!("{name:?} is not a model name. Give its id or its alias.");
             return Err(Error::new(ErrorKind::BadRequest, message));
         }
         let mut launch = Launch {
@@ -204,6 +204,7 @@ impl Spec {
     }
 
     /// Whether an agent that was started for this spec can serve `other` too.
+    #[cfg(feature = "cli")]
     pub fn starts_like(&self, other: &Self) -> bool {
         (&self.family, &self.command, &self.args, &self.cwd)
             == (&other.family, &other.command, &other.args, &other.cwd)

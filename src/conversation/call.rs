@@ -49,6 +49,7 @@ impl Call {
     }
 
     #[must_use]
+    #[cfg(feature = "cli")]
     pub fn editing(mut self, files: impl IntoIterator<Item = String>) -> Self {
         self.files.extend(files);
         self

@@ -23,7 +23,9 @@ pub(crate) use call::Call;
 pub(crate) use entry::{Action, CallResult, Entry, Kind, Outcome};
 #[cfg(feature = "cli")]
 pub(crate) use listing::{Conversation, TERMINAL_PREFIX, TmuxPane, title};
-pub(crate) use record::{Checkpoint, Course, Record, Sink};
+#[cfg(feature = "host")]
+pub(crate) use record::Checkpoint;
+pub(crate) use record::{Course, Record, Sink};
 #[cfg(feature = "cli")]
 pub(crate) use slice::Slice;
 pub(crate) use status::{Need, State, Status, duration, local_time};

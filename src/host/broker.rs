@@ -123,6 +123,7 @@ impl Broker {
     }
 
     /// The newest `limit` events that are still kept, oldest first.
+    #[cfg(feature = "cli")]
     pub fn history(&self, name: &str, scope: &str, limit: usize) -> Vec<Arc<Event>> {
         let state = lock(&self.0);
         let kept = state.retained.iter().find(|(key, _)| key.0 == name && key.1 == scope);
@@ -202,10 +203,12 @@ impl Subscriber {
     }
 
     /// Ends the subscription to `name`, or all of them.
+    #[cfg(feature = "cli")]
     pub fn unsubscribe(&self, name: Option<&str>) {
         self.inbox(|inbox| inbox.interests.retain(|held, _| name.is_some_and(|name| name != held)));
     }
 
+    #[cfg(feature = "cli")]
     pub fn subscriptions(&self) -> Vec<String> {
         self.inbox(|inbox| inbox.interests.keys().cloned().collect()).unwrap_or_default()
     }
@@ -235,7 +238,7 @@ impl Drop for Subscriber {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "cli"))]
 mod tests {
     use super::*;
     use crate::{AgentEvent, AnswerChunk, Error};

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::broker::Broker;
 use super::owner::Owner;
 use super::setup::Setup;
-use super::store::history::History;
-use super::store::{Block, Blocks, ChatRecord, ChatState, Journal, Kind};
+use super::store::{Block, Blocks, ChatRecord, ChatState, Kind};
+#[cfg(feature = "cli")]
+use super::store::{Journal, history::History};
 use super::topic::{Event, block_scope};
 use super::workplaces::Workplaces;
 use crate::agent::Access;
@@ -17,7 +18,9 @@ use crate::{AnswerChunk, Host, Launch, Meta, Process, Result, Source, Transcript
 pub(super) struct Bundled {
     pub setup: Arc<Setup>,
     pub blocks: Blocks,
+    #[cfg(feature = "cli")]
     pub journal: Journal,
+    #[cfg(feature = "cli")]
     pub history: History,
     pub broker: Broker,
     pub workplaces: Arc<Workplaces>,
@@ -30,7 +33,9 @@ impl Bundled {
         let (setup, broker) = (Arc::new(setup), Broker::default());
         Ok(Self {
             blocks: Blocks { database: database.clone(), owner: owner.name.clone() },
+            #[cfg(feature = "cli")]
             journal: Journal { database: database.clone(), broker: broker.clone() },
+            #[cfg(feature = "cli")]
             history: History::new(database, Arc::clone(&setup)),
             workplaces: Arc::new(Workplaces::new(owner, setup.home.data.clone(), broker.clone())),
             setup,
@@ -75,6 +80,7 @@ impl Host for Arc<Bundled> {
 
     async fn publish(&self, chunk: AnswerChunk) {
         // Stored before the end is announced, so that an immediate follow-up finds it.
+        #[cfg(feature = "cli")]
         if let Err(error) = self.history.overhear(&chunk).await {
             tracing::warn!(%error, "the answer is not in the history");
         }

@@ -25,7 +25,7 @@ pub(crate) struct Config {
     pub spares: u8,
     #[serde(rename = "permissionPolicy")]
     pub permission_policy: Policy,
-    btw: Choices,
+    btw: Preferences,
     cli: BTreeMap<ProviderName, String>,
     // These two may hold credentials, so `btw doctor` does not print them.
     #[serde(skip_serializing)]
@@ -39,7 +39,7 @@ pub(crate) struct Config {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Choices {
+struct Preferences {
     model: BTreeMap<String, String>,
     /// Who answers about each agent's conversations.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -61,6 +61,7 @@ pub(crate) struct Identity {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Harness {
     #[serde(deserialize_with = "command_line")]
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only chats run it"))]
     pub argv: (String, Vec<String>),
     #[serde(default)]
     pub env: Env,
@@ -101,7 +102,7 @@ impl Default for Config {
             history_days: const { NonZeroU32::new(30).unwrap() },
             spares: 3,
             permission_policy: Policy::Ask,
-            btw: Choices::default(),
+            btw: Preferences::default(),
             cli: BTreeMap::new(),
             identities: BTreeMap::new(),
             harnesses: BTreeMap::new(),
@@ -171,6 +172,7 @@ impl Config {
         entry(&self.harnesses, name)
     }
 
+    #[cfg(feature = "cli")]
     pub fn asking_modes(&self, family: &str) -> &[String] {
         entry(&self.asking_modes, family).map_or(&[], Vec::as_slice)
     }

@@ -10,6 +10,8 @@ mod facade;
 mod follower;
 #[cfg(feature = "cli")]
 pub(crate) mod fork;
+#[cfg(feature = "cli")]
+mod harness;
 pub(crate) mod home;
 #[cfg(feature = "cli")]
 mod hub;
@@ -24,6 +26,7 @@ mod resolve;
 pub(crate) mod setup;
 pub(crate) mod store;
 mod strays;
+#[cfg(feature = "cli")]
 pub(crate) mod thread;
 pub(crate) mod topic;
 mod vetting;

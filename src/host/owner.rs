@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::store::{Blocks, Database};
 use super::strays;
-use crate::{Error, ErrorKind, Result, os};
+use crate::{Error, Result, os};
 
 /// `BTW_HOME` may name a folder that has a `run/` of its own, whose contents must never be swept.
 const PREFIX: &str = "btw-";
@@ -63,43 +63,11 @@ impl Owner {
     }
 }
 
-/// The sole right to run a pane.
-pub(super) struct Lease {
-    file: File,
-    path: PathBuf,
+/// The file that whoever runs `pane` keeps locked.
+pub(super) fn lease_file(data: &Path, pane: &str) -> PathBuf {
+    data.join("leases").join(pane)
 }
 
-impl Lease {
-    /// Whoever looks whether a lease is held holds it for a moment.
-    const LOOK_PATIENCE: std::time::Duration = std::time::Duration::from_millis(30);
-
-    pub fn take(data: &Path, pane: &str) -> Result<Self> {
-        let path = data.join("leases").join(pane);
-        os::private_folder(&data.join("leases"))?;
-        let file = File::create(&path).map_err(|cause| Error::storage(&path, cause))?;
-        if os::lock_within(&file, Self::LOOK_PATIENCE)
-            .map_err(|cause| Error::storage(&path, cause))?
-        {
-            return Ok(Self { file, path });
-        }
-        let message =
-            "another btw process holds the lease on this pane. Use it there, or stop that process.";
-        Err(Error::new(ErrorKind::Busy, message))
-    }
-
-    pub fn is_held(data: &Path, pane: &str) -> bool {
-        File::open(data.join("leases").join(pane)).is_ok_and(|it| it.try_lock_shared().is_err())
-    }
-
-    /// Gives the lease up for good, once its pane is deleted.
-    pub fn remove(self) -> Result<()> {
-        fs::remove_file(&self.path).map_err(|cause| Error::storage(&self.path, cause))
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        // Closing is not enough: a child that is being spawned holds a copy for a moment.
-        let _ = self.file.unlock();
-    }
+pub(super) fn is_leased(data: &Path, pane: &str) -> bool {
+    File::open(lease_file(data, pane)).is_ok_and(|it| it.try_lock_shared().is_err())
 }

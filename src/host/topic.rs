@@ -8,6 +8,7 @@ use crate::{AgentEvent, AnswerChunk};
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Event {
     Chunk(AnswerChunk),
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the command runs chats"))]
     Chat(Recorded),
     /// What a pane's CLI printed.
     Output {
@@ -84,6 +85,7 @@ pub(crate) fn block_scope(block: &str) -> String {
 
 #[derive(Debug, Clone)]
 pub(crate) enum Interest {
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only a client asks for it"))]
     AllScopes,
     /// In a pattern, `*` is one segment and `**` is all the rest.
     Scopes(Vec<String>),

@@ -4,6 +4,7 @@ mod acp;
 mod args;
 mod claude;
 mod codex;
+#[cfg(feature = "host")]
 mod configured;
 #[cfg(all(feature = "cli", any(test, fuzzing)))]
 pub(crate) mod exercise;
@@ -15,6 +16,7 @@ mod rpc;
 mod settings;
 mod target;
 
+#[cfg(feature = "host")]
 pub(crate) use self::configured::Configured;
 use crate::agent::Runner;
 #[cfg(feature = "cli")]
@@ -35,8 +37,9 @@ pub(crate) struct Provider {
     /// Starts its CLI, sealed or not.
     pub runner: Option<&'static dyn Runner>,
     /// Runs its CLI against a scripted model. Every runner has one, to prove its seal.
-    #[cfg_attr(not(feature = "host"), allow(dead_code))]
+    #[cfg_attr(not(feature = "host"), allow(dead_code, reason = "the bundled host runs proofs"))]
     pub probe: Option<&'static dyn probe::Probe>,
+    #[cfg_attr(not(feature = "host"), allow(dead_code, reason = "only chats run a harness"))]
     adapter: acp::Adapter,
 }
 
@@ -46,6 +49,7 @@ pub(crate) fn runners() -> impl Iterator<Item = &'static dyn Runner> {
 }
 
 /// Those of them that can also be the agent of a pane.
+#[cfg(feature = "cli")]
 pub(crate) fn harnesses() -> impl Iterator<Item = &'static dyn Runner> {
     runners().filter(|runner| runner.facts().is_harness())
 }
@@ -55,6 +59,7 @@ pub(crate) fn runner_names() -> String {
     names(runners())
 }
 
+#[cfg(feature = "cli")]
 pub(crate) fn harness_names() -> String {
     names(harnesses())
 }
@@ -63,6 +68,7 @@ fn names(runners: impl Iterator<Item = &'static dyn Runner>) -> String {
     runners.map(|it| it.facts().name).collect::<Vec<_>>().join(", ")
 }
 
+#[cfg(feature = "cli")]
 pub(crate) fn harness(name: &str) -> Result<&'static dyn Runner> {
     harnesses().find(|it| it.facts().name.eq_ignore_ascii_case(name)).ok_or_else(|| {
         let known = harness_names();

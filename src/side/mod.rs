@@ -12,10 +12,12 @@ mod spares;
 pub(crate) mod spec;
 mod throwaway;
 
+#[cfg(feature = "cli")]
 pub(crate) use briefing::Briefing;
 #[cfg(feature = "cli")]
 pub(crate) use clock::Clock;
 pub use host::{Host, Source};
+#[cfg(feature = "cli")]
 pub(crate) use question::Context;
 pub use question::Question;
 pub use service::SideQuestions;

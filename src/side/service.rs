@@ -129,6 +129,7 @@ impl<H: Host> SideQuestions<H> {
         lock(&self.admission.open).get(request).map(|(cancel, _)| cancel.cancel()).is_some()
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn is_running(&self, request: &str) -> bool {
         lock(&self.admission.open).contains_key(request)
     }

@@ -3,13 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 pub(crate) use crate::agent::ReadOnly;
-use crate::agent::Spec;
-use crate::{Error, ErrorKind, Result};
+#[cfg(feature = "cli")]
+use crate::{Error, ErrorKind, Result, agent::Spec};
 
 /// The default budget of a side session. With btw's own notes, its context is then 12 KiB.
+#[cfg(feature = "cli")]
 pub(crate) const CONTEXT_BUDGET: usize = (12 << 10) - 320;
 
 /// The mode for a side session of `spec`, chosen before anything opens.
+#[cfg(feature = "cli")]
 pub(crate) fn read_only_mode(spec: &Spec, asking_modes: &[String]) -> Result<(String, ReadOnly)> {
     let chosen = spec.runner.read_only_mode(spec, asking_modes);
     chosen.ok_or_else(|| Error::new(ErrorKind::NoReadOnlyMode, "this agent has no read-only mode"))
@@ -29,6 +31,7 @@ pub(crate) enum Policy {
 
 impl Policy {
     /// The policy of a side session beside a chat with this one.
+    #[cfg(any(feature = "cli", test))]
     pub fn beside(self) -> Self {
         self.min(Self::ApproveReads)
     }

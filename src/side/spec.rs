@@ -33,8 +33,7 @@ pub(crate) struct ModelWishes {
 impl Source {
     /// The spec of the block's own CLI, with `access`.
     pub(crate) fn spec(&self, wishes: ModelWishes, access: Access) -> Result<Spec> {
-        let find = if access == Access::Full { provider::harness } else { provider::runner };
-        Ok(self.spec_on(find(self.meta.provider())?, wishes, access))
+        Ok(self.spec_on(provider::runner(self.meta.provider())?, wishes, access))
     }
 
     pub(crate) fn spec_on(

@@ -4,6 +4,7 @@ mod chats;
 mod controller;
 mod feed;
 mod handle;
+mod lease;
 mod link;
 mod recap;
 mod registry;

@@ -8,11 +8,11 @@ use tokio_util::task::TaskTracker;
 
 use super::controller::{Controller, McpServers};
 use super::handle::Chat;
+use super::lease::Lease;
 use super::link::Link;
 use super::seat::Purpose;
 use crate::error::blocking;
 use crate::host::bundled::Bundled;
-use crate::host::owner::Lease;
 use crate::{Result, lock};
 
 pub(super) struct Registry {

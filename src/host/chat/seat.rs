@@ -5,11 +5,11 @@ use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 
 use super::handle::{Chat, Decision};
+use super::lease::Lease;
 use super::link::Link;
 use crate::agent::Agent;
 use crate::host::bundled::Bundled;
 use crate::host::chat_event::ChatEvent;
-use crate::host::owner::Lease;
 use crate::side::Briefing;
 use crate::{Error, Result};
 

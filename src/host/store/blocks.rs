@@ -1,11 +1,13 @@
 //! Blocks: panes, side sessions and throwaways.
 
+#[cfg(feature = "cli")]
 use std::collections::HashSet;
 
-use rusqlite::{OptionalExtension, Row, TransactionBehavior, params};
+use rusqlite::{OptionalExtension, Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::database::{Database, Json};
+#[cfg(feature = "cli")]
 use crate::agent::driver::Ready;
 use crate::event::now_ms;
 use crate::side::session::Policy;
@@ -14,6 +16,7 @@ use crate::{Error, ErrorKind, Meta, Result};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
     Pane,
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the command opens one"))]
     Side,
     Throwaway,
 }
@@ -34,6 +37,7 @@ pub(crate) struct Block {
     pub id: String,
     pub meta: Meta,
     pub state: ChatState,
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the command lists blocks"))]
     pub updated_ms: u64,
 }
 
@@ -58,6 +62,7 @@ pub(crate) struct ChatState {
 }
 
 impl ChatState {
+    #[cfg(feature = "cli")]
     pub fn report(&mut self, ready: Ready) {
         (self.reported_model, self.reported_mode, self.reported_modes) =
             (ready.model, ready.mode, ready.modes);
@@ -106,12 +111,14 @@ impl Blocks {
     }
 
     /// Most recently used first.
+    #[cfg(feature = "cli")]
     pub async fn panes(&self) -> Result<Vec<Block>> {
         let sql = format!("{SELECT} WHERE kind = 'pane' ORDER BY updated_ms DESC");
         self.database.with(move |db| db.prepare(&sql)?.query_map([], block_from)?.collect()).await
     }
 
     /// Those of this process, most recently used first.
+    #[cfg(feature = "cli")]
     pub async fn sides(&self) -> Result<Vec<Block>> {
         let sql = format!("{SELECT} WHERE kind = 'side' AND owner = ? ORDER BY updated_ms DESC");
         let owner = self.owner.clone();
@@ -121,11 +128,13 @@ impl Blocks {
     }
 
     /// The CLIs' own ids for every conversation that a pane has ever held.
+    #[cfg(feature = "cli")]
     pub async fn hosted_sessions(&self) -> Result<HashSet<String>> {
         const SQL: &str = "SELECT id FROM hosted_sessions";
         self.database.with(|db| db.prepare(SQL)?.query_map([], |row| row.get(0))?.collect()).await
     }
 
+    #[cfg(feature = "cli")]
     pub async fn update(
         &self,
         id: &str,
@@ -133,7 +142,7 @@ impl Blocks {
     ) -> Result<()> {
         let wanted = id.to_owned();
         let updated = self.database.with(move |db| {
-            let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let db = db.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
             let Some(mut block) = find(&db, &wanted)? else { return Ok(None) };
             change(&mut block);
             db.execute("INSERT OR IGNORE INTO hosted_sessions VALUES (?)", [&block.state.session])?;
@@ -154,6 +163,7 @@ impl Blocks {
     }
 
     /// Removes the traces of what has been deleted.
+    #[cfg(feature = "cli")]
     pub async fn scrub(&self) -> Result<()> {
         self.database.scrub().await
     }

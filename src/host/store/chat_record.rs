@@ -4,12 +4,12 @@ use std::fmt;
 use std::path::PathBuf;
 
 use super::blocks::{self, Block};
+use super::chat_rows;
 use super::database::Database;
 use super::replay::Replay;
-use super::{journal, queue};
 use crate::Result;
 use crate::conversation::{Checkpoint, Course, Entry, Kind, Record, Sink, State};
-use crate::host::owner::Lease;
+use crate::host::owner::is_leased;
 
 /// Every method blocks.
 pub(crate) struct ChatRecord {
@@ -25,7 +25,7 @@ impl ChatRecord {
     pub fn conversation(&self) -> Result<crate::conversation::Conversation> {
         let Block { id, meta, state, updated_ms } = &self.block;
         let live = self.is_live();
-        let (events, turn_ms) = self.database.run(|db| journal::newest(db, id, live))?;
+        let (events, turn_ms) = self.database.run(|db| chat_rows::newest(db, id, live))?;
         let mut seen = crate::Transcript::default();
         let opening = if turn_ms.is_some() { State::Working } else { State::Idle };
         let mut replay = Replay::new(&mut seen, meta.provider(), (opening, turn_ms));
@@ -60,7 +60,7 @@ impl ChatRecord {
 
     /// A side session ends with its process, so one that exists is live.
     pub fn is_live(&self) -> bool {
-        self.block.state.beside.is_some() || Lease::is_held(&self.data, &self.block.id)
+        self.block.state.beside.is_some() || is_leased(&self.data, &self.block.id)
     }
 }
 
@@ -70,13 +70,13 @@ impl Record for ChatRecord {
         let mut replay = Replay::new(sink, self.block.meta.provider(), (State::Idle, None));
         let (mut after, mut has_more) = (0, true);
         while has_more {
-            let page = self.database.run(|db| journal::page(db, id, after))?;
+            let page = self.database.run(|db| chat_rows::page(db, id, after))?;
             (after, has_more) = (page.events.last().map_or(after, |it| it.seq), page.has_more);
             page.events.into_iter().for_each(|event| replay.add(event));
         }
         let status = replay.finish(self.is_live());
         let (mut course, entries) = (replay.course, replay.finished_entries);
-        let queued = self.database.run(|db| queue::waiting(db, id))?;
+        let queued = self.database.run(|db| chat_rows::waiting(db, id))?;
         for (message, number) in queued.into_iter().zip(Entry::FIRST_PASSING..u32::MAX) {
             sink.put(Entry::new(number, Kind::Queued, message.text));
             course.branch.push(number);

@@ -75,6 +75,7 @@ impl Database {
     }
 
     /// Empties the write-ahead log, where deleted text would otherwise linger.
+    #[cfg(feature = "cli")]
     pub(super) async fn scrub(&self) -> Result<()> {
         self.with(|db| db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")).await
     }

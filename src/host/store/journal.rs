@@ -2,6 +2,7 @@
 
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
+use super::chat_rows::{Page, page};
 use super::database::{Database, Json};
 use super::queue::{self, UserMessage};
 use crate::event::now_ms;
@@ -9,17 +10,6 @@ use crate::host::broker::Broker;
 use crate::host::chat_event::{ChatEvent, Recorded};
 use crate::host::topic::Event;
 use crate::{AgentEvent, Error, ErrorKind, Result};
-
-const PAGE_EVENTS: usize = 2000;
-/// A page ends with the event that takes it past this.
-const PAGE_BYTES: usize = 1 << 20;
-
-/// Some of a chat's events, oldest first.
-#[derive(Default)]
-pub(crate) struct Page {
-    pub events: Vec<Recorded>,
-    pub has_more: bool,
-}
 
 #[derive(Clone)]
 pub(crate) struct Journal {
@@ -96,55 +86,4 @@ fn append(db: &Connection, block_id: String, event: ChatEvent) -> rusqlite::Resu
     let row = params![block_id, at, Json(&event)];
     let seq = db.prepare_cached(SQL)?.query_one(row, |row| row.get(0))?;
     Ok(Event::Chat(Recorded { block_id, seq, at, event }))
-}
-
-pub(super) fn page(db: &Connection, block: &str, after: u64) -> rusqlite::Result<Page> {
-    const SQL: &str =
-        "SELECT seq, at_ms, event FROM events WHERE block = ? AND seq > ? ORDER BY seq";
-    let (mut page, mut bytes) = (Page::default(), 0);
-    let mut query = db.prepare_cached(SQL)?;
-    let mut rows = query.query(params![block, after])?;
-    while let Some(row) = rows.next()? {
-        if page.events.len() == PAGE_EVENTS || bytes > PAGE_BYTES {
-            page.has_more = true;
-            break;
-        }
-        bytes += row.get_ref(2)?.as_bytes()?.len();
-        let (seq, at, Json(event)) = (row.get(0)?, row.get(1)?, row.get(2)?);
-        page.events.push(Recorded { block_id: block.into(), seq, at, event });
-    }
-    Ok(page)
-}
-
-/// Enough of a chat's newest events to tell how it stands, oldest first, and when its last turn
-/// began. For a chat that `is_live` no longer, the last event will do.
-#[cfg(feature = "cli")]
-pub(super) fn newest(
-    db: &Connection,
-    block: &str,
-    is_live: bool,
-) -> rusqlite::Result<(Vec<Recorded>, Option<u64>)> {
-    const SQL: &str = "SELECT seq, at_ms, event FROM events WHERE block = ? ORDER BY seq DESC";
-    let (mut events, mut bytes) = (Vec::new(), 0);
-    let mut query = db.prepare_cached(SQL)?;
-    let mut rows = query.query([block])?;
-    let mut began_ms = None;
-    while let Some(row) = rows.next()?.filter(|_| is_live || events.is_empty()) {
-        let (json, at) = (row.get_ref(2)?.as_bytes()?, row.get(1)?);
-        if events.len() < PAGE_EVENTS && bytes < PAGE_BYTES {
-            bytes += json.len();
-            let (seq, Json(event)) = (row.get(0)?, row.get(2)?);
-            events.push(Recorded { block_id: block.into(), seq, at, event });
-        }
-        // The rest of a long turn is passed over without being parsed.
-        if [r#"{"type":"user_message""#, r#"{"type":"agent_turn""#]
-            .iter()
-            .any(|it| json.starts_with(it.as_bytes()))
-        {
-            began_ms = Some(at);
-            break;
-        }
-    }
-    events.reverse();
-    Ok((events, began_ms))
 }

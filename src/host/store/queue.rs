@@ -1,16 +1,14 @@
 //! Messages that wait for their turn. One is stored before it is acknowledged.
 
-use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
-use serde::Serialize;
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
+use super::chat_rows::{Waiting, waiting};
 use super::database::Database;
 use crate::event::new_id;
 use crate::{Error, ErrorKind, Question, Result};
 
 const MAX_WAITING: usize = 64;
 const MAX_ID_BYTES: usize = 256;
-/// How much of a waiting message is listed.
-const LISTED_CHARS: usize = 2000;
 
 /// What a user sends to a chat.
 pub(crate) struct UserMessage {
@@ -46,16 +44,6 @@ impl UserMessage {
         };
         Err(Error::new(kind, why))
     }
-}
-
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Waiting {
-    pub message_id: String,
-    /// Its start.
-    pub text: String,
-    /// It was left by an earlier run, and waits for the user's word.
-    pub held: bool,
 }
 
 pub(crate) struct Queue<'a>(pub &'a Database);
@@ -113,12 +101,4 @@ pub(super) fn take(
         db.query_row(FIND, [block, &id], |row| Ok((row.get(0)?, row.get(1)?))).optional()?;
     db.execute(EMPTY, [block, &id])?;
     Ok(found.map(|(text, attached)| UserMessage { id, text, attached }))
-}
-
-pub(super) fn waiting(db: &Connection, block: &str) -> rusqlite::Result<Vec<Waiting>> {
-    const SQL: &str = "SELECT id, substr(text, 1, ?) FROM messages
-        WHERE block = ? AND text NOT NULL ORDER BY rowid";
-    let listed =
-        |row: &Row<'_>| Ok(Waiting { message_id: row.get(0)?, text: row.get(1)?, held: true });
-    db.prepare_cached(SQL)?.query_map(params![LISTED_CHARS, block], listed)?.collect()
 }

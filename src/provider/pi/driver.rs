@@ -14,7 +14,7 @@ use crate::{AgentEvent, Error, ErrorKind, Reason, Tokens};
 
 const UNLISTED: &str = "it did not list its tools, so the seal is not shown";
 
-pub(super) struct Rpc {
+pub(super) struct RpcMode {
     access: Access,
     target: Target,
     /// It has listed its tools, and had none too many.
@@ -30,7 +30,7 @@ struct Turn {
     failure: Option<Error>,
 }
 
-impl Rpc {
+impl RpcMode {
     pub fn new(access: Access, target: Target) -> Self {
         Self { access, target, is_checked: false, turn: None }
     }
@@ -103,7 +103,7 @@ impl Turn {
     }
 }
 
-impl Driver for Rpc {
+impl Driver for RpcMode {
     fn open(&mut self, out: &mut Effects) {
         out.send(json!({"type": "get_state"}));
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::driver::Rpc;
+use super::driver::RpcMode;
 use super::{ACCOUNT_VARIABLE, NAME, Pi, account_folder};
 use crate::agent::driver::Driver;
 use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, ReadOnly, Runner, Spec};
@@ -89,12 +89,12 @@ impl Runner for Pi {
         ] {
             launch.arg(value.into_iter().flat_map(|value| [flag, value]));
         }
-        Ok(Box::new(Rpc::new(spec.access, target)))
+        Ok(Box::new(RpcMode::new(spec.access, target)))
     }
 
     #[cfg(any(test, fuzzing))]
     fn bare_driver(&self, access: Access) -> Box<dyn Driver> {
-        Box::new(Rpc::new(access, Target::default()))
+        Box::new(RpcMode::new(access, Target::default()))
     }
 
     #[cfg(test)]
