@@ -26,6 +26,7 @@ impl Candidate {
         let Self { provider: (name, reader), listed, modified_ms, presence } = self;
         let store = Store { path: &listed.path, id: &listed.id, env: &machine.env };
         let recent = Glance::recent(reader, store);
+        let modified_ms = recent.findings.modified_ms.unwrap_or(modified_ms);
         let apart = (!recent.is_whole).then(|| Glance::opening(reader, store));
         let opening = apart.as_ref().unwrap_or(&recent);
 

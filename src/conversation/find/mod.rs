@@ -53,4 +53,9 @@ impl Listed {
     pub fn new(path: PathBuf, id: impl Into<String>, folder: Option<PathBuf>) -> Self {
         Self { path, id: id.into(), folder, ..Self::default() }
     }
+
+    /// Stands in for the conversation of a running agent that has stored none yet.
+    pub fn unwritten(provider: &str, process: &Process) -> Self {
+        Self::new(PathBuf::new(), format!("{provider}-{}", process.pid), process.folder.clone())
+    }
 }

@@ -41,7 +41,14 @@ pub(super) fn status(presence: Option<&Presence>, recent: &Glance, modified_ms: 
     let pending = recent.pending();
     let asks = pending.is_some_and(|call| call.kind == Kind::Call(Action::Ask));
     let activity = presence.and_then(|it| it.activity);
-    let (state, waiting_for) = match (activity, recent.findings.turn) {
+    // A turn that is older than its process died with an earlier one.
+    let started_ms = presence.and_then(|it| it.process.as_ref()).map(|it| it.started_ms);
+    let latest_ms = recent.entries.iter().filter_map(|entry| entry.at_ms).max();
+    let turn = match recent.findings.turn {
+        turn if turn.is_open() && latest_ms.is_some() && latest_ms < started_ms => Turn::Over,
+        turn => turn,
+    };
+    let (state, waiting_for) = match (activity, turn) {
         _ if presence.is_none() => (State::Ended, None),
         (Some(Activity::Waiting(_)), _) | (None, Turn::Open) if asks => {
             (State::Waiting, Some(Need::Answer))
@@ -107,6 +114,19 @@ pub(crate) fn pair(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::conversation::Entry;
+
+    #[test]
+    fn a_turn_that_was_cut_off_does_not_run_again_when_its_session_is_resumed() {
+        let mut recent = Glance::default();
+        recent.findings.turn = Turn::Open;
+        recent.entries.push(Entry { at_ms: Some(2000), ..Entry::new(1, Kind::User, "Go on.") });
+        let state = |started_ms| {
+            let process = Some(Process { started_ms, ..Process::default() });
+            status(Some(&Presence { process, ..Presence::default() }), &recent, 2000).state
+        };
+        assert_eq!([state(1000), state(3000)], [State::Working, State::Idle]);
+    }
 
     #[test]
     fn a_process_keeps_its_session_when_a_later_one_has_quit() {

@@ -26,7 +26,7 @@ impl Glance {
         let mut findings = reader.read(store, extent, &mut recorder)?;
         let course = recorder.finish(&mut findings);
         let entries = seen.along(&course).entries;
-        Ok(Self { entries, course, findings, is_whole: extent.covers(store.path) })
+        Ok(Self { entries, course, findings, is_whole: reader.is_whole(store, extent) })
     }
 
     /// Reaches back until the latest step and the model are in view.
@@ -50,6 +50,9 @@ impl Glance {
         logs.sort_by_cached_key(|log| Reverse(log::modified_ms(log)));
         let logs = known.into_iter().chain(logs).take(2 * MAX_SUBAGENTS);
         let glances = logs.map(|path| Self::recent(reader, Store { path: &path, ..store }));
+        let within = reader.subagents_within(store).into_iter().take(2 * MAX_SUBAGENTS);
+        let glances =
+            glances.chain(within.map(|id| Self::recent(reader, Store { id: &id, ..store })));
         glances.filter(|glance| glance.course.is_mid_turn).take(MAX_SUBAGENTS).collect()
     }
 

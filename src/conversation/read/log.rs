@@ -89,8 +89,13 @@ pub(crate) fn open(path: &Path) -> io::Result<File> {
 pub(crate) fn json_file(path: &Path) -> Value {
     let mut bytes = Vec::new();
     let read = open(path).and_then(|file| file.take(4 * MAX_ROW_BYTES).read_to_end(&mut bytes));
+    read.map(|_| json(bytes)).unwrap_or_default()
+}
+
+/// The JSON value that `bytes` are, or null.
+pub(crate) fn json(mut bytes: Vec<u8>) -> Value {
     replace_lone_surrogates(&mut bytes);
-    read.ok().and_then(|_| decode(&bytes).parse().ok()).unwrap_or_default()
+    decode(&bytes).parse().unwrap_or_default()
 }
 
 /// The file `name` in `folder`, cut down to its first `head` and last `tail` bytes.

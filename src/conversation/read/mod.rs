@@ -4,6 +4,8 @@ mod glance;
 pub(crate) mod log;
 pub(crate) mod markup;
 mod recorder;
+#[cfg(test)]
+pub(crate) mod sample;
 mod stored;
 mod tree;
 
@@ -27,6 +29,11 @@ pub(crate) trait Reader: Sync {
     /// Sends a conversation to `recorder`. A row that cannot be read costs only itself.
     fn read(&self, store: Store, extent: Extent, recorder: &mut Recorder) -> io::Result<Findings>;
 
+    /// Whether reading `extent` leaves nothing of the conversation unseen.
+    fn is_whole(&self, store: Store, extent: Extent) -> bool {
+        extent.covers(store.path)
+    }
+
     /// What a call of one of the agent's tools does.
     fn call(&self, tool: &str, input: &Value) -> Call {
         Call::new(Action::Other, tool, input)
@@ -34,6 +41,12 @@ pub(crate) trait Reader: Sync {
 
     /// The logs of a conversation's subagents, which [`read`](Self::read) can read too.
     fn subagents(&self, _: Store) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// The ids of the subagents that are kept in the conversation's own store, the most recently
+    /// active first.
+    fn subagents_within(&self, _: Store) -> Vec<String> {
         Vec::new()
     }
 }
@@ -82,6 +95,8 @@ pub(crate) struct Findings {
     pub model: Option<String>,
     pub route: Option<String>,
     pub is_subagent: bool,
+    /// When it was last written, where the time of its file does not tell.
+    pub modified_ms: Option<u64>,
 }
 
 /// The last turn, as far as the store tells. Its agent may have died since.

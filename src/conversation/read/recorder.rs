@@ -88,6 +88,7 @@ impl<'a> Recorder<'a> {
         let number = if let Some(call) = at.and_then(|at| self.open.remove(at)) {
             result.edited = call.edited;
             result.edited.extend(call.files.into_iter().filter(|_| outcome == Outcome::Succeeded));
+            result.edited.dedup();
             call.number
         } else {
             let stand_in = self.add(Kind::Call(Action::Other), "(not in the log)".into());

@@ -46,9 +46,15 @@ pub(crate) struct Tree {
     hasher: RandomState,
     reply_ids: Vec<(usize, Box<str>)>,
     leaf: Option<usize>,
+    is_exact: bool,
 }
 
 impl Tree {
+    /// For a log whose branch is the way up from its last row, and nothing beside it.
+    pub fn exact() -> Self {
+        Self { is_exact: true, ..Self::default() }
+    }
+
     pub fn has(&self, id: &str) -> bool {
         self.find(id).is_some()
     }
@@ -106,7 +112,7 @@ impl Tree {
             self.by_id.insert(self.hasher.hash_one(id), at);
             self.reply_ids.extend((node.step == Step::Reply).then(|| (at, id.into())));
         }
-        if node.step != Step::Aside || !node.entries.is_empty() {
+        if self.is_exact || node.step != Step::Aside || !node.entries.is_empty() {
             self.leaf = Some(at);
         }
         self.nodes.push(node);
@@ -138,7 +144,8 @@ impl Tree {
                 before_parent.entry(parent).or_default().push(at);
                 continue;
             }
-            is_on[at] |= self.nodes[at].step != Step::Prompt && parent.is_some_and(|it| is_on[it]);
+            let may_hang = !self.is_exact && self.nodes[at].step != Step::Prompt;
+            is_on[at] |= may_hang && parent.is_some_and(|it| is_on[it]);
             let mut ready = vec![at];
             while let Some(placed) = ready.pop() {
                 is_placed[placed] = true;
