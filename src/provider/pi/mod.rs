@@ -2,6 +2,8 @@
 
 mod driver;
 mod probe;
+#[cfg(feature = "cli")]
+mod reader;
 mod runner;
 
 use std::path::PathBuf;
@@ -13,7 +15,7 @@ use crate::meta::{Env, env_path, in_home};
 pub(super) const PROVIDER: Provider = Provider {
     name: NAME,
     #[cfg(feature = "cli")]
-    reader: None,
+    reader: Some(&Pi),
     runner: Some(&Pi),
     probe: Some(&Pi),
     adapter: Adapter::PLAIN,

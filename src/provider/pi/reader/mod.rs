@@ -1,0 +1,114 @@
+//! pi's logs: `sessions/--<folder>--/<time>_<id>.jsonl`, with rows that form a tree.
+
+mod running;
+mod session;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use self::session::Session;
+use super::{Pi, account_folder};
+use crate::Result;
+use crate::conversation::find::{Listed, Locator, Machine, Presence};
+use crate::conversation::read::{Extent, Findings, Reach, Reader, Recorder, Store, log};
+use crate::conversation::{Action, Call};
+use crate::json::some_text;
+use crate::meta::{Env, env_path, in_home};
+
+impl Reader for Pi {
+    fn recognises(&self, row: &Value) -> bool {
+        row["type"] == "session" && row["id"].is_string() && row["cwd"].is_string()
+    }
+
+    fn read(&self, store: Store, extent: Extent, recorder: &mut Recorder) -> io::Result<Findings> {
+        let mut session = Session::new();
+        log::rows(store.path, extent, |row| {
+            if let Ok(row) = row.parse() {
+                session.take(&row, recorder);
+            }
+            true
+        })?;
+        Ok(session.finish())
+    }
+
+    fn call(&self, tool: &str, input: &Value) -> Call {
+        let action = match tool {
+            "bash" | "powershell" => Action::Run,
+            "read" | "grep" | "find" | "ls" => Action::Read,
+            "edit" | "write" => Action::Edit,
+            _ => Action::Other,
+        };
+        let file = some_text(&input["path"]).filter(|_| action == Action::Edit);
+        Call::new(action, tool, input).editing(file)
+    }
+}
+
+impl Locator for Pi {
+    fn roots(&self, env: &Env) -> Vec<PathBuf> {
+        [account_folder(env).join("sessions")].into_iter().chain(flat_folder(env)).collect()
+    }
+
+    fn list(&self, env: &Env, folders: Option<&[PathBuf]>) -> Result<Vec<Listed>> {
+        let root = account_folder(env).join("sessions");
+        let mut listed: Vec<_> = match folders {
+            Some(folders) => {
+                folders.iter().flat_map(|it| logs_in(root.join(slug(it)), Some(it))).collect()
+            }
+            None => log::children(root).flat_map(|store| logs_in(store, None)).collect(),
+        };
+        for mut session in flat_folder(env).into_iter().flat_map(|store| logs_in(store, None)) {
+            session.folder = some_text(&header(&session.path)["cwd"]).map(Into::into);
+            let is_wanted =
+                |it: &[PathBuf]| session.folder.as_ref().is_some_and(|own| it.contains(own));
+            if folders.is_none_or(is_wanted) {
+                listed.push(session);
+            }
+        }
+        Ok(listed)
+    }
+
+    fn running(&self, machine: &Machine) -> Vec<Presence> {
+        running::sessions(machine)
+    }
+
+    fn shell_variable(&self) -> Option<&'static str> {
+        Some("PI_SESSION_ID")
+    }
+}
+
+/// The one folder for the sessions of all projects, if the user has chosen one.
+fn flat_folder(env: &Env) -> Option<PathBuf> {
+    let settings = || log::json_file(&account_folder(env).join("settings.json"));
+    let chosen = env_path(env, "PI_CODING_AGENT_SESSION_DIR");
+    Some(expanded(env, chosen.or_else(|| some_text(&settings()["sessionDir"]).map(Into::into))?))
+}
+
+fn expanded(env: &Env, path: PathBuf) -> PathBuf {
+    path.strip_prefix("~").map(|rest| in_home(env, "").join(rest)).unwrap_or(path)
+}
+
+fn slug(folder: &Path) -> String {
+    let name = folder.to_string_lossy();
+    format!("--{}--", name.trim_start_matches('/').replace(['/', '\\', ':'], "-"))
+}
+
+/// Their names are a time, an underscore and the id.
+fn logs_in(store: PathBuf, folder: Option<&PathBuf>) -> impl Iterator<Item = Listed> {
+    log::children(store).filter(|path| log::is_jsonl(path)).filter_map(move |path| {
+        let id = path.file_stem()?.to_str()?.split_once('_')?.1.to_owned();
+        Some(Listed::new(path, id, folder.cloned()))
+    })
+}
+
+fn header(path: &Path) -> Value {
+    let mut header = Value::Null;
+    let _ = log::rows(path, Extent::Opening(Reach::Near), |row| {
+        header = row.parse().unwrap_or_default();
+        header.is_null()
+    });
+    header
+}
