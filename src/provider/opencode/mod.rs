@@ -2,6 +2,8 @@
 
 mod driver;
 mod probe;
+#[cfg(feature = "cli")]
+mod reader;
 mod rehearsal;
 mod runner;
 mod settings;
@@ -15,7 +17,7 @@ use crate::meta::{Env, env_path, in_home};
 pub(super) const PROVIDER: Provider = Provider {
     name: NAME,
     #[cfg(feature = "cli")]
-    reader: None,
+    reader: Some(&Opencode),
     runner: Some(&Opencode),
     probe: Some(&Opencode),
     adapter: ADAPTER,

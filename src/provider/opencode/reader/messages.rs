@@ -1,0 +1,226 @@
+//! The messages of one session, each with its parts, which change in place as a turn goes on.
+
+use rusqlite::{Connection, OptionalExtension, Row};
+use serde_json::Value;
+
+use super::database::json;
+use super::tools;
+use crate::conversation::read::{Extent, Findings, Reach, Recorder, Turn};
+use crate::conversation::{Call, Checkpoint, Kind, Outcome};
+use crate::json::{some_text, text};
+
+const SESSION: &str = "SELECT title, directory, parent_id IS NOT NULL, revert, time_updated FROM session WHERE id = ?";
+const MESSAGE_IDS: &str = "SELECT id FROM message WHERE session_id = ? ORDER BY time_created, id";
+const MESSAGE: &str = "SELECT data FROM message WHERE id = ?";
+const PARTS: &str = "SELECT data FROM part WHERE message_id = ? ORDER BY id";
+
+/// The hidden prompt before a command that the user ran in shell mode.
+const SHELL_MODE: &str = "The following tool was executed by the user";
+/// The title of a session until a model has made one up.
+const UNTITLED: &str = "New session - ";
+
+pub(super) fn check_layout(database: &Connection) -> rusqlite::Result<()> {
+    [SESSION, MESSAGE_IDS, MESSAGE, PARTS]
+        .iter()
+        .try_for_each(|sql| database.prepare(sql).map(drop))
+}
+
+pub(super) fn read(
+    database: &Connection,
+    id: &str,
+    extent: Extent,
+    recorder: &mut Recorder,
+) -> rusqlite::Result<Findings> {
+    let Some((findings, undone)) = database.query_one(SESSION, [id], header).optional()? else {
+        return Ok(Findings::default());
+    };
+    let ids = database
+        .prepare(MESSAGE_IDS)?
+        .query_map([id], |row| row.get(0))?
+        .collect::<Result<Vec<String>, _>>()?;
+    // What the user has undone stays in the tables until the next prompt.
+    let kept = ids.split(|id| Some(id) == undone.as_ref()).next().unwrap_or_default();
+    let (mut message, mut parts) = (database.prepare(MESSAGE)?, database.prepare(PARTS)?);
+    let mut session =
+        Session { findings: Findings { id: Some(id.into()), ..findings }, ..Session::default() };
+    for id in within(kept, extent) {
+        let message = message.query_one([id], |row| Ok(json(row, 0)))?;
+        let parts =
+            parts.query_map([id], |row| Ok(json(row, 0)))?.collect::<Result<Vec<_>, _>>()?;
+        let ((), entries) = recorder.numbering(|recorder| session.take(&message, &parts, recorder));
+        let Findings { branch, checkpoint, turn, .. } = &mut session.findings;
+        branch.extend(entries);
+        if *turn == Turn::Over && message["finish"] == "stop" {
+            *checkpoint = Some(Checkpoint { id: id.clone(), entries: branch.len() });
+        }
+    }
+    Ok(session.findings)
+}
+
+/// What the session's own row says, and the first message that the user has undone.
+fn header(row: &Row) -> rusqlite::Result<(Findings, Option<String>)> {
+    let findings = Findings {
+        title: row.get(0).ok().filter(|it: &String| !it.is_empty() && !it.starts_with(UNTITLED)),
+        folder: row.get::<_, String>(1).ok().map(Into::into),
+        is_subagent: row.get(2)?,
+        modified_ms: row.get(4).ok(),
+        ..Findings::default()
+    };
+    Ok((findings, some_text(&json(row, 3)["messageID"])))
+}
+
+fn within(ids: &[String], extent: Extent) -> &[String] {
+    let count = |reach| match reach {
+        Reach::Near => ids.len().min(8),
+        Reach::Far => ids.len().min(64),
+        Reach::Farthest => ids.len().min(512),
+    };
+    match extent {
+        Extent::All => ids,
+        Extent::Opening(reach) => &ids[..count(reach)],
+        Extent::Recent(reach) => &ids[ids.len() - count(reach)..],
+    }
+}
+
+#[derive(Default)]
+struct Session {
+    findings: Findings,
+    /// When the latest reply was complete, which is `u64::MAX` if it is not.
+    replied_ms: u64,
+    /// What was typed before then: the entry, its time and its text.
+    queue: Vec<(u32, Option<u64>, String)>,
+    in_shell_mode: bool,
+}
+
+impl Session {
+    fn take(&mut self, message: &Value, parts: &[Value], recorder: &mut Recorder) {
+        let [created, completed] = ["created", "completed"].map(|it| message["time"][it].as_u64());
+        self.findings.modified_ms = self.findings.modified_ms.max(created).max(completed);
+        match text(&message["role"]) {
+            "user" => {
+                self.note_model(&message["model"]);
+                self.prompt(parts, created, recorder);
+            }
+            "assistant" => {
+                self.deliver_queue(recorder);
+                self.replied_ms = completed.unwrap_or(u64::MAX);
+                let is_refused = self.reply(message, parts, created, recorder);
+                recorder.at(completed.or(created));
+                self.findings.turn = ending(message, is_refused, recorder);
+            }
+            _ => {}
+        }
+    }
+
+    fn prompt(&mut self, parts: &[Value], at_ms: Option<u64>, recorder: &mut Recorder) {
+        recorder.at(at_ms);
+        let (added, typed): (Vec<_>, Vec<_>) = parts.iter().partition(|it| it["synthetic"] == true);
+        let typed = typed.iter().filter_map(|part| match text(&part["type"]) {
+            "text" if part["ignored"] != true => some_text(&part["text"]),
+            "file" => Some(tools::placeholder(part)),
+            "subtask" => some_text(&part["prompt"]),
+            _ => None,
+        });
+        let typed = typed.collect::<Vec<_>>().join("\n");
+        if at_ms.is_some_and(|at_ms| at_ms < self.replied_ms) {
+            self.queue.extend(recorder.say(Kind::Queued, &typed).map(|it| (it, at_ms, typed)));
+        } else {
+            recorder.say(Kind::User, &typed);
+            self.findings.turn = Turn::Open;
+        }
+        self.in_shell_mode = added.iter().any(|part| part["text"] == SHELL_MODE);
+        for report in added.iter().filter_map(|part| tools::report(text(&part["text"]))) {
+            recorder.say(Kind::Report, &report);
+        }
+    }
+
+    /// A reply that was never completed was cut off with its process, so what came after it began
+    /// a new turn.
+    fn deliver_queue(&mut self, recorder: &mut Recorder) {
+        let was_cut_off = self.replied_ms == u64::MAX;
+        if was_cut_off {
+            recorder.end_turn();
+        }
+        for (number, at_ms, typed) in self.queue.drain(..) {
+            recorder.at(at_ms);
+            recorder.restate(
+                number,
+                if was_cut_off { Kind::User } else { Kind::Interjection },
+                &typed,
+            );
+        }
+    }
+
+    /// Returns whether the user refused one of its calls.
+    fn reply(
+        &mut self,
+        message: &Value,
+        parts: &[Value],
+        created: Option<u64>,
+        recorder: &mut Recorder,
+    ) -> bool {
+        let is_summary = message["summary"] == true;
+        if !is_summary {
+            self.note_model(message);
+        }
+        let mut is_refused = false;
+        for part in parts {
+            recorder.at(part.get("state").unwrap_or(part)["time"]["start"].as_u64().or(created));
+            let kind = match text(&part["type"]) {
+                "text" if is_summary => Kind::Summary,
+                "text" => Kind::Agent,
+                "reasoning" => Kind::Reasoning,
+                "tool" => {
+                    is_refused |= self.call(part, recorder) == Some(Outcome::Refused);
+                    continue;
+                }
+                _ => continue,
+            };
+            recorder.say(kind, text(&part["text"]));
+        }
+        is_refused
+    }
+
+    fn call(&self, part: &Value, recorder: &mut Recorder) -> Option<Outcome> {
+        let (id, state) = (text(&part["callID"]), &part["state"]);
+        let call = if self.in_shell_mode {
+            Call::by_user(text(&state["input"]["command"]))
+        } else {
+            tools::call(text(&part["tool"]), &state["input"]).editing(tools::patched(state))
+        };
+        let number = recorder.call(id, call);
+        let Some((outcome, output)) = tools::result(state) else {
+            recorder.progress(number, some_text(&state["metadata"]["output"])?);
+            return None;
+        };
+        recorder.answer(id, outcome, output);
+        Some(outcome)
+    }
+
+    fn note_model(&mut self, holder: &Value) {
+        if let (Some(provider), Some(model)) =
+            (some_text(&holder["providerID"]), holder["modelID"].as_str())
+        {
+            self.findings.model = Some(format!("{provider}/{model}"));
+            self.findings.route = Some(provider);
+        }
+    }
+}
+
+/// How the turn stands after the reply `message`.
+fn ending(message: &Value, is_refused: bool, recorder: &mut Recorder) -> Turn {
+    let error = &message["error"];
+    match error["name"].as_str() {
+        Some("MessageAbortedError") => {
+            recorder.say(Kind::Notice, "The user interrupted the turn.");
+            Turn::Over
+        }
+        Some(name) => {
+            recorder.say(Kind::Failure, error["data"]["message"].as_str().unwrap_or(name));
+            Turn::Failed
+        }
+        None if message["time"]["completed"].is_null() => Turn::Open,
+        None if message["finish"] == "tool-calls" && !is_refused => Turn::Open,
+        None => Turn::Over,
+    }
+}
