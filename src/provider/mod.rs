@@ -6,12 +6,14 @@ mod claude;
 mod codex;
 #[cfg(feature = "host")]
 mod configured;
+mod copilot;
 #[cfg(all(feature = "cli", any(test, fuzzing)))]
 pub(crate) mod exercise;
 mod gemini;
 mod opencode;
 mod pi;
 pub(crate) mod probe;
+mod qwen;
 mod rpc;
 mod settings;
 mod target;
@@ -26,8 +28,15 @@ use crate::conversation::{Action, Call};
 use crate::{Error, ErrorKind, Result};
 
 /// A new provider is a folder beside this file, and an entry here.
-pub(crate) const PROVIDERS: &[Provider] =
-    &[claude::PROVIDER, codex::PROVIDER, gemini::PROVIDER, pi::PROVIDER, opencode::PROVIDER];
+pub(crate) const PROVIDERS: &[Provider] = &[
+    claude::PROVIDER,
+    codex::PROVIDER,
+    gemini::PROVIDER,
+    pi::PROVIDER,
+    opencode::PROVIDER,
+    copilot::PROVIDER,
+    qwen::PROVIDER,
+];
 
 pub(crate) struct Provider {
     pub name: &'static str,

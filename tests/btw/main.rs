@@ -38,6 +38,7 @@ mod fail_closed;
 mod guarantees;
 mod history;
 mod many_providers;
+mod more_agents;
 mod no_hangs;
 mod overlay;
 mod package;

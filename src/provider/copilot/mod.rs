@@ -1,0 +1,18 @@
+//! GitHub Copilot CLI. btw only reads it: its sign-in cannot be shown to survive a seal.
+
+#[cfg(feature = "cli")]
+mod reader;
+
+use super::Provider;
+use super::acp::Adapter;
+
+pub(super) const PROVIDER: Provider = Provider {
+    name: NAME,
+    #[cfg(feature = "cli")]
+    reader: Some(&reader::Copilot),
+    runner: None,
+    probe: None,
+    adapter: Adapter::PLAIN,
+};
+
+const NAME: &str = "copilot";

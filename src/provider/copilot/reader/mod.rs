@@ -1,0 +1,113 @@
+//! Copilot CLI's logs: `session-state/<id>/events.jsonl`, with `workspace.yaml` beside it.
+
+mod events;
+#[cfg(test)]
+mod tests;
+mod tools;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use yaml_rust2::{Yaml, YamlLoader};
+
+use super::NAME;
+use crate::Result;
+use crate::conversation::Call;
+use crate::conversation::find::{Listed, Locator, Machine, Presence};
+use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
+use crate::meta::{Env, env_path, in_home};
+
+pub(super) struct Copilot;
+
+impl Reader for Copilot {
+    fn recognises(&self, row: &Value) -> bool {
+        row["type"] == "session.start" && row["data"]["sessionId"].is_string()
+    }
+
+    fn read(&self, store: Store, extent: Extent, recorder: &mut Recorder) -> io::Result<Findings> {
+        events::read(store, extent, recorder)
+    }
+
+    fn call(&self, tool: &str, input: &Value) -> Call {
+        tools::call(tool, input)
+    }
+
+    fn subagents_within(&self, store: Store) -> Vec<String> {
+        events::subagents(store)
+    }
+}
+
+impl Locator for Copilot {
+    fn roots(&self, env: &Env) -> Vec<PathBuf> {
+        vec![sessions(env)]
+    }
+
+    fn list(&self, env: &Env, folders: Option<&[PathBuf]>) -> Result<Vec<Listed>> {
+        let is_wanted = |it: &Listed| {
+            folders.is_none_or(|folders| it.folder.as_ref().is_some_and(|it| folders.contains(it)))
+        };
+        Ok(log::children(sessions(env))
+            .filter_map(|it| listed(&it))
+            .filter(|it| is_wanted(it) && it.path.exists())
+            .collect())
+    }
+
+    fn running(&self, machine: &Machine) -> Vec<Presence> {
+        let open = log::json_file(&home(&machine.env).join("open-sessions-state.json"));
+        let ids = open.as_object().into_iter().flat_map(|open| open.keys());
+        let root = sessions(&machine.env);
+        let open: Vec<_> = ids.filter_map(|id| held(machine, &root.join(id))).collect();
+        // That file lacks the sessions of a Copilot with no terminal. Taking a lock changes the
+        // time of the session's folder.
+        let Some(since_ms) = root.exists().then(|| unlisted_since(machine, &open)).flatten() else {
+            return open;
+        };
+        let recent = log::children(root).filter(|it| log::modified_ms(it) >= since_ms);
+        recent
+            .filter(|it| open.iter().all(|open| !open.listed.path.starts_with(it)))
+            .filter_map(|it| held(machine, &it))
+            .chain(open.iter().cloned())
+            .collect()
+    }
+
+    fn shell_variable(&self) -> Option<&'static str> {
+        Some("COPILOT_AGENT_SESSION_ID")
+    }
+}
+
+fn home(env: &Env) -> PathBuf {
+    env_path(env, "COPILOT_HOME").unwrap_or_else(|| in_home(env, ".copilot"))
+}
+
+fn sessions(env: &Env) -> PathBuf {
+    home(env).join("session-state")
+}
+
+/// The session in the folder `session`.
+fn listed(session: &Path) -> Option<Listed> {
+    let id = session.file_name()?.to_str().filter(|name| !name.starts_with('.'))?;
+    let text = log::open(&session.join("workspace.yaml")).and_then(io::read_to_string).ok()?;
+    let workspace = YamlLoader::load_from_str(&text).ok().and_then(|mut it| it.pop());
+    let field = |name: &str| workspace.as_ref().and_then(|it| Yaml::as_str(&it[name]));
+    let listed = Listed::new(session.join("events.jsonl"), id, field("cwd").map(Into::into));
+    Some(Listed { title: field("name").map(Into::into), ..listed })
+}
+
+/// When the oldest process began that holds none of the sessions that are `open`.
+fn unlisted_since(machine: &Machine, open: &[Presence]) -> Option<u64> {
+    let holders = open.iter().flat_map(|it| &it.process).flat_map(|it| machine.lineage(it.pid));
+    let holders: Vec<_> = holders.collect();
+    let mut others = machine.named(NAME).into_iter().filter(|it| !holders.contains(&it.pid));
+    others.find(|it| it.shares_account(machine, home)).map(|it| it.started_ms)
+}
+
+/// A lock stays when its process is killed, and the pid may then go to a later one.
+fn held(machine: &Machine, session: &Path) -> Option<Presence> {
+    let process = log::children(session).find_map(|lock| {
+        let pid = lock.file_name()?.to_str()?.strip_prefix("inuse.")?.strip_suffix(".lock")?;
+        machine.process(pid.parse().ok()?).filter(|it| it.started_ms <= log::modified_ms(&lock))
+    })?;
+    let (listed, process) = (listed(session)?, Some(process));
+    Some(Presence { listed, process, logs_every_wait: true, ..Presence::default() })
+}

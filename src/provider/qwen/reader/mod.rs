@@ -1,0 +1,96 @@
+//! Qwen Code's logs: `projects/<folder>/chats/<id>.jsonl`, with rows that form a tree.
+
+mod chat;
+mod running;
+#[cfg(test)]
+mod tests;
+mod tools;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use self::chat::Chat;
+use crate::Result;
+use crate::conversation::Call;
+use crate::conversation::find::{Listed, Locator, Machine, Presence};
+use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
+use crate::meta::{Env, env_path, in_home};
+
+pub(super) struct Qwen;
+
+impl Reader for Qwen {
+    fn recognises(&self, row: &Value) -> bool {
+        row["sessionId"].is_string()
+            && (row["message"]["parts"].is_array() || row["systemPayload"].is_object())
+    }
+
+    fn read(&self, store: Store, extent: Extent, recorder: &mut Recorder) -> io::Result<Findings> {
+        let mut chat = Chat::new();
+        log::rows(store.path, extent, |row| {
+            if let Ok(row) = row.parse() {
+                chat.take(&row, recorder);
+            }
+            true
+        })?;
+        Ok(chat.finish((extent == Extent::All).then_some(store), recorder))
+    }
+
+    fn call(&self, tool: &str, input: &Value) -> Call {
+        tools::call(tool, input)
+    }
+
+    fn subagents(&self, store: Store) -> Vec<PathBuf> {
+        let project = store.path.ancestors().nth(2).unwrap_or(store.path);
+        let logs = log::children(project.join("subagents").join(log::stem(store.path)));
+        logs.filter(|path| log::is_jsonl(path)).collect()
+    }
+}
+
+impl Locator for Qwen {
+    fn roots(&self, env: &Env) -> Vec<PathBuf> {
+        vec![projects(env)]
+    }
+
+    fn list(&self, env: &Env, folders: Option<&[PathBuf]>) -> Result<Vec<Listed>> {
+        Ok(match folders {
+            Some(folders) => {
+                folders.iter().flat_map(|it| logs_in(chats(env, it), Some(it))).collect()
+            }
+            None => log::children(projects(env))
+                .flat_map(|it| logs_in(it.join("chats"), None))
+                .collect(),
+        })
+    }
+
+    fn running(&self, machine: &Machine) -> Vec<Presence> {
+        running::sessions(machine)
+    }
+
+    fn shell_variable(&self) -> Option<&'static str> {
+        Some("QWEN_CODE_SESSION_ID")
+    }
+}
+
+fn home(env: &Env) -> PathBuf {
+    env_path(env, "QWEN_HOME").unwrap_or_else(|| in_home(env, ".qwen"))
+}
+
+fn projects(env: &Env) -> PathBuf {
+    env_path(env, "QWEN_RUNTIME_DIR").unwrap_or_else(|| home(env)).join("projects")
+}
+
+fn chats(env: &Env, folder: &Path) -> PathBuf {
+    let plain =
+        |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
+    let slug: String = folder.to_string_lossy().encode_utf16().map(plain).collect();
+    projects(env).join(slug).join("chats")
+}
+
+fn logs_in(chats: PathBuf, folder: Option<&PathBuf>) -> impl Iterator<Item = Listed> {
+    // Other files of a chat have its id and a longer ending.
+    let is_log = |it: &PathBuf| log::is_jsonl(it) && it.file_stem() == it.file_prefix();
+    let logs = log::children(chats).filter(is_log);
+    logs.map(move |path| Listed::new(path.clone(), log::stem(&path), folder.cloned()))
+}

@@ -1,0 +1,79 @@
+//! Which chat each running Qwen Code holds, and what its terminal's title says of it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::{chats, home, logs_in, projects};
+use crate::conversation::Need;
+use crate::conversation::find::{Activity, Lifespan, Listed, Machine, Presence, Process, pair};
+use crate::conversation::read::log;
+use crate::event::epoch_ms;
+use crate::json::{count, some_text};
+use crate::provider::qwen::NAME;
+
+pub(super) fn sessions(machine: &Machine) -> Vec<Presence> {
+    if !home(&machine.env).exists() && !projects(&machine.env).exists() {
+        return Vec::new();
+    }
+    let registry = log::children(home(&machine.env).join("sessions"));
+    let mut held: Vec<_> = registry.filter_map(|file| registered(machine, &file)).collect();
+    // One that was given its prompt as an argument does not register.
+    let pids = held.iter().flat_map(|it| &it.process).map(|it| it.pid);
+    let wrappers: Vec<_> = pids.flat_map(|pid| machine.lineage(pid)).collect();
+    for process in machine.named(NAME) {
+        if !wrappers.contains(&process.pid) && process.shares_account(machine, projects) {
+            held.extend(headless(machine, process, &held));
+        }
+    }
+    held
+}
+
+/// The file stays when its process is killed, and the pid may then go to a later one.
+fn registered(machine: &Machine, file: &Path) -> Option<Presence> {
+    let record = log::json_file(file);
+    let process = machine.process(record["pid"].as_u64()?.try_into().ok()?)?;
+    let (id, folder) = (some_text(&record["sessionId"])?, PathBuf::from(record["cwd"].as_str()?));
+    (process.started_ms <= count(&record["startedAt"])).then(|| Presence {
+        activity: machine.pane_of(&process).and_then(|pane| titled(machine, &pane.title, &folder)),
+        listed: Listed::new(
+            chats(&machine.env, &folder).join(format!("{id}.jsonl")),
+            id,
+            Some(folder),
+        ),
+        process: Some(process),
+        name: some_text(&record["name"]),
+        ..Presence::default()
+    })
+}
+
+/// Its log does not tell a running call from one that awaits approval, but its title does.
+fn titled(machine: &Machine, title: &str, folder: &Path) -> Option<Activity> {
+    let may_hide_marks = |settings: PathBuf| {
+        let file = log::open(&settings.join("settings.json")).and_then(std::io::read_to_string);
+        file.is_ok_and(|it| it.contains("showStatusInTitle") || it.contains("hideWindowTitle"))
+    };
+    match title.chars().next()? {
+        '✳' => Some(Activity::Waiting(Need::Approval)),
+        '◐' => Some(Activity::Busy),
+        _ if !title.starts_with("Qwen - ") => None,
+        _ if may_hide_marks(home(&machine.env)) || may_hide_marks(folder.join(".qwen")) => None,
+        _ => Some(Activity::Idle),
+    }
+}
+
+fn headless(machine: &Machine, process: Process, taken: &[Presence]) -> Option<Presence> {
+    let folder = process.folder.clone()?;
+    let is_free = |log: &Listed| taken.iter().all(|it| it.listed.path != log.path);
+    let mut free: Vec<_> =
+        logs_in(chats(&machine.env, &folder), Some(&folder)).filter(is_free).collect();
+    let lifespan = |it: &Listed| Lifespan {
+        started_ms: fs::metadata(&it.path).and_then(|it| it.created()).map_or(0, epoch_ms),
+        modified_ms: log::modified_ms(&it.path),
+    };
+    let lifespans: Vec<_> = free.iter().map(lifespan).collect();
+    let resumes = |it: &Process| it.has_arg(&["-c", "--continue", "-r", "--resume"]);
+    let at = pair(std::slice::from_ref(&process), &lifespans, resumes).pop()??;
+    // With no terminal, it can ask nobody.
+    let listed = free.swap_remove(at);
+    Some(Presence { listed, process: Some(process), logs_every_wait: true, ..Presence::default() })
+}
