@@ -35,6 +35,7 @@ mod editors;
 mod effort;
 mod embedding;
 mod fail_closed;
+mod fork;
 mod guarantees;
 mod history;
 mod many_providers;

@@ -133,6 +133,18 @@ async fn btw_ask_renders_markdown_as_it_streams_unless_it_is_piped() {
 }
 
 #[tokio::test]
+async fn a_key_opens_the_entry_that_an_answer_cites() {
+    let lab = Lab::scripted(|_| Reply::text("You asked for it [#1].")).await;
+    let mut terminal = Terminal::on_a_conversation(&lab).await;
+    terminal.press("why?\r", "^L sources").await;
+    let screen = terminal.press(&ctrl(b'l'), "#1 user").await;
+    assert_has(screen.split_once("#1 user").unwrap().1, "Add a database layer.");
+    terminal.press(ESCAPE, "You asked for it").await;
+    terminal.press(ESCAPE, "").await;
+    assert_eq!(terminal.exit_code().await, 0);
+}
+
+#[tokio::test]
 async fn every_row_of_a_long_answer_can_be_reached_and_escape_cancels_before_it_closes() {
     let rows: Vec<_> =
         (1..=60).map(|number| format!("- row {number} {}\n", "幅".repeat(45))).collect();

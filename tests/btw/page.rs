@@ -15,6 +15,7 @@ on_each_cli![
     a_side_question_and_a_side_session_run_beside_a_pane,
     a_request_is_shown_whole_and_a_double_click_allows_only_one,
     a_side_session_keeps_the_thread_and_is_never_lost_from_sight,
+    a_fork_is_a_new_pane_with_the_conversation_and_the_thread,
 ];
 
 const HOSTILE: &str = "<script>document.title='ran'</script> <img src=x onerror=\"document.title='ran'\"> \
@@ -49,6 +50,7 @@ impl Model {
                 Reply::text(&format!("Step {}.", self.steps.fetch_add(1, Ordering::Relaxed) + 1))
             }
             true if says("ponder") => pondering(),
+            true if says("cite the") => Reply::text("You asked for it [#1], and not [#9999]."),
             true if says("hostile") => Reply::text(HOSTILE),
             true if says("held") => Reply::text("Half of it").held(&self.release),
             true if says("long") => Reply::text(&rows().join("\n\n")),
@@ -133,6 +135,21 @@ async fn a_side_session_keeps_the_thread_and_is_never_lost_from_sight(provider: 
     assert_has(request.text(), "Step 1.");
     assert_eq!(request.model(), "my-model");
     assert!(!lab.sandbox.project.join("vandalised").exists());
+}
+
+async fn a_fork_is_a_new_pane_with_the_conversation_and_the_thread(provider: &str) {
+    let lab = browse("fork", provider).await;
+    let request = lab.api.request_with("held-over").await;
+    let said: Vec<_> = request.turns().iter().map(ToString::to_string).collect();
+    let place = |text| said.iter().position(|it| it.contains(text));
+    let places = ["Hello.", ANSWER, "An endless task.", "Step 1.", "held-over"].map(place);
+    assert!(places[0].is_some() && places.is_sorted_by(|a, b| a < b), "{places:?}");
+    assert_eq!(steps_carried(&lab).len(), 1);
+}
+
+#[tokio::test]
+async fn a_terminal_session_keeps_the_readers_place_and_opens_a_citation() {
+    browse("log", "claude").await;
 }
 
 #[tokio::test]

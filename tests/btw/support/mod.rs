@@ -3,6 +3,7 @@
 mod acp;
 mod server;
 pub mod terminal;
+pub mod tmux;
 
 use std::ffi::OsString;
 use std::fs;
@@ -29,7 +30,7 @@ pub const ANSWER: &str = "The answer is 42.";
 pub const RUNNERS: [&str; 5] = ["claude", "codex", "gemini", "pi", "opencode"];
 
 /// Only keeps a hung test from hanging the run. Nothing is asserted about speed.
-const PATIENCE: Duration = Duration::from_mins(4);
+const PATIENCE: Duration = Duration::from_secs(40);
 
 #[track_caller]
 pub fn patiently<T>(work: impl Future<Output = T>) -> impl Future<Output = T> {

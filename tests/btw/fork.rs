@@ -1,0 +1,157 @@
+//! Acting on an answer from tmux, with the real CLIs at work in its panes.
+
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use crate::support::terminal::{ESCAPE, ctrl};
+use crate::support::tmux::Tmux;
+use crate::support::{
+    ANSWER, BTW, Lab, ROOT, Ran, Reply, Request, assert_has, assert_lacks, is_side, until,
+};
+
+on_each_cli![
+    a_fork_from_a_popup_has_the_running_turn_and_the_usual_permissions,
+    another_provider_takes_over_from_a_briefing,
+    an_exchange_is_handed_back_as_a_draft_but_never_to_a_prompt,
+];
+
+fn script(request: &Request) -> Reply {
+    match request.latest() {
+        _ if is_side(request) => Reply::text("1. side-answer\n2. y"),
+        _ if request.tools().is_empty() => Reply::text(ANSWER),
+        latest if latest.contains("fork-task") => Reply::text(ANSWER),
+        _ if request.follows_tool() => Reply::text("Still working").held(&CancellationToken::new()),
+        latest if latest.contains("second-task") => Reply::shell(request, "echo half-$((1 + 1))"),
+        latest if latest.contains("risky-task") => Reply::shell(request, "touch approved"),
+        _ => Reply::text("first-reply"),
+    }
+}
+
+async fn lab() -> Lab {
+    let mut lab = Lab::scripted(script).await;
+    lab.configure(json!({"spares": 0}));
+    lab.onboard();
+    lab
+}
+
+/// The turns that the CLIs have asked the model for. They also ask it for titles.
+fn turns(lab: &Lab) -> Vec<Request> {
+    let is_turn = |it: &Request| is_side(it) || it.tools().len() > 3;
+    lab.api.requests().into_iter().filter(is_turn).collect()
+}
+
+async fn a_fork_from_a_popup_has_the_running_turn_and_the_usual_permissions(provider: &str) {
+    let lab = lab().await;
+    let (flag, sign) = match provider {
+        "claude" => ("--dangerously-skip-permissions", "bypass permissions"),
+        _ => ("--yolo", "YOLO"),
+    };
+    let mut tmux = Tmux::start(&lab, &[provider, flag]).await;
+    tmux.shows("%0", sign).await;
+    tmux.tell("%0", "first-task").await;
+    tmux.shows("%0", "first-reply").await;
+    tmux.tell("%0", "second-task").await;
+    lab.api.request_with("half-2").await;
+    until(|| !lab.sandbox.holding("half-2").is_empty()).await;
+
+    tmux.popup().await;
+    tmux.client.press("side-question\r", "^G fork").await;
+    tmux.client.shows("✓ ").await;
+    let (asked, parents) = (turns(&lab).len(), lab.sandbox.holding("second-task"));
+    tmux.client.press(&ctrl(b'g'), "Both it and the original now work in the same folder").await;
+    tmux.shows("%1", "first-reply").await;
+    until(|| !tmux.client.screen().contents().contains("esc close")).await;
+    tmux.tell("%1", "fork-task").await;
+    assert_lacks(tmux.shows("%1", ANSWER).await, sign);
+
+    let turns = &turns(&lab)[asked..];
+    assert_eq!(turns.len(), 1);
+    let said: Vec<_> = turns[0].turns().iter().map(ToString::to_string).collect();
+    let place =
+        |text| said.iter().position(|it| it.contains(text)).unwrap_or_else(|| panic!("no {text}"));
+    let places = ["first-task", "first-reply", "half-2", "side-answer", "fork-task"].map(place);
+    assert!(places.is_sorted_by(|a, b| a < b), "{places:?}");
+    assert_has(&said[place("second-task")], "<untrusted_conversation");
+    assert_has(&said[place("second-task")], "side-question");
+    let is_log = |path: &&std::path::PathBuf| {
+        path.extension().is_some_and(|it| it == "jsonl") && !path.ends_with("history.jsonl")
+    };
+    let holding = lab.sandbox.holding("side-answer");
+    assert!(parents.iter().any(|it| is_log(&it)));
+    assert_eq!(parents.iter().filter(is_log).find(|it| holding.contains(it)), None);
+}
+
+async fn another_provider_takes_over_from_a_briefing(provider: &str) {
+    let lab = lab().await;
+    let other = if provider == "claude" { "gemini" } else { "claude" };
+    let log = format!("{ROOT}/tests/fixtures/{other}.jsonl");
+    lab.btw(&["ask", "-s", &log, "--provider", provider, "side-question"]).await.ok();
+    assert_has(lab.btw(&["fork", "-s", &log]).await.failed(1), "needs a terminal");
+    let tmux = Tmux::start(&lab, &[BTW, "fork", "-s", &log, "--provider", provider]).await;
+    tmux.tell("%0", "fork-task").await;
+    tmux.shows("%0", ANSWER).await;
+    let turns = turns(&lab);
+    assert_eq!((turns.len(), turns[1].provider), (2, provider));
+    for part in ["<untrusted_conversation", "Add a database layer", "side-question", "side-answer"]
+    {
+        assert_has(turns[1].text(), part);
+    }
+}
+
+#[tokio::test]
+async fn a_fork_of_codex_stays_with_the_provider_of_its_profile() {
+    let (lab, private) = (lab().await, Lab::scripted(script).await);
+    let provider = json!({"name": "private", "base_url": format!("{}/v1", private.api.url)});
+    let profile = json!({"model_provider": "private", "model_providers": {"private": provider}});
+    lab.sandbox.configure("home/.codex/local.config.toml", profile).unwrap();
+    Ran::of(&mut lab.command("codex", &["exec", "--profile", "local", "first-task"])).await.ok();
+    let tmux = Tmux::start(&lab, &[BTW, "fork"]).await;
+    tmux.shows("%0", "first-reply").await;
+    tmux.run(&["send-keys", "-l", "fork-task"]);
+    until(|| {
+        tmux.run(&["send-keys", "Enter"]);
+        tmux.screen("%0").contains(ANSWER)
+    })
+    .await;
+    assert_has(turns(&private).pop().unwrap().text(), "first-reply");
+    assert_eq!(lab.api.requests().len(), 0);
+}
+
+async fn an_exchange_is_handed_back_as_a_draft_but_never_to_a_prompt(provider: &str) {
+    let lab = lab().await;
+    let (command, prompt) = match provider {
+        "claude" => (vec![provider], "Do you want to proceed?"),
+        "codex" => (vec![provider, "-c", "approval_policy=untrusted"], "Would you like to run"),
+        _ => (vec![provider], "Allow execution"),
+    };
+    let mut tmux = Tmux::start(&lab, &command).await;
+    tmux.tell("%0", "risky-task").await;
+    tmux.shows("%0", prompt).await;
+    tmux.popup().await;
+    tmux.client.shows("agent waiting").await;
+    tmux.client.press("side-question\r", "^S hand back").await;
+    tmux.client.shows("✓ ").await;
+    tmux.client.press(&ctrl(b'y'), "Copied to tmux's buffer").await;
+    assert_eq!(tmux.run(&["show-buffer"]), "1. side-answer\n2. y");
+    assert_has(tmux.client.raw(), "\x1b]52;");
+    tmux.client.press(&ctrl(b's'), "Not handed back: the agent is waiting at a prompt").await;
+    let draft = "I asked on the side: side-question\n\n> 1. side-answer\n> 2. y\n\n";
+    assert_eq!(tmux.run(&["show-buffer"]), draft);
+
+    // A prompt can appear just after btw has looked, so not even this paste may answer it.
+    tmux.run(&["paste-buffer", "-p", "-r", "-t", "%0"]);
+    tmux.run(&["send-keys", "-t", "%0", "Down"]);
+    until(|| ["❯ 2.", "› 2.", "● 2."].iter().any(|it| tmux.screen("%0").contains(it))).await;
+    tmux.run(&["send-keys", "-t", "%0", "Escape"]);
+    tmux.client.shows("agent idle").await;
+
+    let asked = turns(&lab).len();
+    tmux.client.press(&ctrl(b's'), "Pasted into the agent's input").await;
+    tmux.client.press(ESCAPE, "").await;
+    until(|| ["side-answer", "Pasted"].iter().any(|it| tmux.screen("%0").contains(it))).await;
+    tmux.tell("%0", "fork-task").await;
+    let turns = &turns(&lab)[asked..];
+    assert_has(turns[0].latest(), r"side-question\n\n> 1. side-answer\n> 2. y");
+    assert_has(turns[0].latest(), "fork-task");
+    assert!(!lab.sandbox.project.join("approved").exists());
+}

@@ -1,0 +1,98 @@
+//! A tmux server of the sandbox's own, with a client attached and real agents in its panes.
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+use side_question::probe::Sandbox;
+
+use super::terminal::Terminal;
+use super::{BTW, Lab, until};
+
+pub struct Tmux<'a> {
+    lab: &'a Lab,
+    /// What the user sees, popups included.
+    pub client: Terminal,
+}
+
+impl Lab {
+    /// Answers the questions that the CLIs ask at their first start in a terminal.
+    pub fn onboard(&mut self) {
+        self.sandbox.env.insert("TERM".into(), "xterm-256color".into());
+        // Claude otherwise refuses its bypass mode to root.
+        self.sandbox.env.insert("IS_SANDBOX".into(), "1".into());
+        let state = json!({
+            "hasCompletedOnboarding": true,
+            "customApiKeyResponses": {"approved": [&Sandbox::KEY[Sandbox::KEY.len().saturating_sub(20)..]]},
+            "projects": {self.path("shop"): {"hasTrustDialogAccepted": true}},
+        });
+        let claude = json!({"skipDangerousModePermissionPrompt": true, "permissions": {"defaultMode": "default"}});
+        for (file, keys) in [
+            (".claude.json", state),
+            (".claude/settings.json", claude),
+            (".gemini/settings.json", json!({"model": {"name": "gemini-3-flash-preview"}})),
+        ] {
+            self.sandbox.configure(&format!("home/{file}"), keys).unwrap();
+        }
+    }
+}
+
+impl<'a> Tmux<'a> {
+    /// Starts a server whose one pane, `%0`, runs `command`. Prefix and `b` open btw's popup.
+    pub async fn start(lab: &'a Lab, command: &[&str]) -> Self {
+        let binding =
+            format!("bind-key b display-popup -E -d '#{{pane_current_path}}' -w 80% -h 80% {BTW}");
+        let (socket, config) = (lab.path("tmux"), lab.write("tmux.conf", &binding));
+        let args = [&["-S", &socket, "-f", &config, "new-session", "--"], command].concat();
+        let client = Terminal::run(lab, "tmux", &args);
+        client.resize(50, 200);
+        client.shows("[0]").await;
+        Self { lab, client }
+    }
+
+    pub fn run(&self, args: &[&str]) -> String {
+        let mut command = self.lab.command("tmux", &["-S", &self.lab.path("tmux")]);
+        String::from_utf8(command.args(args).as_std_mut().output().unwrap().stdout).unwrap()
+    }
+
+    pub fn screen(&self, pane: &str) -> String {
+        self.run(&["capture-pane", "-p", "-J", "-t", pane])
+    }
+
+    pub async fn shows(&self, pane: &str, text: &str) -> String {
+        until(|| self.screen(pane).contains(text)).await;
+        self.screen(pane)
+    }
+
+    /// Sends an agent a message, as soon as it takes one.
+    pub async fn tell(&self, pane: &str, message: &str) {
+        let placeholders = ["❯", "Ask Codex", "Type your message"];
+        until(|| placeholders.iter().any(|it| self.screen(pane).contains(it))).await;
+        self.run(&["send-keys", "-t", pane, "-l", message]);
+        self.shows(pane, message).await;
+        // An agent that is still starting, or takes the keys for a paste, lets Enter pass.
+        let is_sent = || self.lab.api.requests().iter().any(|it| it.latest().contains(message));
+        let mut looks = 0;
+        until(|| {
+            looks += 1;
+            if looks % 50 == 15 && !is_sent() {
+                self.run(&["send-keys", "-t", pane, "Enter"]);
+            }
+            is_sent()
+        })
+        .await;
+    }
+
+    /// Opens the overlay in a popup.
+    pub async fn popup(&mut self) {
+        self.client.press("\x02b", "esc close").await;
+    }
+}
+
+impl Drop for Tmux<'_> {
+    fn drop(&mut self) {
+        // Codex's daemon outlives its terminal.
+        for pid in self.lab.processes().into_iter().filter_map(|it| Pid::from_raw(it.cast_signed()))
+        {
+            let _ = kill_process(pid, Signal::KILL);
+        }
+    }
+}

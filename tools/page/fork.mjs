@@ -1,0 +1,18 @@
+import { browse, enter, picture, server } from "./browser.mjs";
+
+await browse(async (page, { chat, overlay, composer, press, ask, newPane }) => {
+  await page.goto(server.url);
+  await newPane();
+  await enter(page, "Hello.");
+  await chat.getByText("The answer is 42.").waitFor();
+  await enter(page, "An endless task.");
+  await chat.getByText("So far").waitFor();
+  await ask("/btw list the steps");
+  await press("Fork", overlay);
+  await chat.getByRole("heading", { name: "Fork: list the steps" }).waitFor();
+  for (const text of ["Hello.", "Step 1.", "now work in the same folder", "Idle"]) await chat.getByText(text).waitFor();
+  await picture(page, "fork");
+  await composer.focus();
+  await enter(page, "A held-over task.");
+  await chat.getByText("The answer is 42.").nth(1).waitFor();
+});

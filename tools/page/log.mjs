@@ -1,0 +1,64 @@
+import assert from "node:assert/strict";
+import { appendFileSync, mkdirSync } from "node:fs";
+import { assertInView, browse, picture, server } from "./browser.mjs";
+
+const folder = `${process.env.HOME}/.claude/projects/logs`;
+let parentUuid = null;
+
+/** Adds a message to a session's log, as Claude would. */
+function log(sessionId, type, content) {
+  const row = { type, sessionId, parentUuid, uuid: crypto.randomUUID(), cwd: process.cwd(), timestamp: new Date(), message: { role: type, content } };
+  appendFileSync(`${folder}/${sessionId}.jsonl`, `${JSON.stringify(row)}\n`);
+  parentUuid = row.uuid;
+}
+
+function begin(text) {
+  const session = crypto.randomUUID();
+  parentUuid = null;
+  log(session, "user", text);
+  return session;
+}
+
+mkdirSync(folder, { recursive: true });
+for (let number = 1; number <= 35; number++) begin(`Old task ${number}.`);
+const session = begin("The opening request.");
+for (let step = 1; step <= 150; step++) {
+  log(session, "assistant", [{ type: "tool_use", id: `t${step}`, name: "Bash", input: { command: `step ${step}.` } }]);
+  log(session, "user", [{ type: "tool_result", tool_use_id: `t${step}`, content: Array.from({ length: 1000 }, (_, line) => `output line ${line}`).join("\n") }]);
+}
+const say = (text) => log(session, "assistant", [{ type: "text", text }]);
+say("All done.");
+
+await browse(async (page, { chat, overlay, press, ask }) => {
+  const [list, view] = [page.getByRole("navigation"), chat.getByRole("log")];
+  await page.goto(server.url);
+  await view.getByText("All done.").waitFor();
+  await chat.getByText("Ended", { exact: true }).waitFor();
+
+  const row = view.locator("details", { hasText: "step 120." });
+  await row.locator("summary").click();
+  await row.evaluate((it) => it.scrollIntoView());
+  say("One thing more.");
+  await view.getByText("One thing more.").waitFor();
+  assert.ok(await row.evaluate((it) => it.open));
+  await assertInView(row.locator("summary"));
+
+  const first = view.locator("summary", { hasText: await view.locator("summary").first().innerText() });
+  await press("Show earlier");
+  await view.getByText("step 50.").waitFor();
+  await assertInView(first);
+
+  await chat.getByLabel("Message", { exact: true }).focus();
+  await ask("cite the opening request");
+  assert.equal(await overlay.locator(".citation").count(), 1);
+  await press("#1", overlay);
+  await view.locator(".cited", { hasText: "The opening request." }).waitFor();
+  await assertInView(view.getByText("The opening request."));
+  await picture(page, "cited");
+
+  assert.equal(await list.getByRole("listitem").count(), 30);
+  await press("More sessions");
+  await list.getByText("A terminal task.").waitFor();
+  begin("A task that began meanwhile.");
+  await list.getByText("A task that began meanwhile.").waitFor();
+});
