@@ -5,14 +5,19 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueHint};
+use clap_complete::{ArgValueCandidates, ArgValueCompleter};
 
-use super::slips;
+use super::{completion, show, slips};
 use crate::provider::{harness_names, runner_names};
 
 const EXAMPLES: &str = "\
 Examples:
-  btw why did it drop the index       ask about the agent that works in this folder
+  btw status                          list the running agents, those that need you first
+  btw why did it drop the index       ask about the agent that works here
+  btw show 12                         print the entry that an answer cited as [#12]
+  git diff | btw -a - is this right   send the diff along
+  btw --all catch me up               ask about every running agent
   btw --follow-up 'and instead?'      carry the earlier side questions along
   btw --read is that function used    let it read and search the files
   btw                                 open the overlay
@@ -42,13 +47,34 @@ pub(super) enum Command {
     /// Ask one question, and stream the answer
     #[command(after_help = EXAMPLES, mut_arg("question", |it| it.required(true)))]
     Ask(Ask),
+    /// List every running agent, with those that need you first. It calls no model
+    Status {
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+        /// Keep it up to date, and ring when an agent waits, fails or finishes. With --json, print a line at each change
+        #[arg(long, short)]
+        watch: bool,
+    },
+    #[command(about = "Print the entries that an answer cited as [#N]")]
+    Show {
+        /// The conversation [default: the one last asked about from here]
+        #[arg(long, short, value_name = "SESSION", add = ArgValueCompleter::new(completion::sessions))]
+        session: Option<String>,
+        /// The entries' numbers
+        #[arg(value_name = "N", required = true, value_parser = show::number, value_hint = ValueHint::Other)]
+        numbers: Vec<u32>,
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+    },
     /// Open the agent's own CLI on a new session that has the conversation and the side exchanges
     Fork {
         /// The conversation, named as for a question
-        #[arg(long, short, value_name = "SESSION")]
+        #[arg(long, short, value_name = "SESSION", add = ArgValueCompleter::new(completion::sessions))]
         session: Option<String>,
         /// Carry it to this CLI as a briefing [default: the conversation's own]
-        #[arg(long, value_name = "NAME")]
+        #[arg(long, value_name = "NAME", add = ArgValueCandidates::new(completion::providers))]
         provider: Option<String>,
     },
     /// List the agent conversations for this folder
@@ -56,6 +82,9 @@ pub(super) enum Command {
         /// List those of every folder
         #[arg(long)]
         all: bool,
+        /// List those in which you or the agent said this, in any letter case
+        #[arg(long, value_name = "TEXT", value_parser = words, value_hint = ValueHint::Other)]
+        search: Option<String>,
         /// Print a JSON array
         #[arg(long)]
         json: bool,
@@ -64,6 +93,9 @@ pub(super) enum Command {
     History {
         #[command(subcommand)]
         action: Option<History>,
+        /// Only those about this conversation, named as for a question
+        #[arg(long, short, value_name = "SESSION", global = true, add = ArgValueCompleter::new(completion::sessions))]
+        session: Option<String>,
         /// Print JSON
         #[arg(long, global = true)]
         json: bool,
@@ -121,12 +153,13 @@ pub(super) enum History {
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub(super) struct Ask {
     /// The question
+    #[arg(value_hint = ValueHint::Other)]
     pub question: Vec<String>,
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", add = ArgValueCandidates::new(completion::providers))]
     #[arg(help = format!("Who answers: {} [default: the conversation's own]", runner_names()))]
     pub provider: Option<String>,
     /// The model that answers [default: the conversation's own, or else a cheap one]
-    #[arg(long, short, value_name = "M")]
+    #[arg(long, short, value_name = "M", add = ArgValueCandidates::new(completion::models))]
     pub model: Option<String>,
     /// How hard the model thinks [default: low]
     #[arg(long, value_name = "LEVEL", ignore_case = true)]
@@ -137,22 +170,28 @@ pub(super) struct Ask {
     /// Print one answer chunk a line
     #[arg(long, requires = "question")]
     pub json: bool,
-    /// The conversation: its id, a unique start of that, or the path of its log
-    #[arg(long, short, value_name = "ID|PATH", group = "subject")]
+    /// The conversation: its name, provider or folder, part of its title, the start of its id, or its log
+    #[arg(long, short, value_name = "SESSION", group = "subject", add = ArgValueCompleter::new(completion::sessions))]
     pub session: Option<String>,
+    /// Ask about every running agent
+    #[arg(long, group = "subject", requires = "question", conflicts_with = "read")]
+    pub all: bool,
     /// Use this text as the conversation. - is standard input
     #[arg(long, value_name = "FILE", group = "subject")]
     pub context: Option<PathBuf>,
     /// Send no conversation
     #[arg(long, group = "subject")]
     pub no_context: bool,
+    /// Send this text beside the conversation, up to 512 KiB in all. - is standard input
+    #[arg(long, short, value_name = "FILE")]
+    pub attach: Vec<PathBuf>,
     /// The most that is sent of the conversation [default: 65536]
     #[arg(long, value_name = "BYTES")]
     pub budget: Option<usize>,
     /// Print the prompt, and start no CLI
     #[arg(long, requires = "question")]
     pub dry_run: bool,
-    /// Carry this conversation's earlier side questions along
+    /// Go on about the conversation last asked about from here, with its earlier side questions
     #[arg(long, short)]
     pub follow_up: bool,
     /// Keep this question out of btw's history
@@ -189,6 +228,10 @@ pub(super) fn parse(words: &[OsString]) -> Result<Cli, clap::Error> {
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.filter(|it| !it.is_zero()).ok_or("give a number of seconds above 0")
+}
+
+fn words(text: &str) -> Result<String, &'static str> {
+    (!text.trim().is_empty()).then(|| text.into()).ok_or("give the words to look for")
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

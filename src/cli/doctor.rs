@@ -9,7 +9,7 @@ use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{INTERRUPTED, caller, lists, note, say, say_json};
+use super::{INTERRUPTED, caller, note, say, say_json, sessions};
 use crate::agent::Facts;
 use crate::conversation::Conversation;
 use crate::host::config::Config;
@@ -150,5 +150,5 @@ fn print_setting(report: &Report) -> io::Result<()> {
         return say("\nconversations for this folder: none");
     }
     say("\nconversations for this folder:")?;
-    lists::session_table(&report.conversations)
+    sessions::print(&report.conversations)
 }

@@ -8,7 +8,8 @@ use anyhow::{Context, ensure};
 
 use super::args::Ask;
 use super::backend::Backend;
-use super::{caller, note, subject, text, tmux};
+use super::subject::{self, Subject};
+use super::{caller, note, text, tmux};
 use crate::Env;
 use crate::conversation::find::tmux::Server;
 use crate::error::blocking;
@@ -27,8 +28,12 @@ pub(super) async fn run(session: Option<String>, provider: Option<String>) -> an
     let backend = Backend::new(Home::find()?, caller.env.clone());
     let made = async {
         let config = backend.own().await?.setup().config().await?;
-        let about = subject::choose(&args, &caller).await?;
-        make(&backend, subject::request(&args, about, &caller, &config), &caller.env).await
+        let Subject { about, rivals } = subject::choose(&args, &backend, &caller).await?;
+        if let About::Found(parent) = &about {
+            subject::introduce(parent, &rivals);
+        }
+        make(&backend, subject::request(&args, about, Vec::new(), &caller, &config), &caller.env)
+            .await
     };
     let made = made.await;
     backend.close().await;

@@ -38,15 +38,18 @@ pub(super) struct Human {
     is_mid_line: bool,
     /// `None` where the text stays plain.
     live: Option<Live>,
+    /// The session that `btw show` would have to be given.
+    session: Option<String>,
 }
 
 impl Human {
-    pub fn new() -> Self {
+    pub fn new(session: Option<String>) -> Self {
         Self {
             asked: Instant::now(),
             facts: Facts::default(),
             is_mid_line: false,
             live: Live::on_stdout(),
+            session,
         }
     }
 
@@ -81,7 +84,15 @@ impl Format for Human {
             }
             AgentEvent::Status { message } => self.note(message.clone()),
             AgentEvent::Error(error) => self.note(error.message.clone()),
-            AgentEvent::Done { .. } => self.note(self.facts.describe(self.asked.elapsed())),
+            AgentEvent::Done { cited, .. } => {
+                let mut footer = self.facts.describe(self.asked.elapsed());
+                if !cited.is_empty() {
+                    let session = self.session.iter().map(|id| format!("-s {id}"));
+                    let words: Vec<_> = session.chain(cited.iter().map(u32::to_string)).collect();
+                    footer = format!("{footer} · sources: btw show {}", words.join(" "));
+                }
+                self.note(footer)
+            }
             AgentEvent::Reasoning { .. }
             | AgentEvent::Thinking {}
             | AgentEvent::ToolResult { .. } => Printed::default(),

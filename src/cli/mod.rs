@@ -4,17 +4,28 @@ mod advice;
 mod args;
 mod ask;
 mod backend;
+mod board;
+mod completion;
 mod demo;
 mod doctor;
+mod everyone;
 mod fork;
 mod format;
-mod lists;
+mod fullscreen;
+mod history;
+mod input;
 mod live;
 mod markdown;
 mod overlay;
+mod printer;
+mod roster;
 mod serve;
+mod sessions;
+mod show;
 mod slips;
+mod status;
 mod subject;
+mod table;
 mod text;
 mod tmux;
 mod wrap;
@@ -36,6 +47,7 @@ const INTERRUPTED: u8 = 130;
 
 /// Runs the command that this process was given.
 pub fn main() -> ExitCode {
+    completion::answer_shell(Cli::command);
     let cli =
         args::parse(&std::env::args_os().collect::<Vec<_>>()).unwrap_or_else(|error| error.exit());
     let outcome = tokio::runtime::Builder::new_current_thread()
@@ -69,17 +81,21 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Ask(ask) => return ask::run(&ask).await,
         Command::Doctor { json, timeout } => return doctor::run(json, timeout).await,
         Command::Fork { session, provider } => fork::run(session, provider).await?,
-        Command::Sessions { all, json } => lists::sessions(all, json)?,
-        Command::History { action, json } => lists::history(action, json).await?,
+        Command::Status { json, watch } => return status::run(json, watch).await,
+        Command::Show { session, numbers, json } => {
+            show::run(session.as_deref(), &numbers, json).await?;
+        }
+        Command::Sessions { all, search, json } => {
+            sessions::run(all, search.as_deref(), json).await?;
+        }
+        Command::History { action, session, json } => {
+            history::run(action, session.as_deref(), json).await?;
+        }
         Command::Serve { listen, json } => serve::serve(listen, json).await?,
         Command::Page => serve::page().await?,
         Command::Acp { harness } => serve::acp(harness).await?,
         Command::Demo => demo::run().await?,
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "btw", &mut script);
-            io::stdout().write_all(&script)?;
-        }
+        Command::Completions { shell } => completion::print_script(shell)?,
         Command::Man => clap_mangen::Man::new(Cli::command()).render(&mut io::stdout())?,
     }
     Ok(ExitCode::SUCCESS)

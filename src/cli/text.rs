@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use crate::conversation::Conversation;
 use crate::event::now_ms;
 use crate::highlight::is_bidi_control;
 use crate::{Started, Tokens};
@@ -51,6 +52,11 @@ pub(super) fn age(then_ms: u64) -> String {
         seconds @ ..172_800 => format!("{} h ago", seconds / 3600),
         seconds => format!("{} days ago", seconds / 86_400),
     }
+}
+
+/// Some agents' ids start with the time, so a shorter prefix is often not unique.
+pub(super) fn short_id(conversation: &Conversation) -> String {
+    conversation.id.chars().take(13).collect()
 }
 
 fn size(bytes: usize) -> String {

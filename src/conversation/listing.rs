@@ -57,6 +57,20 @@ impl Conversation {
         if self.hosted { self.id.clone() } else { format!("{TERMINAL_PREFIX}{}", self.id) }
     }
 
+    /// What a person knows it by.
+    pub fn label(&self) -> &str {
+        let title = Some(&*self.title).filter(|it| !it.is_empty());
+        title.or(self.name.as_deref()).unwrap_or("(empty)")
+    }
+
+    /// Enough to tell it from the other running agents.
+    pub fn described(&self) -> String {
+        let folder = self.folder.as_ref().and_then(|it| it.file_name());
+        let folder = folder.map(|it| format!(" in {}", it.display())).unwrap_or_default();
+        let pane = self.tmux.as_ref().map(|it| format!(", tmux {}", it.place)).unwrap_or_default();
+        format!("{} \"{}\"{folder}{pane}", self.provider, self.label())
+    }
+
     /// Sorts those that need the user first, and among equals the one that has waited longest.
     pub fn urgency(&self) -> impl Ord + use<> {
         (self.status.state, !self.status.may_be_waiting, self.status.since_ms, self.id.clone())

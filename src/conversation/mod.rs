@@ -11,6 +11,8 @@ pub(crate) mod find;
 #[cfg(feature = "cli")]
 mod listing;
 #[cfg(feature = "cli")]
+mod mention;
+#[cfg(feature = "cli")]
 pub(crate) mod read;
 mod record;
 #[cfg(feature = "cli")]
@@ -23,6 +25,8 @@ pub(crate) use call::Call;
 pub(crate) use entry::{Action, CallResult, Entry, Kind, Outcome};
 #[cfg(feature = "cli")]
 pub(crate) use listing::{Conversation, TERMINAL_PREFIX, TmuxPane, title};
+#[cfg(feature = "cli")]
+pub(crate) use mention::Mention;
 #[cfg(feature = "host")]
 pub(crate) use record::Checkpoint;
 pub(crate) use record::{Course, Record, Sink};

@@ -7,6 +7,8 @@ use etcetera::BaseStrategy;
 use crate::meta::{ambient_env, env_path, garbled, is_garbled};
 use crate::{Error, ErrorKind, Result, provider};
 
+/// Its name in the data folder.
+pub(crate) const DATABASE: &str = "btw.sqlite";
 const PLACES: [&str; 4] = ["BTW_HOME", "HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"];
 
 #[derive(Debug, Clone)]

@@ -9,12 +9,12 @@ use super::config::Config;
 use super::facade::{Answer, Btw};
 use super::fork::{Origin, Session};
 use super::home::Home;
-use super::inquiry::{About, Inquiry, Keep};
+use super::inquiry::{About, Caller, Inquiry, Keep};
 use super::resolve;
 use super::setup::Setup;
 use super::store::history::History;
 use super::store::{Trust, UserMessage};
-use super::thread::{Asked, Details};
+use super::thread::{Asked, Details, Reference};
 use super::topic::Event;
 use crate::agent::Resume;
 use crate::conversation::{Conversation, Record};
@@ -216,9 +216,28 @@ impl Hub {
         Ok((question, carried.follows))
     }
 
+    /// What the history says of the conversation. A failure is left for the question to report.
+    async fn reference(&self, about: &About) -> Option<Reference> {
+        let Conversation { provider, title, path, .. } = match about {
+            About::Found(found) => *found.clone(),
+            About::Block { id, .. } => match self.terminal_session(id).await.ok()? {
+                Some(found) => found,
+                None => self.chats.conversation(id).await.ok()?,
+            },
+            About::Text { .. } | About::Several { .. } => return None,
+        };
+        Some(Reference { provider, title, path: path.display().to_string() })
+    }
+
     async fn start(&self, id: &str, inquiry: Inquiry) -> Result<()> {
         let (host, config) = (self.btw.host(), self.btw.config().await?);
         let (read, keep, conversation) = (inquiry.read, inquiry.keep, inquiry.about.conversation());
+        let details = Details {
+            reads_files: read,
+            about: self.reference(&inquiry.about).await,
+            asked_from: inquiry.caller.as_ref().map(Caller::place),
+            ..Details::default()
+        };
         let (question, follows) = self.resolve_in_thread(inquiry, &config).await?;
         question.check()?;
         if keep != Keep::Nowhere {
@@ -228,7 +247,7 @@ impl Hub {
                 conversation,
                 asked_ms: now_ms(),
                 question: question.text.clone(),
-                details: Details { reads_files: read, ..Details::default() },
+                details,
                 ..Asked::default()
             };
             host.history.expect(asked, keep == Keep::InHistory && config.history).await?;

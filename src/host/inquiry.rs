@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::thread::Earlier;
+use super::thread::{Earlier, Place};
 use crate::Effort;
 use crate::context::Attachment;
 use crate::conversation::Conversation;
@@ -38,6 +38,8 @@ pub(crate) enum About {
     Found(Box<Conversation>),
     /// Plain text, which may be empty. `conversation` names it in the history.
     Text { conversation: String, text: String },
+    /// Agents that share one question. The first sets who answers, and on which route.
+    Several { conversation: String, agents: Vec<Conversation> },
 }
 
 /// Where an exchange is kept, so that another can follow up on it.
@@ -56,18 +58,32 @@ pub(crate) struct Caller {
     pub env: Env,
 }
 
+impl Caller {
+    pub fn place(&self) -> Place {
+        Place {
+            folder: self.cwd.display().to_string(),
+            tmux_pane: self.env.get("TMUX_PANE").cloned(),
+        }
+    }
+}
+
 impl About {
     pub fn block(&self) -> String {
         match self {
             Self::Block { id, .. } => id.clone(),
             Self::Found(conversation) => conversation.block(),
             Self::Text { .. } => "text".into(),
+            Self::Several { agents, .. } => {
+                agents.iter().map(Conversation::block).collect::<Vec<_>>().join(",")
+            }
         }
     }
 
     pub fn conversation(&self) -> String {
         match self {
-            Self::Text { conversation, .. } => conversation.clone(),
+            Self::Text { conversation, .. } | Self::Several { conversation, .. } => {
+                conversation.clone()
+            }
             _ => self.block(),
         }
     }

@@ -35,3 +35,5 @@ mod workplaces;
 pub use facade::{Answer, Btw};
 #[cfg(feature = "cli")]
 pub(crate) use hub::Hub;
+#[cfg(feature = "cli")]
+pub(crate) use owner::has_open_panes;

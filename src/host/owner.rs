@@ -8,12 +8,14 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use super::home::DATABASE;
 use super::store::{Blocks, Database};
 use super::strays;
 use crate::{Error, Result, os};
 
 /// `BTW_HOME` may name a folder that has a `run/` of its own, whose contents must never be swept.
 const PREFIX: &str = "btw-";
+const LEASES: &str = "leases";
 /// Whoever holds the lock for longer has been stopped, and is not waited for.
 const JOIN_PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);
 
@@ -35,7 +37,7 @@ impl Owner {
         let joining = File::open(&run).map_err(failed)?;
         let may_sweep = os::lock_within(&joining, JOIN_PATIENCE).map_err(failed)?;
 
-        let database = Database::open(&data.join("btw.sqlite"))?;
+        let database = Database::open(&data.join(DATABASE))?;
         let is_alive =
             |folder: &Path| !may_sweep || File::open(folder).is_ok_and(|it| it.try_lock().is_err());
         let entries = fs::read_dir(&run).map_err(failed)?.flatten();
@@ -65,9 +67,16 @@ impl Owner {
 
 /// The file that whoever runs `pane` keeps locked.
 pub(super) fn lease_file(data: &Path, pane: &str) -> PathBuf {
-    data.join("leases").join(pane)
+    data.join(LEASES).join(pane)
 }
 
 pub(super) fn is_leased(data: &Path, pane: &str) -> bool {
     File::open(lease_file(data, pane)).is_ok_and(|it| it.try_lock_shared().is_err())
+}
+
+/// Whether any process runs a pane. This spares opening the database.
+#[cfg(feature = "cli")]
+pub(crate) fn has_open_panes(data: &Path) -> bool {
+    let mut leases = fs::read_dir(data.join(LEASES)).into_iter().flatten().flatten();
+    leases.any(|it| is_leased(data, &it.file_name().to_string_lossy()))
 }

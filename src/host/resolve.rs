@@ -48,14 +48,21 @@ pub(super) async fn question(
         inquiry.caller.map_or((None, host.setup.env.clone()), |it| (Some(it.cwd), it.env));
     let mut meta = Meta::default().with("cmd:cwd", cwd.map(|it| it.display().to_string()));
     question.attachments = inquiry.attachments;
+    let mut several = Vec::new();
     let is_text = matches!(inquiry.about, About::Text { .. });
-    let (session, snapshot) = match inquiry.about {
+    let (found, snapshot) = match inquiry.about {
         About::Text { text, .. } => (None, Some(text)),
-        About::Found(session) if !session.hosted => (Some(*session), None),
-        About::Found(_) => (None, None),
+        About::Found(found) => (Some(*found), None),
         About::Block { id, snapshot } => (terminal_session(host, &id).await?, snapshot),
+        About::Several { agents, .. } => {
+            for agent in &agents {
+                several.push((agent.described(), record(host, agent.clone(), &env).await?));
+            }
+            (agents.into_iter().next(), None)
+        }
     };
-    if let Some(session) = session {
+    let pane = found.as_ref().map_or_else(|| question.block.clone(), Conversation::block);
+    if let Some(session) = found.filter(|it| !it.hosted) {
         meta = meta.with("agentProvider", session.provider.as_str());
         if let Some(folder) = session.folder.as_ref().filter(|folder| folder.is_dir()) {
             meta = meta.with("cmd:cwd", folder.display().to_string());
@@ -66,12 +73,15 @@ pub(super) async fn question(
             session.route.clone().map(|name| Route { name, model, is_binding: true });
         question.context = Context::Own(record(host, session, &env).await?);
     } else if !is_text {
-        let block = host.blocks.get(&question.block).await?;
+        let block = host.blocks.get(&pane).await?;
         meta = block.meta.clone();
         question.context = Context::Own(Arc::new(host.record(block)));
     }
     if let Some(snapshot) = snapshot {
         question = question.context(snapshot);
+    }
+    if !several.is_empty() {
+        question.context = Context::Several(several);
     }
     let named = inquiry.provider.or_else(|| config.provider(meta.provider()));
     if let Some(route) = &mut question.model.route {

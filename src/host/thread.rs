@@ -26,7 +26,7 @@ pub(crate) struct Asked {
     pub details: Details,
 }
 
-/// Who answered, and how.
+/// Who asked about what, who answered, and how.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Details {
@@ -35,6 +35,24 @@ pub(crate) struct Details {
     pub reads_files: bool,
     /// The entries that the answer cites.
     pub cited: Vec<u32>,
+    pub about: Option<Reference>,
+    pub asked_from: Option<Place>,
+}
+
+/// Enough of a conversation to name it, and to find it again.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Reference {
+    pub provider: String,
+    pub title: String,
+    pub path: String,
+}
+
+/// The terminal that a question was typed in.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Place {
+    pub folder: String,
+    pub tmux_pane: Option<String>,
 }
 
 /// What a question carries along.

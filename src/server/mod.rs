@@ -148,7 +148,7 @@ async fn upgrade(
                     .run_until_cancelled(acp::serve_socket(site.hub.clone(), origin, socket))
                     .await;
             } else {
-                pane::serve(&site, socket).await;
+                Box::pin(pane::serve(&site, socket)).await;
             }
             drop(permit);
         })

@@ -36,6 +36,8 @@ pub(crate) enum Context {
     /// The block's own, and its own provider answers, so its session can be forked.
     #[cfg(feature = "cli")]
     Own(Arc<dyn Record>),
+    #[cfg(feature = "cli")]
+    Several(Vec<crate::context::Named>),
 }
 
 impl Question {
@@ -196,7 +198,12 @@ impl Question {
     }
 
     pub(crate) async fn prompt_on(&self, host: &impl Host) -> Result<Prompt> {
-        let (record, question) = (self.record_on(host).await?, self.clone());
+        let question = self.clone();
+        #[cfg(feature = "cli")]
+        if let Context::Several(all) = self.context.clone() {
+            return blocking(move || Ok(question.asking().prompt_about(&all))).await;
+        }
+        let record = self.record_on(host).await?;
         blocking(move || question.asking().prompt(&*record, question.previous.as_deref())).await
     }
 }
@@ -208,6 +215,8 @@ impl Context {
             Self::Given(record) => Some(record),
             #[cfg(feature = "cli")]
             Self::Own(record) => Some(record),
+            #[cfg(feature = "cli")]
+            Self::Several(_) => None,
         }
     }
 }

@@ -7,11 +7,13 @@ use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
 use super::menu::{Choice, Item, Menu};
+use super::picker::{Outcome, Picker};
 use super::thread::Thread;
 use super::{field, handover, source};
 use crate::cli::args::Ask;
 use crate::cli::backend::Backend;
-use crate::cli::{INTERRUPTED, fork, markdown, subject, text};
+use crate::cli::subject::{self, Subject};
+use crate::cli::{INTERRUPTED, fork, input, markdown, roster};
 use crate::conversation::{Conversation, Entry, title};
 use crate::error::blocking;
 use crate::host::fork::Session;
@@ -19,10 +21,10 @@ use crate::host::inquiry::{About, Caller, Inquiry, Keep};
 use crate::host::thread::Earlier;
 use crate::{ErrorKind, Result, provider};
 
-const MAX_CONVERSATIONS: usize = 100;
 /// The letters that do something with Ctrl. The others edit the input.
 const COMMANDS: &str = "flnoprsty";
 const STILL_RUNNING: &str = "An answer is still running. Esc cancels it.";
+const GUESS: &str = "Several agents could be meant. Choose one, or press Esc for btw's guess.";
 const WHEEL_ROWS: isize = 3;
 
 pub(super) struct App<'a> {
@@ -34,6 +36,7 @@ pub(super) struct App<'a> {
     pub thread: Thread,
     pub input: Input,
     pub menu: Option<Menu>,
+    pub picker: Option<Picker>,
     /// The first row in view. It moves only on a key, so new text never disturbs reading.
     pub scroll: usize,
     pub page_rows: usize,
@@ -46,20 +49,22 @@ pub(super) struct App<'a> {
 
 impl<'a> App<'a> {
     pub async fn open(backend: &'a Backend, caller: Caller, args: &'a Ask) -> Result<Self> {
-        let about = match subject::choose(args, &caller).await {
+        let attachments = input::attachments(args).await?;
+        let Subject { about, rivals } = match subject::choose(args, backend, &caller).await {
             Err(error) if error.kind == ErrorKind::UnknownBlock && args.session.is_none() => {
-                subject::nothing(&caller)
+                Subject { about: subject::nothing(&caller), rivals: Vec::new() }
             }
-            about => about?,
+            subject => subject?,
         };
         let mut app = Self {
             backend,
             caller,
             args,
-            request: Inquiry::new(about.clone(), ""),
+            request: Inquiry { attachments, ..Inquiry::new(about.clone(), "") },
             thread: Thread::default(),
             input: Input::default(),
             menu: None,
+            picker: None,
             scroll: 0,
             page_rows: 1,
             notice: None,
@@ -67,6 +72,10 @@ impl<'a> App<'a> {
             forked: None,
         };
         app.turn_to(about).await?;
+        if !rivals.is_empty() {
+            app.open_picker().await?;
+            app.notice = Some(GUESS.into());
+        }
         Ok(app)
     }
 
@@ -89,11 +98,15 @@ impl<'a> App<'a> {
 
     /// Looks at whether the main agent is working.
     pub async fn glance(&mut self) {
-        if let About::Found(conversation) = &mut self.request.about {
-            let (known, env) = (conversation.clone(), self.caller.env.clone());
-            if let Ok(now) = blocking(move || provider::finder(&env).again(&known)).await {
-                **conversation = now;
-            }
+        if let About::Found(known) = &mut self.request.about
+            && let Ok(now) = roster::again(*known.clone(), self.backend, &self.caller.env).await
+        {
+            **known = now;
+        }
+        if let Some(picker) = &mut self.picker
+            && let Ok(running) = roster::running(self.backend, &self.caller.env).await
+        {
+            picker.board.update(running);
         }
         self.refresh().await;
     }
@@ -103,10 +116,14 @@ impl<'a> App<'a> {
         let key = match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => key,
             Event::Paste(pasted) => {
-                field::insert(
-                    self.menu.as_mut().map_or(&mut self.input, |menu| &mut menu.filter),
-                    &pasted,
-                );
+                match (&mut self.picker, &mut self.menu) {
+                    (Some(picker), _) => {
+                        field::insert(&mut picker.filter, &pasted);
+                        picker.board.set_filter(picker.filter.value());
+                    }
+                    (_, Some(menu)) => field::insert(&mut menu.filter, &pasted),
+                    _ => field::insert(&mut self.input, &pasted),
+                }
                 return Ok(None);
             }
             Event::Mouse(mouse) => {
@@ -122,6 +139,7 @@ impl<'a> App<'a> {
         self.notice = None;
         match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
             (KeyCode::Char('c'), true) => return Ok(Some(INTERRUPTED.into())),
+            _ if self.picker.is_some() => return Ok(self.picker_key(key).await?),
             _ if self.menu.is_some() => self.menu_key(key).await?,
             (KeyCode::Esc, _) if self.source.is_some() => self.show(self.thread.shown),
             (KeyCode::Esc, _) if self.thread.is_running() => self.thread.cancel().await,
@@ -151,9 +169,10 @@ impl<'a> App<'a> {
     }
 
     fn turn_wheel(&mut self, by: isize) {
-        match &mut self.menu {
-            Some(menu) => menu.step(by),
-            None => self.scroll = self.scroll.saturating_add_signed(by * WHEEL_ROWS),
+        match (&mut self.picker, &mut self.menu) {
+            (Some(picker), _) => picker.board.step(by),
+            (_, Some(menu)) => menu.step(by),
+            _ => self.scroll = self.scroll.saturating_add_signed(by * WHEEL_ROWS),
         }
     }
 
@@ -162,7 +181,7 @@ impl<'a> App<'a> {
             ('p', _) => self.show(self.thread.shown.saturating_sub(1)),
             ('n', Some(_)) => self.show(self.thread.shown + 1),
             ('o', _) => self.menu = Some(self.models()),
-            ('t', _) => self.menu = Some(self.conversations().await?),
+            ('t', _) => self.open_picker().await?,
             ('f', _) if !self.input.value().trim().is_empty() => self.submit(true).await,
             ('f' | 'r', Some(shown)) => {
                 let read = letter == 'f' || shown.asked.details.reads_files;
@@ -211,7 +230,6 @@ impl<'a> App<'a> {
                 match item.choice {
                     Choice::Copy(text) => self.copy(&text).await,
                     Choice::Source(entry) => (self.source, self.scroll) = (Some(*entry), 0),
-                    Choice::Conversation(about) => self.turn_to(about).await?,
                     Choice::Model(model) => {
                         self.request.model = model;
                         self.backend.warm(self.request.clone()).await;
@@ -226,10 +244,34 @@ impl<'a> App<'a> {
         Ok(())
     }
 
+    async fn open_picker(&mut self) -> Result<()> {
+        self.picker =
+            Some(Picker::open(self.backend, &self.caller, self.request.about.block()).await?);
+        Ok(())
+    }
+
+    /// Returns the exit status if the user has gone to an agent's pane, which a popup would cover.
+    async fn picker_key(&mut self, key: KeyEvent) -> Result<Option<ExitCode>> {
+        let Some(picker) = &mut self.picker else { return Ok(None) };
+        match picker.handle(key).await {
+            Outcome::Open => {}
+            Outcome::Failed(why) => self.notice = Some(why),
+            Outcome::Jumped => return Ok(Some(ExitCode::SUCCESS)),
+            Outcome::Dismissed => self.picker = None,
+            Outcome::Chosen(chosen) => {
+                self.picker = None;
+                self.turn_to(chosen.map_or_else(|| subject::nothing(&self.caller), About::Found))
+                    .await?;
+            }
+        }
+        Ok(None)
+    }
+
     /// Starts over on another conversation, with a spare ready before the user has typed.
     async fn turn_to(&mut self, about: About) -> Result<()> {
         let config = self.backend.own().await?.setup().config().await?;
-        self.request = subject::request(self.args, about, &self.caller, &config);
+        let attachments = std::mem::take(&mut self.request.attachments);
+        self.request = subject::request(self.args, about, attachments, &self.caller, &config);
         if self.request.keep == Keep::Nowhere {
             self.request.keep = Keep::InMemory;
         }
@@ -316,38 +358,5 @@ impl<'a> App<'a> {
         let default =
             Item::new("Default", "from config, or the conversation's own", Choice::Model(None));
         Menu::new("Model", [default].into_iter().chain(named).collect())
-    }
-
-    async fn conversations(&self) -> Result<Menu> {
-        let caller = self.caller.clone();
-        let sessions = blocking(move || {
-            let finder = provider::finder(&caller.env);
-            let mut sessions: Vec<_> = finder.near(&caller.cwd).take(MAX_CONVERSATIONS).collect();
-            let elsewhere: Vec<_> = finder
-                .all()
-                .take(MAX_CONVERSATIONS)
-                .filter(|it| sessions.iter().all(|near| near.path != it.path))
-                .collect();
-            sessions.extend(elsewhere);
-            Ok(sessions)
-        });
-        let items = sessions.await?.into_iter().map(|session| {
-            let folder = session
-                .folder
-                .as_ref()
-                .and_then(|folder| folder.file_name())
-                .unwrap_or_default()
-                .display();
-            let age = if session.live { "live".into() } else { text::age(session.modified_ms) };
-            let detail = format!("{} · {folder} · {age}", session.provider);
-            Item::new(
-                session.title.clone(),
-                detail,
-                Choice::Conversation(About::Found(session.into())),
-            )
-        });
-        let none =
-            Item::new("No conversation", "", Choice::Conversation(subject::nothing(&self.caller)));
-        Ok(Menu::new("Conversation", items.chain([none]).collect()))
     }
 }

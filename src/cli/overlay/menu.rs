@@ -3,11 +3,9 @@
 use tui_input::Input;
 
 use crate::conversation::Entry;
-use crate::host::inquiry::About;
 
 #[derive(Clone)]
 pub(super) enum Choice {
-    Conversation(About),
     /// `None` is the default model.
     Model(Option<String>),
     Copy(String),

@@ -5,6 +5,7 @@ mod exchange;
 mod field;
 mod handover;
 mod menu;
+mod picker;
 mod source;
 mod thread;
 mod view;
@@ -14,17 +15,13 @@ use std::pin::pin;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use crossterm::event::{
-    DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
-    EventStream,
-};
-use crossterm::execute;
+use crossterm::event::EventStream;
 use futures_util::{FutureExt, StreamExt};
-use ratatui::DefaultTerminal;
 
 use self::app::App;
 use super::args::Ask;
 use super::backend::Backend;
+use super::fullscreen::Fullscreen;
 use super::{INTERRUPTED, WRONG_USAGE, fork, note, text};
 use crate::host::home::Home;
 use crate::host::inquiry::Caller;
@@ -43,8 +40,7 @@ pub(super) async fn run(home: Home, caller: Caller, args: &Ask) -> anyhow::Resul
     let backend = Backend::new(home, caller.env.clone());
     let outcome = async {
         let mut app = App::open(&backend, caller, args).await?;
-        let mut screen = Screen::enter()?;
-        let status = interact(&mut screen.0, &mut app).await?;
+        let status = interact(Fullscreen::enter()?, &mut app).await?;
         anyhow::Ok((status, app.forked))
     };
     let outcome = outcome.await;
@@ -54,11 +50,11 @@ pub(super) async fn run(home: Home, caller: Caller, args: &Ask) -> anyhow::Resul
     Ok(status)
 }
 
-async fn interact(terminal: &mut DefaultTerminal, app: &mut App<'_>) -> anyhow::Result<ExitCode> {
+async fn interact(mut screen: Fullscreen, app: &mut App<'_>) -> anyhow::Result<ExitCode> {
     let (mut input, mut stop) = (EventStream::new(), pin!(os::stop_signal()?));
     let mut glance = tokio::time::interval(GLANCE_EVERY);
     loop {
-        terminal.draw(|frame| view::draw(frame, app))?;
+        screen.draw(|frame| view::draw(frame, app))?;
         let is_running = app.thread.is_running();
         tokio::select! {
             event = input.next() => {
@@ -77,23 +73,5 @@ async fn interact(terminal: &mut DefaultTerminal, app: &mut App<'_>) -> anyhow::
             _ = glance.tick() => app.glance().await,
             () = &mut stop => return Ok(INTERRUPTED.into()),
         }
-    }
-}
-
-/// Restores the terminal when dropped. Ratatui's panic hook does so before a panic is printed.
-struct Screen(DefaultTerminal);
-
-impl Screen {
-    fn enter() -> io::Result<Self> {
-        let screen = Self(ratatui::try_init()?);
-        execute!(io::stdout(), EnableBracketedPaste, EnableMouseCapture)?;
-        Ok(screen)
-    }
-}
-
-impl Drop for Screen {
-    fn drop(&mut self) {
-        let _ = execute!(io::stdout(), DisableBracketedPaste, DisableMouseCapture);
-        let _ = ratatui::try_restore();
     }
 }

@@ -3,7 +3,7 @@
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::style::{Color, Style, Stylize};
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, List, ListState, Padding, Paragraph};
 use unicode_width::UnicodeWidthStr;
 
@@ -12,10 +12,9 @@ use super::exchange::{Exchange, Phase};
 use super::field::Field;
 use super::menu::Menu;
 use super::source;
-use crate::cli::advice;
 use crate::cli::text::{self, printable};
 use crate::cli::wrap::wrap;
-use crate::conversation::State;
+use crate::cli::{advice, board};
 use crate::host::inquiry::About;
 
 const ACCENT: Color = Color::Cyan;
@@ -23,11 +22,12 @@ const ACCENT: Color = Color::Cyan;
 const MAX_QUESTION_ROWS: usize = 6;
 
 pub(super) fn draw(frame: &mut Frame<'_>, app: &mut App<'_>) {
-    let (input, placeholder) = match &app.menu {
-        Some(menu) if menu.takes_any_name() => (&menu.filter, "Type any model's name"),
-        Some(menu) => (&menu.filter, "Type to filter"),
-        None if app.thread.shown().is_some() => (&app.input, "Ask a follow-up"),
-        None => (&app.input, "Ask a side question"),
+    let (input, placeholder) = match (&app.picker, &app.menu) {
+        (Some(picker), _) => (&picker.filter, "Type to filter"),
+        (_, Some(menu)) if menu.takes_any_name() => (&menu.filter, "Type any model's name"),
+        (_, Some(menu)) => (&menu.filter, "Type to filter"),
+        _ if app.thread.shown().is_some() => (&app.input, "Ask a follow-up"),
+        _ => (&app.input, "Ask a side question"),
     };
     let field = Field::new(input, placeholder, frame.area());
     let heights = [
@@ -41,7 +41,11 @@ pub(super) fn draw(frame: &mut Frame<'_>, app: &mut App<'_>) {
     let [header, body, status, hints] =
         [header, body, status, hints].map(|area| area.inner(Margin::new(1, 0)));
     draw_header(frame, header, app);
-    if let Some(menu) = &app.menu {
+    if let Some(picker) = &app.picker {
+        picker.board.draw(frame, body);
+        frame
+            .render_widget(printable(app.notice.as_deref().unwrap_or_default()).fg(ACCENT), status);
+    } else if let Some(menu) = &app.menu {
         draw_menu(frame, body, menu);
     } else {
         // However long the answer is, why it failed stays in view.
@@ -57,11 +61,6 @@ pub(super) fn draw(frame: &mut Frame<'_>, app: &mut App<'_>) {
     }
     field.draw(frame, entry, ACCENT);
     frame.render_widget(hint_line(app, hints.width.into()), hints);
-    if !text::wants_colour() {
-        for cell in &mut frame.buffer_mut().content {
-            cell.set_fg(Color::Reset).set_bg(Color::Reset);
-        }
-    }
 }
 
 /// `left` gives way to `right` where they would meet.
@@ -74,7 +73,7 @@ fn draw_sides(frame: &mut Frame<'_>, area: Rect, left: &Line<'_>, right: &Line<'
 
 fn draw_header(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
     let about = match &app.request.about {
-        About::Found(session) => printable(&session.title).into(),
+        About::Found(session) => printable(session.label()).into(),
         About::Text { text, .. } if !text.is_empty() => "the given text".into(),
         _ => "no conversation".dim(),
     };
@@ -82,12 +81,7 @@ fn draw_header(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
     right.extend(app.request.model.iter().map(|model| format!(" · {}", printable(model)).dim()));
     if let About::Found(conversation) = &app.request.about {
         let state = format!("  ● agent {}", conversation.status);
-        right.push(match conversation.status.state {
-            State::Waiting => state.yellow().bold(),
-            State::Failed => state.red(),
-            State::Working => state.green(),
-            State::Idle | State::Ended => state.dim(),
-        });
+        right.push(Span::styled(state, board::style(conversation.status.state)));
     }
     let rule =
         Block::new().borders(ratatui::widgets::Borders::BOTTOM).border_style(Style::new().dim());
@@ -210,7 +204,10 @@ fn draw_menu(frame: &mut Frame<'_>, area: Rect, menu: &Menu) {
 /// The keys that do something now, as many as fit, most needed first.
 fn hint_line(app: &App<'_>, width: usize) -> Line<'static> {
     let (shown, agent) = (app.thread.shown(), app.conversation());
-    let hints = if app.menu.is_some() {
+    let hints = if app.picker.is_some() {
+        let keys = [("esc", "back"), ("↑↓", "move"), ("enter", "choose"), ("^G", "go to its pane")];
+        keys.map(Some).into()
+    } else if app.menu.is_some() {
         vec![Some(("esc", "back")), Some(("↑↓", "move")), Some(("enter", "choose"))]
     } else if app.source.is_some() {
         vec![Some(("esc", "back")), Some(("↑↓", "scroll"))]

@@ -14,19 +14,18 @@ pub(super) const MAX_LISTED: usize = 8;
 pub(crate) struct Choice {
     pub conversation: Conversation,
     /// Other running agents that could have been meant. There are none unless btw had to guess.
-    #[expect(dead_code)]
     pub rivals: Vec<Conversation>,
 }
 
 impl Finder {
     /// The conversation that `wanted` names, in any letter case: by its id, name, provider or
     /// folder, or by a part of its title. A running agent wins over ended conversations, and one
-    /// of this project over those of others. `hosted` are btw's own running panes.
+    /// of this project over those of others. `running` has btw's own panes too.
     pub fn named(
         &self,
         wanted: &str,
         cwd: &Path,
-        hosted: Vec<Conversation>,
+        running: &[Conversation],
     ) -> Result<Conversation> {
         let wanted = wanted.trim();
         let lower = wanted.to_lowercase();
@@ -47,8 +46,8 @@ impl Finder {
 
         let id = lower.strip_prefix(TERMINAL_PREFIX).unwrap_or(&lower);
         let mut by_id = if id.is_empty() { Vec::new() } else { self.starting_with(id) };
-        by_id.extend(hosted.iter().filter(|it| !id.is_empty() && it.id.starts_with(id)).cloned());
-        let running = [self.running(), hosted].concat();
+        let panes = running.iter().filter(|it| it.hosted && !id.is_empty());
+        by_id.extend(panes.filter(|it| it.id.starts_with(id)).cloned());
         // A word such as "add" or "face" can start an id by chance.
         let is_word = wanted.chars().all(char::is_alphabetic);
         let called: Vec<_> =
@@ -60,7 +59,7 @@ impl Finder {
                 let is_here = |it: &&Conversation| {
                     project.iter().any(|(at, _)| Some(at) == it.folder.as_ref())
                 };
-                let live = matches(&running).map(|live| {
+                let live = matches(running).map(|live| {
                     let here: Vec<_> = live.iter().filter(is_here).cloned().collect();
                     if here.len() == 1 && is(&here[0].provider) { here } else { live }
                 });

@@ -95,19 +95,18 @@ impl Chats {
         self.summarise(self.host.blocks.panes().await?).await
     }
 
-    /// The panes that any btw process holds.
-    #[expect(dead_code)]
-    pub async fn running(&self) -> Result<Vec<Conversation>> {
+    /// The panes that any btw process holds, each with its CLI's own id for the conversation.
+    pub async fn running(&self) -> Result<Vec<(Conversation, Option<String>)>> {
         let panes = self.host.blocks.panes().await?.into_iter().map(|it| self.host.record(it));
         let records: Vec<_> = panes.collect();
         blocking(move || {
-            records.iter().filter(|it| it.is_live()).map(ChatRecord::conversation).collect()
+            let live = records.iter().filter(|it| it.is_live());
+            live.map(|it| Ok((it.conversation()?, it.block.state.session.clone()))).collect()
         })
         .await
     }
 
     /// A pane as it stands now.
-    #[expect(dead_code)]
     pub async fn conversation(&self, block: &str) -> Result<Conversation> {
         let record = self.host.record(self.block(block).await?);
         blocking(move || record.conversation()).await

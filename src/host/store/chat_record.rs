@@ -40,7 +40,7 @@ impl ChatRecord {
             provider: meta.provider().into(),
             title: state.title.clone().unwrap_or_default(),
             folder: meta.text("cmd:cwd").map(PathBuf::from),
-            path: self.data.join("btw.sqlite"),
+            path: self.data.join(crate::host::home::DATABASE),
             modified_ms,
             live,
             status,

@@ -8,7 +8,7 @@ use super::database::{Database, Json};
 use crate::context::Layout;
 use crate::event::now_ms;
 use crate::host::setup::Setup;
-use crate::host::thread::{Asked, Carried, Earlier};
+use crate::host::thread::{Asked, Carried, Earlier, Place};
 use crate::{AgentEvent, AnswerChunk, Error, Result, lock};
 
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
@@ -131,6 +131,17 @@ impl History {
             .await
     }
 
+    /// The newest exchange that was asked from that folder: in that tmux pane, if one was.
+    pub async fn last_from(&self, place: Place) -> Result<Option<Asked>> {
+        const SQL: &str = "SELECT id FROM history WHERE details ->> '$.askedFrom.folder' = ?
+            ORDER BY details ->> '$.askedFrom.tmuxPane' = ? IS TRUE DESC, id DESC LIMIT 1";
+        let found = self.database.with(move |db| {
+            db.query_row(SQL, params![place.folder, place.tmux_pane], |row| row.get(0)).optional()
+        });
+        let Some(id) = found.await? else { return Ok(None) };
+        Ok(self.find(Filter { id: Some(id), ..Filter::default() }, 1).await?.pop())
+    }
+
     /// The newest exchanges about `conversation`, oldest first, with those that are not stored.
     pub async fn thread(&self, conversation: &str) -> Result<Vec<Asked>> {
         let mut held: Vec<_> = {
@@ -162,13 +173,13 @@ impl History {
         self.database.with(move |db| db.execute(SQL, [conversation]).map(drop)).await
     }
 
-    /// Deletes one exchange, or all, and says how many there were.
-    pub async fn forget(&self, id: Option<i64>) -> Result<usize> {
+    /// Deletes one exchange, or all about a conversation, or all, and says how many there were.
+    pub async fn forget(&self, id: Option<i64>, conversation: Option<String>) -> Result<usize> {
+        const SQL: &str = "DELETE FROM history
+            WHERE (?1 IS NULL OR id = ?1) AND (?2 IS NULL OR conversation = ?2)";
         self.expire().await?;
-        let count = self
-            .database
-            .with(move |db| db.execute("DELETE FROM history WHERE ?1 IS NULL OR id = ?1", [id]))
-            .await?;
+        let count =
+            self.database.with(move |db| db.execute(SQL, params![id, conversation])).await?;
         self.database.scrub().await?;
         Ok(count)
     }

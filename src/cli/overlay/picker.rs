@@ -1,0 +1,71 @@
+//! Choosing the conversation, on the board that `btw status --watch` shows.
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use tui_input::Input;
+use tui_input::backend::crossterm::EventHandler;
+
+use crate::cli::backend::Backend;
+use crate::cli::board::Board;
+use crate::cli::roster;
+use crate::conversation::Conversation;
+use crate::error::blocking;
+use crate::host::inquiry::Caller;
+use crate::{Result, provider};
+
+/// Of this project, and as many again of others.
+const MAX_ENDED: usize = 100;
+
+pub(super) struct Picker {
+    pub board: Board,
+    pub filter: Input,
+}
+
+pub(super) enum Outcome {
+    Open,
+    Dismissed,
+    /// `None` asks without a conversation.
+    Chosen(Option<Box<Conversation>>),
+    Jumped,
+    Failed(String),
+}
+
+impl Picker {
+    pub async fn open(backend: &Backend, caller: &Caller, current: String) -> Result<Self> {
+        let Caller { cwd, env } = caller.clone();
+        let ended = blocking(move || {
+            let finder = provider::finder(&env);
+            let mut near: Vec<_> =
+                finder.near(&cwd).filter(|it| !it.live).take(MAX_ENDED).collect();
+            let mut others: Vec<_> = finder.all().filter(|it| !it.live).take(MAX_ENDED).collect();
+            others.retain(|it| near.iter().all(|near| near.id != it.id));
+            near.extend(others);
+            near.push(Conversation { title: "No conversation".into(), ..Conversation::default() });
+            Ok(near)
+        });
+        let (running, ended) = tokio::try_join!(roster::running(backend, &caller.env), ended)?;
+        let mut board = Board::new(running, ended, &caller.env);
+        board.select(current);
+        Ok(Self { board, filter: Input::default() })
+    }
+
+    pub async fn handle(&mut self, key: KeyEvent) -> Outcome {
+        match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
+            (KeyCode::Esc, _) => return Outcome::Dismissed,
+            (KeyCode::Char('g'), true) => {
+                return self.board.jump().await.map_or_else(Outcome::Failed, |()| Outcome::Jumped);
+            }
+            (KeyCode::Enter, _) if self.board.selected().is_some() => {
+                return Outcome::Chosen(
+                    self.board.selected().filter(|it| !it.id.is_empty()).cloned().map(Box::new),
+                );
+            }
+            (KeyCode::Up | KeyCode::BackTab, _) => self.board.step(-1),
+            (KeyCode::Down | KeyCode::Tab, _) => self.board.step(1),
+            _ => {
+                self.filter.handle_event(&Event::Key(key));
+                self.board.set_filter(self.filter.value());
+            }
+        }
+        Outcome::Open
+    }
+}

@@ -1,0 +1,62 @@
+//! Every running agent: those in terminals, and the panes that any btw process hosts.
+
+use super::backend::Backend;
+use crate::conversation::Conversation;
+use crate::error::blocking;
+use crate::host::has_open_panes;
+use crate::{Env, Result, provider};
+
+/// The running panes, each with the id under which its own CLI logs it.
+#[derive(Default)]
+pub(super) struct Panes(Vec<(Conversation, Option<String>)>);
+
+impl Panes {
+    pub async fn find(backend: &Backend) -> Result<Self> {
+        if !has_open_panes(&backend.home.data) {
+            return Ok(Self::default());
+        }
+        backend.own().await?.chats().running().await.map(Self)
+    }
+
+    /// `in_terminals` and the panes, with none twice. Those that need the user come first.
+    pub fn join(&self, mut in_terminals: Vec<Conversation>) -> Vec<Conversation> {
+        in_terminals.retain(|it| self.logged_as(it).is_none());
+        in_terminals.extend(self.0.iter().map(|(pane, _)| pane.clone()));
+        in_terminals.sort_by_key(Conversation::urgency);
+        in_terminals
+    }
+
+    /// If `found` is a pane's log, the pane knows better how it stands.
+    pub fn correct(&self, found: Conversation) -> Conversation {
+        match self.logged_as(&found) {
+            Some(pane) => Conversation { status: pane.status.clone(), live: true, ..found },
+            None => found,
+        }
+    }
+
+    fn logged_as(&self, log: &Conversation) -> Option<&Conversation> {
+        self.0.iter().find(|(_, id)| id.as_ref() == Some(&log.id)).map(|(pane, _)| pane)
+    }
+}
+
+/// Those that need the user come first.
+pub(super) async fn running(backend: &Backend, env: &Env) -> Result<Vec<Conversation>> {
+    let env = env.clone();
+    let in_terminals = blocking(move || Ok(provider::finder(&env).running()));
+    let (in_terminals, panes) = tokio::try_join!(in_terminals, Panes::find(backend))?;
+    Ok(panes.join(in_terminals))
+}
+
+/// `known` as it stands now.
+pub(super) async fn again(
+    known: Conversation,
+    backend: &Backend,
+    env: &Env,
+) -> Result<Conversation> {
+    if known.hosted {
+        return backend.own().await?.chats().conversation(&known.id).await;
+    }
+    let env = env.clone();
+    let found = blocking(move || provider::finder(&env).again(&known)).await?;
+    Ok(Panes::find(backend).await?.correct(found))
+}
