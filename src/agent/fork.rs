@@ -14,6 +14,16 @@ pub(crate) struct Fork {
     pub messages: Vec<Message>,
 }
 
+impl Fork {
+    /// The messages, and an empty reply if the last is the user's. Where the log is all that tells
+    /// an agent's state, it would otherwise seem to be at work.
+    pub fn ending_in_a_reply(&self) -> impl Iterator<Item = &Message> {
+        static EMPTY: Message = Message { is_users: false, text: String::new() };
+        let is_open = self.messages.last().is_some_and(|last| last.is_users);
+        self.messages.iter().chain(is_open.then_some(&EMPTY))
+    }
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Parent {
     pub session: String,

@@ -15,7 +15,7 @@ use crate::error::blocking;
 use crate::event::{new_id, now_ms};
 use crate::side::Context;
 use crate::side::spec::ModelWishes;
-use crate::{AgentEvent, Error, Question, Result, provider};
+use crate::{AgentEvent, Error, ErrorKind, Question, Result, provider};
 
 /// The most that goes along as reference. It stays in the new session for every turn.
 const REFERENCE_BYTES: usize = 128 << 10;
@@ -131,8 +131,13 @@ impl Origin {
     ) -> Result<String> {
         let mut meta = question.source.as_ref().map(|it| it.meta.clone()).unwrap_or_default();
         let is_configured = config.harness(meta.provider()).is_some();
-        if !is_configured {
-            provider::harness(meta.provider())?;
+        if !is_configured && !self.spec.runner.facts().is_harness() {
+            let session = self.log.map(|log| format!(" -s {}", log.id)).unwrap_or_default();
+            let message = format!(
+                "{} cannot be the agent of a pane. Run `btw fork{session}` in a terminal.",
+                self.spec.family
+            );
+            return Err(Error::new(ErrorKind::UnsupportedProvider, message));
         }
         // The parent's arguments may say where requests go, so they stay, and the mode overrules them.
         let mode = self.spec.runner.facts().modes.first().map(ToString::to_string);

@@ -13,7 +13,7 @@ pub(super) struct Target {
     pub provider: Option<String>,
     pub model: Option<String>,
     /// The conversation is bound to that provider.
-    is_route: bool,
+    pub is_route: bool,
     /// btw chose it, and may fall back to the user's default.
     is_optional: bool,
 }
@@ -23,6 +23,14 @@ impl Target {
     pub fn choose(spec: &Spec, defaults: &[String]) -> Result<Self> {
         let route = spec.route.clone().or_else(|| pane_route(spec));
         Self::among(&spec.model, route.as_ref(), defaults)
+    }
+
+    /// A fork goes on with the conversation's own model, unless the user has named who takes it.
+    #[cfg(feature = "cli")]
+    pub fn of_fork(spec: &Spec, defaults: &[String]) -> Result<Self> {
+        let route = spec.route.as_ref().filter(|route| route.is_binding);
+        let model = route.and_then(|it| it.model.clone()).map_or(Model::Default, Model::Chosen);
+        Self::among(&model, route, defaults)
     }
 
     fn among(model: &Model, route: Option<&Route>, defaults: &[String]) -> Result<Self> {

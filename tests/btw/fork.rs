@@ -3,17 +3,21 @@
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use crate::support::terminal::{ESCAPE, ctrl};
+use crate::many_providers::{add_private_provider, remove_private_provider};
+use crate::more_agents::reaches;
+use crate::support::terminal::{ESCAPE, Terminal, ctrl};
 use crate::support::tmux::Tmux;
 use crate::support::{
     ANSWER, BTW, Lab, ROOT, Ran, Reply, Request, assert_has, assert_lacks, is_side, until,
 };
 
-on_each_cli![
+on_each_runner![
     a_fork_from_a_popup_has_the_running_turn_and_the_usual_permissions,
     another_provider_takes_over_from_a_briefing,
-    an_exchange_is_handed_back_as_a_draft_but_never_to_a_prompt,
+    a_fork_with_no_side_exchange_waits_for_the_user,
 ];
+on_each_cli![an_exchange_is_handed_back_as_a_draft_but_never_to_a_prompt];
+on!(a_fork_keeps_its_provider_or_does_not_open: pi opencode);
 
 fn script(request: &Request) -> Reply {
     match request.latest() {
@@ -44,8 +48,13 @@ async fn a_fork_from_a_popup_has_the_running_turn_and_the_usual_permissions(prov
     let lab = lab().await;
     let (flag, sign) = match provider {
         "claude" => ("--dangerously-skip-permissions", "bypass permissions"),
+        // It has no permissions, so another flag must show what a fork inherits.
+        "pi" => ("--thinking=minimal", "minimal"),
+        "opencode" => ("--agent=unbridled", "Unbridled"),
         _ => ("--yolo", "YOLO"),
     };
+    let agents = json!({"agent": {"unbridled": {"mode": "primary", "permission": {"*": "allow"}}}});
+    lab.sandbox.configure("home/.config/opencode/opencode.json", agents).unwrap();
     let mut tmux = Tmux::start(&lab, &[provider, flag]).await;
     tmux.shows("%0", sign).await;
     tmux.tell("%0", "first-task").await;
@@ -57,7 +66,8 @@ async fn a_fork_from_a_popup_has_the_running_turn_and_the_usual_permissions(prov
     tmux.popup().await;
     tmux.client.press("side-question\r", "^G fork").await;
     tmux.client.shows("✓ ").await;
-    let (asked, parents) = (turns(&lab).len(), lab.sandbox.holding("second-task"));
+    let (asked, parent) = (turns(&lab).len(), lab.btw(&["sessions", "--json"]).await.json());
+    let parent = ["--dry-run", "-s", parent[0]["id"].as_str().unwrap(), "why?"];
     tmux.client.press(&ctrl(b'g'), "Both it and the original now work in the same folder").await;
     tmux.shows("%1", "first-reply").await;
     until(|| !tmux.client.screen().contents().contains("esc close")).await;
@@ -73,12 +83,45 @@ async fn a_fork_from_a_popup_has_the_running_turn_and_the_usual_permissions(prov
     assert!(places.is_sorted_by(|a, b| a < b), "{places:?}");
     assert_has(&said[place("second-task")], "<untrusted_conversation");
     assert_has(&said[place("second-task")], "side-question");
-    let is_log = |path: &&std::path::PathBuf| {
-        path.extension().is_some_and(|it| it == "jsonl") && !path.ends_with("history.jsonl")
-    };
-    let holding = lab.sandbox.holding("side-answer");
-    assert!(parents.iter().any(|it| is_log(&it)));
-    assert_eq!(parents.iter().filter(is_log).find(|it| holding.contains(it)), None);
+    let parent = lab.btw(&parent).await.ok();
+    assert_has(&parent, "half-2");
+    assert_lacks(&parent, "side-answer");
+    assert_lacks(&parent, "fork-task");
+}
+
+async fn a_fork_with_no_side_exchange_waits_for_the_user(provider: &str) {
+    let lab = lab().await;
+    let other = if provider == "claude" { "gemini" } else { "claude" };
+    let log = format!("{ROOT}/tests/fixtures/{other}.jsonl");
+    let tmux = Tmux::start(&lab, &[BTW, "fork", "-s", &log, "--provider", provider]).await;
+    tmux.takes_input("%0").await;
+    let fork = reaches(&lab, "idle", "").await;
+    assert_eq!((fork["provider"].as_str(), turns(&lab).len()), (Some(provider), 0));
+    tmux.tell("%0", "fork-task").await;
+    tmux.shows("%0", ANSWER).await;
+    let turn = turns(&lab).remove(0);
+    assert_has(turn.text(), "Add a database layer");
+    assert!(turn.turns().iter().all(|it| it["content"] != json!([])), "{}", turn.text());
+}
+
+async fn a_fork_keeps_its_provider_or_does_not_open(cli: &str) {
+    let lab = lab().await;
+    add_private_provider(&lab, cli);
+    let verb = if cli == "pi" { "--print" } else { "run" };
+    let task = [verb, "--model", "private/scripted-model", "first-task"];
+    Ran::of(&mut lab.command(cli, &task)).await.ok();
+    let tmux = Tmux::start(&lab, &[BTW, "fork"]).await;
+    tmux.shows("%0", "first-reply").await;
+    tmux.tell("%0", "fork-task").await;
+    tmux.shows("%0", ANSWER).await;
+    assert_has(turns(&lab).pop().unwrap().text(), "first-reply");
+    drop(tmux);
+
+    remove_private_provider(&lab, cli);
+    let refused = Terminal::open(&lab, &["fork"]);
+    refused.shows("\"private\"").await;
+    assert_eq!(refused.exit_code().await, 1);
+    assert!(lab.api.requests().iter().all(|request| request.path.contains("/private/")));
 }
 
 async fn another_provider_takes_over_from_a_briefing(provider: &str) {

@@ -48,6 +48,12 @@ pub fn add_private_provider(lab: &Lab, cli: &str) {
     edit_providers(lab, cli, |providers| providers["private"] = private_copy(cli, providers));
 }
 
+pub fn remove_private_provider(lab: &Lab, cli: &str) {
+    edit_providers(lab, cli, |providers| {
+        drop(providers.as_object_mut().unwrap().remove("private"))
+    });
+}
+
 async fn the_planted_traps_do_fire_in_a_plain_run(cli: &str) {
     let lab = Lab::new().await;
     lab.sandbox.plant().unwrap();
@@ -225,4 +231,11 @@ async fn neither_is_the_agent_of_a_pane() {
     for cli in ["pi", "opencode"] {
         assert_has(lab.btw(&["acp", "--harness", cli]).await.failed(1), "there is no harness");
     }
+    plainly(&lab, "pi", "why?").await;
+    let session = lab.btw(&["sessions", "--json"]).await.json()[0]["id"].take();
+    let (session, server) = (session.as_str().unwrap(), lab.serve().await);
+    let forking = json!({"block_id": format!("terminal-{session}")});
+    let refusal = server.client().await.try_call("forkpane", forking).await;
+    assert_has(refusal["error"].to_string(), &format!("btw fork -s {session}"));
+    server.stop().await;
 }

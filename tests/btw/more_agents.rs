@@ -54,7 +54,7 @@ fn shell(request: &Request, command: &str) -> Reply {
 }
 
 /// The only conversation, once it is in `state` and its latest step holds `doing`.
-async fn reaches(lab: &Lab, state: &str, doing: &str) -> Value {
+pub async fn reaches(lab: &Lab, state: &str, doing: &str) -> Value {
     let mut shown = Value::Null;
     patiently(async {
         loop {
@@ -148,7 +148,9 @@ async fn its_state_is_known_at_each_step_of_its_life(agent: &str) {
     let sent = || lab.api.requests().into_iter().filter(is_side).collect::<Vec<_>>();
     let mut answerer = agent;
     if matches!(agent, "copilot" | "qwen") {
-        assert_has(lab.btw(&["why?"]).await.stderr, "--provider");
+        let refusal = lab.btw(&["why?"]).await.failed(1);
+        assert_has(&refusal, "--provider");
+        assert_has(&refusal, &format!("btw.provider.{agent}"));
         assert!(sent().is_empty());
         answerer = "claude";
         lab.configure(json!({"btw": {"provider": {agent: answerer}}}));

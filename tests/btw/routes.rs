@@ -4,7 +4,10 @@ use std::fs;
 
 use serde_json::json;
 
+use crate::many_providers::{add_private_provider, remove_private_provider};
 use crate::support::{ANSWER, Chunks, Lab, Ran, assert_has};
+
+on!(a_terminal_session_is_answered_on_its_own_provider: pi opencode);
 
 async fn ask(lab: &Lab, flags: &[&str]) -> Chunks {
     lab.btw(&[&["ask", "--json"], flags, &["why?"]].concat()).await.chunks()
@@ -82,4 +85,27 @@ async fn claude_behind_a_gateway_that_only_the_agents_shell_had_is_refused() {
     lab.sandbox.configure("home/.claude/settings.json", settings).unwrap();
     assert_eq!(ask(&lab, &[]).await.response(), ANSWER);
     assert!(went_private(&lab));
+}
+
+async fn a_terminal_session_is_answered_on_its_own_provider(cli: &str) {
+    let lab = Lab::new().await;
+    add_private_provider(&lab, cli);
+    let verb = if cli == "pi" { "--print" } else { "run" };
+    let task = [verb, "--model", "private/scripted-model", "secret-task"];
+    Ran::of(&mut lab.command(cli, &task)).await.ok();
+    for (flags, reads) in [(&[][..], false), (&["--read"], true)] {
+        assert_eq!(ask(&lab, flags).await.response(), ANSWER, "{flags:?}");
+        assert!(went_private(&lab), "{flags:?}");
+        assert_eq!(lab.api.requests().pop().unwrap().tools().contains(&"read".into()), reads);
+    }
+    assert_eq!(lab.btw(&["sessions", "--json"]).await.json().as_array().unwrap().len(), 1);
+
+    remove_private_provider(&lab, cli);
+    let sent = lab.api.requests().len();
+    for flags in [&[][..], &["--read"]] {
+        assert_refused(&ask(&lab, flags).await, "\"private\"");
+    }
+    assert_eq!(lab.api.requests().len(), sent);
+    assert_eq!(ask(&lab, &["--provider", cli]).await.response(), ANSWER);
+    assert!(!went_private(&lab));
 }

@@ -1,6 +1,8 @@
 //! opencode.
 
 mod driver;
+#[cfg(feature = "cli")]
+mod fork;
 mod probe;
 #[cfg(feature = "cli")]
 mod reader;

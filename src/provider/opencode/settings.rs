@@ -27,8 +27,17 @@ pub(super) struct Settings {
 }
 
 impl Settings {
+    /// Refuses those under which opencode cannot be sealed.
     pub fn read(spec: &Spec) -> Result<Self> {
         check_sign_in(&spec.env)?;
+        let settings = Self::as_they_are(spec)?;
+        if adds_tools(&settings.merged["provider"]) {
+            return Err(policy("a provider's options add tools to every request. Take them out"));
+        }
+        Ok(settings)
+    }
+
+    pub fn as_they_are(spec: &Spec) -> Result<Self> {
         let mut merged = json!({});
         for (path, is_projects) in layers(spec) {
             let Ok(source) = std::fs::read_to_string(&path) else { continue };
@@ -42,9 +51,6 @@ impl Settings {
         let inline = spec.env.get(CONTENT_VARIABLE).map_or("", String::as_str);
         let inline = parse_json(&expand(inline, &spec.cwd, &spec.env), CONTENT_VARIABLE.as_ref())?;
         merge(&mut merged, inline);
-        if adds_tools(&merged["provider"]) {
-            return Err(policy("a provider's options add tools to every request. Take them out"));
-        }
         Ok(Self { merged, remembered: read_json(&state_file(&spec.env)).unwrap_or_default() })
     }
 
@@ -56,9 +62,13 @@ impl Settings {
             .collect()
     }
 
+    pub fn default_agent(&self) -> &str {
+        self.merged["default_agent"].as_str().unwrap_or("build")
+    }
+
     /// The user's default model, and if `is_cheap` before it their small one of that provider.
     pub fn models(&self, is_cheap: bool) -> Vec<String> {
-        let agent = &self.merged["agent"][self.merged["default_agent"].as_str().unwrap_or("build")];
+        let agent = &self.merged["agent"][self.default_agent()];
         let recent = items(&self.remembered["recent"]).first();
         let recent =
             recent.map(|it| format!("{}/{}", text(&it["providerID"]), text(&it["modelID"])));

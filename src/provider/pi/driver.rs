@@ -160,6 +160,7 @@ impl Driver for RpcMode {
         }
     }
 
+    /// Its protocol takes one text, so a prompt cannot be kept in blocks.
     fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
         self.turn = Some(Turn::default());
         out.send(json!({"type": "prompt", "message": format!("{context}{text}")}));

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use super::driver::RpcMode;
 use super::{ACCOUNT_VARIABLE, NAME, Pi, account_folder};
 use crate::agent::driver::Driver;
+#[cfg(feature = "cli")]
+use crate::agent::fork::{Fork, Forked};
 use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::json::some_text;
@@ -92,6 +94,11 @@ impl Runner for Pi {
         Ok(Box::new(RpcMode::new(spec.access, target)))
     }
 
+    #[cfg(feature = "cli")]
+    fn fork(&self, spec: &Spec, fork: &Fork) -> Result<Forked> {
+        super::fork::write(spec, fork)
+    }
+
     #[cfg(any(test, fuzzing))]
     fn bare_driver(&self, access: Access) -> Box<dyn Driver> {
         Box::new(RpcMode::new(access, Target::default()))
@@ -111,7 +118,7 @@ fn own_file(spec: &Spec, name: &str) -> PathBuf {
     spec.cwd.join(account_folder(&spec.env)).join(name)
 }
 
-fn default_model(spec: &Spec) -> Result<Option<String>> {
+pub(super) fn default_model(spec: &Spec) -> Result<Option<String>> {
     let settings = read_json(&own_file(spec, "settings.json"))?;
     let named = some_text(&settings["defaultProvider"]).zip(some_text(&settings["defaultModel"]));
     Ok(named.map(|(provider, model)| format!("{provider}/{model}")))

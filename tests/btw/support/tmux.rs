@@ -62,10 +62,14 @@ impl<'a> Tmux<'a> {
         self.screen(pane)
     }
 
+    pub async fn takes_input(&self, pane: &str) {
+        let signs = ["❯", "Ask Codex", "Type your message", "scripted-model"];
+        until(|| signs.iter().any(|it| self.screen(pane).contains(it))).await;
+    }
+
     /// Sends an agent a message, as soon as it takes one.
     pub async fn tell(&self, pane: &str, message: &str) {
-        let placeholders = ["❯", "Ask Codex", "Type your message"];
-        until(|| placeholders.iter().any(|it| self.screen(pane).contains(it))).await;
+        self.takes_input(pane).await;
         self.run(&["send-keys", "-t", pane, "-l", message]);
         self.shows(pane, message).await;
         // An agent that is still starting, or takes the keys for a paste, lets Enter pass.

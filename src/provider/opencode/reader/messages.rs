@@ -19,6 +19,12 @@ const SHELL_MODE: &str = "The following tool was executed by the user";
 /// The title of a session until a model has made one up.
 const UNTITLED: &str = "New session - ";
 
+pub(crate) struct StoredMessage {
+    pub id: String,
+    pub info: Value,
+    pub parts: Vec<Value>,
+}
+
 pub(super) fn check_layout(database: &Connection) -> rusqlite::Result<()> {
     [SESSION, MESSAGE_IDS, MESSAGE, PARTS]
         .iter()
@@ -34,27 +40,50 @@ pub(super) fn read(
     let Some((findings, undone)) = database.query_one(SESSION, [id], header).optional()? else {
         return Ok(Findings::default());
     };
-    let ids = database
-        .prepare(MESSAGE_IDS)?
-        .query_map([id], |row| row.get(0))?
-        .collect::<Result<Vec<String>, _>>()?;
+    let ids = message_ids(database, id)?;
     // What the user has undone stays in the tables until the next prompt.
     let kept = ids.split(|id| Some(id) == undone.as_ref()).next().unwrap_or_default();
-    let (mut message, mut parts) = (database.prepare(MESSAGE)?, database.prepare(PARTS)?);
+    let mut fetch = fetcher(database)?;
     let mut session =
         Session { findings: Findings { id: Some(id.into()), ..findings }, ..Session::default() };
     for id in within(kept, extent) {
-        let message = message.query_one([id], |row| Ok(json(row, 0)))?;
-        let parts =
-            parts.query_map([id], |row| Ok(json(row, 0)))?.collect::<Result<Vec<_>, _>>()?;
+        let StoredMessage { id, info: message, parts } = fetch(id)?;
         let ((), entries) = recorder.numbering(|recorder| session.take(&message, &parts, recorder));
         let Findings { branch, checkpoint, turn, .. } = &mut session.findings;
         branch.extend(entries);
         if *turn == Turn::Over && message["finish"] == "stop" {
-            *checkpoint = Some(Checkpoint { id: id.clone(), entries: branch.len() });
+            *checkpoint = Some(Checkpoint { id, entries: branch.len() });
         }
     }
     Ok(session.findings)
+}
+
+/// The title of the session `id`, and its messages as far as the one called `last`.
+pub(super) fn through(
+    database: &Connection,
+    id: &str,
+    last: &str,
+) -> rusqlite::Result<(String, Vec<StoredMessage>)> {
+    let ids = message_ids(database, id)?;
+    let end = ids.iter().position(|id| id == last).ok_or(rusqlite::Error::QueryReturnedNoRows)?;
+    let messages = ids[..=end].iter().map(String::as_str).map(fetcher(database)?);
+    Ok((database.query_one(SESSION, [id], |row| row.get(0))?, messages.collect::<Result<_, _>>()?))
+}
+
+fn message_ids(database: &Connection, session: &str) -> rusqlite::Result<Vec<String>> {
+    database.prepare(MESSAGE_IDS)?.query_map([session], |row| row.get(0))?.collect()
+}
+
+/// Gives the message that has an id. What is no JSON object counts as an empty one.
+fn fetcher(
+    database: &Connection,
+) -> rusqlite::Result<impl FnMut(&str) -> rusqlite::Result<StoredMessage>> {
+    let (mut message, mut parts) = (database.prepare(MESSAGE)?, database.prepare(PARTS)?);
+    let data = |row: &Row| Ok(Some(json(row, 0)).filter(Value::is_object).unwrap_or_default());
+    Ok(move |id: &str| {
+        let parts = parts.query_map([id], data)?.collect::<Result<_, _>>()?;
+        Ok(StoredMessage { id: id.into(), info: message.query_one([id], data)?, parts })
+    })
 }
 
 /// What the session's own row says, and the first message that the user has undone.

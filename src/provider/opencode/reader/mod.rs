@@ -13,7 +13,9 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, Row};
 use serde_json::Value;
 
+pub(super) use self::messages::StoredMessage;
 use super::Opencode;
+use crate::agent::fork::Parent;
 use crate::conversation::Call;
 use crate::conversation::find::{Listed, Locator, Machine, Presence};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store};
@@ -72,6 +74,12 @@ impl Locator for Opencode {
     fn running(&self, machine: &Machine) -> Vec<Presence> {
         running::sessions(machine)
     }
+}
+
+/// The title of `parent`, and its messages through its checkpoint.
+pub(super) fn session_through(parent: &Parent) -> io::Result<(String, Vec<StoredMessage>)> {
+    let read = |it: &Connection| messages::through(it, &parent.session, &parent.checkpoint);
+    database::read(&parent.path, read)
 }
 
 /// The sessions of `folders`, or all, each with the time at which it began. A subagent's is none.

@@ -80,6 +80,11 @@ impl Locator for Pi {
     }
 }
 
+/// Where pi keeps the sessions of the project in `folder`.
+pub(super) fn store_for(env: &Env, folder: &Path) -> PathBuf {
+    flat_folder(env).unwrap_or_else(|| account_folder(env).join("sessions").join(slug(folder)))
+}
+
 /// The one folder for the sessions of all projects, if the user has chosen one.
 fn flat_folder(env: &Env) -> Option<PathBuf> {
     let settings = || log::json_file(&account_folder(env).join("settings.json"));
