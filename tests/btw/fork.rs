@@ -16,7 +16,7 @@ on_each_runner![
     another_provider_takes_over_from_a_briefing,
     a_fork_with_no_side_exchange_waits_for_the_user,
 ];
-on_each_cli![an_exchange_is_handed_back_as_a_draft_but_never_to_a_prompt];
+on!(an_exchange_is_handed_back_as_a_draft_but_never_to_a_prompt: claude codex gemini opencode);
 on!(a_fork_keeps_its_provider_or_does_not_open: pi opencode);
 
 fn script(request: &Request) -> Reply {
@@ -44,18 +44,29 @@ fn turns(lab: &Lab) -> Vec<Request> {
     lab.api.requests().into_iter().filter(is_turn).collect()
 }
 
+/// Opens a fork of another agent's conversation, and waits until it has loaded.
+async fn take_over<'a>(lab: &'a Lab, log: &str, provider: &str) -> Tmux<'a> {
+    let tmux = Tmux::start(lab, &[BTW, "fork", "-s", log, "--provider", provider]).await;
+    // Gemini takes a message while it loads, and sends it without the history.
+    let sign = if provider == "gemini" { "</untrusted_conversation>" } else { "" };
+    tmux.shows("%0", sign).await;
+    tmux.takes_input("%0").await;
+    tmux
+}
+
 async fn a_fork_from_a_popup_has_the_running_turn_and_the_usual_permissions(provider: &str) {
     let lab = lab().await;
-    let (flag, sign) = match provider {
+    let (flags, sign) = match provider {
         "claude" => ("--dangerously-skip-permissions", "bypass permissions"),
         // It has no permissions, so another flag must show what a fork inherits.
-        "pi" => ("--thinking=minimal", "minimal"),
-        "opencode" => ("--agent=unbridled", "Unbridled"),
+        "pi" => ("--thinking minimal", "minimal"),
+        "opencode" => ("--agent unbridled", "Unbridled · scripted-model scripted"),
         _ => ("--yolo", "YOLO"),
     };
     let agents = json!({"agent": {"unbridled": {"mode": "primary", "permission": {"*": "allow"}}}});
     lab.sandbox.configure("home/.config/opencode/opencode.json", agents).unwrap();
-    let mut tmux = Tmux::start(&lab, &[provider, flag]).await;
+    let command: Vec<_> = [provider].into_iter().chain(flags.split(' ')).collect();
+    let mut tmux = Tmux::start(&lab, &command).await;
     tmux.shows("%0", sign).await;
     tmux.tell("%0", "first-task").await;
     tmux.shows("%0", "first-reply").await;
@@ -64,8 +75,7 @@ async fn a_fork_from_a_popup_has_the_running_turn_and_the_usual_permissions(prov
     until(|| !lab.sandbox.holding("half-2").is_empty()).await;
 
     tmux.popup().await;
-    tmux.client.press("side-question\r", "^G fork").await;
-    tmux.client.shows("✓ ").await;
+    tmux.ask("side-question").await;
     let (asked, parent) = (turns(&lab).len(), lab.btw(&["sessions", "--json"]).await.json());
     let parent = ["--dry-run", "-s", parent[0]["id"].as_str().unwrap(), "why?"];
     tmux.client.press(&ctrl(b'g'), "Both it and the original now work in the same folder").await;
@@ -93,15 +103,14 @@ async fn a_fork_with_no_side_exchange_waits_for_the_user(provider: &str) {
     let lab = lab().await;
     let other = if provider == "claude" { "gemini" } else { "claude" };
     let log = format!("{ROOT}/tests/fixtures/{other}.jsonl");
-    let tmux = Tmux::start(&lab, &[BTW, "fork", "-s", &log, "--provider", provider]).await;
-    tmux.takes_input("%0").await;
+    let tmux = take_over(&lab, &log, provider).await;
     let fork = reaches(&lab, "idle", "").await;
     assert_eq!((fork["provider"].as_str(), turns(&lab).len()), (Some(provider), 0));
     tmux.tell("%0", "fork-task").await;
     tmux.shows("%0", ANSWER).await;
     let turn = turns(&lab).remove(0);
     assert_has(turn.text(), "Add a database layer");
-    assert!(turn.turns().iter().all(|it| it["content"] != json!([])), "{}", turn.text());
+    assert_lacks(turn.text(), r#"{"role":"assistant","content":[]}"#);
 }
 
 async fn a_fork_keeps_its_provider_or_does_not_open(cli: &str) {
@@ -130,7 +139,7 @@ async fn another_provider_takes_over_from_a_briefing(provider: &str) {
     let log = format!("{ROOT}/tests/fixtures/{other}.jsonl");
     lab.btw(&["ask", "-s", &log, "--provider", provider, "side-question"]).await.ok();
     assert_has(lab.btw(&["fork", "-s", &log]).await.failed(1), "needs a terminal");
-    let tmux = Tmux::start(&lab, &[BTW, "fork", "-s", &log, "--provider", provider]).await;
+    let tmux = take_over(&lab, &log, provider).await;
     tmux.tell("%0", "fork-task").await;
     tmux.shows("%0", ANSWER).await;
     let turns = turns(&lab);
@@ -162,18 +171,24 @@ async fn a_fork_of_codex_stays_with_the_provider_of_its_profile() {
 
 async fn an_exchange_is_handed_back_as_a_draft_but_never_to_a_prompt(provider: &str) {
     let lab = lab().await;
-    let (command, prompt) = match provider {
-        "claude" => (vec![provider], "Do you want to proceed?"),
-        "codex" => (vec![provider, "-c", "approval_policy=untrusted"], "Would you like to run"),
-        _ => (vec![provider], "Allow execution"),
+    lab.write(
+        "home/.codex/rules/ask.rules",
+        r#"prefix_rule(pattern=["touch"], decision="prompt")"#,
+    );
+    let asks = json!({"permission": {"bash": "ask"}});
+    lab.sandbox.configure("home/.config/opencode/opencode.json", asks).unwrap();
+    let prompt = match provider {
+        "claude" => "Do you want to proceed?",
+        "codex" => "Would you like to run",
+        "opencode" => "Allow once",
+        _ => "Allow execution",
     };
-    let mut tmux = Tmux::start(&lab, &command).await;
+    let mut tmux = Tmux::start(&lab, &[provider]).await;
     tmux.tell("%0", "risky-task").await;
     tmux.shows("%0", prompt).await;
     tmux.popup().await;
     tmux.client.shows("agent waiting").await;
-    tmux.client.press("side-question\r", "^S hand back").await;
-    tmux.client.shows("✓ ").await;
+    tmux.ask("side-question").await;
     tmux.client.press(&ctrl(b'y'), "Copied to tmux's buffer").await;
     assert_eq!(tmux.run(&["show-buffer"]), "1. side-answer\n2. y");
     assert_has(tmux.client.raw(), "\x1b]52;");
@@ -181,10 +196,6 @@ async fn an_exchange_is_handed_back_as_a_draft_but_never_to_a_prompt(provider: &
     let draft = "I asked on the side: side-question\n\n> 1. side-answer\n> 2. y\n\n";
     assert_eq!(tmux.run(&["show-buffer"]), draft);
 
-    // A prompt can appear just after btw has looked, so not even this paste may answer it.
-    tmux.run(&["paste-buffer", "-p", "-r", "-t", "%0"]);
-    tmux.run(&["send-keys", "-t", "%0", "Down"]);
-    until(|| ["❯ 2.", "› 2.", "● 2."].iter().any(|it| tmux.screen("%0").contains(it))).await;
     tmux.run(&["send-keys", "-t", "%0", "Escape"]);
     tmux.client.shows("agent idle").await;
 
@@ -192,9 +203,23 @@ async fn an_exchange_is_handed_back_as_a_draft_but_never_to_a_prompt(provider: &
     tmux.client.press(&ctrl(b's'), "Pasted into the agent's input").await;
     tmux.client.press(ESCAPE, "").await;
     until(|| ["side-answer", "Pasted"].iter().any(|it| tmux.screen("%0").contains(it))).await;
-    tmux.tell("%0", "fork-task").await;
+    tmux.send("%0", "fork-task").await;
     let turns = &turns(&lab)[asked..];
     assert_has(turns[0].latest(), r"side-question\n\n> 1. side-answer\n> 2. y");
     assert_has(turns[0].latest(), "fork-task");
+
+    // A prompt can appear just after btw has looked, so not even a paste may answer it.
+    tmux.shows("%0", ANSWER).await;
+    tmux.tell("%0", "one more risky-task").await;
+    tmux.shows("%0", prompt).await;
+    tmux.run(&["paste-buffer", "-p", "-r", "-t", "%0"]);
+    let (key, shows) = match provider {
+        "claude" => ("", "Send or clear"),
+        "codex" => ("Down", "› 2."),
+        "opencode" => ("C-f", "minimize"),
+        _ => ("Down", "● 2."),
+    };
+    tmux.run(&["send-keys", "-t", "%0", key]);
+    assert_has(tmux.shows("%0", shows).await, prompt);
     assert!(!lab.sandbox.project.join("approved").exists());
 }

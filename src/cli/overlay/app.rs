@@ -43,6 +43,8 @@ pub(super) struct App<'a> {
     pub notice: Option<String>,
     /// A cited entry that is shown in the answer's place.
     pub source: Option<Entry>,
+    /// A fork can take seconds, so it is made only once the screen has said so.
+    pub is_forking: bool,
     /// The session that takes the overlay's place once it has closed.
     pub forked: Option<Session>,
 }
@@ -69,6 +71,7 @@ impl<'a> App<'a> {
             page_rows: 1,
             notice: None,
             source: None,
+            is_forking: false,
             forked: None,
         };
         app.turn_to(about).await?;
@@ -144,7 +147,10 @@ impl<'a> App<'a> {
             (KeyCode::Esc, _) if self.source.is_some() => self.show(self.thread.shown),
             (KeyCode::Esc, _) if self.thread.is_running() => self.thread.cancel().await,
             (KeyCode::Esc, _) => return Ok(Some(ExitCode::SUCCESS)),
-            (KeyCode::Char('g'), true) => return Ok(self.fork().await),
+            (KeyCode::Char('g'), true) => {
+                self.is_forking = !self.thread.is_running();
+                self.notice = Some(if self.is_forking { "Forking…" } else { STILL_RUNNING }.into());
+            }
             (KeyCode::Char(letter), true) if COMMANDS.contains(letter) => {
                 self.notice =
                     self.command(letter).await.err().map(|it| it.message).or(self.notice.take());
@@ -320,11 +326,8 @@ impl<'a> App<'a> {
     }
 
     /// Returns the exit status, unless the overlay stays open to say why there is no fork.
-    async fn fork(&mut self) -> Option<ExitCode> {
-        if self.thread.is_running() {
-            self.notice = Some(STILL_RUNNING.into());
-            return None;
-        }
+    pub async fn fork(&mut self) -> Option<ExitCode> {
+        (self.is_forking, self.notice) = (false, None);
         let request = Inquiry { earlier: self.follow_up(), ..self.request.clone() };
         match fork::make(self.backend, request, &self.caller.env).await {
             Ok(session) => self.forked = session,

@@ -55,6 +55,12 @@ async fn interact(mut screen: Fullscreen, app: &mut App<'_>) -> anyhow::Result<E
     let mut glance = tokio::time::interval(GLANCE_EVERY);
     loop {
         screen.draw(|frame| view::draw(frame, app))?;
+        if app.is_forking {
+            match app.fork().await {
+                Some(status) => return Ok(status),
+                None => continue,
+            }
+        }
         let is_running = app.thread.is_running();
         tokio::select! {
             event = input.next() => {

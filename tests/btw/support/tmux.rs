@@ -70,6 +70,11 @@ impl<'a> Tmux<'a> {
     /// Sends an agent a message, as soon as it takes one.
     pub async fn tell(&self, pane: &str, message: &str) {
         self.takes_input(pane).await;
+        self.send(pane, message).await;
+    }
+
+    /// Types `message` after whatever the agent's input holds, and sends it all.
+    pub async fn send(&self, pane: &str, message: &str) {
         self.run(&["send-keys", "-t", pane, "-l", message]);
         self.shows(pane, message).await;
         // An agent that is still starting, or takes the keys for a paste, lets Enter pass.
@@ -89,10 +94,20 @@ impl<'a> Tmux<'a> {
     pub async fn popup(&mut self) {
         self.client.press("\x02b", "esc close").await;
     }
+
+    /// Asks in the popup, and waits for the end of the answer. The agent behind it shows ticks too.
+    pub async fn ask(&mut self, question: &str) {
+        self.client.press(&format!("{question}\r"), "").await;
+        let is_done = |row: &str| row.contains('✓') && row.contains(" out · ");
+        until(|| self.client.screen().contents().lines().any(is_done)).await;
+    }
 }
 
 impl Drop for Tmux<'_> {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.screen("%0"));
+        }
         // Codex's daemon outlives its terminal.
         for pid in self.lab.processes().into_iter().filter_map(|it| Pid::from_raw(it.cast_signed()))
         {
