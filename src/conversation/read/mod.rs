@@ -49,6 +49,13 @@ pub(crate) trait Reader: Sync {
     fn subagents_within(&self, _: Store) -> Vec<String> {
         Vec::new()
     }
+
+    /// Stores the lines of `rows` at `path` as the conversation with no id, for the property tests
+    /// and the fuzzer.
+    #[cfg(any(test, fuzzing))]
+    fn plant(&self, path: &Path, rows: &[u8]) -> io::Result<()> {
+        std::fs::write(path, rows)
+    }
 }
 
 /// Where one conversation is kept.

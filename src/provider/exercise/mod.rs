@@ -2,8 +2,6 @@
 
 mod drivers;
 
-use std::io::Write;
-
 use crate::context::Digest;
 use crate::conversation::Conversation;
 use crate::conversation::read::{Extent, Glance, Reach, Store, Stored};
@@ -16,17 +14,15 @@ const BUDGET: usize = 512;
 pub fn parse_everything(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     drivers::feed(&text);
-    let mut log = tempfile::NamedTempFile::new().expect("a temporary file");
-    log.write_all(bytes).expect("room for it");
-    let question = text.lines().last().unwrap_or_default();
-    let env = crate::Env::new();
-    for reader in PROVIDERS.iter().filter_map(|provider| provider.reader) {
-        let _ = Glance::at(
-            reader,
-            Store { path: log.path(), id: "", env: &env },
-            Extent::Recent(Reach::Near),
-        );
-        let conversation = Conversation { path: log.path().into(), ..Conversation::default() };
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    let (question, env) = (text.lines().last().unwrap_or_default(), crate::Env::new());
+    for (name, reader) in PROVIDERS.iter().filter_map(|it| Some((it.name, it.reader?))) {
+        let path = folder.path().join(name);
+        reader.plant(&path, bytes).expect("room for it");
+        let store = Store { path: &path, id: "", env: &env };
+        let _ = Glance::at(reader, store, Extent::Recent(Reach::Near)).map(|it| it.doing());
+        let _ = Glance::subagents(reader, store, None);
+        let conversation = Conversation { path, ..Conversation::default() };
         if let Ok(digest) =
             Digest::of(&Stored { conversation, reader, env: env.clone() }, question, BUDGET)
         {
@@ -37,20 +33,50 @@ pub fn parse_everything(bytes: &[u8]) {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use proptest::prelude::*;
     use proptest::sample::{Index, select};
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::conversation::Entry;
+    use crate::conversation::find::Locator;
+    use crate::conversation::read::log;
 
-    const LOGS: [&str; 3] = [
-        include_str!("../../../tests/fixtures/claude.jsonl"),
-        include_str!(
-            "../../../tests/fixtures/codex/rollout-2026-12-25T19-46-09-01a2aebd-4706-7291-84a6-4fff89ed367a.jsonl"
-        ),
-        include_str!("../../../tests/fixtures/gemini.jsonl"),
-    ];
     const FRAMES: &str = include_str!("../../../tests/fixtures/frames.jsonl");
+
+    /// Each provider's reader, and the rows of a real conversation of its own.
+    fn logs() -> Vec<(&'static dyn Locator, String)> {
+        let readers = PROVIDERS.iter().filter_map(|it| Some((it.name, it.reader?)));
+        readers.map(|(name, reader)| (reader, fixture(name))).collect()
+    }
+
+    /// `NAME.jsonl`, or else the largest log in the folder `NAME`.
+    fn fixture(name: &str) -> String {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name);
+        let paths = log::children(&folder).chain([folder.with_extension("jsonl")]);
+        let logs = paths.filter_map(|path| std::fs::read_to_string(path).ok());
+        logs.max_by_key(String::len).unwrap()
+    }
+
+    fn entries(reader: &dyn Locator, rows: &str) -> Vec<Entry> {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("log");
+        reader.plant(&path, rows.as_bytes()).unwrap();
+        let store = Store { path: &path, id: "", env: &crate::Env::new() };
+        Glance::at(reader, store, Extent::All).unwrap().entries
+    }
+
+    #[test]
+    fn what_is_planted_reaches_every_reader() {
+        for (reader, rows) in logs() {
+            assert!(
+                entries(reader, &rows).iter().any(|entry| entry.result.is_some()),
+                "{rows:.200}"
+            );
+        }
+    }
 
     /// Puts `odd` in the place of one value, at any depth.
     fn replace(value: &mut Value, path: &[Index], odd: Value) {
@@ -85,7 +111,7 @@ mod tests {
 
         #[test]
         fn no_row_of_the_wrong_shape_or_order_breaks_a_parser(
-            source in select([&LOGS[..], &[FRAMES; 3]].concat()),
+            source in select(logs().into_iter().map(|it| it.1).chain([FRAMES; 3].map(String::from)).collect::<Vec<_>>()),
             changes in prop::collection::vec(any::<(Index, Index)>().prop_flat_map(|rows| {
                 (Just(rows), prop::collection::vec(any::<Index>(), 1..5), odd_value())
             }), 1..30),
@@ -100,18 +126,14 @@ mod tests {
         }
 
         #[test]
-        fn a_torn_row_costs_a_log_no_more_than_itself(provider in 0..3_usize, row: Index, cut: Index) {
-            let read = |rows: &[&str]| {
-                let mut log = tempfile::NamedTempFile::new().unwrap();
-                log.write_all(rows.join("\n").as_bytes()).unwrap();
-                let store = Store { path: log.path(), id: "", env: &crate::Env::new() };
-                Glance::at(PROVIDERS[provider].reader.unwrap(), store, Extent::All).unwrap().entries
-            };
-            let mut rows: Vec<_> = LOGS[provider].lines().collect();
-            let (whole, at) = (read(&rows), row.index(rows.len()));
+        fn a_torn_row_costs_a_log_no_more_than_itself(provider: Index, row: Index, cut: Index) {
+            let logs = logs();
+            let (reader, log) = provider.get(&logs);
+            let mut rows: Vec<_> = log.lines().collect();
+            let at = row.index(rows.len());
             let torn = &rows[at][..rows[at].floor_char_boundary(cut.index(rows[at].len()))];
             rows.insert(at, torn);
-            prop_assert_eq!(read(&rows), whole);
+            prop_assert_eq!(entries(*reader, &rows.join("\n")), entries(*reader, log));
         }
     }
 }

@@ -2,6 +2,8 @@
 
 mod database;
 mod messages;
+#[cfg(any(test, fuzzing))]
+mod planted;
 mod running;
 #[cfg(test)]
 mod tests;
@@ -45,6 +47,11 @@ impl Reader for Opencode {
         let ids =
             |it: &Connection| it.prepare(sql)?.query_map([store.id], |row| row.get(0))?.collect();
         database::read(store.path, ids).unwrap_or_default()
+    }
+
+    #[cfg(any(test, fuzzing))]
+    fn plant(&self, path: &Path, rows: &[u8]) -> io::Result<()> {
+        planted::database(path, rows).map_err(io::Error::other)
     }
 }
 
