@@ -82,10 +82,6 @@ async fn no_policy_answers_claudes_question_in_the_users_place() {
     server.stop().await;
 }
 
-fn command_line(pid: u32) -> String {
-    std::fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default()
-}
-
 async fn no_command_outlives_its_turn_or_its_cli(provider: &str) {
     let lab = Lab::scripted(|request| {
         if request.latest().contains("Wait") {
@@ -96,7 +92,7 @@ async fn no_command_outlives_its_turn_or_its_cli(provider: &str) {
     })
     .await;
     lab.configure(json!({"spares": 0, "permissionPolicy": "approve-all"}));
-    let is_running = || lab.processes().into_iter().any(|it| command_line(it).starts_with("tail"));
+    let is_running = || lab.inspect_processes().iter().any(|it| it.command.starts_with("tail"));
     let server = lab.serve().await;
     let mut client = server.client().await;
     let pane = client.pane(lab.meta(provider, &["-m", "pane-model"])).await;
@@ -109,12 +105,11 @@ async fn no_command_outlives_its_turn_or_its_cli(provider: &str) {
 
     client.input(&pane, "Wait again.").await;
     until(is_running).await;
-    let server_id = server.child.id().unwrap().to_string();
-    let is_cli = |pid: &u32| {
-        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-        status.contains(&format!("PPid:\t{server_id}\n"))
-    };
-    signal(lab.processes().into_iter().find(is_cli).unwrap(), Signal::KILL);
+    let cli = lab
+        .inspect_processes()
+        .into_iter()
+        .find(|it| it.parent == server.child.id() && it.command.contains(provider));
+    signal(cli.unwrap().pid, Signal::KILL);
     assert_eq!(client.until(&pane, "error").await["kind"], "crashed");
     until(|| lab.processes().is_empty()).await;
     assert!(!lab.sandbox.project.join("late").exists());

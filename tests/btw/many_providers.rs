@@ -171,6 +171,7 @@ async fn a_stored_sign_in_is_used_in_place(cli: &str) {
 }
 
 #[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs ss")]
 async fn the_port_of_a_sealed_opencode_wants_a_password() {
     let lab = Lab::scripted(|_| Reply::text(ANSWER).held(&CancellationToken::new())).await;
     let open = json!({"server": {"hostname": "0.0.0.0", "port": 4096}});

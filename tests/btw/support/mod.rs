@@ -82,6 +82,7 @@ fn cli_folders() -> String {
 /// A process that runs in a sandbox.
 pub struct Process {
     pub pid: u32,
+    pub parent: Option<u32>,
     pub command: String,
     pub environment: Vec<String>,
 }
@@ -213,6 +214,7 @@ prompt() { while read -r line; do case $line in *'Side question'*) return;; esac
         let others = system.processes().values().filter(|it| it.exe() != btw.as_deref());
         let described = others.map(|process| Process {
             pid: process.pid().as_u32(),
+            parent: process.parent().map(sysinfo::Pid::as_u32),
             command: text(process.cmd()).join(" "),
             environment: text(process.environ()),
         });
