@@ -1,7 +1,7 @@
 //! Side questions for any coding agent.
 //!
-//! A side question asks Claude Code, Codex or Gemini CLI about a running conversation without
-//! disturbing it: one tool-less turn on a throwaway block, streamed as [`AnswerChunk`]s.
+//! A side question asks a coding agent's CLI about a running conversation without disturbing it:
+//! one tool-less turn on a throwaway block, streamed as [`AnswerChunk`]s.
 //!
 //! - To ask with no host of your own, open the bundled one: `Btw`, behind the `host` feature.
 //! - To ask inside your own agent host, implement [`Host`] and give it to [`SideQuestions`].

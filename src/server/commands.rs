@@ -50,7 +50,7 @@ enum Command {
     AgentWithdraw { blockid: String, message_id: String },
     AgentRelease { blockid: String, message_id: String },
     AgentPermission { blockid: String, request_id: String, allow: bool, answers: Option<Answers> },
-    AgentEvents(Reading),
+    AgentEvents(WantedEvents),
     FindFolder { path: String },
     RenderMarkdown { text: String },
 }
@@ -77,7 +77,7 @@ struct Asking {
 }
 
 #[derive(Deserialize)]
-struct Reading {
+struct WantedEvents {
     blockid: String,
     after_seq: Option<u64>,
     #[serde(flatten)]
@@ -221,7 +221,7 @@ impl Commands<'_> {
                 json!(chats.decide(block_id(&blockid), decision)?)
             }
             Command::FindFolder { path } => machine::find_folder(self.hub, path).await?.into(),
-            Command::AgentEvents(reading) => self.events(reading).await?,
+            Command::AgentEvents(wanted) => self.events(wanted).await?,
             Command::RenderMarkdown { text } => {
                 blocking(move || Ok(markdown::to_html(&text))).await?.into()
             }
@@ -243,7 +243,8 @@ impl Commands<'_> {
         Ok(())
     }
 
-    async fn events(self, Reading { blockid, after_seq, part }: Reading) -> Result<Value> {
+    async fn events(self, wanted: WantedEvents) -> Result<Value> {
+        let WantedEvents { blockid, after_seq, part } = wanted;
         let (chats, block) = (self.hub.chats(), block_id(&blockid));
         if let Some(session) = self.terminals.find(self.hub, block).await? {
             return terminal::events(self.hub, session, part).await;

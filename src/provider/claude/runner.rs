@@ -134,7 +134,7 @@ impl Runner for Claude {
         /// Claude rewrites this file at every start, so only the keys that name the account count.
         #[derive(Default, Deserialize, Hash)]
         #[serde(default, rename_all = "camelCase")]
-        struct State {
+        struct SignIn {
             oauth_account: Account,
             primary_api_key: Value,
         }
@@ -151,7 +151,7 @@ impl Runner for Claude {
             env_path(&spec.env, FACTS.account_variable).unwrap_or_else(|| in_home(&spec.env, ""));
         let state = std::fs::read(home.join(".claude.json")).unwrap_or_default();
         let mut hasher = DefaultHasher::new();
-        (files, serde_json::from_slice::<State>(&state).unwrap_or_default()).hash(&mut hasher);
+        (files, serde_json::from_slice::<SignIn>(&state).unwrap_or_default()).hash(&mut hasher);
         hasher.finish()
     }
 }
