@@ -14,6 +14,7 @@ mod passage;
 mod picks;
 mod prompt;
 mod rank;
+mod reason;
 mod relay;
 mod select;
 #[cfg(feature = "cli")]

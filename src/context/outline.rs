@@ -15,7 +15,8 @@ const PLAN: usize = 12;
 const SUMMARY: usize = 16;
 const OUTPUT_SO_FAR: usize = 16;
 const NARRATION: usize = 7;
-const RECENT_STEPS: usize = 12;
+const RUNNING_STEPS: usize = 6;
+const FINISHED_STEPS: usize = 24;
 const SNAPSHOT_END: usize = 8;
 const SNAPSHOT_START: usize = 12;
 /// The starts of all requests may take this share, or up to half if that lists them all. A list
@@ -23,8 +24,6 @@ const SNAPSHOT_START: usize = 12;
 const REQUESTS: usize = 4;
 const SOME_REQUESTS: usize = 10;
 
-/// The least of a message that says what it is about.
-const MIN_START_BYTES: usize = 72;
 /// A heading and the marks around a start.
 const OVERHEAD_BYTES: usize = 26;
 const STEP_BYTES: usize = 120;
@@ -52,7 +51,7 @@ pub(super) fn take(picks: &mut Picks, span: Range<usize>, course: &Course, budge
     let find = |picks: &Picks, wanted: &dyn Fn(&Held) -> bool| places(picks, span.clone(), wanted);
     let latest = |picks: &Picks, kind: Kind| find(picks, &|it| it.kind == kind).pop();
     let start = |picks: &mut Picks, at: Option<usize>, share: usize| {
-        at.map(|at| picks.take_start(at, Side::Said, (budget / share).max(MIN_START_BYTES)))
+        at.map(|at| picks.take_gist(at, budget / share))
     };
     let request = latest(picks, Kind::User);
     start(picks, request, LATEST_REQUEST);
@@ -86,12 +85,15 @@ pub(super) fn take(picks: &mut Picks, span: Range<usize>, course: &Course, budge
     });
     let each = (budget / NARRATION / told.len().max(1)).saturating_sub(OVERHEAD_BYTES);
     picks.within(budget / NARRATION, |picks| {
-        told.iter().rev().all(|&at| {
-            picks.take_start(at, Side::Said, each.clamp(MIN_START_BYTES, 4 * STEP_BYTES))
-        })
+        told.iter().rev().all(|&at| picks.take_gist(at, each.min(4 * STEP_BYTES)))
     });
     let steps = find(picks, &|it| !matches!(it.kind, Kind::Reasoning | Kind::Text));
-    picks.within(budget / RECENT_STEPS, |picks| steps.iter().rev().all(|&at| take_step(picks, at)));
+    // What was done comes before what it printed. Once the turn is over, its reply sums up both.
+    let share = budget / if course.is_mid_turn { RUNNING_STEPS } else { FINISHED_STEPS };
+    picks.within(share, |picks| {
+        steps.iter().rev().all(|&at| picks.take_start(at, Side::Said, STEP_BYTES))
+    });
+    picks.within(share / 2, |picks| steps.iter().rev().all(|&at| take_step(picks, at)));
     start(picks, latest(picks, Kind::Summary), SUMMARY);
 
     let texts = find(picks, &|it| it.kind == Kind::Text);
@@ -103,19 +105,19 @@ pub(super) fn take(picks: &mut Picks, span: Range<usize>, course: &Course, budge
 
 /// Short requests are sent whole, and leave more for the long ones.
 fn take_requests(picks: &mut Picks, requests: &[usize], budget: usize) {
-    let lengths: Vec<_> =
-        requests.iter().filter_map(|&at| Some(picks.part(at, Side::Said)?.text.len())).collect();
+    let parts = requests.iter().filter_map(|&at| picks.part(at, Side::Said));
+    let lengths: Vec<_> = parts.map(|part| (part.gist_bytes(), part.text.len())).collect();
     let cost = |each: usize| {
-        lengths.iter().map(|length| OVERHEAD_BYTES + length.min(&each)).sum::<usize>()
+        lengths.iter().map(|&(gist, all)| OVERHEAD_BYTES + each.clamp(gist, all)).sum::<usize>()
     };
-    let longer = std::iter::successors(Some(MIN_START_BYTES), |each| Some(each + each / 4));
+    let longer = std::iter::successors(Some(STEP_BYTES / 2), |each| Some(each + each / 4));
     let each = longer
         .take_while(|&each| each <= budget / LATEST_REQUEST && cost(each) <= budget / REQUESTS)
         .last();
-    let all_fit = cost(MIN_START_BYTES) <= budget / 2;
-    picks.within(if all_fit { picks.room } else { budget / SOME_REQUESTS }, |picks| {
+    let share = if cost(0) <= budget / 2 { picks.room } else { budget / SOME_REQUESTS };
+    picks.within(share, |picks| {
         let mut order = requests.first().into_iter().chain(requests.iter().rev());
-        order.all(|&at| picks.take_start(at, Side::Said, each.unwrap_or(MIN_START_BYTES)))
+        order.all(|&at| picks.take_gist(at, each.unwrap_or(0)))
     });
 }
 
@@ -125,7 +127,7 @@ fn take_step(picks: &mut Picks, at: usize) -> bool {
     let is_taken = picks.take_start(at, Side::Said, STEP_BYTES);
     match (held.kind, held.outcome()) {
         (_, Some(Outcome::Failed | Outcome::Refused)) => {
-            picks.take_end(at, Side::Result, 3 * STEP_BYTES)
+            picks.take_reason(at) && picks.take_end(at, Side::Result, STEP_BYTES)
         }
         (Kind::Call(Action::Run | Action::Other | Action::Ask), _) => {
             picks.take_end(at, Side::Result, STEP_BYTES)

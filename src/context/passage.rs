@@ -11,6 +11,8 @@ pub(super) const GAP: &str = "[…]";
 pub(super) const MIN_PROSE_BYTES: usize = 80;
 pub(super) const MIN_OUTPUT_BYTES: usize = 160;
 const MAX_PASSAGE_BYTES: usize = 600;
+const GIST_WORDS: usize = 12;
+const MAX_GIST_BYTES: usize = 120;
 /// What is held of a huge output: this much of each end, and this much from each matching line on.
 const END_BYTES: usize = 16 << 10;
 const MATCH_BYTES: usize = 600;
@@ -60,6 +62,15 @@ impl Part {
         }
         let end = self.text.floor_char_boundary(bytes);
         0..self.text[..end].rfind([' ', '\n']).filter(|at| end - at < 16).map_or(end, |at| at + 1)
+    }
+
+    /// The length of the least start that says what the text is about. It is counted in words,
+    /// since a path or an address alone can fill a line.
+    pub fn gist_bytes(&self) -> usize {
+        let window = &self.text[..self.text.floor_char_boundary(MAX_GIST_BYTES)];
+        let ends = window.match_indices([' ', '\n']).map(|(at, _)| at + 1);
+        let mut ends = ends.filter(|&end| !window[..end - 1].ends_with([' ', '\n']));
+        ends.nth(GIST_WORDS - 1).unwrap_or(window.len())
     }
 
     /// At most `bytes` from the end, starting with a line if one is near.

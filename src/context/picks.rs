@@ -8,11 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::digest::Held;
 use super::passage::{GAP, Part};
+use super::reason;
 use crate::conversation::{Kind, Outcome};
 
 const GAP_LINE: &str = "[…]\n";
 /// How much of a call stands above any part of its result.
 const CALL_START_BYTES: usize = 100;
+const REASON_BYTES: usize = 240;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Side {
@@ -128,6 +130,18 @@ impl<'a> Picks<'a> {
 
     pub fn take_start(&mut self, at: usize, side: Side, bytes: usize) -> bool {
         self.part(at, side).is_some_and(|part| self.take(at, side, part.start(bytes)))
+    }
+
+    /// A start of about `bytes`, but no less than says what the entry is about.
+    pub fn take_gist(&mut self, at: usize, bytes: usize) -> bool {
+        let least = self.part(at, Side::Said).map_or(0, Part::gist_bytes);
+        self.take_start(at, Side::Said, bytes.max(least))
+    }
+
+    /// The part of a failed call's output that says why.
+    pub fn take_reason(&mut self, at: usize) -> bool {
+        let reason = self.part(at, Side::Result).map(|output| reason::find(output, REASON_BYTES));
+        reason.is_some_and(|reason| self.take(at, Side::Result, reason))
     }
 
     pub fn take_end(&mut self, at: usize, side: Side, bytes: usize) -> bool {

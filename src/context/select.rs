@@ -12,8 +12,12 @@ use crate::conversation::{Action, Entry, Kind, Outcome};
 
 /// The share of the budget for the list of changed files, as a divisor.
 const FILES_SHARE: usize = 5;
+/// The share of what the outline leaves that goes to failures, as a divisor.
+const FAILURES_SHARE: usize = 5;
 /// Once this many passages in a row do not fit, the budget counts as spent.
 const MAX_MISSES: usize = 32;
+/// The agent's word on a failure comes within this many entries, or not at all.
+const REPLY_REACH: usize = 3;
 /// A follow-up that lacks room for this many of its best passages is better off chosen afresh.
 const VITAL_PASSAGES: usize = 2;
 
@@ -57,7 +61,9 @@ impl Digest {
         picks.room -= bytes(&files);
         let room = picks.room;
         outline::take(&mut picks, 0..branch.len(), &self.course, room);
-        take_ranked(&mut picks, &self.statistics.rank(&branch));
+        let ranked = self.statistics.rank(&branch);
+        picks.within(picks.room / FAILURES_SHARE, |picks| take_failures(picks, &ranked));
+        take_ranked(&mut picks, &ranked);
         take_newest(&mut picks);
         self.selection([picks.finish(), files].concat(), total_bytes, is_pending_cut)
     }
@@ -157,6 +163,22 @@ fn take_ranked(picks: &mut Picks, ranked: &[Spot]) {
         if misses == MAX_MISSES {
             break;
         }
+    }
+}
+
+/// An error's words are seldom those of a question about it, so the failures that lie nearest to
+/// the question get room of their own: each its reason, and what the agent made of it.
+fn take_failures(picks: &mut Picks, ranked: &[Spot]) {
+    let branch = picks.branch;
+    let has_failed =
+        |&at: &usize| branch[at].is_some_and(|it| it.outcome() == Some(Outcome::Failed));
+    let is_reply = |&at: &usize| branch[at].is_some_and(|it| it.kind == Kind::Agent);
+    let mut seen = BTreeSet::new();
+    for at in ranked.iter().map(|it| it.at).filter(has_failed).filter(|&at| seen.insert(at)) {
+        if !picks.take_reason(at) {
+            break;
+        }
+        (at + 1..branch.len()).take(REPLY_REACH).find(is_reply).map(|at| picks.take_gist(at, 0));
     }
 }
 
