@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{ANSWER, BTW, Lab, Ran, signal, until};
+use crate::support::{ANSWER, BTW, Lab, Ran, assert_has, signal, until};
 
 on_each_runner![a_spare_calls_no_model_and_is_dropped_when_the_settings_change];
 
@@ -106,11 +106,11 @@ async fn codex_is_asked_for_its_catalog_once_for_each_version() {
     let wrapper =
         lab.script("codex", &format!("echo \"$1\" >> {}\nexec codex \"$@\"", lab.path("calls")));
     lab.configure(json!({"cli": {"codex": wrapper}}));
-    for _ in 0..2 {
+    let calls = async || {
+        lab.write("calls", "");
         assert_eq!(lab.ask("codex", &["why?"]).await.response(), ANSWER);
-    }
-    assert_eq!(
-        std::fs::read_to_string(lab.path("calls")).unwrap(),
-        "--version\ndebug\napp-server\napp-server\n"
-    );
+        std::fs::read_to_string(lab.path("calls")).unwrap()
+    };
+    assert_has(calls().await, "debug\nfeatures\n");
+    assert_eq!(calls().await, "app-server\n");
 }

@@ -57,7 +57,11 @@ impl Catalog {
                 levels.filter_map(|it| some_text(&it["effort"])).collect(),
             )
         });
-        let features_off = features::all_off_at_start(&ask_cli(launch, &["features", "list"])?);
+        // With the user's sign-in this would refresh its token, which a cancellation would lose.
+        let mut signed_out = launch.clone();
+        signed_out.set("CODEX_HOME", &folders.scratch);
+        let features_off =
+            features::all_off_at_start(&ask_cli(&signed_out, &["features", "list"])?);
         let catalog =
             Self { version, cheap: cheapest(models), features_off, efforts: efforts.collect() };
         for access in [Access::None, Access::ReadOnly] {
