@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::conversation::Need;
 use crate::conversation::find::{
     Activity, Lifespan, Listed, Locator, Machine, Presence, Process, pair,
 };
 use crate::conversation::read::{Extent, Glance, Reach, Store, log};
+use crate::conversation::{Kind, Need};
 use crate::json::{items, text};
 use crate::provider::gemini::{Gemini, NAME, user_home};
 
 /// After one of these, a process writes another log.
 const MOVES: [&str; 4] = ["/clear", "/new", "/resume", "/chat resume"];
+/// A process may have begun this much later than its start time says.
+const START_ERROR_MS: u64 = 2000;
 
 pub(super) fn sessions(machine: &Machine) -> Vec<Presence> {
     if !Gemini.roots(&machine.env).iter().any(|root| root.exists()) {
@@ -36,17 +38,24 @@ pub(super) fn sessions(machine: &Machine) -> Vec<Presence> {
         let started_ms = processes[0].started_ms;
         let own = logs.extract_if(.., |it| it.folder.as_ref() == Some(&folder));
         let own: Vec<_> = own.filter(|it| log::modified_ms(&it.path) >= started_ms).collect();
-        presences.extend(in_folder(machine, processes, &own));
+        presences.extend(in_folder(machine, &processes, &own));
     }
     presences
 }
 
-fn in_folder(machine: &Machine, processes: Vec<Process>, logs: &[Listed]) -> Vec<Presence> {
-    let lifespans: Vec<_> = logs.iter().map(lifespan).collect();
+fn in_folder(machine: &Machine, processes: &[Process], logs: &[Listed]) -> Vec<Presence> {
+    // For an editor, Gemini opens a log that stays empty before it opens the session's.
+    let logs_opened = |it: &Process| 1 + usize::from(it.has_arg(&["--acp", "--experimental-acp"]));
+    let (processes, is_session): (Vec<_>, Vec<_>) = processes
+        .iter()
+        .flat_map(|it| (0..logs_opened(it)).rev().map(|later| (it.clone(), later == 0)))
+        .unzip();
+    let lifespans: Vec<_> = logs.iter().map(|it| lifespan(it, &processes[0], machine)).collect();
     let mut paired = pair(&processes, &lifespans, |it| it.has_arg(&["--resume", "-r"]));
     if logs.len() > processes.len() {
         follow_moves(&mut paired, logs, &lifespans);
     }
+    let paired = paired.into_iter().zip(is_session).map(|(at, is_it)| at.filter(|_| is_it));
     let held = processes.into_iter().zip(paired).filter_map(|(process, at)| {
         let is_headless = process.has_arg(&["-p", "--prompt"]);
         let pane = machine.pane_of(&process).filter(|_| !is_headless);
@@ -65,14 +74,25 @@ fn in_folder(machine: &Machine, processes: Vec<Process>, logs: &[Listed]) -> Vec
     presences
 }
 
-fn lifespan(listed: &Listed) -> Lifespan {
+fn lifespan(listed: &Listed, oldest: &Process, machine: &Machine) -> Lifespan {
     let mut started_ms = None;
     // A log that cannot be read has no start, and is paired only as a resumed one.
     let _ = log::rows(&listed.path, Extent::Opening(Reach::Near), |row| {
         started_ms = log::time_ms(text(&row.parse::<Value>().unwrap_or_default()["startTime"]));
         false
     });
-    Lifespan { started_ms: started_ms.unwrap_or(0), modified_ms: log::modified_ms(&listed.path) }
+    // One that was over before any process can have got going only seems to have begun after it.
+    let doubt = oldest.started_ms..oldest.started_ms + START_ERROR_MS;
+    let is_earlier = |started_ms: &u64| {
+        let last = doubt.contains(started_ms).then(|| recent(listed, machine).entries.pop());
+        last.flatten().is_some_and(|it| it.kind == Kind::Agent && it.at_ms < Some(doubt.end))
+    };
+    let started_ms = started_ms.filter(|it| !is_earlier(it)).unwrap_or(0);
+    Lifespan { started_ms, modified_ms: log::modified_ms(&listed.path) }
+}
+
+fn recent(listed: &Listed, machine: &Machine) -> Glance {
+    Glance::recent(&Gemini, Store { path: &listed.path, id: &listed.id, env: &machine.env })
 }
 
 /// `logs.json` has all that was typed in the project, commands too, with the session of each.
@@ -105,10 +125,7 @@ fn follow_moves(paired: &mut [Option<usize>], logs: &[Listed], lifespans: &[Life
 /// gives that away.
 fn mend_by_titles(presences: &mut [Presence], machine: &Machine) {
     let shown = |listed: &Listed| {
-        let recent = Glance::recent(
-            &Gemini,
-            Store { path: &listed.path, id: &listed.id, env: &machine.env },
-        );
+        let recent = recent(listed, machine);
         (recent.course.is_mid_turn, recent.pending().is_some())
     };
     let fits = |activity, (is_mid_turn, has_pending): (bool, bool)| match activity {
