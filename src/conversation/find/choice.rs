@@ -144,7 +144,9 @@ impl Finder {
     /// The agent in this tmux pane, or else those in its window.
     fn of_this_window(&self) -> Vec<Conversation> {
         let server = Server::around(&self.machine.env).filter(|_| self.held().next().is_some());
-        let Some(here) = server.and_then(|it| it.current_pane()).map(|pane| pane.address) else {
+        let own = || self.machine.pane_of(&self.machine.process(std::process::id())?);
+        let here = server.and_then(|it| own().or_else(|| it.active_pane()));
+        let Some(here) = here.map(|pane| pane.address) else {
             return Vec::new();
         };
         let mut agents = self.running();

@@ -44,8 +44,8 @@ impl<'a> Server<'a> {
         listed.lines().filter_map(|line| self.pane(line)).collect()
     }
 
-    /// The pane that this process runs in or, from a popup, the one beneath.
-    pub(super) fn current_pane(&self) -> Option<Pane> {
+    /// The pane that the user is looking at, which a popup covers.
+    pub(super) fn active_pane(&self) -> Option<Pane> {
         self.pane(self.run(&["display-message", "-p", FORMAT])?.lines().next()?)
     }
 
