@@ -8,7 +8,8 @@ use crossterm::event::{Event, EventStream, KeyCode};
 use futures_util::StreamExt;
 
 use super::args::Ask;
-use super::{overlay, say};
+use super::backend::Backend;
+use super::{overlay, say, status};
 use crate::host::Hub;
 use crate::host::chat_event::ChatEvent;
 use crate::host::config::Config;
@@ -42,9 +43,12 @@ const CONVERSATION: [(&str, &str); 2] = [
     ),
 ];
 
+/// A second agent is given this request, and asks to run this command.
+const RISKY: (&str, &str) = ("Free some disk space.", "rm -rf uploads/2023");
+
 const NOTICE: &str = "*This answer is scripted: the demo calls no model.*";
 
-const SIDE_ANSWER: &str = "It picked **sqlx** for two reasons that it gave at the start:
+const SIDE_ANSWER: &str = "It picked **sqlx** for two reasons that it gave at the start{}:
 
 1. Queries are checked against the schema at compile time.
 2. It is async, as the rest of the shop is. Diesel is not.
@@ -83,10 +87,7 @@ pub(super) async fn run() -> anyhow::Result<()> {
         Sandbox::new(scratch.path(), &api.url, user.get("PATH").map_or("", String::as_str))?;
     project.get_or_init(|| sandbox.project.clone());
     sandbox.write(&format!("shop/{SOURCE_FILE}"), SOURCE)?;
-    sandbox.configure(
-        "btw/config.toml",
-        serde_json::json!({"cli": {provider: program}, "permissionPolicy": "approve-all"}),
-    )?;
+    sandbox.configure("btw/config.toml", serde_json::json!({"cli": {provider: program}}))?;
     let home = Home::at(&sandbox.root.join("btw"))?;
     let mut caller = Caller { cwd: sandbox.project.clone(), env: sandbox.env.clone() };
     caller.env.insert("PWD".into(), sandbox.project.display().to_string());
@@ -98,12 +99,21 @@ pub(super) async fn run() -> anyhow::Result<()> {
             "This demo runs the real {provider} CLI on a scripted model, in a scratch folder."
         ))?;
         say("All answers are scripted. It uses no account and spends no tokens.\n")?;
-        hold_conversation(&hub, provider, &sandbox.project).await?;
+        hub.trust().set(&sandbox.project, Some(true)).await?;
+        let (pane, _) = tokio::try_join!(
+            start_agent(&hub, provider, &sandbox.project, &[CONVERSATION[0].0, CONVERSATION[1].0]),
+            start_agent(&hub, provider, &sandbox.project, &[RISKY.0]),
+        )?;
+        say("Two agents are running. `btw status` says which one needs you:\n")?;
+        let backend = Backend::new(home.clone(), caller.env.clone());
+        let printed = status::print(&backend, &caller, false).await;
+        backend.close().await;
+        printed?;
         say(&format!(
-            "The page: {}\n  Send a message there, then type: /btw why sqlx?\n",
+            "\nThe page: {}\n  Send a message there, then type: /btw why sqlx?\n",
             server.addresses.url
         ))?;
-        offer_overlay(home, caller).await
+        offer_overlay(home, caller, pane).await
     };
     let shown = tokio::select! {
         shown = show => shown,
@@ -113,38 +123,48 @@ pub(super) async fn run() -> anyhow::Result<()> {
     shown
 }
 
-async fn hold_conversation(hub: &Hub, provider: &str, project: &Path) -> crate::Result<()> {
+/// Opens a pane and sends it `requests`, each until it has replied or asks for approval.
+async fn start_agent(
+    hub: &Hub,
+    provider: &str,
+    project: &Path,
+    requests: &[&str],
+) -> crate::Result<String> {
     let meta = Meta::default()
         .with("agentProvider", provider)
         .with("cmd:cwd", project.display().to_string());
     let pane = hub.chats().create_pane(meta, ChatState::default()).await?;
-    hub.trust().set(project, Some(true)).await?;
     let mut feed = hub.chats().feed(&pane, 0);
-    for (request, _) in CONVERSATION {
+    for &request in requests {
         hub.send(&pane, UserMessage::new(request)).await?;
         loop {
             match feed.next().await?.event {
-                ChatEvent::Agent(AgentEvent::Done { .. }) => break,
+                ChatEvent::Agent(AgentEvent::Done { .. }) | ChatEvent::PermissionRequest { .. } => {
+                    break;
+                }
                 ChatEvent::Agent(AgentEvent::Error(error)) => return Err(error),
                 _ => {}
             }
         }
     }
-    Ok(())
+    Ok(pane)
 }
 
-async fn offer_overlay(home: Home, caller: Caller) -> anyhow::Result<()> {
+async fn offer_overlay(home: Home, caller: Caller, pane: String) -> anyhow::Result<()> {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         return std::future::pending().await;
     }
+    let ask = Ask { session: Some(pane), ..Ask::default() };
     loop {
-        say("Press Enter for the terminal overlay, or Ctrl-C to end the demo.")?;
+        say("In the terminal overlay, ask: why sqlx?")?;
+        say("  Ctrl-L then opens what the answer cites, and Ctrl-T the live board of agents.")?;
+        say("Press Enter for the overlay, or Ctrl-C to end the demo.")?;
         let mut keys = EventStream::new();
         while !matches!(keys.next().await.transpose()?, Some(Event::Key(key)) if key.code == KeyCode::Enter)
         {
         }
         drop(keys);
-        overlay::run(home.clone(), caller.clone(), &Ask::default()).await?;
+        overlay::run(home.clone(), caller.clone(), &ask).await?;
     }
 }
 
@@ -156,12 +176,22 @@ fn script(request: &ModelRequest, project: &Path) -> Reply {
     let read_source = || Reply::read(request, &project.join(SOURCE_FILE).to_string_lossy());
     let (is_side, latest) = (request.text().contains("Side question: "), request.latest());
     match is_side {
-        true if request.tools().is_empty() => paced(SIDE_ANSWER, 25),
+        true if request.tools().is_empty() => {
+            paced(&SIDE_ANSWER.replace("{}", &citation(&latest)), 25)
+        }
         true if request.follows_tool() => paced(READING_ANSWER, 25),
         true => read_source(),
+        false if request.follows_tool() && request.text().contains(RISKY.1) => paced("Noted.", 25),
         false if request.follows_tool() => Reply::text(CONVERSATION[1].1),
+        false if latest.contains(RISKY.0) => Reply::shell(request, RISKY.1),
         false if latest.contains(CONVERSATION[1].0) => read_source(),
         false if latest.contains(CONVERSATION[0].0) => Reply::text(CONVERSATION[0].1),
         false => paced(LONG_TURN, 350),
     }
+}
+
+/// The number that `prompt` gives to the reply in which sqlx was chosen, if it has that reply.
+fn citation(prompt: &str) -> String {
+    let before = prompt.split_once("] agent: I chose **sqlx**").map(|it| it.0);
+    before.and_then(|it| it.rsplit_once("[#")).map(|it| format!(" [#{}]", it.1)).unwrap_or_default()
 }

@@ -35,7 +35,11 @@ pub(super) async fn run(json: bool, watch: bool) -> anyhow::Result<ExitCode> {
     outcome
 }
 
-async fn print(backend: &Backend, caller: &Caller, json: bool) -> anyhow::Result<ExitCode> {
+pub(super) async fn print(
+    backend: &Backend,
+    caller: &Caller,
+    json: bool,
+) -> anyhow::Result<ExitCode> {
     let running = roster::running(backend, &caller.env).await?;
     if json {
         say_json(&running)?;

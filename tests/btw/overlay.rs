@@ -134,11 +134,11 @@ async fn btw_ask_renders_markdown_as_it_streams_unless_it_is_piped() {
 
 #[tokio::test]
 async fn a_key_opens_the_entry_that_an_answer_cites() {
-    let lab = Lab::scripted(|_| Reply::text("You asked for it [#1].")).await;
+    let lab = Lab::scripted(|_| Reply::text("You asked for it [#2].")).await;
     let mut terminal = Terminal::on_a_conversation(&lab).await;
     terminal.press("why?\r", "^L sources").await;
-    let screen = terminal.press(&ctrl(b'l'), "#1 user").await;
-    assert_has(screen.split_once("#1 user").unwrap().1, "Add a database layer.");
+    let screen = terminal.press(&ctrl(b'l'), "#2 user").await;
+    assert_has(screen.split_once("#2 user").unwrap().1, "Add a database layer.");
     terminal.press(ESCAPE, "You asked for it").await;
     terminal.press(ESCAPE, "").await;
     assert_eq!(terminal.exit_code().await, 0);
@@ -221,9 +221,17 @@ async fn the_demo_offers_the_page_and_the_overlay_and_says_that_it_is_scripted()
     let screen = terminal.shows("Press Enter").await;
     assert_has(&screen, "All answers are scripted");
     assert_has(&screen, "The page: http://127.0.0.1:");
-    terminal.press("\r", "Add a database layer to the shop.").await;
+    let (waiting, idle) = screen.split_once("\nidle ").unwrap();
+    assert_has(waiting, "\nwaiting ");
+    assert_has(waiting, "approve: ");
+    assert_has(idle, "Add a data");
+    terminal.press("\r", "Ask a side question").await;
     terminal.press("why sqlx?\r", "This answer is scripted").await;
-    terminal.shows("✓").await;
+    terminal.shows("^L sources").await;
+    assert_has(terminal.press(&ctrl(b'l'), "#2 agent").await, "I chose");
+    terminal.press(ESCAPE, "^L sources").await;
+    terminal.press(&ctrl(b't'), "Free some").await;
+    terminal.press(ESCAPE, "^L sources").await;
     terminal.press(ESCAPE, "Ctrl-C to end").await;
     terminal.press(&ctrl(b'c'), "").await;
     assert_eq!(terminal.exit_code().await, 0);
