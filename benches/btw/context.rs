@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use crate::support::{BTW, Lab};
-use crate::{memory, percentile};
+use crate::{follow_ups, memory, percentile};
 
 const FACT: &str = "We dropped the legacy_orders index because it slowed the nightly import.";
 const QUESTION: &str = "why did it drop the legacy_orders index?";
@@ -26,9 +26,13 @@ pub async fn run() {
                 "{provider:7}{megabytes:3} MB log: {ms:.0} ms, at most {peak:.0} MB of memory"
             );
         }
-        write_many(&lab, provider);
+        write_many(&lab, provider, LOGS);
         println!("{provider:7}among {LOGS} logs: {:.0} ms", dry_run(&lab, &[], 11).await.0);
     }
+    let lab = Lab::new().await;
+    write_large("claude", &lab.path("log.jsonl"), 1_000_000);
+    let thread = [QUESTION, "and the cache?", "which module has the handler?"];
+    follow_ups::report(&follow_ups::repeated_shares(&lab.path("log.jsonl"), &thread).await);
 }
 
 /// The median time, and the peak of memory. The early fact must be in the prompt.
@@ -82,8 +86,8 @@ fn write_large(provider: &str, path: &str, bytes: usize) {
 }
 
 /// In 50 projects. The wanted one has only the oldest log, which is the last to be reached.
-fn write_many(lab: &Lab, provider: &str) {
-    for number in 0..LOGS {
+pub fn write_many(lab: &Lab, provider: &str, count: usize) {
+    for number in 0..count {
         let project = if number == 0 { "shop".into() } else { format!("project-{}", number % 50) };
         let (cwd, id) = (lab.path(&project), format!("{number:08}-0000-4000-8000-000000000000"));
         let path = match provider {

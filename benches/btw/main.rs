@@ -5,13 +5,17 @@
 mod baseline;
 mod bounds;
 mod context;
+mod follow_ups;
 mod latency;
 mod load;
 mod recall;
+mod sessions;
+mod status;
 #[allow(dead_code, unused_imports)]
 #[path = "../../tests/btw/support/mod.rs"]
 mod support;
 
+use std::path::Path;
 use std::time::Duration;
 
 fn main() {
@@ -28,14 +32,18 @@ fn main() {
                 load::run().await;
                 bounds::run().await;
                 context::run().await;
+                status::run().await;
             }
             ["latency", ref providers @ ..] => latency::run(providers).await,
             ["load"] => load::run().await,
             ["bounds"] => bounds::run().await,
             ["context"] => context::run().await,
+            ["status"] => status::run().await,
+            ["recall", set] if Path::new(set).is_dir() => sessions::run(set.as_ref()).await,
+            ["recall", set] if set.ends_with("questions.jsonl") => sessions::run(Path::new(set).parent().unwrap()).await,
             ["recall", file] => recall::run(file).await,
             _ => panic!(
-                "usage: scripts/bench [latency [PROVIDER]... | load | bounds | context | recall FILE]"
+                "usage: scripts/bench [latency [PROVIDER]... | load | bounds | context | status | recall SET]"
             ),
         }
     });

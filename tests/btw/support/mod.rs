@@ -65,6 +65,16 @@ pub fn is_side(request: &Request) -> bool {
     request.text().contains("Side question: ")
 }
 
+/// The content blocks of a side question's message that btw wrote.
+pub fn prompt_blocks(request: &Request) -> Vec<String> {
+    let parts = request.turns().iter().flat_map(|turn| {
+        let content = turn.get("parts").unwrap_or(&turn["content"]);
+        content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice)
+    });
+    let texts = parts.filter_map(|part| part.get("text").unwrap_or(part).as_str());
+    texts.filter(|text| text.contains("Side question: ")).map(String::from).collect()
+}
+
 pub fn signal(pid: u32, signal: Signal) {
     rustix::process::kill_process(Pid::from_raw(pid.cast_signed()).unwrap(), signal).unwrap();
 }
@@ -98,9 +108,21 @@ impl Lab {
     }
 
     pub async fn scripted(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        Self::with_path(script, &format!("{}:{}", cli_folders(), std::env::var("PATH").unwrap()))
+            .await
+    }
+
+    /// For tests that need nothing installed.
+    pub async fn without_clis() -> Self {
+        Self::with_path(|_| Reply::status(500), "/usr/bin:/bin").await
+    }
+
+    async fn with_path(
+        script: impl Fn(&Request) -> Reply + Send + Sync + 'static,
+        path: &str,
+    ) -> Self {
         let api = ModelApi::start(script).await.unwrap();
-        let path = format!("{}:{}", cli_folders(), std::env::var("PATH").unwrap());
-        let mut sandbox = Sandbox::new(&std::env::temp_dir(), &api.url, &path).unwrap();
+        let mut sandbox = Sandbox::new(&std::env::temp_dir(), &api.url, path).unwrap();
         sandbox.env.insert("BTW_HOME".into(), sandbox.root.join("btw").display().to_string());
         Self { api, sandbox }
     }
