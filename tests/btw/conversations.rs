@@ -142,7 +142,7 @@ async fn conversation_sent(lab: &Lab, path: &str) -> String {
 
 #[tokio::test]
 async fn each_format_gives_the_users_branch_and_nothing_else() {
-    let lab = Lab::new().await;
+    let lab = Lab::without_clis().await;
     for provider in ["claude", "codex", "gemini"] {
         let prompt = conversation_sent(&lab, &fixture(provider)).await;
         assert_lacks(&prompt, "Drop the users table");
@@ -152,7 +152,7 @@ async fn each_format_gives_the_users_branch_and_nothing_else() {
 
 #[tokio::test]
 async fn a_damaged_row_or_another_way_of_saving_costs_no_conversation() {
-    let lab = Lab::new().await;
+    let lab = Lab::without_clis().await;
     let damage = format!(
         "\r\n\r\n{{\"torn\":\r\n[1]\r\n{{\"type\":\"unheard-of\"}}\r\n\0\0\r\n{{\"huge\":\"{}\"}}\r\n",
         "x".repeat(17 << 20)
@@ -190,7 +190,7 @@ fn log(lab: &Lab, folder: &str, id: &str, minutes_old: u64, more: &Value) {
 
 #[tokio::test]
 async fn the_nearest_folder_wins_and_then_a_live_session_and_then_the_newest() {
-    let lab = Lab::new().await;
+    let lab = Lab::without_clis().await;
     lab.write("shop/api/src/main.rs", "");
     let ask = async |more: &[&str]| {
         Ran::of(
