@@ -160,12 +160,9 @@ async fn a_fork_of_codex_stays_with_the_provider_of_its_profile() {
     let tmux = Tmux::start(&lab, &[BTW, "fork"]).await;
     tmux.shows("%0", "first-reply").await;
     tmux.run(&["send-keys", "-l", "fork-task"]);
-    until(|| {
-        tmux.run(&["send-keys", "Enter"]);
-        tmux.screen("%0").contains(ANSWER)
-    })
-    .await;
-    assert_has(turns(&private).pop().unwrap().text(), "first-reply");
+    tmux.enter_until("%0", || tmux.screen("%0").contains(ANSWER)).await;
+    let is_forks = |text: String| text.contains("first-reply") && text.contains("fork-task");
+    assert!(turns(&private).iter().map(Request::text).any(is_forks));
     assert_eq!(lab.api.requests().len(), 0);
 }
 

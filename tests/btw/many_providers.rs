@@ -50,7 +50,7 @@ pub fn add_private_provider(lab: &Lab, cli: &str) {
 
 pub fn remove_private_provider(lab: &Lab, cli: &str) {
     edit_providers(lab, cli, |providers| {
-        drop(providers.as_object_mut().unwrap().remove("private"))
+        drop(providers.as_object_mut().unwrap().remove("private"));
     });
 }
 

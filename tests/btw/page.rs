@@ -173,7 +173,9 @@ async fn no_message_is_lost_or_misplaced() {
     let lab = browse("messages", "claude").await;
     assert_has(lab.api.request_with("held-over").await.text(), r#"\"Which?\"=\"diesel\""#);
     for request in lab.api.requests() {
-        for unsent in ["taken-back", "endless-two", "cut-short", "half a thought"] {
+        // A side question is told what waits in the queue.
+        let queued: &[_] = if is_side(&request) { &[] } else { &["endless-two", "cut-short"] };
+        for unsent in queued.iter().chain(&["taken-back", "half a thought"]) {
             assert_lacks(request.text(), unsent);
         }
     }

@@ -10,7 +10,8 @@ await browse(async (page, { chat, overlay, composer, press, ask, newPane }) => {
   await ask("/btw list the steps");
   await press("Fork", overlay);
   await chat.getByRole("heading", { name: "Fork: list the steps" }).waitFor();
-  for (const text of ["Hello.", "Step 1.", "now work in the same folder", "Idle"]) await chat.getByText(text).waitFor();
+  for (const text of ["Hello.", "Step 1.", "now work in the same folder"]) await chat.getByText(text).waitFor();
+  await chat.getByText("Idle", { exact: true }).waitFor();
   await picture(page, "fork");
   await composer.focus();
   await enter(page, "A held-over task.");

@@ -15,7 +15,7 @@ await browse(async (page, { chat, overlay, side, composer, press }) => {
   await chat.getByRole("heading", { name: "New pane" }).waitFor();
 
   await enter(page, "Build it.");
-  await chat.getByText("Needs you").waitFor();
+  await chat.getByText("Needs you", { exact: true }).waitFor();
   await picture(page, "permission");
   await press("Allow");
   await chat.getByText("Still working").waitFor();

@@ -37,7 +37,9 @@ pub(super) fn make(spec: &Spec, fork: &Fork) -> Result<Forked> {
         let (parents_name, messages) =
             session_through(parent).map_err(|cause| Error::unreadable(&parent.path, cause))?;
         name = title(&format!("Fork: {parents_name}"));
-        messages.into_iter().for_each(|message| draft.add(message));
+        for message in messages {
+            draft.add(message);
+        }
     }
     fork.ending_in_a_reply().for_each(|message| draft.say(message));
     let session = draft.import(&cli, &name)?;

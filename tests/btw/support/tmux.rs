@@ -77,15 +77,20 @@ impl<'a> Tmux<'a> {
     pub async fn send(&self, pane: &str, message: &str) {
         self.run(&["send-keys", "-t", pane, "-l", message]);
         self.shows(pane, message).await;
-        // An agent that is still starting, or takes the keys for a paste, lets Enter pass.
         let is_sent = || self.lab.api.requests().iter().any(|it| it.latest().contains(message));
+        self.enter_until(pane, is_sent).await;
+    }
+
+    /// An agent lets Enter pass while it starts, just after a dialog opens, or if it takes the keys
+    /// for a paste.
+    pub async fn enter_until(&self, pane: &str, is_taken: impl Fn() -> bool) {
         let mut looks = 0;
         until(|| {
             looks += 1;
-            if looks % 50 == 15 && !is_sent() {
+            if looks % 50 == 15 && !is_taken() {
                 self.run(&["send-keys", "-t", pane, "Enter"]);
             }
-            is_sent()
+            is_taken()
         })
         .await;
     }

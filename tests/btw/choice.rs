@@ -1,0 +1,256 @@
+//! Which conversation a question is about, when there are several.
+
+use serde_json::{Value, json};
+
+use crate::status::{self, lab, states};
+use crate::support::terminal::{ESCAPE, ctrl};
+use crate::support::tmux::Tmux;
+use crate::support::{ANSWER, BTW, Lab, Ran, Reply, assert_has, assert_lacks, is_side, until};
+
+on_each_cli![
+    a_popup_is_about_the_agent_beneath_it_even_after_a_clear,
+    in_an_agents_shell_it_is_about_that_agent,
+];
+
+async fn a_popup_is_about_the_agent_beneath_it_even_after_a_clear(provider: &str) {
+    let lab = lab().await;
+    let mut tmux = Tmux::start(&lab, &[provider]).await;
+    tmux.tell("%0", "beneath-task").await;
+    tmux.shows("%0", "all-done").await;
+    tmux.run(&["split-window", "-d", "-h", provider]);
+    tmux.tell("%1", "neighbour-task").await;
+    states(&lab, &["idle", "idle"]).await;
+    let ask = async |tmux: &mut Tmux<'_>, question: &str| {
+        tmux.popup().await;
+        tmux.client.press(&format!("{question}\r"), "✓ ").await;
+        tmux.client.press(ESCAPE, "").await;
+        until(|| !tmux.client.screen().contents().contains("esc close")).await;
+        let prompt = lab.api.request_with(question).await.latest();
+        assert_lacks(&prompt, "neighbour-task");
+        prompt
+    };
+    assert_has(ask(&mut tmux, "first-question").await, "beneath-task");
+
+    tmux.run(&["send-keys", "-t", "%0", "-l", "/clear"]);
+    tmux.shows("%0", "/clear").await;
+    tmux.enter_until("%0", || !tmux.screen("%0").contains("all-done")).await;
+    let is_cleared = async || {
+        let listed = lab.btw(&["sessions", "--json"]).await.json();
+        listed.as_array().unwrap().iter().any(|it| it["state"] == "ended")
+    };
+    crate::support::patiently(async { while !is_cleared().await {} }).await;
+    assert_lacks(ask(&mut tmux, "second-question").await, "beneath-task");
+}
+
+async fn in_an_agents_shell_it_is_about_that_agent(provider: &str) {
+    let mut lab = Lab::scripted(|request| match request.latest() {
+        latest
+            if latest.contains("own-task")
+                && !request.follows_tool()
+                && !request.tools().is_empty() =>
+        {
+            Reply::shell(request, &format!("cd /; {BTW} --dry-run why"))
+        }
+        _ => status::script(request),
+    })
+    .await;
+    lab.onboard();
+    let flag = if provider == "claude" { "--dangerously-skip-permissions" } else { "--yolo" };
+    let tmux = Tmux::start(&lab, &[provider, flag]).await;
+    tmux.run(&["split-window", "-h", "claude"]);
+    tmux.tell("%1", "neighbour-task").await;
+    tmux.tell("%0", "own-task").await;
+    let output = lab.api.request_with("untrusted_conversation").await.latest();
+    assert_has(&output, "user: own-task");
+    assert_lacks(&output, "neighbour-task");
+}
+
+#[tokio::test]
+async fn a_guess_says_so_and_the_overlay_opens_its_picker() {
+    let lab = lab().await;
+    let mut tmux = Tmux::start(&lab, &["claude"]).await;
+    tmux.tell("%0", "risky-task").await;
+    tmux.run(&["new-window", "gemini"]);
+    tmux.tell("%1", "newer-task").await;
+    let waiting = states(&lab, &["waiting", "idle"]).await.remove(0);
+    let ran = lab.btw(&["--dry-run", "why"]).await;
+    assert_has(&ran.stderr, "that is a guess");
+    assert_has(
+        &ran.stderr,
+        &format!("-s {:.13}  claude \"risky-task\"", waiting["id"].as_str().unwrap()),
+    );
+    assert_has(ran.ok(), "newer-task");
+
+    // Beside the only agent of its window, btw need not guess.
+    tmux.run(&[
+        "split-window",
+        "-t",
+        "%0",
+        &format!("{BTW} --dry-run why 2>&1 | grep -e guess -e touch; sleep 60"),
+    ]);
+    assert_lacks(tmux.shows("%2", "touch approved").await, "guess");
+
+    tmux.run(&["new-window", BTW]);
+    assert_has(tmux.client.shows("Several agents could be meant").await, "waiting");
+    tmux.client.press("risky\r", "Ask a side question").await;
+    tmux.client.press("is it safe\r", ANSWER).await;
+    assert_has(lab.api.request_with("is it safe").await.latest(), "touch approved");
+    tmux.client.press(&ctrl(b't'), "newer-task").await;
+    tmux.client.press(&ctrl(b'g'), "Do you want to proceed?").await;
+}
+
+#[tokio::test]
+async fn every_agent_is_asked_about_on_its_own_provider_and_one_failure_loses_no_other() {
+    let mut lab = Lab::scripted(|request| match request.provider {
+        "gemini" if request.latest().contains("doomed-question") => Reply::status(400),
+        provider if is_side(request) => Reply::text(&format!("answer-of-{provider}")),
+        _ => status::script(request),
+    })
+    .await;
+    lab.onboard();
+    let tmux = Tmux::start(&lab, &["gemini"]).await;
+    tmux.tell("%0", "risky-task").await;
+    for (pane, task) in [("%1", "first-task"), ("%2", "second-task")] {
+        tmux.run(&["new-window", "claude"]);
+        tmux.tell(pane, task).await;
+    }
+    states(&lab, &["waiting", "idle", "idle"]).await;
+    let sent = |question: &str| {
+        let requests = lab
+            .api
+            .requests()
+            .into_iter()
+            .filter(|it| it.latest().contains(&format!("Side question: {question}")));
+        let tasks = |prompt: String| {
+            ["risky-task", "first-task", "second-task"].map(|it| prompt.contains(it))
+        };
+        let mut sent: Vec<_> = requests.map(|it| (it.provider, tasks(it.latest()))).collect();
+        sent.sort_unstable();
+        sent
+    };
+    let apart = [("claude", [false, true, true]), ("gemini", [true, false, false])];
+
+    let answer = lab.btw(&["--all", "catch", "me", "up"]).await.ok();
+    assert_eq!(sent("catch me up"), apart);
+    let parts =
+        ["gemini \"risky-task\"", "answer-of-gemini", "claude \"first-task\"", "answer-of-claude"];
+    assert!(parts.map(|it| answer.find(it).expect(&answer)).is_sorted(), "{answer}");
+    lab.btw(&["--follow-up", "and now"]).await.ok();
+    assert_eq!(sent("and now"), apart);
+    for request in lab.api.requests().iter().rev().take(2) {
+        assert_eq!(request.latest().contains("answer-of-gemini"), request.provider == "gemini");
+    }
+
+    let ran = lab.btw(&["--all", "doomed-question"]).await;
+    assert_has(&ran.stdout, "answer-of-claude");
+    ran.failed(1);
+    lab.btw(&["--all", "--provider", "codex", "in one go"]).await.ok();
+    assert_eq!(sent("in one go"), [("codex", [true; 3])]);
+}
+
+/// Writes a Claude log in which the user said `request`, and a tool printed "tool-words".
+fn log(lab: &Lab, folder: &str, id: &str, request: &str) {
+    let cwd = lab.path(folder);
+    let contents = [
+        ("user", json!(request)),
+        (
+            "assistant",
+            json!([{"type": "tool_use", "id": "t", "name": "Bash", "input": {"command": "ls"}}]),
+        ),
+        ("user", json!([{"type": "tool_result", "tool_use_id": "t", "content": "tool-words"}])),
+        ("assistant", json!(format!("The reply in {id}."))),
+    ];
+    let rows = contents.into_iter().zip(1..).map(|((role, content), number)| {
+        let (uuid, parent) = (number.to_string(), (number > 1).then(|| (number - 1).to_string()));
+        let message = json!({"role": role, "content": content});
+        json!({"type": role, "uuid": uuid, "parentUuid": parent, "sessionId": id, "cwd": cwd, "message": message}).to_string() + "\n"
+    });
+    let slug = cwd.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    lab.write(&format!("home/.claude/projects/{slug}/{id}.jsonl"), &rows.collect::<String>());
+}
+
+async fn three_conversations() -> Lab {
+    let lab = Lab::without_clis().await;
+    lab.fake_claude("prompt; say Because.; finish");
+    log(&lab, "Billing", "33cc", "Export the ÉTÉ invoices");
+    log(&lab, "shop", "11aa", "Fix the login page");
+    log(&lab, "shop", "22bb", "Fix the checkout");
+    lab
+}
+
+fn ids(listed: &Value, key: &str) -> Value {
+    listed.as_array().unwrap().iter().map(|it| it[key].clone()).collect()
+}
+
+#[tokio::test]
+async fn a_session_is_named_by_title_or_folder_in_any_case_and_doubt_lists_the_matches() {
+    let lab = three_conversations().await;
+    for (name, id) in [("LOGIN", "11aa"), ("22B", "22bb"), ("billing", "33cc"), ("été inv", "33cc")]
+    {
+        assert_has(
+            lab.btw(&["--dry-run", "-s", name, "why"]).await.ok(),
+            &format!("reply in {id}"),
+        );
+    }
+    for name in ["fix the", "Claude", "shop"] {
+        let refusal = lab.btw(&["--dry-run", "-s", name, "why"]).await.failed(1);
+        for part in ["ambiguous", "11aa", "22bb"] {
+            assert_has(&refusal, part);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_follow_up_stays_with_the_conversation_and_the_history_tells_them_apart() {
+    let lab = three_conversations().await;
+    lab.btw(&["-s", "checkout", "first"]).await.ok();
+    lab.btw(&["-s", "invoices", "second"]).await.ok();
+    Ran::of(lab.command(BTW, &["-s", "login", "elsewhere"]).current_dir(lab.path("tmp")))
+        .await
+        .ok();
+    let prompt = lab.btw(&["--follow-up", "--dry-run", "and?"]).await.ok();
+    assert_has(&prompt, "reply in 33cc");
+    assert_has(&prompt, "Because.");
+
+    assert_has(lab.btw(&["history"]).await.ok(), "claude: Export the ÉTÉ invoices");
+    let asked = async |more: &[&str]| {
+        ids(&lab.btw(&[&["history", "--json"], more].concat()).await.json(), "question")
+    };
+    assert_eq!(asked(&["--session", "checkout"]).await, json!(["first"]));
+    std::fs::remove_dir_all(lab.path("home/.claude/projects")).unwrap();
+    lab.btw(&["history", "clear", "--session", "invoices"]).await.ok();
+    assert_eq!(asked(&[]).await, json!(["first", "elsewhere"]));
+}
+
+#[tokio::test]
+async fn a_search_finds_what_was_said_here_or_else_anywhere() {
+    let lab = three_conversations().await;
+    for (text, found) in
+        [("REPLY  in 11", json!(["11aa"])), ("été", json!(["33cc"])), ("tool-words", json!([]))]
+    {
+        assert_eq!(
+            ids(&lab.btw(&["sessions", "--json", "--search", text]).await.json(), "id"),
+            found
+        );
+    }
+    assert_has(lab.btw(&["sessions", "--search", "login"]).await.ok(), "[#1] Fix the login page");
+    lab.btw(&["sessions", "--search", " "]).await.failed(2);
+}
+
+#[tokio::test]
+async fn completion_offers_sessions_providers_and_models_and_no_files() {
+    let lab = three_conversations().await;
+    lab.write("shop/a-file", "");
+    let offered = async |line: &str| {
+        let script = format!(
+            r#"eval "$({BTW} completions bash)"; COMP_WORDS=({line}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+            _clap_complete_btw btw "${{COMP_WORDS[COMP_CWORD]}}" 2>/dev/null; echo "${{COMPREPLY[@]}}""#
+        );
+        Ran::of(&mut lab.command("bash", &["-c", &script])).await.ok()
+    };
+    assert_eq!(offered("btw --session 1").await, "11aa\n");
+    assert_eq!(offered("btw fork --provider c").await, "claude codex\n");
+    assert_has(offered("btw --model ''").await, "haiku");
+    assert_lacks(offered("btw why a").await, "a-file");
+    assert_has(offered("btw --attach a").await, "a-file");
+}
