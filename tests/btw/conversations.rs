@@ -6,13 +6,16 @@ use std::time::{Duration, SystemTime};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use crate::status::{self, states};
+use crate::support::tmux::Tmux;
 use crate::support::{
     ANSWER, BTW, Lab, ROOT, Ran, Reply, assert_has, assert_lacks, is_side, patiently, until,
 };
 
 on_each_cli![
     btw_just_works_beside_an_agent_in_mid_turn,
-    read_looks_at_the_files_beside_a_terminal_session
+    read_looks_at_the_files_beside_a_terminal_session,
+    read_sees_the_running_turn_after_a_finished_one
 ];
 
 /// Starts the CLI as a user would, outside btw.
@@ -121,6 +124,43 @@ async fn read_looks_at_the_files_beside_a_terminal_session(provider: &str) {
     assert_eq!(last.contains("untrusted reference"), provider == "gemini");
     assert_eq!(lab.btw(&["sessions", "--json"]).await.json().as_array().unwrap().len(), 1);
     lab.assert_nothing_is_left().await;
+}
+
+async fn read_sees_the_running_turn_after_a_finished_one(provider: &str) {
+    let lab = status::lab().await;
+    let tmux = Tmux::start(&lab, &[provider]).await;
+    tmux.tell("%0", "first-task").await;
+    states(&lab, &["idle"]).await;
+    tmux.tell("%0", "risky-task").await;
+    let is_logged = async || {
+        let agent = states(&lab, &["waiting"]).await.remove(0);
+        agent["doing"].as_str().unwrap().contains("touch approved")
+    };
+    patiently(async { while !is_logged().await {} }).await;
+    let foretold = lab.btw(&["--read", "--dry-run", "is it safe"]).await.ok();
+    lab.btw(&["--read", "is it safe"]).await.ok();
+    let request = lab.api.request_with("is it safe").await;
+    assert_has(request.text(), "first-task");
+    for part in ["risky-task", "touch approved"] {
+        assert_has(request.latest(), part);
+        assert_has(&foretold, part);
+    }
+    assert_eq!(foretold.contains("first-task"), request.latest().contains("first-task"));
+}
+
+#[tokio::test]
+async fn read_forks_the_chosen_session_and_not_the_one_that_its_first_row_names() {
+    const COPY: &str = "0c0c0c0c-0000-4000-8000-000000000000";
+    let lab = Lab::new().await;
+    Ran::of(&mut agent(&lab, "claude", "parents-task")).await.ok();
+    let parent = lab.btw(&["sessions", "--json"]).await.json()[0].clone();
+    let [id, path] = ["id", "path"].map(|key| parent[key].as_str().unwrap());
+    let rows = fs::read_to_string(path).unwrap().replace("parents-task", "childs-task");
+    fs::write(path.replace(id, COPY), rows.replace(id, COPY).replacen(COPY, id, 1)).unwrap();
+    lab.btw(&["--read", "--session", COPY, "which task"]).await.ok();
+    let request = lab.api.request_with("which task").await.text();
+    assert_has(&request, "childs-task");
+    assert_lacks(&request, "parents-task");
 }
 
 fn fixture(provider: &str) -> String {
