@@ -4,6 +4,7 @@ mod daemon;
 mod files;
 mod injected;
 mod running;
+mod script;
 mod thread;
 mod tools;
 

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::script;
 use crate::conversation::{Action, Call, Outcome};
 use crate::json::{items, text, with_placeholders};
 
@@ -21,6 +22,8 @@ const HEADER_STARTS: [&str; 8] = [
 ];
 
 pub(super) fn call(tool: &str, input: &Value) -> Call {
+    let only_call = input.as_str().filter(|_| tool == "exec").and_then(script::only_call);
+    let (tool, input) = only_call.as_ref().map_or((tool, input), |(tool, input)| (tool, input));
     let action = match tool {
         "update_plan" => {
             let steps = items(&input["plan"]).iter();
