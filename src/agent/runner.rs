@@ -32,6 +32,7 @@ pub(crate) struct Facts {
 }
 
 impl Facts {
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only chats run a harness"))]
     pub fn is_harness(&self) -> bool {
         !self.modes.is_empty()
     }
