@@ -8,7 +8,8 @@ use std::time::Duration;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueHint};
 use clap_complete::{ArgValueCandidates, ArgValueCompleter};
 
-use super::{completion, show, slips};
+use super::slips::{self, Slip};
+use super::{completion, show};
 use crate::provider::{harness_names, runner_names};
 
 const EXAMPLES: &str = "\
@@ -218,11 +219,26 @@ pub(super) fn parse(words: &[OsString]) -> Result<Cli, clap::Error> {
         _ if is_command => return parsed,
         _ => words.iter().skip(1).take(1).map(|word| word.to_string_lossy().into()).collect(),
     };
-    match slips::find(&Cli::command(), &question).filter(|_| question[0] == first) {
+    let slip = slips::find(&Cli::command(), &question).and_then(|slip| match slip {
+        _ if question[0] == first => Some(slip),
+        _ if words.iter().any(|word| word == "--") => None,
+        Slip::Spelling(_) => Some(slip),
+        _ => with_options_last(words, &question).map(Slip::Order),
+    });
+    match slip {
         Some(slip) => Err(slip.explain(&question, parsed.err())),
         None if is_command => as_question,
         None => parsed,
     }
+}
+
+/// The command line that `words` would be with their options after the `command`, if that is valid.
+fn with_options_last(words: &[OsString], command: &[String]) -> Option<String> {
+    let mut words = words.to_vec();
+    let options = words.iter().skip(1).position(|word| *word == *command[0])?;
+    words[1..].rotate_left(options);
+    Cli::try_parse_from(&words).ok()?;
+    Some(words[1..].join(" ".as_ref()).display().to_string())
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -278,6 +294,9 @@ mod tests {
             ("completions zssh", "zsh"),
             ("serve --timeout 9", "--timeout"),
             ("sessions --read", "--read"),
+            ("--json status", "`btw status --json`"),
+            ("-s claude show 2", "`btw show 2 -s claude`"),
+            ("--json sesions", "`btw sessions`"),
         ] {
             let words: Vec<_> =
                 ["btw"].into_iter().chain(line.split(' ')).map(OsString::from).collect();

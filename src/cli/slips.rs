@@ -8,6 +8,8 @@ pub(super) enum Slip {
     Spelling(String),
     /// They are a command, whose arguments are missing or wrong.
     Arguments,
+    /// They are this command line, but with its options first.
+    Order(String),
 }
 
 /// The slip, if the `words` of a would-be question are no more than a command.
@@ -47,6 +49,7 @@ impl Slip {
             (Self::Spelling(meant), _) => {
                 format!("there is no command {typed:?}. Did you mean `btw {meant}`?")
             }
+            (Self::Order(meant), _) => format!("options go after their command: `btw {meant}`."),
             (Self::Arguments, refusal) => refusal.map(|it| it.to_string()).unwrap_or_default(),
         };
         let fix = fix.trim_start_matches("error: ").trim_end();
