@@ -223,6 +223,7 @@ impl Commands<'_> {
             Command::FindFolder { path } => machine::find_folder(self.hub, path).await?.into(),
             Command::AgentEvents(wanted) => self.events(wanted).await?,
             Command::RenderMarkdown { text } => {
+                markdown::check_size(&text)?;
                 blocking(move || Ok(markdown::to_html(&text))).await?.into()
             }
         }))

@@ -6,7 +6,10 @@ use std::sync::LazyLock;
 use pulldown_cmark::{CowStr, Event, LinkType, Tag, TagEnd};
 
 use crate::highlight::{self, Token};
+use crate::{Error, ErrorKind, Result};
 
+/// The sanitiser builds a tree, which can take a few hundred times the size of the text.
+const MAX_BYTES: usize = 256 << 10;
 const SCHEMES: [&str; 3] = ["http", "https", "mailto"];
 
 static SANITISER: LazyLock<ammonia::Builder<'static>> = LazyLock::new(|| {
@@ -19,6 +22,16 @@ static SANITISER: LazyLock<ammonia::Builder<'static>> = LazyLock::new(|| {
         .add_allowed_classes("span", ["comment", "string", "constant", "keyword", "name"]);
     sanitiser
 });
+
+pub(super) fn check_size(text: &str) -> Result<()> {
+    if text.len() > MAX_BYTES {
+        let limit = MAX_BYTES >> 10;
+        let message =
+            format!("the Markdown is over the limit of {limit} KiB. Show it as plain text.");
+        return Err(Error::new(ErrorKind::TooLarge, message));
+    }
+    Ok(())
+}
 
 pub(super) fn to_html(text: &str) -> String {
     let mut code: Option<(String, String)> = None;

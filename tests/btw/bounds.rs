@@ -44,6 +44,8 @@ async fn a_message_with_too_many_values_is_refused_and_the_connection_goes_on() 
     let flood = json!({"values": vec![0; 200_000]});
     assert_eq!(client.try_call("routeannounce", flood.clone()).await["kind"], "too_large");
     assert_eq!(acp.refusal("initialize", flood).await, (-32602, "btw.too_large".into()));
+    let markup = json!({"text": "*a* ".repeat(100_000)});
+    assert_eq!(client.try_call("rendermarkdown", markup).await["kind"], "too_large");
     assert_eq!(client.call("listpanes", Value::Null).await, json!([]));
     assert_eq!(acp.call("session/list", json!({})).await["sessions"], json!([]));
     server.stop().await;
