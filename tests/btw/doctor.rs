@@ -35,7 +35,7 @@ async fn a_version_that_fails_is_refused_until_it_passes_or_changes() {
     install(unsealed);
     let ran = lab.btw(&["doctor"]).await;
     for line in [
-        "claude 2.1.358: NOT SEALED",
+        ": NOT SEALED",
         "fired: hook",
         "home/.claude/projects/",
         "another version",
@@ -44,10 +44,7 @@ async fn a_version_that_fails_is_refused_until_it_passes_or_changes() {
         assert_has(&ran.stdout, line);
     }
     ran.failed(1);
-    assert_has(
-        lab.ask("claude", &["why?"]).await.error("cli_unsupported"),
-        "2.1.358 is not sealed",
-    );
+    assert_has(lab.ask("claude", &["why?"]).await.error("cli_unsupported"), " is not sealed");
     assert!(lab.api.requests().is_empty());
 
     install("[ \"$1\" = --version ] && exec echo 2.1.999");

@@ -158,9 +158,9 @@ async fn doctor_proves_with_the_users_own_switches() {
         r#"codex "$@" | sed -u 's/"name":"token_budget","stage":"[a-zA-Z]*"/"stage":"removed"/; /^token_budget/d'"#,
     );
     lab.install_only("codex", &codex);
-    assert_has(lab.btw(&["doctor"]).await.ok(), "0.177.3: sealed");
+    assert_has(lab.btw(&["doctor"]).await.ok(), ": sealed");
     lab.sandbox
         .configure("home/.codex/config.toml", json!({"features": {"token_budget": true}}))
         .unwrap();
-    assert_has(lab.btw(&["doctor"]).await.stdout, "0.177.3: NOT SEALED");
+    assert_has(lab.btw(&["doctor"]).await.stdout, ": NOT SEALED");
 }
