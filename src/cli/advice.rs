@@ -30,8 +30,13 @@ pub(super) fn key(error: &Error) -> &'static str {
     match (error.kind, error.reason) {
         (_, Some(Reason::Route)) => "To send it all the same, open btw with --provider",
         (_, Some(Reason::OutputLimit)) => "Type a follow-up to go on",
-        (_, Some(Reason::ContextWindow | Reason::UsageLimit))
-        | (ErrorKind::ModelRefused | ErrorKind::Refusal, _) => "Ctrl-O picks another model",
+        (_, Some(Reason::NoCredit)) => "Open btw with --provider for another CLI",
+        (_, Some(Reason::UsageLimit)) | (ErrorKind::Refusal, _) => {
+            "Ctrl-O picks another model, and btw --provider another CLI"
+        }
+        (_, Some(Reason::ContextWindow)) | (ErrorKind::ModelRefused, _) => {
+            "Ctrl-O picks another model"
+        }
         (ErrorKind::ToolCall, _) => "Ctrl-F lets it look at the files",
         _ => "Ctrl-R tries again",
     }

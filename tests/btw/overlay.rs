@@ -99,6 +99,20 @@ async fn a_thread_carries_what_led_to_each_question_and_outlasts_the_overlay() {
 }
 
 #[tokio::test]
+async fn a_new_thread_leaves_behind_what_the_flag_for_a_follow_up_brought() {
+    let lab = counting().await;
+    lab.btw(&["--no-context", "--provider=claude", "list the steps"]).await.ok();
+    let mut terminal = Terminal::open(&lab, &["--follow-up"]);
+    terminal.shows("Step 1.").await;
+    step(&mut terminal, "go on\r", 2).await;
+    step(&mut terminal, &format!("{}afresh\r", ctrl(b'n')), 3).await;
+    step(&mut terminal, "go on\r", 4).await;
+    assert_eq!(steps_carried(&lab), [vec![], vec![1], vec![], vec![3]]);
+    terminal.press(ESCAPE, "").await;
+    assert_eq!(terminal.exit_code().await, 0);
+}
+
+#[tokio::test]
 async fn with_the_history_off_a_thread_goes_on_and_is_kept_nowhere() {
     let lab = counting().await;
     lab.configure(json!({"history": false}));
@@ -161,6 +175,7 @@ async fn every_row_of_a_long_answer_can_be_reached_and_escape_cancels_before_it_
     terminal.resize(40, 120);
     terminal.shows(&format!("row 60 {}", "幅".repeat(45))).await;
     assert_has(terminal.press(ESCAPE, "Cancelled").await, "row 60");
+    terminal.press(END, "[cut off here]").await;
     terminal.press(ESCAPE, "").await;
     assert_eq!(terminal.exit_code().await, 0);
 }

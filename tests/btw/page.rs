@@ -18,8 +18,8 @@ on_each_cli![
     a_fork_is_a_new_pane_with_the_conversation_and_the_thread,
 ];
 
-const HOSTILE: &str = "<script>document.title='ran'</script> <img src=x onerror=\"document.title='ran'\"> \
-    ![image](http://127.0.0.1:9/leak.png) [link](javascript:document.title='ran')";
+const HOSTILE: &str = "<script>document.title='ran'</script> <img src=x onerror=\"document.title='ran'\">\n\n\
+    ![image](http://127.0.0.1:9/leak.png) [link](javascript:document.title='ran') [the pool](src/db.rs:12)";
 
 /// A word in the message says what the model does.
 #[derive(Default)]

@@ -24,6 +24,7 @@ await browse(async (page, { overlay, press, phase, ask, clipboard }) => {
 
   await ask("<b>hostile</b>", "Answered");
   await answer.getByText("<script>").waitFor();
+  await answer.getByText("the pool (src/db.rs:12)").waitFor();
   assert.equal(await overlay.locator("script, img, h2 b, [href^=javascript]").count(), 0);
   assert.equal(await page.title(), "btw");
   assert.match(await page.getByRole("status").textContent(), /^<script>/);
@@ -72,6 +73,7 @@ await browse(async (page, { overlay, press, phase, ask, clipboard }) => {
   await picture(page, "streaming");
   await page.keyboard.press("Escape");
   await phase("Cancelled");
+  await overlay.getByText("The answer is cut off here.").waitFor();
   await picture(page, "cancelled");
   await page.keyboard.press("Escape");
   await overlay.waitFor({ state: "hidden" });

@@ -185,7 +185,13 @@ impl<'a> App<'a> {
     async fn command(&mut self, letter: char) -> Result<()> {
         match (letter, self.thread.shown()) {
             ('p', _) => self.show(self.thread.shown.saturating_sub(1)),
-            ('n', Some(_)) => self.show(self.thread.shown + 1),
+            ('n', Some(_)) => {
+                self.show(self.thread.shown + 1);
+                // A new thread leaves behind what `--follow-up` would bring along.
+                if self.thread.shown().is_none() {
+                    self.request.earlier = Earlier::Nothing;
+                }
+            }
             ('o', _) => self.menu = Some(self.models()),
             ('t', _) => self.open_picker().await?,
             ('f', _) if !self.input.value().trim().is_empty() => self.submit(true).await,
