@@ -16,6 +16,7 @@ pub(super) const MAX_HELD_BYTES: usize = 12 << 20;
 const MAX_RESULT_BYTES: usize = 256 << 10;
 /// A call among the newest so many entries may yet turn out to be pending.
 const PENDING_REACH: usize = 64;
+const MAX_PENDING: usize = 8;
 
 pub(super) struct Held {
     pub number: u32,
@@ -33,6 +34,8 @@ pub(crate) struct Digest {
     pinned: BTreeSet<u32>,
     pub(super) held: BTreeMap<u32, Held>,
     held_bytes: usize,
+    /// The newest calls with no result that lost something in cleaning, as they were given.
+    uncleaned: BTreeMap<u32, Entry>,
     /// What is held after forgetting, which must not set off forgetting again at once.
     floor_bytes: usize,
     /// The size in a prompt of every entry's own text and of its result, held or not.
@@ -63,12 +66,18 @@ impl Digest {
             pinned,
             held: BTreeMap::new(),
             held_bytes: 0,
+            uncleaned: BTreeMap::new(),
             floor_bytes: 0,
             sizes: BTreeMap::new(),
             edits: BTreeMap::new(),
             course: Course::default(),
         };
         digest.course = relay(&mut digest, |sink| record.replay(sink))?;
+        for (number, call) in std::mem::take(&mut digest.uncleaned) {
+            if digest.course.pending.contains(&number) {
+                digest.add(call.verbatim());
+            }
+        }
         Ok(digest)
     }
 
@@ -82,6 +91,19 @@ impl Digest {
         let part = Part::new(text, min_bytes, &self.terms);
         self.statistics.count(&part);
         part
+    }
+
+    fn add(&mut self, entry: Entry) {
+        let Entry { number, at_ms, kind, text, .. } = entry;
+        // A snapshot has no entries to forge.
+        let text = if kind == Kind::Text && number == 1 { text } else { forgery::disarm(text) };
+        let said = self.part(text, if kind.is_call() { MIN_OUTPUT_BYTES } else { MIN_PROSE_BYTES });
+        let held = Held { number, at_ms, kind, said, result: None };
+        self.sizes.insert(
+            number,
+            [saturated(picks::line_bytes(&picks::heading(&held), &held.said.text)), 0],
+        );
+        self.hold(held);
     }
 
     fn hold(&mut self, held: Held) {
@@ -107,7 +129,7 @@ impl Digest {
         ];
         let landmarks =
             [latest(Kind::Summary), latest(Kind::Call(Action::Plan)), latest(Kind::User)];
-        let certain = ends.into_iter().chain(landmarks).flatten().chain(open.take(8));
+        let certain = ends.into_iter().chain(landmarks).flatten().chain(open.take(MAX_PENDING));
         let mut kept: HashSet<_> = certain.map(|it| it.number).chain(self.pinned.clone()).collect();
 
         let mut matching: Vec<_> = newest().map(|it| (self.statistics.best_of(it), it)).collect();
@@ -139,22 +161,26 @@ impl Digest {
 impl Sink for Digest {
     fn put(&mut self, mut entry: Entry) {
         let result = entry.result.take();
-        let Entry { number, at_ms, kind, text, .. } = entry.cleaned();
-        // A snapshot has no entries to forge.
-        let text = if kind == Kind::Text && number == 1 { text } else { forgery::disarm(text) };
-        let said = self.part(text, if kind.is_call() { MIN_OUTPUT_BYTES } else { MIN_PROSE_BYTES });
-        let held = Held { number, at_ms, kind, said, result: None };
-        self.sizes.insert(
-            number,
-            [saturated(picks::line_bytes(&picks::heading(&held), &held.said.text)), 0],
+        let number = entry.number;
+        let may_be_pending =
+            (entry.kind.is_call() || entry.kind == Kind::Subagent) && result.is_none();
+        let given = may_be_pending.then(|| entry.clone());
+        let entry = entry.cleaned();
+        self.uncleaned.remove(&number);
+        self.uncleaned.extend(
+            given.filter(|it| it.text.trim_end() != entry.text.trim_end()).map(|it| (number, it)),
         );
-        self.hold(held);
+        if self.uncleaned.len() > MAX_PENDING {
+            self.uncleaned.pop_first();
+        }
+        self.add(entry);
         if let Some(result) = result {
             self.resolve(number, result);
         }
     }
 
     fn resolve(&mut self, call: u32, result: CallResult) {
+        self.uncleaned.remove(&call);
         let CallResult { outcome, text, edited } = result.cleaned();
         let mut text = forgery::disarm(text);
         if !edited.is_empty() {

@@ -93,11 +93,17 @@ impl Entry {
     /// Without what a reader of the text could not use. A command is shown as it will run, so
     /// nothing is taken out of one.
     pub fn cleaned(self) -> Self {
-        let text = match self.kind {
-            Kind::Call(Action::Run) => clean::with_visible_escapes(self.text),
-            _ => clean::without_noise(self.text),
-        };
-        Self { text, result: self.result.map(CallResult::cleaned), ..self }
+        if self.kind == Kind::Call(Action::Run) {
+            return self.verbatim();
+        }
+        let result = self.result.map(CallResult::cleaned);
+        Self { text: clean::without_noise(self.text), result, ..self }
+    }
+
+    /// With nothing taken out of its own text, as one that may await approval must be shown.
+    pub fn verbatim(self) -> Self {
+        let result = self.result.map(CallResult::cleaned);
+        Self { text: clean::with_visible_escapes(self.text), result, ..self }
     }
 }
 

@@ -16,7 +16,12 @@ impl Slice {
     pub fn of(record: &dyn Record, wanted: impl Fn(u32) -> bool, max_bytes: usize) -> Result<Self> {
         let mut sink = Newest { entries: BTreeMap::new(), wanted, bytes: 0, max_bytes };
         let course = record.replay(&mut sink)?;
-        let entries = sink.entries.into_iter().map(|(number, entry)| (number, entry.cleaned()));
+        let entries = sink.entries.into_iter().map(|(number, entry)| {
+            (
+                number,
+                if course.pending.contains(&number) { entry.verbatim() } else { entry.cleaned() },
+            )
+        });
         Ok(Self { entries: entries.collect(), course })
     }
 
