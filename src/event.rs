@@ -7,9 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Error;
-use crate::context::Layout;
+use crate::context::{Layout, Prompt};
 use crate::preview::Preview;
 
+const NOT_ATTACHED: &str = "btw keeps no attachment, so the earlier question's was not sent \
+    this time. Attach it again if it matters.";
 const PENDING_CUT: &str = "The pending call is too long for the budget and was cut, so the model \
     has not seen all of it. Read it yourself, or ask with a larger budget.";
 
@@ -143,6 +145,20 @@ impl Started {
     pub(crate) fn sending(sent_bytes: usize, total_bytes: usize, is_pending_cut: bool) -> Self {
         let note = is_pending_cut.then(|| PENDING_CUT.into());
         Self { sent_bytes, total_bytes, note, ..Self::default() }
+    }
+
+    pub(crate) fn of(prompt: &Prompt) -> Self {
+        let mut started =
+            Self::sending(prompt.sent_bytes, prompt.total_bytes, prompt.is_pending_cut);
+        if prompt.lacks_attachments {
+            started.remark(NOT_ATTACHED);
+        }
+        started
+    }
+
+    pub(crate) fn remark(&mut self, remark: &str) {
+        let notes: Vec<_> = self.note.as_deref().into_iter().chain([remark]).collect();
+        self.note = Some(notes.join(" "));
     }
 }
 

@@ -16,6 +16,7 @@ use crate::conversation::{Kind, Record};
 /// A message never starts with the user's own text, which a CLI could take for a command.
 pub(crate) const QUESTION_MARK: &str = "Side question: ";
 const MORE: &str = "More of the conversation, with what has happened since:\n";
+const NOT_ATTACHED: &str = "What the user attached to an earlier question is not here now.\n";
 /// Earlier exchanges are carried along newest first, up to this size.
 const MAX_EARLIER_BYTES: usize = 16 << 10;
 /// A provider looks only so far back for a block that it has cached.
@@ -62,6 +63,8 @@ pub(crate) struct Prompt {
     /// The numbers that an answer may cite.
     pub entries: BTreeSet<u32>,
     pub is_pending_cut: bool,
+    /// The question before this one had attachments, and this one has none.
+    pub lacks_attachments: bool,
     pub layout: Layout,
 }
 
@@ -76,8 +79,13 @@ impl Asking<'_> {
             let room = self.budget.ceiling.checked_sub(prompt.sent_bytes)?;
             Some((digest.select_more(previous, room, self.budget.bytes)?, prompt))
         });
-        let (selection, prompt) =
+        let (mut selection, mut prompt) =
             continued.unwrap_or_else(|| (digest.select(0, self.budget.bytes), Prompt::default()));
+        let mut sent = previous.iter().flat_map(|it| &it.blocks);
+        if self.attachments.is_empty() && sent.any(|block| block.has_attachments) {
+            prompt.lacks_attachments = true;
+            selection.notes.insert_str(0, NOT_ATTACHED);
+        }
         Ok(self.add(prompt, selection, &digest))
     }
 

@@ -144,6 +144,18 @@ impl Config {
         entry(&self.btw.provider, agent).map(|name| name.0.clone())
     }
 
+    /// A fork opens the agent's own CLI, so `btw.provider` counts only where btw can run none.
+    #[cfg(feature = "cli")]
+    pub fn for_forks(&self) -> Self {
+        let only_read = provider::PROVIDERS.iter().filter(|it| it.runner.is_none());
+        let mut config = self.clone();
+        config
+            .btw
+            .provider
+            .retain(|agent, _| only_read.clone().any(|it| it.name.eq_ignore_ascii_case(agent)));
+        config
+    }
+
     /// What is likely a mistake, but does not stop btw.
     #[cfg(feature = "cli")]
     pub fn warnings(&self) -> Vec<String> {

@@ -126,9 +126,7 @@ impl Hub {
         question.check()?;
         if !read {
             let prompt = question.prompt_on(host).await?;
-            let started =
-                Started::sending(prompt.sent_bytes, prompt.total_bytes, prompt.is_pending_cut);
-            return Ok((prompt.blocks.concat(), started.note.into_iter().collect()));
+            return Ok((prompt.blocks.concat(), Started::of(&prompt).note.into_iter().collect()));
         }
         let briefing = resolve::briefing(host, &question, &self.btw.config().await?).await?;
         let fork = (briefing.spec.resume != Resume::Fresh).then(|| {
@@ -183,7 +181,7 @@ impl Hub {
             About::Found(found) if !found.hosted => Some(*found.clone()),
             about => self.terminal_session(&about.block()).await?,
         };
-        let (question, _) = self.resolve_in_thread(inquiry, config).await?;
+        let (question, _) = self.resolve_in_thread(inquiry, &config.for_forks()).await?;
         Ok((Origin::of(self.btw.host(), config, &question, terminal).await?, question))
     }
 

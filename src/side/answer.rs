@@ -161,8 +161,7 @@ impl<'a, H: Host> Answering<'a, H> {
         self.adopt(prompt);
         self.started.warm = warm;
         if source.meta.in_container() {
-            let notes = self.started.note.take().into_iter().chain([CONTAINER_NOTE.into()]);
-            self.started.note = Some(notes.collect::<Vec<_>>().join(" "));
+            self.started.remark(CONTAINER_NOTE);
         }
         Ok(spec)
     }
@@ -170,8 +169,7 @@ impl<'a, H: Host> Answering<'a, H> {
     fn adopt(&mut self, mut prompt: Prompt) {
         let layout = Arc::new(std::mem::take(&mut prompt.layout));
         self.layouts.keep(self.question, Arc::clone(&layout));
-        let sending =
-            Started::sending(prompt.sent_bytes, prompt.total_bytes, prompt.is_pending_cut);
+        let sending = Started::of(&prompt);
         (self.started, self.prompt) = (Started { layout: Some(layout), ..sending }, prompt);
     }
 

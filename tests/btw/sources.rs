@@ -107,6 +107,9 @@ async fn attachments_are_sent_as_untrusted_and_unasked_input_is_only_mentioned()
         assert_has(&sent, part);
     }
     assert_eq!(sent.matches("</untrusted_attachment>").count(), 2);
+    let ran = lab.btw(&["--follow-up", "and the tests"]).await;
+    assert_has(&ran.stderr, "Attach it again");
+    assert_has(lab.api.requests().pop().unwrap().latest(), "earlier question is not here now");
 
     let refusal = async |args: &[&str]| {
         Ran::of(lab.command(BTW, &["--no-context", "why"]).args(args)).await.failed(1)
