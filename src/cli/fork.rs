@@ -8,18 +8,18 @@ use anyhow::{Context, ensure};
 
 use super::args::Ask;
 use super::backend::Backend;
-use super::subject::{self, Subject};
-use super::{caller, note, text, tmux};
+use super::{caller, note, subject, text, tmux};
 use crate::Env;
 use crate::conversation::find::tmux::Server;
 use crate::error::blocking;
 use crate::host::fork::Session;
 use crate::host::home::Home;
 use crate::host::inquiry::{About, Inquiry};
+use crate::host::thread::Earlier;
 use crate::meta::is_garbled;
 
 pub(super) async fn run(session: Option<String>, provider: Option<String>) -> anyhow::Result<()> {
-    let (caller, args) = (caller()?, Ask { session, provider, follow_up: true, ..Ask::default() });
+    let (caller, args) = (caller()?, Ask { provider, session, ..Ask::default() });
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     ensure!(
         has_terminal || Server::around(&caller.env).is_some(),
@@ -28,12 +28,17 @@ pub(super) async fn run(session: Option<String>, provider: Option<String>) -> an
     let backend = Backend::new(Home::find()?, caller.env.clone());
     let made = async {
         let config = backend.own().await?.setup().config().await?;
-        let Subject { about, rivals } = subject::choose(&args, &backend, &caller).await?;
-        if let About::Found(parent) = &about {
-            subject::introduce(parent, &rivals);
+        let (mut parent, mut rivals) =
+            subject::agent(args.session.as_deref(), None, &backend, &caller).await?;
+        // Where btw has to guess, the agent that was just asked about is the likeliest.
+        let last = subject::last_asked(&backend, &caller).await?.map(|it| it.conversation);
+        if let Some(asked) = rivals.iter_mut().find(|it| Some(it.block()) == last) {
+            std::mem::swap(asked, &mut parent);
         }
-        make(&backend, subject::request(&args, about, Vec::new(), &caller, &config), &caller.env)
-            .await
+        subject::introduce(&parent, &rivals);
+        let request =
+            subject::request(&args, About::Found(parent.into()), Vec::new(), &caller, &config);
+        make(&backend, Inquiry { earlier: Earlier::All, ..request }, &caller.env).await
     };
     let made = made.await;
     backend.close().await;
