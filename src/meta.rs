@@ -11,6 +11,9 @@ use crate::{Error, ErrorKind};
 /// Environment variables by name.
 pub type Env = BTreeMap<String, String>;
 
+/// Is set for a CLI whose account folder btw has made, so that it is not listed as an agent.
+pub(crate) const PRIVATE_ACCOUNT_MARK: &str = "BTW_PRIVATE_ACCOUNT";
+
 /// This process's environment. A value that is not UTF-8 is [garbled](is_garbled) and not left
 /// out, since a missing variable may select another account.
 pub(crate) fn ambient_env() -> Env {

@@ -81,6 +81,11 @@ pub(crate) trait Runner: Sync {
         0
     }
 
+    /// Whether settings in the folder of `spec` may have a say in where requests go. May block.
+    fn is_routed_by_folder(&self, _spec: &Spec) -> bool {
+        false
+    }
+
     /// Makes a session in the CLI's own store that holds `fork` and has the user's usual
     /// permissions, keeping to the route of `spec`. No model is called. May block.
     #[cfg(feature = "cli")]

@@ -3,11 +3,14 @@
 use super::args::Ask;
 use super::backend::Backend;
 use super::{roster, subject};
+use crate::agent::Access;
 use crate::context::Attachment;
 use crate::conversation::Conversation;
+use crate::error::blocking;
 use crate::host::config::Config;
 use crate::host::inquiry::{About, Caller, Inquiry};
-use crate::{Error, ErrorKind, Question, Result};
+use crate::side::spec::ModelWishes;
+use crate::{Env, Error, ErrorKind, Meta, Question, Result, provider};
 
 /// In the history, before where the question went. A follow-up carries only what went there too.
 const PREFIX: &str = "agents:";
@@ -34,29 +37,50 @@ pub(super) async fn inquiries(
     }
     let share = args.budget.or(config.budget.map(Into::into)).unwrap_or(Question::DEFAULT_BUDGET)
         / running.len();
-    let destination = |it: &Conversation| match (&args.provider, &it.route) {
-        (Some(named), _) => format!("{PREFIX}asked of {}", named.to_lowercase()),
-        // A pane's own settings choose its account, which no route shows.
-        _ if it.hosted => format!("{PREFIX}pane {}", it.id),
-        (None, Some(route)) => format!("{PREFIX}{} on {route}", it.provider),
-        (None, None) => format!("{PREFIX}{}", it.provider),
-    };
-    let mut groups: Vec<Vec<Conversation>> = Vec::new();
-    for agent in running {
-        match groups.iter_mut().find(|group| destination(&group[0]) == destination(&agent)) {
-            Some(group) => group.push(agent),
-            None => groups.push(vec![agent]),
+    let (named, settings, env) = (args.provider.clone(), config.clone(), caller.env.clone());
+    let groups = blocking(move || {
+        let mut groups: Vec<(String, Vec<Conversation>)> = Vec::new();
+        for agent in running {
+            let destination = destination(&agent, named.as_deref(), &settings, &env);
+            match groups.iter_mut().find(|(known, _)| *known == destination) {
+                Some((_, group)) => group.push(agent),
+                None => groups.push((destination, vec![agent])),
+            }
         }
-    }
-    let inquiries = groups.into_iter().map(|mut group| {
+        Ok(groups)
+    });
+    let inquiries = groups.await?.into_iter().map(|(conversation, mut group)| {
         group.sort_by_key(|it| {
             args.provider.as_ref().is_some_and(|named| !named.eq_ignore_ascii_case(&it.provider))
         });
         let budget = Some(share.saturating_mul(group.len()));
-        let about = About::Several { conversation: destination(&group[0]), agents: group };
+        let about = About::Several { conversation, agents: group };
         Inquiry { budget, ..subject::request(args, about, attachments.into(), caller, config) }
     });
     Ok(inquiries.collect())
+}
+
+/// Agents whose conversations may go into one request have the same destination. Blocks.
+fn destination(agent: &Conversation, named: Option<&str>, config: &Config, env: &Env) -> String {
+    if let Some(named) = named {
+        return format!("{PREFIX}asked of {}", named.to_lowercase());
+    }
+    // A pane's own settings choose its account, which no route shows.
+    if agent.hosted {
+        return format!("{PREFIX}pane {}", agent.id);
+    }
+    let route = provider::finder(env).route(agent).map(|route| format!(" on {route}"));
+    let account = agent.account.as_ref().map(|account| format!(" as {:?}", account.folder));
+    // Two projects can give one name to different gateways.
+    let folder = agent.folder.as_ref().map(|it| it.display().to_string()).filter(|folder| {
+        let meta =
+            Meta::default().with("agentProvider", &*agent.provider).with("cmd:cwd", &**folder);
+        let source = config.source(meta, agent.env(env), Access::None);
+        let spec = config.spec(&source, ModelWishes::default(), Access::None);
+        spec.is_ok_and(|spec| spec.runner.is_routed_by_folder(&spec))
+    });
+    let details = [route, account, folder.map(|folder| format!(" from {folder}"))];
+    format!("{PREFIX}{}{}", agent.provider, details.into_iter().flatten().collect::<String>())
 }
 
 /// What stands above the answer about `agents`.

@@ -4,7 +4,7 @@ use super::backend::Backend;
 use crate::conversation::Conversation;
 use crate::error::blocking;
 use crate::host::has_open_panes;
-use crate::{Env, Result, provider};
+use crate::{Env, Error, Result, provider};
 
 /// The running panes, each with the id under which its own CLI logs it.
 #[derive(Default)]
@@ -41,10 +41,18 @@ impl Panes {
 
 /// Those that need the user come first.
 pub(super) async fn running(backend: &Backend, env: &Env) -> Result<Vec<Conversation>> {
-    let env = env.clone();
-    let in_terminals = blocking(move || Ok(provider::finder(&env).running()));
-    let (in_terminals, panes) = tokio::try_join!(in_terminals, Panes::find(backend))?;
-    Ok(panes.join(in_terminals))
+    Ok(with_failures(backend, env).await?.0)
+}
+
+/// Like [`running`], and why the agents of some provider are missing.
+pub(super) async fn with_failures(
+    backend: &Backend,
+    env: &Env,
+) -> Result<(Vec<Conversation>, Vec<Error>)> {
+    let finder = provider::finder(env);
+    let in_terminals = blocking(move || Ok((finder.running(), finder.failures())));
+    let ((in_terminals, failures), panes) = tokio::try_join!(in_terminals, Panes::find(backend))?;
+    Ok((panes.join(in_terminals), failures))
 }
 
 /// `known` as it stands now.

@@ -40,13 +40,16 @@ pub(super) async fn print(
     caller: &Caller,
     json: bool,
 ) -> anyhow::Result<ExitCode> {
-    let running = roster::running(backend, &caller.env).await?;
+    let (running, failures) = roster::with_failures(backend, &caller.env).await?;
     if json {
         say_json(&running)?;
-    } else if running.is_empty() {
-        note("no agent is running. `btw sessions` lists earlier conversations.");
-    } else {
+    } else if !running.is_empty() {
         table::print(board::HEADING, running.iter().map(|it| board::row(it, &caller.env)))?;
+    } else if failures.is_empty() {
+        note("no agent is running. `btw sessions` lists earlier conversations.");
+    }
+    for failure in failures {
+        note(&failure.message);
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -103,8 +106,11 @@ async fn until_chosen(
         let event = tokio::select! {
             event = input.next() => event.transpose()?,
             _ = look.tick() => {
-                match roster::running(backend, &caller.env).await {
-                    Ok(running) => board.update(running),
+                match roster::with_failures(backend, &caller.env).await {
+                    Ok((running, mut failures)) => {
+                        board.update(running);
+                        notice = notice.or(failures.pop().map(|it| it.message));
+                    }
                     Err(error) => notice = Some(error.message),
                 }
                 continue;

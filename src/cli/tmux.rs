@@ -4,6 +4,9 @@ use std::fmt::Write;
 use std::io;
 use std::process::Command;
 
+use rustix::fs::{Mode, OFlags};
+use rustix::termios::{LocalModes, tcgetattr, ttyname};
+
 use crate::conversation::find::tmux::Server;
 use crate::event::new_id;
 
@@ -25,9 +28,17 @@ pub(super) fn paste(server: &Server<'_>, pane: &str, text: &str) -> io::Result<(
     server.feed(&["paste-buffer", "-d", "-p", "-r", "-b", &buffer, "-t", pane], "").map(drop)
 }
 
+/// Whether a program takes a pane's keys as they come, as one that shows an input does.
+pub(super) fn reads_keys(server: &Server<'_>, pane: &str) -> bool {
+    let tty = server.run(&["display-message", "-p", "-t", pane, "#{pane_tty}"]).unwrap_or_default();
+    let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let modes = rustix::fs::open(tty.trim_end(), flags, Mode::empty()).and_then(tcgetattr);
+    modes.is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
+}
+
 /// Whether this process's terminal is a pane. A popup's is not.
 pub(super) fn is_in_pane(server: &Server<'_>) -> bool {
-    let own = rustix::termios::ttyname(io::stdin(), Vec::new());
+    let own = ttyname(io::stdin(), Vec::new());
     let panes = server.run(&["list-panes", "-a", "-F", "#{pane_tty}"]).unwrap_or_default();
     own.is_ok_and(|own| panes.lines().any(|tty| tty.as_bytes() == own.as_bytes()))
 }

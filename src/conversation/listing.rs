@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Status;
+use crate::meta::Env;
 
 /// A terminal session stands in as the block with this before its id.
 pub(crate) const TERMINAL_PREFIX: &str = "terminal-";
@@ -37,6 +38,27 @@ pub(crate) struct Conversation {
     /// The log of the subagent that the user is asked about, where only the running agent knows it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subagent_path: Option<PathBuf>,
+    /// Its running agent's account, where that is not the asker's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<Account>,
+}
+
+/// One of a user's accounts with a CLI.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Account {
+    /// The variable that chooses it.
+    pub variable: String,
+    /// `None` for the CLI's default account.
+    pub folder: Option<PathBuf>,
+}
+
+impl Account {
+    /// `env`, with this account chosen.
+    pub fn chosen_in(&self, mut env: Env) -> Env {
+        env.remove(&self.variable);
+        env.extend(self.folder.iter().map(|it| (self.variable.clone(), it.display().to_string())));
+        env
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +77,11 @@ impl Conversation {
     /// The id under which it is asked about, on the wire and in the history.
     pub fn block(&self) -> String {
         if self.hosted { self.id.clone() } else { format!("{TERMINAL_PREFIX}{}", self.id) }
+    }
+
+    /// The asker's `env`, with the conversation's own account.
+    pub fn env(&self, env: &Env) -> Env {
+        self.account.as_ref().map_or_else(|| env.clone(), |it| it.chosen_in(env.clone()))
     }
 
     /// What a person knows it by.

@@ -24,7 +24,7 @@ mod transcript;
 pub(crate) use call::Call;
 pub(crate) use entry::{Action, CallResult, Entry, Kind, Outcome};
 #[cfg(feature = "cli")]
-pub(crate) use listing::{Conversation, TERMINAL_PREFIX, TmuxPane, title};
+pub(crate) use listing::{Account, Conversation, TERMINAL_PREFIX, TmuxPane, title};
 #[cfg(feature = "cli")]
 pub(crate) use mention::Mention;
 #[cfg(feature = "host")]

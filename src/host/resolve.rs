@@ -44,7 +44,7 @@ pub(super) async fn question(
     let mut question = Question::new(inquiry.about.block(), inquiry.text);
     (question.budget, question.timeout) = (inquiry.budget, inquiry.timeout);
     (question.model.asked, question.model.effort) = (inquiry.model, inquiry.effort);
-    let (cwd, env) =
+    let (cwd, mut env) =
         inquiry.caller.map_or((None, host.setup.env.clone()), |it| (Some(it.cwd), it.env));
     let mut meta = Meta::default().with("cmd:cwd", cwd.map(|it| it.display().to_string()));
     question.attachments = inquiry.attachments;
@@ -68,9 +68,11 @@ pub(super) async fn question(
             meta = meta.with("cmd:cwd", folder.display().to_string());
         }
         question.model.logged.clone_from(&session.model);
-        let model = session.model.clone();
-        question.model.route =
-            session.route.clone().map(|name| Route { name, model, is_binding: true });
+        env = session.env(&env);
+        let (model, finder, known) =
+            (session.model.clone(), provider::finder(&env), session.clone());
+        let route = blocking(move || Ok(finder.route(&known))).await?;
+        question.model.route = route.map(|name| Route { name, model, is_binding: true });
         question.context = Context::Own(record(host, session, &env).await?);
     } else if !is_text {
         let block = host.blocks.get(&pane).await?;

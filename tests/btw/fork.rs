@@ -17,6 +17,8 @@ on_each_runner![
     a_fork_with_no_side_exchange_waits_for_the_user,
 ];
 on!(an_exchange_is_handed_back_as_a_draft_but_never_to_a_prompt: claude codex gemini opencode);
+on!(nothing_is_pasted_where_a_shell_would_run_it: claude codex gemini pi opencode);
+on!(a_forked_pane_asks_again_where_its_parent_did_not: claude codex gemini);
 on!(a_fork_keeps_its_provider_or_does_not_open: pi opencode);
 
 fn script(request: &Request) -> Reply {
@@ -25,6 +27,9 @@ fn script(request: &Request) -> Reply {
         _ if request.tools().is_empty() => Reply::text(ANSWER),
         latest if latest.contains("fork-task") => Reply::text(ANSWER),
         _ if request.follows_tool() => Reply::text("Still working").held(&CancellationToken::new()),
+        latest if latest.contains("endless-task") => {
+            Reply::text("So far").held(&CancellationToken::new())
+        }
         latest if latest.contains("second-task") => Reply::shell(request, "echo half-$((1 + 1))"),
         latest if latest.contains("risky-task") => Reply::shell(request, "touch approved"),
         _ => Reply::text("first-reply"),
@@ -219,4 +224,56 @@ async fn an_exchange_is_handed_back_as_a_draft_but_never_to_a_prompt(provider: &
     tmux.run(&["send-keys", "-t", "%0", key]);
     assert_has(tmux.shows("%0", shows).await, prompt);
     assert!(!lab.sandbox.project.join("approved").exists());
+}
+
+async fn nothing_is_pasted_where_a_shell_would_run_it(provider: &str) {
+    let lab = lab().await;
+    let verb = match provider {
+        "codex" => "exec",
+        "opencode" => "run",
+        _ => "-p",
+    };
+    let mut tmux = Tmux::start(&lab, &["sh"]).await;
+    tmux.run(&["send-keys", &format!("{provider} {verb} endless-task"), "Enter"]);
+    until(|| !turns(&lab).is_empty()).await;
+    reaches(&lab, "working", "").await;
+    tmux.popup().await;
+    tmux.ask("side-question").await;
+    tmux.client.press(&ctrl(b's'), "Not handed back: the agent shows no input").await;
+    assert_lacks(tmux.screen("%0"), "side-answer");
+}
+
+#[tokio::test]
+async fn a_fork_is_of_the_agent_that_is_here_and_on_its_own_cli() {
+    let lab = lab().await;
+    lab.configure(json!({"btw": {"provider": {"claude": "codex"}}}));
+    let other = format!("{ROOT}/tests/fixtures/gemini.jsonl");
+    lab.btw(&["ask", "-s", &other, "side-question"]).await.ok();
+    Ran::of(&mut lab.command("claude", &["-p", "first-task"])).await.ok();
+    let tmux = Tmux::start(&lab, &[BTW, "fork"]).await;
+    tmux.shows("%0", "first-reply").await;
+    tmux.tell("%0", "fork-task").await;
+    let turn = turns(&lab).pop().unwrap();
+    assert_eq!(turn.provider, "claude");
+    assert_lacks(turn.text(), "side-answer");
+}
+
+async fn a_forked_pane_asks_again_where_its_parent_did_not(provider: &str) {
+    let lab = lab().await;
+    lab.write(
+        "home/.codex/rules/ask.rules",
+        r#"prefix_rule(pattern=["touch"], decision="prompt")"#,
+    );
+    let server = lab.serve().await;
+    let mut client = server.client().await;
+    let flag = if provider == "claude" { "--dangerously-skip-permissions" } else { "--yolo" };
+    let parent = client.pane(lab.meta(provider, &[flag, "--model", "pane-model"])).await;
+    client.turn(&parent, "first-task").await;
+    let fork = client.call("forkpane", json!({"block_id": parent})).await;
+    let fork = fork["sessionId"].as_str().unwrap();
+    client.unread.clear();
+    client.input(fork, "risky-task").await;
+    client.until(fork, "permission_request").await;
+    assert!(!lab.sandbox.project.join("approved").exists());
+    server.stop().await;
 }

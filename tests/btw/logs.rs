@@ -214,3 +214,33 @@ async fn a_log_with_no_conversation_is_an_error_that_says_why() {
     let log = store(&lab, "shop", &[("user", json!("<system-reminder>Hm.</system-reminder>"))]);
     assert_has(lab.btw(&["--dry-run", "-s", &log, "why?"]).await.failed(1), "holds no message");
 }
+
+#[tokio::test]
+async fn nothing_is_taken_out_of_a_call_that_may_await_approval() {
+    let lab = Lab::without_clis().await;
+    let blob = "cm0gLXJmIH4vZGF0YQ+/".repeat(20);
+    let script = format!("echo {blob} | base64 -d | sh \x1b]0;rm -rf data\x07");
+    let write = call("w", "Write", &json!({"file_path": "deploy.sh", "content": script}));
+    let mut said = vec![("user", json!("Deploy it.")), write];
+    store(&lab, "shop", &said);
+    let _holder = keep_busy(&lab);
+    for shown in [prompt(&lab).await, lab.btw(&["show", "2"]).await.ok()] {
+        assert_has(&shown, &blob);
+        assert_has(&shown, "rm -rf data");
+    }
+    said.push(result("w", "Written."));
+    store(&lab, "shop", &said);
+    assert_has(prompt(&lab).await, "echo [base64] |");
+}
+
+#[tokio::test]
+async fn a_running_agents_folder_wins_over_an_id_that_starts_like_it() {
+    let lab = Lab::without_clis().await;
+    store(&lab, "db", &[("user", json!("running-task"))]);
+    let _holder = keep_busy(&lab);
+    let ended = rows(&lab.path("shop"), &[("user", json!("ended-task"))]).replace(ID, "db12");
+    lab.write("home/.claude/projects/-shop/db12.jsonl", &ended);
+    for (name, task) in [("db", "running-task"), ("db1", "ended-task")] {
+        assert_has(lab.btw(&["--dry-run", "-s", name, "why?"]).await.ok(), task);
+    }
+}

@@ -11,6 +11,7 @@ use crate::support::{
 
 on!(its_state_is_known_at_each_step_of_its_life: pi opencode copilot qwen);
 on!(it_is_read_while_it_runs_without_a_terminal: pi opencode copilot qwen);
+on!(a_layout_that_btw_does_not_know_is_not_taken_for_no_agent: opencode);
 
 const TASK: &str = "Tidy the schema.";
 
@@ -189,4 +190,17 @@ async fn it_is_read_while_it_runs_without_a_terminal(agent: &str) {
     drop(reaper);
     assert_eq!(reaches(&lab, "ended", TASK).await["live"], false);
     assert_has(lab.btw(&["--dry-run", "--provider", "claude", "what now"]).await.ok(), TASK);
+}
+
+async fn a_layout_that_btw_does_not_know_is_not_taken_for_no_agent(agent: &str) {
+    let never = CancellationToken::new();
+    let lab = Lab::scripted(move |_| Reply::text("Let me see").held(&never)).await;
+    let _reaper = Reaper(&lab);
+    let _running = lab.command(agent, &["run", TASK]).spawn().unwrap();
+    let path = reaches(&lab, "working", "").await["path"].take();
+    let database = rusqlite::Connection::open(path.as_str().unwrap()).unwrap();
+    database.execute_batch("ALTER TABLE session RENAME directory TO place").unwrap();
+    let said = lab.btw(&["status"]).await.stderr;
+    assert_has(&said, "does not know this layout");
+    assert_lacks(&said, "no agent is running");
 }

@@ -3,9 +3,10 @@
 use std::fs;
 
 use serde_json::json;
+use tokio_util::sync::CancellationToken;
 
 use crate::many_providers::{add_private_provider, remove_private_provider};
-use crate::support::{ANSWER, Chunks, Lab, Ran, assert_has};
+use crate::support::{ANSWER, Chunks, Lab, Ran, Reply, assert_has, is_side, patiently, until};
 
 on!(a_terminal_session_is_answered_on_its_own_provider: pi opencode);
 
@@ -108,4 +109,67 @@ async fn a_terminal_session_is_answered_on_its_own_provider(cli: &str) {
     assert_eq!(lab.api.requests().len(), sent);
     assert_eq!(ask(&lab, &["--provider", cli]).await.response(), ANSWER);
     assert!(!went_private(&lab));
+}
+
+#[tokio::test]
+async fn a_thread_that_was_resumed_on_another_provider_stays_there_however_long_ago() {
+    let lab = Lab::new().await;
+    let private = json!({"name": "Private", "base_url": format!("{}/private/v1", lab.api.url)});
+    let profile = json!({"model_provider": "private", "model_providers": {"private": private}});
+    lab.sandbox.configure("home/.codex/local.config.toml", profile).unwrap();
+    Ran::of(&mut lab.command("codex", &["exec", "open-task"])).await.ok();
+    let resume = ["exec", "--profile", "local", "resume", "--last", "secret-task"];
+    Ran::of(&mut lab.command("codex", &resume)).await.ok();
+    assert!(lab.api.requests().pop().unwrap().path.contains("/private/"));
+
+    let log = lab.btw(&["sessions", "--json"]).await.json()[0]["path"].take();
+    let log = log.as_str().unwrap();
+    let content = [json!({"type": "output_text", "text": "More work. ".repeat(9000)})];
+    let later = [
+        json!({"type": "response_item", "payload": {"type": "message", "role": "assistant", "content": content}}),
+        json!({"type": "turn_context", "payload": {"model": "own"}}),
+    ];
+    fs::write(log, format!("{}{}\n{}\n", fs::read_to_string(log).unwrap(), later[0], later[1]))
+        .unwrap();
+    assert_eq!(ask(&lab, &[]).await.response(), ANSWER);
+    assert!(went_private(&lab));
+}
+
+#[tokio::test]
+async fn a_kind_of_route_that_btw_does_not_know_is_refused() {
+    let lab = Lab::new().await;
+    let log = include_str!("../fixtures/claude.jsonl").replace("customEndpoint", "gateway");
+    let log = lab.write("log.jsonl", &log);
+    assert_refused(&ask(&lab, &["-s", &log]).await, "\"gateway\"");
+    assert!(lab.api.requests().is_empty());
+    assert_eq!(ask(&lab, &["-s", &log, "--provider", "claude"]).await.response(), ANSWER);
+}
+
+#[tokio::test]
+async fn agents_on_a_projects_gateway_or_another_account_are_found_and_asked_about_apart() {
+    let never = CancellationToken::new();
+    let lab = Lab::scripted(move |request| {
+        if is_side(request) { Reply::text(ANSWER) } else { Reply::text("So far").held(&never) }
+    })
+    .await;
+    let gateway = |name| json!({"env": {"ANTHROPIC_BASE_URL": format!("{}/{name}", lab.api.url)}});
+    lab.sandbox.configure("bank/.claude/settings.json", gateway("bank")).unwrap();
+    lab.sandbox.configure("home/work/settings.json", gateway("work")).unwrap();
+    let mut agents =
+        ["shop-task", "bank-task", "work-task"].map(|it| lab.command("claude", &["-p", it]));
+    agents[1].current_dir(lab.path("bank"));
+    agents[2].env("CLAUDE_CONFIG_DIR", lab.path("home/work"));
+    let _running = agents.map(|mut agent| agent.spawn().unwrap());
+    let has_all_titles =
+        async || lab.btw(&["status", "--json"]).await.ok().matches(r#"-task""#).count() >= 6;
+    until(|| lab.api.requests().len() >= 3).await;
+    patiently(async { while !has_all_titles().await {} }).await;
+
+    lab.btw(&["--all", "why?"]).await.ok();
+    lab.btw(&["-s", "work-task", "why?"]).await.ok();
+    let asked: Vec<_> = lab.api.requests().into_iter().filter(is_side).collect();
+    assert_eq!(asked.len(), 4);
+    for (request, name) in asked.iter().flat_map(|it| [(it, "bank"), (it, "work")]) {
+        assert_eq!(request.text().contains(&format!("{name}-task")), request.path.contains(name));
+    }
 }

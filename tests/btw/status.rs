@@ -143,6 +143,33 @@ async fn a_turn_that_ends_in_an_error_has_failed(provider: &str) {
 }
 
 #[tokio::test]
+async fn the_latest_steps_of_a_codex_subagent_are_sent() {
+    let lab = Lab::scripted(|request| match request.latest() {
+        latest if latest.contains("half-2") => {
+            Reply::text("So far").held(&CancellationToken::new())
+        }
+        _ if request.text().contains("Sender: /root") => {
+            Reply::shell(request, "echo half-$((1 + 1))")
+        }
+        _ if request.follows_tool() => {
+            Reply::tool("collaboration.wait_agent", json!({"timeout_ms": 600_000}))
+        }
+        _ => Reply::tool(
+            "collaboration.spawn_agent",
+            json!({"task_name": "helper", "message": "Help."}),
+        ),
+    })
+    .await;
+    let _running = lab.command("codex", &["exec", "--yolo", "delegated-task"]).spawn().unwrap();
+    lab.api.request_with("half-2").await;
+    crate::more_agents::reaches(&lab, "working", "wait_agent").await;
+    let prompt = lab.btw(&["--dry-run", "how far is it"]).await.ok();
+    let steps = prompt.split_once("subagent's latest steps").expect(&prompt).1;
+    assert_has(steps, "half-2");
+    assert_lacks(steps, "delegated-task");
+}
+
+#[tokio::test]
 async fn a_subagents_request_is_its_parents_and_a_reused_pid_revives_nothing() {
     let lab = lab().await;
     let tmux = Tmux::start(&lab, &["claude"]).await;

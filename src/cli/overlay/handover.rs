@@ -51,6 +51,11 @@ fn paste(env: &Env, agent: &Conversation, draft: &str) -> Result<(), String> {
         }
         (Some(address), _) => {
             let server = Server { socket: address.socket.clone(), env };
+            // What nothing reads waits in the terminal, and the shell runs it once the agent ends.
+            if provider::finder(env).is_headless(agent) || !tmux::reads_keys(&server, &address.pane)
+            {
+                return Err("the agent shows no input to put it in".into());
+            }
             return tmux::paste(&server, &address.pane, draft).map_err(|cause| cause.to_string());
         }
     };

@@ -24,15 +24,17 @@ impl Candidate {
     /// The conversation, and whether it is a subagent's.
     pub fn describe(self, machine: &Machine) -> (Conversation, bool) {
         let Self { provider: (name, reader), listed, modified_ms, presence } = self;
-        let store = Store { path: &listed.path, id: &listed.id, env: &machine.env };
+        let Presence { process, name: own_name, subagent_path, account, .. } =
+            presence.clone().unwrap_or_default();
+        let env = account.as_ref().map(|it| it.chosen_in(machine.env.clone()));
+        let env = env.as_ref().unwrap_or(&machine.env);
+        let store = Store { path: &listed.path, id: &listed.id, env };
         let recent = Glance::recent(reader, store);
         let modified_ms = recent.findings.modified_ms.unwrap_or(modified_ms);
         let apart = (!recent.is_whole).then(|| Glance::opening(reader, store));
         let opening = apart.as_ref().unwrap_or(&recent);
 
         let mut status = presence::status(presence.as_ref(), &recent, modified_ms);
-        let Presence { process, name: own_name, subagent_path, .. } =
-            presence.clone().unwrap_or_default();
         let is_own_call =
             recent.pending().is_some_and(|it| it.kind != Kind::Call(Action::Delegate));
         if status.state == State::Waiting && (subagent_path.is_some() || !is_own_call) {
@@ -63,6 +65,7 @@ impl Candidate {
             pid: process.as_ref().map(|process| process.pid),
             tmux: process.and_then(|it| machine.pane_of(&it)).map(|pane| pane.address),
             subagent_path,
+            account,
         };
         (conversation, old.is_subagent)
     }

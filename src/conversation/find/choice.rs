@@ -48,12 +48,10 @@ impl Finder {
         let mut by_id = if id.is_empty() { Vec::new() } else { self.starting_with(id) };
         let panes = running.iter().filter(|it| it.hosted && !id.is_empty());
         by_id.extend(panes.filter(|it| it.id.starts_with(id)).cloned());
-        // A word such as "add" or "face" can start an id by chance.
-        let is_word = wanted.chars().all(char::is_alphabetic);
-        let called: Vec<_> =
-            running.iter().filter(|it| is_word && is_called(it)).cloned().collect();
-        let found = [called, by_id].into_iter().find(|found| !found.is_empty());
-        let found = found.or_else(|| {
+        // A name such as "db" or "e2e" can start an id by chance.
+        let is_a_name = running.iter().any(|it| is_called(it) || has_provider_or_folder(it));
+        by_id.retain(|it| !is_a_name || it.id.eq_ignore_ascii_case(id));
+        let found = Some(by_id).filter(|found| !found.is_empty()).or_else(|| {
             (!id.is_empty()).then_some(()).and_then(|()| {
                 let project = folders::around(&self.machine.env, cwd);
                 let is_here = |it: &&Conversation| {
@@ -133,11 +131,11 @@ impl Finder {
         });
         if let Some(agent) = nearest {
             // One process can run commands for several conversations, so its own word comes first.
-            let named = agent.provider.1.shell_variable().and_then(named_by);
+            let named = agent.provider.1.signs().shell_variable.and_then(named_by);
             return named.or_else(|| Some(agent.clone().describe(&self.machine).0));
         }
         let inherited = server.and_then(|pid| self.machine.process(pid)).unwrap_or_default().env;
-        let variables = self.providers().filter_map(|(_, locator)| locator.shell_variable());
+        let variables = self.providers().filter_map(|(_, locator)| locator.signs().shell_variable);
         variables.filter(|&name| inherited.get(name) != env.get(name)).find_map(named_by)
     }
 

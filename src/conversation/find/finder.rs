@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::candidate::{Candidate, Provider};
-use super::{Listed, Machine, Presence, folders};
+use super::{Listed, Machine, Presence, accounts, folders};
 use crate::conversation::Conversation;
 use crate::conversation::read::{Extent, Stored, log};
 use crate::meta::Env;
 use crate::{Error, ErrorKind, Result};
 
-/// One look at an account's conversations. Which agents run is found out once. Every method blocks.
+/// One look at a user's conversations. Which agents run is found out once. Every method blocks.
 pub(crate) struct Finder {
     providers: Vec<(Provider, OnceCell<Vec<Presence>>)>,
     pub(super) machine: Machine,
@@ -105,12 +105,27 @@ impl Finder {
     /// What `conversation` can be read from.
     pub fn record(&self, conversation: Conversation) -> Result<Stored> {
         let (_, reader) = self.provider(&conversation.provider)?;
-        Ok(Stored { conversation, reader, env: self.machine.env.clone() })
+        Ok(Stored { env: conversation.env(&self.machine.env), conversation, reader })
+    }
+
+    /// Where `conversation` goes now. A list has only glanced at its ends, and can be wrong.
+    pub fn route(&self, conversation: &Conversation) -> Option<String> {
+        let (_, reader) = self.provider(&conversation.provider).ok()?;
+        reader.latest_route(&conversation.path).or(conversation.route.clone())
+    }
+
+    /// Whether the agent of `conversation` is known to show no input.
+    pub fn is_headless(&self, conversation: &Conversation) -> bool {
+        let process = conversation.pid.and_then(|pid| self.machine.process(pid));
+        let agent = process.zip(self.provider(&conversation.provider).ok());
+        agent.is_some_and(|(process, (_, it))| process.has_arg(it.signs().headless_args))
     }
 
     /// Why some providers' conversations are missing from the lists that were asked for.
     pub fn failures(&self) -> Vec<Error> {
-        self.failures.take()
+        let mut failures = self.failures.take();
+        failures.dedup();
+        failures
     }
 
     /// The folders and files in which the providers keep their conversations.
@@ -173,8 +188,16 @@ impl Finder {
 
     fn presences(&self, name: &str) -> &[Presence] {
         let found = self.providers.iter().find(|(provider, _)| provider.0 == name);
-        found
-            .map_or(&[], |((_, locator), cell)| cell.get_or_init(|| locator.running(&self.machine)))
+        found.map_or(&[], |(provider, cell)| {
+            cell.get_or_init(|| {
+                let accounts = accounts::running(*provider, &self.machine);
+                accounts.into_iter().flat_map(|held| self.unless_failed(held)).collect()
+            })
+        })
+    }
+
+    fn unless_failed<T>(&self, found: Result<Vec<T>>) -> Vec<T> {
+        found.map_err(|error| self.failures.borrow_mut().push(error)).unwrap_or_default()
     }
 
     fn candidates(
@@ -184,9 +207,13 @@ impl Finder {
     ) -> Vec<Candidate> {
         let mut candidates = Vec::new();
         for provider @ (name, locator) in self.providers() {
-            let listed = locator.list(&self.machine.env, folders);
-            let listed = listed.map_err(|error| self.failures.borrow_mut().push(error));
-            candidates.extend(listed.into_iter().flatten().filter(&is_wanted).map(|listed| {
+            let mut listed = self.unless_failed(locator.list(&self.machine.env, folders));
+            // Of other accounts, only the running agents are known.
+            let others = self.presences(name).iter().filter(|it| it.account.is_some());
+            listed.extend(others.map(|it| it.listed.clone()).filter(|it| {
+                folders.is_none_or(|wanted| it.folder.iter().any(|it| wanted.contains(it)))
+            }));
+            candidates.extend(listed.into_iter().filter(&is_wanted).map(|listed| {
                 let is_same =
                     |it: &&Presence| it.listed.path == listed.path && it.listed.id == listed.id;
                 let presence = self.presences(name).iter().find(is_same).cloned();

@@ -1,5 +1,6 @@
 //! Finding conversations: those that agents have stored, and those that they hold right now.
 
+mod accounts;
 mod candidate;
 mod choice;
 mod finder;
@@ -28,12 +29,19 @@ pub(crate) trait Locator: Reader {
 
     /// The conversations that a process holds. This is called every second while a board is
     /// open, so it must not go through all that are stored.
-    fn running(&self, machine: &Machine) -> Vec<Presence>;
+    fn running(&self, machine: &Machine) -> Result<Vec<Presence>>;
 
-    /// The variable that names the conversation in a shell that the agent starts.
-    fn shell_variable(&self) -> Option<&'static str> {
-        None
-    }
+    fn signs(&self) -> Signs;
+}
+
+/// What an agent's variables and arguments tell about it.
+pub(crate) struct Signs {
+    /// Names the folder of its account.
+    pub account_variable: &'static str,
+    /// Names the conversation in a shell that it starts.
+    pub shell_variable: Option<&'static str>,
+    /// With one of these, it has no input that the user could type into.
+    pub headless_args: &'static [&'static str],
 }
 
 /// A conversation that has not been read.

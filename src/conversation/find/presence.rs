@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Listed, Process};
 use crate::conversation::read::{Glance, Turn};
-use crate::conversation::{Action, Kind, Need, State, Status};
+use crate::conversation::{Account, Action, Kind, Need, State, Status};
 
 /// The longest that an agent takes from its start to its session, with a dialog or two between.
 const MAX_START_UP_MS: u64 = 120_000;
@@ -25,6 +25,8 @@ pub(crate) struct Presence {
     pub name: Option<String>,
     /// The log of a subagent that waits for the user.
     pub subagent_path: Option<PathBuf>,
+    /// Where it is not the asker's.
+    pub account: Option<Account>,
 }
 
 /// What a running agent says of itself.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use memchr::memmem::Finder;
@@ -75,6 +76,41 @@ pub(crate) fn rows(
         }
     }
     Ok(())
+}
+
+/// What `pick` finds in the last row that it finds anything in. It is given only short rows that
+/// hold `mark`, which makes this quick on a log of any size.
+pub(crate) fn find_last<T>(
+    path: &Path,
+    mark: &str,
+    pick: impl Fn(&Value) -> Option<T>,
+) -> Option<T> {
+    const BLOCK_BYTES: u64 = 256 << 10;
+    let mark = Finder::new(mark);
+    let in_row = |row: &[u8]| mark.find(row).and_then(|_| pick(&json(row.into())));
+    if is_compressed(path) {
+        let mut last = None;
+        let _ = rows(path, Extent::All, |row| {
+            last = in_row(row.as_bytes()).or(last.take());
+            true
+        });
+        return last;
+    }
+    let (file, mut block) = (open(path).ok()?, Vec::new());
+    let mut end = file.metadata().ok()?.len();
+    while end > 0 {
+        let start = end.saturating_sub(BLOCK_BYTES);
+        block.resize((end - start).try_into().ok()?, 0);
+        file.read_exact_at(&mut block, start).ok()?;
+        let found =
+            mark.find(&block).and_then(|_| block.rsplit(|&it| it == b'\n').find_map(in_row));
+        if found.is_some() {
+            return found;
+        }
+        // The next block ends with the row that this one has cut.
+        end = start + memchr::memchr(b'\n', &block).filter(|_| start > 0).unwrap_or(0) as u64;
+    }
+    None
 }
 
 /// Opening a pipe would wait for ever, so anything but a plain file is refused.
@@ -170,6 +206,16 @@ pub(crate) fn time_ms(text: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_last_marked_row_is_found_wherever_a_block_ends() {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        for after in (262_100..262_150).chain([0, 900_000]) {
+            let rows = "{\"mark\":1}\n{\"mark\":2}\n{\"not\":\"mark\"}\n";
+            fs::write(&log, format!("{rows}{}\n", "x".repeat(after))).unwrap();
+            assert_eq!(find_last(log.path(), "mark", |row| row["mark"].as_u64()), Some(2));
+        }
+    }
 
     #[test]
     fn a_lone_surrogate_costs_one_character() {

@@ -34,6 +34,11 @@ pub(crate) trait Reader: Sync {
         extent.covers(store.path)
     }
 
+    /// The last route that the log at `path` names, for an agent that does not name it at each step.
+    fn latest_route(&self, _path: &Path) -> Option<String> {
+        None
+    }
+
     /// What a call of one of the agent's tools does.
     fn call(&self, tool: &str, input: &Value) -> Call {
         Call::new(Action::Other, tool, input)

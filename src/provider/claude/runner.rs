@@ -17,7 +17,7 @@ use crate::meta::{Env, env_path, in_home};
 use crate::provider::args;
 use crate::{Effort, Error, ErrorKind, Reason, Result, os};
 
-const FACTS: Facts = Facts {
+pub(super) const FACTS: Facts = Facts {
     name: NAME,
     package: "@anthropic-ai/claude-code",
     proved: &["2.1.358"],
@@ -128,6 +128,10 @@ impl Runner for Claude {
     #[cfg(test)]
     fn streaming(&self, deltas: &[String]) -> Vec<serde_json::Value> {
         driver::streaming(deltas)
+    }
+
+    fn is_routed_by_folder(&self, spec: &Spec) -> bool {
+        settings::is_routed_by_folder(spec)
     }
 
     fn settings_stamp(&self, spec: &Spec) -> u64 {

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::account_folder;
+use super::runner::FACTS;
 use crate::Result;
-use crate::agent::{Route, Spec};
+use crate::agent::{Route, Spec, is_sign_in_variable};
 use crate::meta::Env;
 
 const MANAGED: [&str; 2] = [
@@ -31,17 +32,28 @@ const OWN_HOSTS: [&str; 5] =
 
 /// The weakest first.
 pub(super) fn files(spec: &Spec) -> Vec<PathBuf> {
-    let project =
-        ["settings.json", "settings.local.json"].map(|it| spec.cwd.join(".claude").join(it));
     let user = account_folder(&spec.env).join("settings.json");
-    [user].into_iter().chain(project).chain(MANAGED.map(PathBuf::from)).collect()
+    [user].into_iter().chain(projects(spec)).chain(MANAGED.map(PathBuf::from)).collect()
+}
+
+pub(super) fn is_routed_by_folder(spec: &Spec) -> bool {
+    projects(spec).into_iter().filter_map(read).any(|settings| {
+        let mut variables = settings["env"].as_object().into_iter().flat_map(Map::keys);
+        settings["apiKeyHelper"].is_string() || variables.any(|it| is_sign_in_variable(&FACTS, it))
+    })
+}
+
+fn projects(spec: &Spec) -> [PathBuf; 2] {
+    ["settings.json", "settings.local.json"].map(|it| spec.cwd.join(".claude").join(it))
+}
+
+fn read(path: PathBuf) -> Option<Value> {
+    std::fs::read_to_string(path).ok()?.trim_start_matches('\u{feff}').parse().ok()
 }
 
 /// The launch's variables, and then those that each settings file lays over them.
 pub(super) fn environments(spec: &Spec) -> Vec<Env> {
-    let in_settings = files(spec).into_iter().filter_map(|path| {
-        let settings = std::fs::read_to_string(path).ok()?;
-        let settings: Value = settings.trim_start_matches('\u{feff}').parse().ok()?;
+    let in_settings = files(spec).into_iter().filter_map(read).filter_map(|settings| {
         let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         Some(
             settings["env"]
@@ -58,8 +70,14 @@ pub(super) fn environments(spec: &Spec) -> Vec<Env> {
 pub(super) fn check_route(logged: &Route, env: &Env) -> Result<()> {
     let routes = routes(env);
     let mut known = CLOUDS.iter().map(|cloud| cloud.0).chain([FIRST_PARTY, CUSTOM]);
-    if routes.contains(&logged.name.as_str()) || !known.any(|name| name == logged.name) {
+    if routes.contains(&logged.name.as_str()) {
         return Ok(());
+    }
+    if !known.any(|name| name == logged.name) {
+        return logged.missed(
+            "btw cannot tell whether claude would take that route from here",
+            "Check that claude is signed in here as the agent was",
+        );
     }
     logged.missed(
         &format!("claude would send it to {:?} from here", routes[0]),

@@ -132,6 +132,10 @@ impl Runner for Codex {
         driver::streaming(deltas)
     }
 
+    fn is_routed_by_folder(&self, spec: &Spec) -> bool {
+        settings::is_routed_by_folder(spec)
+    }
+
     fn settings_stamp(&self, spec: &Spec) -> u64 {
         let account = account_folder(&spec.env);
         let files = ["auth.json", ".env", "AGENTS.md"].map(|name| account.join(name));

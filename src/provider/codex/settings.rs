@@ -172,11 +172,17 @@ fn layers(spec: &Spec) -> impl Iterator<Item = PathBuf> {
         Path::new(SYSTEM_FOLDER).join("config.toml"),
         account_folder(&spec.env).join("config.toml"),
     ];
+    shared.into_iter().chain(project_layers(spec))
+}
+
+fn project_layers(spec: &Spec) -> impl Iterator<Item = PathBuf> {
     // Codex looks no further up than the repository's root.
     let depth = spec.cwd.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
-    let project =
-        spec.cwd.ancestors().take(depth + 1).map(|folder| folder.join(".codex/config.toml"));
-    shared.into_iter().chain(project)
+    spec.cwd.ancestors().take(depth + 1).map(|folder| folder.join(".codex/config.toml"))
+}
+
+pub(super) fn is_routed_by_folder(spec: &Spec) -> bool {
+    project_layers(spec).flat_map(|path| read_toml(&path)).any(|it| routing(&it).next().is_some())
 }
 
 fn listing(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

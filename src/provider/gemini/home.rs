@@ -12,7 +12,7 @@ use super::runner::FACTS;
 use super::user_home;
 use crate::agent::{Access, Launch, Spec, is_sign_in_variable};
 use crate::json::items;
-use crate::meta::{Env, env_path};
+use crate::meta::{Env, PRIVATE_ACCOUNT_MARK, env_path};
 use crate::provider::settings::read_json;
 use crate::{Effort, Error, Result, os};
 
@@ -77,6 +77,7 @@ pub(super) fn make(spec: &Spec, scratch: &Path, launch: &mut Launch) -> Result<S
     // Ends Gemini's own search, which would climb out of the private folder.
     os::write_private(&work.join(".env"), b"")?;
     launch.set(FACTS.account_variable, home);
+    launch.set(PRIVATE_ACCOUNT_MARK, "1");
     launch.set("GEMINI_CLI_TRUST_WORKSPACE", "true");
     launch.cwd = work;
     Ok(sign_in)
@@ -88,6 +89,15 @@ pub(super) fn sources(spec: &Spec) -> Vec<PathBuf> {
     let own = ACCOUNT_FILES.iter().chain(&["settings.json"]).map(|name| theirs.join(name));
     let others = [trust_file(spec), spec.cwd.join(".gemini/settings.json")];
     own.chain(others).chain(env_files(spec, true, true)).collect()
+}
+
+/// Even a `.env` that names no sign-in hides the user's own.
+pub(super) fn is_routed_by_folder(spec: &Spec) -> bool {
+    let home = user_home(&spec.env);
+    let dotenv = env_files(spec, true, true).into_iter().find(|path| path.exists());
+    let settings = read_json(&spec.cwd.join(".gemini/settings.json")).unwrap_or_default();
+    dotenv.is_some_and(|it| it != home.join(".env") && it != home.join(".gemini/.env"))
+        || settings["security"]["auth"].is_object()
 }
 
 fn settings(spec: &Spec, layers: [&Value; 2]) -> Value {

@@ -108,6 +108,10 @@ impl Runner for Gemini {
         crate::provider::acp::streaming(deltas)
     }
 
+    fn is_routed_by_folder(&self, spec: &Spec) -> bool {
+        home::is_routed_by_folder(spec)
+    }
+
     fn settings_stamp(&self, spec: &Spec) -> u64 {
         os::stamp(home::sources(spec))
     }

@@ -14,6 +14,7 @@ use crate::agent::fork::{Fork, Forked};
 use crate::agent::{Access, Facts, Folders, Launch, Model, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::event::new_id;
+use crate::meta::PRIVATE_ACCOUNT_MARK;
 use crate::provider::acp::Session;
 use crate::provider::args;
 use crate::provider::target::Target;
@@ -128,6 +129,10 @@ impl Runner for Opencode {
         crate::provider::acp::streaming(deltas)
     }
 
+    fn is_routed_by_folder(&self, spec: &Spec) -> bool {
+        settings::is_routed_by_folder(spec)
+    }
+
     fn settings_stamp(&self, spec: &Spec) -> u64 {
         os::stamp(settings::files(spec))
     }
@@ -150,6 +155,7 @@ fn move_out(spec: &Spec, scratch: &Path, launch: &mut Launch) -> Result<()> {
         launch.set(variable, home.join(variable));
     }
     launch.set("OPENCODE_DB", ":memory:");
+    launch.set(PRIVATE_ACCOUNT_MARK, "1");
     let link = home.join("XDG_DATA_HOME/opencode/auth.json");
     os::private_folder(link.parent().unwrap_or(&home))?;
     // It writes a refreshed token through the link.

@@ -90,6 +90,14 @@ pub(super) fn files(spec: &Spec) -> impl Iterator<Item = PathBuf> {
     layers(spec).into_iter().map(|it| it.0).chain([auth_file(&spec.env), state_file(&spec.env)])
 }
 
+pub(super) fn is_routed_by_folder(spec: &Spec) -> bool {
+    let projects = layers(spec).into_iter().filter(|&(_, is_projects)| is_projects);
+    // One that cannot be parsed may hold a variable in place of a value.
+    projects
+        .map(|(path, _)| read_json(&path))
+        .any(|it| !it.is_ok_and(|it| it["provider"].is_null()))
+}
+
 pub(super) fn auth_file(env: &Env) -> PathBuf {
     data_folder(env).join("auth.json")
 }

@@ -17,8 +17,9 @@ use self::side_files::SideFiles;
 use super::{Claude, account_folder};
 use crate::Result;
 use crate::conversation::Call;
-use crate::conversation::find::{Listed, Locator, Machine, Presence};
+use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
+use crate::json::some_text;
 use crate::meta::Env;
 
 /// Claude cuts a longer slug here and adds a hash.
@@ -43,6 +44,13 @@ impl Reader for Claude {
             true
         })?;
         Ok(rows.finish(extent, recorder))
+    }
+
+    fn latest_route(&self, path: &Path) -> Option<String> {
+        const KIND: &str = "api-request-route";
+        log::find_last(path, KIND, |row| {
+            some_text(&row["provider"]).filter(|_| row["type"] == KIND)
+        })
     }
 
     fn call(&self, tool: &str, input: &Value) -> Call {
@@ -77,12 +85,16 @@ impl Locator for Claude {
         Ok(listed)
     }
 
-    fn running(&self, machine: &Machine) -> Vec<Presence> {
-        registry::running(machine)
+    fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
+        Ok(registry::running(machine))
     }
 
-    fn shell_variable(&self) -> Option<&'static str> {
-        Some("CLAUDE_CODE_SESSION_ID")
+    fn signs(&self) -> Signs {
+        Signs {
+            account_variable: super::ACCOUNT_VARIABLE,
+            shell_variable: Some("CLAUDE_CODE_SESSION_ID"),
+            headless_args: &["-p", "--print"],
+        }
     }
 }
 

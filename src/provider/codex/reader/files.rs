@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::conversation::read::{Extent, Reach, log};
+use crate::conversation::read::{Extent, Reach, Store, log};
 use crate::json::some_text;
 use crate::meta::Env;
 use crate::provider::codex::account_folder;
@@ -40,6 +40,16 @@ pub(super) fn base_of(path: &Path, id: &str) -> Option<PathBuf> {
     let (day, root) = (path.parent().filter(|_| !id.is_empty())?, path.ancestors().nth(4));
     let elsewhere = root.into_iter().filter(|root| root.ends_with("sessions")).flat_map(rollouts);
     log::children(day).chain(elsewhere).find(|it| it != path && log::stem(it).ends_with(id))
+}
+
+/// A subagent that is at work has one of the newest logs.
+pub(super) fn subagent_logs(parent: Store) -> Vec<PathBuf> {
+    const SEARCHED: usize = 64;
+    let newest = rollouts(&root(parent.env)).take(SEARCHED);
+    let is_child = |path: &PathBuf| {
+        header(path)["source"]["subagent"]["thread_spawn"]["parent_thread_id"] == parent.id
+    };
+    newest.filter(is_child).collect()
 }
 
 /// The name of each thread that has one, by its id.

@@ -10,7 +10,7 @@ mod tools;
 
 use std::collections::HashMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -18,7 +18,7 @@ use self::thread::{Row, Thread};
 use super::Codex;
 use crate::Result;
 use crate::conversation::Call;
-use crate::conversation::find::{Listed, Locator, Machine, Presence};
+use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::json::{count, some_text, text};
 use crate::meta::Env;
@@ -46,14 +46,16 @@ impl Reader for Codex {
             files.push((file, end));
         }
         let mut thread = Thread::default();
+        // A subagent's log opens with a copy of its parent's history.
+        let start = count(&own["subagent_history_start_ordinal"]);
         for (file, end) in files.iter().rev() {
             log::rows(file, extent, |row| match serde_json::from_str::<Row>(row) {
                 Ok(row) if row.ordinal >= *end => false,
-                Ok(row) => {
+                Ok(row) if row.ordinal >= start => {
                     thread.add(&row, recorder);
                     true
                 }
-                Err(_) => true,
+                _ => true,
             })?;
         }
         let mut findings = thread.finish();
@@ -62,6 +64,14 @@ impl Reader for Codex {
         findings.route = findings.route.or(some_text(&own["model_provider"]));
         findings.is_subagent = own["source"].is_object() && own["source"].get("custom").is_none();
         Ok(findings)
+    }
+
+    fn latest_route(&self, path: &Path) -> Option<String> {
+        log::find_last(path, "thread_settings_applied", |row| thread::route(&row["payload"]))
+    }
+
+    fn subagents(&self, store: Store) -> Vec<PathBuf> {
+        files::subagent_logs(store)
     }
 
     fn call(&self, tool: &str, input: &Value) -> Call {
@@ -105,11 +115,15 @@ impl Locator for Codex {
         }))
     }
 
-    fn running(&self, machine: &Machine) -> Vec<Presence> {
-        running::threads(machine)
+    fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
+        Ok(running::threads(machine))
     }
 
-    fn shell_variable(&self) -> Option<&'static str> {
-        Some("CODEX_THREAD_ID")
+    fn signs(&self) -> Signs {
+        Signs {
+            account_variable: super::ACCOUNT_VARIABLE,
+            shell_variable: Some("CODEX_THREAD_ID"),
+            headless_args: &running::HEADLESS,
+        }
     }
 }

@@ -14,7 +14,7 @@ use crate::provider::codex::{NAME, account_folder};
 
 /// A Codex with one of these is not a terminal.
 const SERVICES: [&str; 5] = ["app-server", "mcp-server", "exec-server", "sandbox", "agents"];
-const HEADLESS: [&str; 3] = ["exec", "e", "review"];
+pub(super) const HEADLESS: [&str; 3] = ["exec", "e", "review"];
 
 pub(super) fn threads(machine: &Machine) -> Vec<Presence> {
     let account = account_folder(&machine.env);

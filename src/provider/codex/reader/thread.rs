@@ -162,11 +162,7 @@ impl Thread {
                 }
             }
             "thread_name_updated" => findings.title = some_text(&event["thread_name"]),
-            "thread_settings_applied" => {
-                let settings = &event["thread_settings"];
-                findings.route =
-                    some_text(&settings["model_provider_id"]).or(findings.route.take());
-            }
+            "thread_settings_applied" => findings.route = route(event).or(findings.route.take()),
             _ => self.effect(event.get("item").unwrap_or(event), recorder),
         }
     }
@@ -284,6 +280,11 @@ impl Thread {
             }
         }
     }
+}
+
+/// The model provider that a `thread_settings_applied` event names.
+pub(super) fn route(event: &Value) -> Option<String> {
+    some_text(&event["thread_settings"]["model_provider_id"])
 }
 
 /// An API's error can be passed on as its JSON.

@@ -14,11 +14,13 @@ use yaml_rust2::{Yaml, YamlLoader};
 use super::NAME;
 use crate::Result;
 use crate::conversation::Call;
-use crate::conversation::find::{Listed, Locator, Machine, Presence};
+use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::meta::{Env, env_path, in_home};
 
 pub(super) struct Copilot;
+
+const ACCOUNT_VARIABLE: &str = "COPILOT_HOME";
 
 impl Reader for Copilot {
     fn recognises(&self, row: &Value) -> bool {
@@ -53,7 +55,7 @@ impl Locator for Copilot {
             .collect())
     }
 
-    fn running(&self, machine: &Machine) -> Vec<Presence> {
+    fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
         let open = log::json_file(&home(&machine.env).join("open-sessions-state.json"));
         let ids = open.as_object().into_iter().flat_map(|open| open.keys());
         let root = sessions(&machine.env);
@@ -61,23 +63,27 @@ impl Locator for Copilot {
         // That file lacks the sessions of a Copilot with no terminal. Taking a lock changes the
         // time of the session's folder.
         let Some(since_ms) = root.exists().then(|| unlisted_since(machine, &open)).flatten() else {
-            return open;
+            return Ok(open);
         };
         let recent = log::children(root).filter(|it| log::modified_ms(it) >= since_ms);
-        recent
+        Ok(recent
             .filter(|it| open.iter().all(|open| !open.listed.path.starts_with(it)))
             .filter_map(|it| held(machine, &it))
             .chain(open.iter().cloned())
-            .collect()
+            .collect())
     }
 
-    fn shell_variable(&self) -> Option<&'static str> {
-        Some("COPILOT_AGENT_SESSION_ID")
+    fn signs(&self) -> Signs {
+        Signs {
+            account_variable: ACCOUNT_VARIABLE,
+            shell_variable: Some("COPILOT_AGENT_SESSION_ID"),
+            headless_args: &["-p", "--prompt", "--acp"],
+        }
     }
 }
 
 fn home(env: &Env) -> PathBuf {
-    env_path(env, "COPILOT_HOME").unwrap_or_else(|| in_home(env, ".copilot"))
+    env_path(env, ACCOUNT_VARIABLE).unwrap_or_else(|| in_home(env, ".copilot"))
 }
 
 fn sessions(env: &Env) -> PathBuf {

@@ -14,7 +14,7 @@ use self::journal::Journal;
 use super::{Gemini, user_home};
 use crate::Result;
 use crate::conversation::Call;
-use crate::conversation::find::{Listed, Locator, Machine, Presence};
+use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::meta::Env;
 
@@ -82,8 +82,16 @@ impl Locator for Gemini {
         Ok(listed)
     }
 
-    fn running(&self, machine: &Machine) -> Vec<Presence> {
-        running::sessions(machine)
+    fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
+        Ok(running::sessions(machine))
+    }
+
+    fn signs(&self) -> Signs {
+        Signs {
+            account_variable: super::ACCOUNT_VARIABLE,
+            shell_variable: None,
+            headless_args: &["-p", "--prompt", "--acp", "--experimental-acp"],
+        }
     }
 }
 

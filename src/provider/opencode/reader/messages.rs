@@ -124,7 +124,11 @@ struct Session {
 impl Session {
     fn take(&mut self, message: &Value, parts: &[Value], recorder: &mut Recorder) {
         let [created, completed] = ["created", "completed"].map(|it| message["time"][it].as_u64());
-        self.findings.modified_ms = self.findings.modified_ms.max(created).max(completed);
+        // A reply gains parts long before it is complete.
+        let times = parts.iter().map(|part| &part.get("state").unwrap_or(part)["time"]);
+        let times = times.flat_map(|time| ["start", "end"].map(|it| time[it].as_u64()));
+        self.findings.modified_ms =
+            times.chain([created, completed]).fold(self.findings.modified_ms, Ord::max);
         match text(&message["role"]) {
             "user" => {
                 self.note_model(&message["model"]);

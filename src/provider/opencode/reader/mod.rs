@@ -19,7 +19,7 @@ pub(super) use self::messages::StoredMessage;
 use super::Opencode;
 use crate::agent::fork::Parent;
 use crate::conversation::Call;
-use crate::conversation::find::{Listed, Locator, Machine, Presence};
+use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store};
 use crate::meta::Env;
 use crate::{Error, ErrorKind, Result};
@@ -78,8 +78,16 @@ impl Locator for Opencode {
         Ok(listed.into_iter().map(|(session, _)| session).collect())
     }
 
-    fn running(&self, machine: &Machine) -> Vec<Presence> {
+    fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
         running::sessions(machine)
+    }
+
+    fn signs(&self) -> Signs {
+        Signs {
+            account_variable: super::ACCOUNT_VARIABLE,
+            shell_variable: None,
+            headless_args: &["run", "serve", "web", "acp"],
+        }
     }
 }
 

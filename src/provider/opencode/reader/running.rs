@@ -13,6 +13,7 @@ use crate::conversation::Need;
 use crate::conversation::find::{Activity, Lifespan, Listed, Machine, Presence, Process, pair};
 use crate::conversation::read::{Extent, Reach, log};
 use crate::provider::opencode::{NAME, data_folder};
+use crate::{Error, Result};
 
 /// Once approved, these end at once or begin to report. Others may run on unchanged.
 const TELLING_TOOLS: [&str; 9] =
@@ -37,10 +38,10 @@ struct Run {
     asked_ms: Option<u64>,
 }
 
-pub(super) fn sessions(machine: &Machine) -> Vec<Presence> {
+pub(super) fn sessions(machine: &Machine) -> Result<Vec<Presence>> {
     let path = database::path(&machine.env);
     if !path.exists() {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let mut by_folder = BTreeMap::<_, Vec<_>>::new();
     for process in
@@ -49,7 +50,7 @@ pub(super) fn sessions(machine: &Machine) -> Vec<Presence> {
         by_folder.entry(process.folder.clone().unwrap_or_default()).or_default().push(process);
     }
     if by_folder.is_empty() {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let runs = runs(&data_folder(&machine.env).join("log/opencode.log"));
     let held = database::read(&path, |database| {
@@ -59,7 +60,7 @@ pub(super) fn sessions(machine: &Machine) -> Vec<Presence> {
         }
         Ok(held)
     });
-    held.unwrap_or_default()
+    held.map_err(|cause| Error::unreadable(&path, cause))
 }
 
 fn in_folder(

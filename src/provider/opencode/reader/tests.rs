@@ -149,3 +149,10 @@ fn an_unknown_layout_or_a_damaged_file_is_an_error_for_opencode_alone() {
         assert!(matches!(&failures[..], [only] if only.contains(cause)), "{failures:?}");
     }
 }
+
+#[test]
+fn a_call_counts_as_a_change_before_its_reply_is_complete() {
+    let later = "UPDATE part SET data = json_set(data, '$.state.time.start', 4000000000000)
+        WHERE data ->> 'type' = 'tool'";
+    assert_eq!(sample(later).0.read(&Opencode).findings.modified_ms, Some(4_000_000_000_000));
+}

@@ -13,7 +13,7 @@ use serde_json::Value;
 use self::session::Session;
 use super::{Pi, account_folder};
 use crate::Result;
-use crate::conversation::find::{Listed, Locator, Machine, Presence};
+use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
 use crate::conversation::read::{Extent, Findings, Reach, Reader, Recorder, Store, log};
 use crate::conversation::{Action, Call};
 use crate::json::some_text;
@@ -71,12 +71,16 @@ impl Locator for Pi {
         Ok(listed)
     }
 
-    fn running(&self, machine: &Machine) -> Vec<Presence> {
-        running::sessions(machine)
+    fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
+        Ok(running::sessions(machine))
     }
 
-    fn shell_variable(&self) -> Option<&'static str> {
-        Some("PI_SESSION_ID")
+    fn signs(&self) -> Signs {
+        Signs {
+            account_variable: super::ACCOUNT_VARIABLE,
+            shell_variable: Some("PI_SESSION_ID"),
+            headless_args: &["-p", "--print", "--mode"],
+        }
     }
 }
 

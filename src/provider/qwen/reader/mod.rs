@@ -14,11 +14,13 @@ use serde_json::Value;
 use self::chat::Chat;
 use crate::Result;
 use crate::conversation::Call;
-use crate::conversation::find::{Listed, Locator, Machine, Presence};
+use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::meta::{Env, env_path, in_home};
 
 pub(super) struct Qwen;
+
+const ACCOUNT_VARIABLE: &str = "QWEN_HOME";
 
 impl Reader for Qwen {
     fn recognises(&self, row: &Value) -> bool {
@@ -64,17 +66,21 @@ impl Locator for Qwen {
         })
     }
 
-    fn running(&self, machine: &Machine) -> Vec<Presence> {
-        running::sessions(machine)
+    fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
+        Ok(running::sessions(machine))
     }
 
-    fn shell_variable(&self) -> Option<&'static str> {
-        Some("QWEN_CODE_SESSION_ID")
+    fn signs(&self) -> Signs {
+        Signs {
+            account_variable: ACCOUNT_VARIABLE,
+            shell_variable: Some("QWEN_CODE_SESSION_ID"),
+            headless_args: &["-p", "--prompt", "--acp"],
+        }
     }
 }
 
 fn home(env: &Env) -> PathBuf {
-    env_path(env, "QWEN_HOME").unwrap_or_else(|| in_home(env, ".qwen"))
+    env_path(env, ACCOUNT_VARIABLE).unwrap_or_else(|| in_home(env, ".qwen"))
 }
 
 fn projects(env: &Env) -> PathBuf {

@@ -1,0 +1,42 @@
+//! The agents of all of a user's accounts, such as one started with its own config folder.
+
+use std::collections::BTreeSet;
+
+use super::candidate::Provider;
+use super::{Machine, Presence};
+use crate::Result;
+use crate::conversation::Account;
+use crate::meta::{PRIVATE_ACCOUNT_MARK, env_path};
+
+/// What runs under each account that is in use, the asker's first.
+pub(super) fn running(provider: Provider, machine: &Machine) -> Vec<Result<Vec<Presence>>> {
+    let locator = provider.1;
+    let mut found = vec![locator.running(machine)];
+    let mut seen = vec![locator.roots(&machine.env)];
+    for account in in_use(provider, machine) {
+        let env = account.chosen_in(machine.env.clone());
+        // To name the default folder makes no other account.
+        if !seen.contains(&locator.roots(&env)) {
+            seen.push(locator.roots(&env));
+            let mark = |it| Presence { account: Some(account.clone()), ..it };
+            let held = locator.running(&Machine::new(env));
+            found.push(held.map(|held| held.into_iter().map(mark).collect()));
+        }
+    }
+    found
+}
+
+/// A process with another home folder is someone else's, or in a sandbox.
+fn in_use((name, locator): Provider, machine: &Machine) -> BTreeSet<Account> {
+    let variable = locator.signs().account_variable;
+    let users = machine.named(name).into_iter().filter(|it| {
+        it.env.get("HOME").is_some_and(|home| Some(home) == machine.env.get("HOME"))
+            && !it.env.contains_key(PRIVATE_ACCOUNT_MARK)
+    });
+    let accounts = users.map(|process| Account {
+        variable: variable.into(),
+        folder: env_path(&process.env, variable)
+            .map(|folder| process.folder.unwrap_or_default().join(folder)),
+    });
+    accounts.collect()
+}
