@@ -132,7 +132,8 @@ impl Digest {
         let certain = ends.into_iter().chain(landmarks).flatten().chain(open.take(MAX_PENDING));
         let mut kept: HashSet<_> = certain.map(|it| it.number).chain(self.pinned.clone()).collect();
 
-        let mut matching: Vec<_> = newest().map(|it| (self.statistics.best_of(it), it)).collect();
+        let ranker = self.statistics.ranker();
+        let mut matching: Vec<_> = newest().map(|it| (ranker.best_of(it), it)).collect();
         matching.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut keep = |entries: &mut dyn Iterator<Item = &Held>, mut share: usize| {
             for held in entries {

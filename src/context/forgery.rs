@@ -1,6 +1,6 @@
 //! Keeping an entry's text from passing for another entry or speaker.
 
-use memchr::memchr_iter;
+use memchr::{memchr, memchr_iter, memrchr};
 
 /// How the labels of entries and results, and the list of files, start.
 const LABEL_STARTS: [&str; 10] = [
@@ -26,9 +26,18 @@ pub(super) fn disarm(mut text: String) -> String {
         text = text.replace(OTHER_LINE_BREAKS, "\n");
     }
     let bytes = text.as_bytes();
-    let lines = memchr_iter(b'\n', bytes).map(|at| at + 1).filter(|&at| is_label(&text[at..]));
+    // Most lines have no colon, so the search goes from each colon to the start of its line.
+    let mut from = 0;
+    let lines = std::iter::from_fn(|| {
+        let colon = from + memchr(b':', &bytes[from..])?;
+        let start = memrchr(b'\n', &bytes[from..colon]).map(|at| from + at + 1);
+        from = memchr(b'\n', &bytes[colon..]).map_or(bytes.len(), |at| colon + at);
+        Some(start)
+    });
+    let lines = lines.flatten().filter(|&at| is_label(&text[at..]));
     let mut changes: Vec<_> = lines.map(|at| (at..at, "| ")).collect();
-    let signs = memchr_iter(b'#', bytes).chain(memchr::memmem::find_iter(bytes, "＃"));
+    let wide = memchr_iter("＃".as_bytes()[0], bytes).filter(|&at| text[at..].starts_with('＃'));
+    let signs = memchr_iter(b'#', bytes).chain(wide);
     changes.extend(signs.filter_map(|at| {
         let before = text[..at].trim_end_matches(is_unseen);
         let bracket = before.strip_suffix(['[', '［', '【'])?.len();

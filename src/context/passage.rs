@@ -22,36 +22,58 @@ const MAX_MATCHES: usize = 64;
 #[derive(Default)]
 pub(super) struct Part {
     pub text: String,
-    pub passages: Vec<Passage>,
+    /// Where each passage ends, in the text and in `frequencies`.
+    ends: Vec<(u32, u32)>,
+    /// Those of all passages in a row. A list for each would cost more than finding them does.
+    frequencies: Vec<Frequency>,
 }
 
-pub(super) struct Passage {
+pub(super) struct Passage<'a> {
     pub range: Range<usize>,
-    /// How often each of the question's terms is in it.
-    pub frequencies: Box<[(usize, f32)]>,
+    pub frequencies: &'a [Frequency],
+}
+
+/// How often one of the question's terms is in a passage.
+pub(super) struct Frequency {
+    pub term: u16,
+    pub count: f32,
 }
 
 impl Part {
     pub fn new(text: String, min_bytes: usize, terms: &Terms) -> Self {
-        let (hits, mut end) = (terms.find(&text), 0);
-        let mut hits = hits.iter().peekable();
-        let passages = split(&text, min_bytes).map(|passage| {
-            let start = end;
+        let mut hits = terms.find(&text).into_iter().peekable();
+        let mut ends = Vec::with_capacity(text.len() / min_bytes + 1);
+        let (mut frequencies, mut end) = (Vec::<Frequency>::with_capacity(hits.len()), 0);
+        for passage in split(&text, min_bytes) {
             end += passage.len();
-            let mut frequencies: Vec<(usize, f32)> = Vec::new();
-            while let Some(hit) = hits.next_if(|hit| hit.at < end) {
-                match frequencies.iter_mut().find(|(term, _)| *term == hit.term) {
-                    Some((_, frequency)) => *frequency += hit.weight,
-                    None => frequencies.push((hit.term, hit.weight)),
+            let first = frequencies.len();
+            while let Some(Hit { term, weight, .. }) = hits.next_if(|hit| hit.at < end) {
+                match frequencies[first..].iter_mut().find(|it| it.term == term) {
+                    Some(frequency) => frequency.count += weight,
+                    None => frequencies.push(Frequency { term, count: weight }),
                 }
             }
-            Passage { range: start..end, frequencies: frequencies.into() }
-        });
-        Self { passages: passages.collect(), text }
+            // No text that btw takes is near 4 GiB.
+            ends.extend(end.try_into().ok().zip(frequencies.len().try_into().ok()));
+        }
+        Self { text, ends, frequencies }
+    }
+
+    pub fn passage(&self, at: usize) -> Option<Passage<'_>> {
+        let (end, last) = *self.ends.get(at)?;
+        let (start, first) = at.checked_sub(1).map_or((0, 0), |before| self.ends[before]);
+        let frequencies = &self.frequencies[first as usize..last as usize];
+        Some(Passage { range: start as usize..end as usize, frequencies })
+    }
+
+    pub fn passages(&self) -> impl Iterator<Item = Passage<'_>> {
+        (0..self.ends.len()).filter_map(|at| self.passage(at))
     }
 
     pub fn held_bytes(&self) -> usize {
-        self.text.capacity() + self.passages.capacity() * size_of::<Passage>()
+        self.text.capacity()
+            + self.ends.capacity() * size_of::<(u32, u32)>()
+            + self.frequencies.capacity() * size_of::<Frequency>()
     }
 
     /// About `bytes` from the start, ending with a word.
@@ -68,7 +90,7 @@ impl Part {
     /// since a path or an address alone can fill a line.
     pub fn gist_bytes(&self) -> usize {
         let window = &self.text[..self.text.floor_char_boundary(MAX_GIST_BYTES)];
-        let ends = window.match_indices([' ', '\n']).map(|(at, _)| at + 1);
+        let ends = memchr::memchr2_iter(b' ', b'\n', window.as_bytes()).map(|at| at + 1);
         let mut ends = ends.filter(|&end| !window[..end - 1].ends_with([' ', '\n']));
         ends.nth(GIST_WORDS - 1).unwrap_or(window.len())
     }
@@ -88,7 +110,7 @@ fn split(mut text: &str, min_bytes: usize) -> impl Iterator<Item = &str> {
         let least = window.ceil_char_boundary(min_bytes);
         let choices = &window[least..];
         let last = |mark: &str| choices.rfind(mark).map(|at| at + mark.len());
-        let cut = match choices.find('\n') {
+        let cut = match memchr::memchr(b'\n', choices.as_bytes()) {
             Some(at) => at + 1,
             None if window.len() == text.len() => choices.len(),
             None => [". ", "。", " "].into_iter().find_map(last).unwrap_or(choices.len()),
@@ -107,7 +129,7 @@ pub(super) fn ends(text: &str, limit: usize) -> String {
 
 /// The ends of a huge output, and the places that hold the question's rarest words.
 pub(super) fn excerpt(text: &str, hits: &[Hit]) -> String {
-    let mut occurrences = BTreeMap::<usize, f32>::new();
+    let mut occurrences = BTreeMap::<u16, f32>::new();
     for hit in hits {
         *occurrences.entry(hit.term).or_default() += 1.0;
     }

@@ -1,7 +1,9 @@
 //! Which passages serve the question best: BM25, weighted by who or what is speaking.
 
+use std::cmp::Reverse;
+
 use super::digest::Held;
-use super::passage::{Part, Passage};
+use super::passage::{Frequency, Part};
 use super::picks::Side;
 use crate::conversation::{Action, Kind, Outcome};
 
@@ -41,20 +43,37 @@ impl Statistics {
     }
 
     pub fn count(&mut self, part: &Part) {
-        self.passages += part.passages.len();
         self.bytes += part.text.len();
-        for &(term, _) in part.passages.iter().flat_map(|passage| &passage.frequencies) {
-            self.passages_with_term[term] += 1;
+        for passage in part.passages() {
+            self.passages += 1;
+            for frequency in passage.frequencies {
+                self.passages_with_term[usize::from(frequency.term)] += 1;
+            }
         }
     }
 
+    /// For what has been counted so far.
+    pub fn ranker(&self) -> Ranker {
+        let seen = self.passages as f32;
+        let rarity = |&with: &u32| (1.0 + (seen - with as f32 + 0.5) / (with as f32 + 0.5)).ln();
+        let rarities = self.passages_with_term.iter().map(rarity).collect();
+        Ranker { rarities, usual_bytes: self.bytes as f32 / seen }
+    }
+}
+
+pub(super) struct Ranker {
+    /// Of each term.
+    rarities: Vec<f32>,
+    /// The mean size of a passage.
+    usual_bytes: f32,
+}
+
+impl Ranker {
     /// The score of an entry's best passage, by its own words.
     pub fn best_of(&self, held: &Held) -> f32 {
-        let scores = [Side::Said, Side::Result].into_iter().flat_map(|side| {
-            let passages = side.of(held).into_iter().flat_map(|part| &part.passages);
-            passages.map(move |it| weight(held, side) * self.worths(it).map(|it| it.1).sum::<f32>())
-        });
-        scores.fold(0.0, f32::max)
+        let passages =
+            [Side::Said, Side::Result].into_iter().flat_map(|side| self.scored((0, held), side));
+        passages.map(|it| it.weight * self.alone(&it)).fold(0.0, f32::max)
     }
 
     /// The passages that match the question or lie near a match, best first.
@@ -64,29 +83,30 @@ impl Statistics {
             .filter(|(_, held)| is_speech(held))
             .flat_map(|it| self.scored(it, Side::Said))
             .collect();
-        let mut best = vec![0.0_f32; self.passages_with_term.len()];
+        let mut best = vec![0.0_f32; self.rarities.len()];
         let mut ranked = Vec::new();
         // Each term counts once, where it is strongest, so that a passage among different words of
         // the question beats one among repeats of the same word.
         let mut score = |own: &Scored, lenders: &mut dyn Iterator<Item = (&Scored, f32)>| {
             let mut borrow = |lender: &Scored, share: f32| {
-                for &(term, worth) in &lender.worths {
+                for (term, worth) in self.worths(lender) {
                     best[term] = best[term].max(share * worth);
                 }
             };
             lenders.for_each(|(lender, share)| borrow(lender, share));
             borrow(own, 1.0);
-            let alone: f32 = own.worths.iter().map(|(_, worth)| worth).sum();
-            let score = OWN_WORDS * alone + best.iter_mut().map(std::mem::take).sum::<f32>();
+            let score =
+                OWN_WORDS * self.alone(own) + best.iter_mut().map(std::mem::take).sum::<f32>();
             ranked.extend((score > 0.0).then_some((own.weight * score, own.spot)));
         };
         for (at, own) in speech.iter().enumerate() {
             let earlier = speech[..at].iter().rev().zip(LENT_FORWARD);
             score(own, &mut earlier.chain(speech[at + 1..].iter().zip(LENT_BACK)));
         }
+        let mut own = Vec::new();
         for entry in entries().filter(|(_, held)| !is_speech(held)) {
-            let own: Vec<_> =
-                self.scored(entry, Side::Said).chain(self.scored(entry, Side::Result)).collect();
+            own.clear();
+            own.extend(self.scored(entry, Side::Said).chain(self.scored(entry, Side::Result)));
             let next = speech.partition_point(|it| it.spot.at < entry.0);
             let around = &speech[next.saturating_sub(1)..speech.len().min(next + 1)];
             let has_failed = entry.1.outcome() == Some(Outcome::Failed);
@@ -94,7 +114,7 @@ impl Statistics {
                 // Words elsewhere cannot tell which part of an output matters, except that a
                 // failure gives its reason at one end.
                 let is_end = passage.spot.passage == 0 || at + 1 == own.len();
-                if !passage.worths.is_empty() || (has_failed && is_end) {
+                if !passage.frequencies.is_empty() || (has_failed && is_end) {
                     let beside = own[at.saturating_sub(1)..own.len().min(at + 2)].iter();
                     let lenders =
                         beside.map(|it| (it, LENT_BY_NEIGHBOUR)).chain([(&own[0], LENT_BY_CALL)]);
@@ -105,41 +125,45 @@ impl Statistics {
                 }
             }
         }
-        ranked.sort_by(|a, b| {
-            b.0.total_cmp(&a.0).then((b.1.at, b.1.passage).cmp(&(a.1.at, a.1.passage)))
-        });
+        let place = |it: Spot| (it.at, it.passage, Reverse(it.side));
+        ranked
+            .sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then_with(|| place(b.1).cmp(&place(a.1))));
         ranked.into_iter().map(|(_, spot)| spot).collect()
     }
 
     fn scored<'a>(
-        &'a self,
+        &self,
         (at, held): (usize, &'a Held),
         side: Side,
-    ) -> impl Iterator<Item = Scored> {
-        let passages = side.of(held).into_iter().flat_map(|part| &part.passages);
-        passages.enumerate().map(move |(passage, it)| Scored {
-            spot: Spot { at, side, passage },
-            weight: weight(held, side),
-            worths: self.worths(it).collect(),
+    ) -> impl Iterator<Item = Scored<'a>> {
+        let passages = side.of(held).into_iter().flat_map(Part::passages);
+        let weight = weight(held, side);
+        passages.enumerate().map(move |(passage, it)| {
+            let length = 1.0 + LENGTH_EFFECT * (it.range.len() as f32 / self.usual_bytes - 1.0);
+            let spot = Spot { at, side, passage };
+            Scored { spot, weight, frequencies: it.frequencies, saturation: SATURATION * length }
         })
     }
 
-    fn worths(&self, passage: &Passage) -> impl Iterator<Item = (usize, f32)> {
-        passage.frequencies.iter().map(|&(term, frequency)| {
-            let (seen, with) = (self.passages as f32, self.passages_with_term[term] as f32);
-            let rarity = (1.0 + (seen - with + 0.5) / (with + 0.5)).ln();
-            let relative_length = passage.range.len() as f32 * seen / self.bytes as f32;
-            let length = 1.0 + LENGTH_EFFECT * (relative_length - 1.0);
-            (term, rarity * frequency / (frequency + SATURATION * length))
+    /// What each term that a passage holds is worth there.
+    fn worths(&self, passage: &Scored) -> impl Iterator<Item = (usize, f32)> {
+        passage.frequencies.iter().map(|&Frequency { term, count }| {
+            let term = usize::from(term);
+            (term, self.rarities[term] * count / (count + passage.saturation))
         })
+    }
+
+    fn alone(&self, passage: &Scored) -> f32 {
+        self.worths(passage).map(|(_, worth)| worth).sum()
     }
 }
 
-struct Scored {
+struct Scored<'a> {
     spot: Spot,
     weight: f32,
-    /// What each term that it holds is worth there.
-    worths: Vec<(usize, f32)>,
+    frequencies: &'a [Frequency],
+    /// The count at which a term is worth half of what it can be. A long passage needs more.
+    saturation: f32,
 }
 
 fn is_speech(held: &Held) -> bool {

@@ -61,7 +61,7 @@ impl Digest {
         picks.room -= bytes(&files);
         let room = picks.room;
         outline::take(&mut picks, 0..branch.len(), &self.course, room);
-        let ranked = self.statistics.rank(&branch);
+        let ranked = self.statistics.ranker().rank(&branch);
         picks.within(picks.room / FAILURES_SHARE, |picks| take_failures(picks, &ranked));
         take_ranked(&mut picks, &ranked);
         take_newest(&mut picks);
@@ -87,7 +87,7 @@ impl Digest {
         let files = files::list(&self.edits, &new_numbers, usize::MAX);
         picks.room = picks.room.checked_sub(bytes(&files)).filter(|_| !is_pending_cut)?;
 
-        let ranked = self.statistics.rank(&branch);
+        let ranked = self.statistics.ranker().rank(&branch);
         if !ranked.iter().take(VITAL_PASSAGES).all(|&spot| take_passage(&mut picks, spot)) {
             return None;
         }
@@ -189,9 +189,9 @@ fn take_passage(picks: &mut Picks, Spot { at, side, passage }: Spot) -> bool {
     let is_output = side == Side::Result
         && (matches!(held.kind, Kind::Call(Action::Run | Action::Other))
             || held.outcome() == Some(Outcome::Failed));
-    let own = &part.passages[passage].range;
-    let last = part.passages.get(passage + usize::from(is_output)).map_or(own, |next| &next.range);
-    picks.take(at, side, own.start..last.end)
+    let Some(own) = part.passage(passage).map(|it| it.range) else { return false };
+    let end = part.passage(passage + usize::from(is_output)).map_or(own.end, |it| it.range.end);
+    picks.take(at, side, own.start..end)
 }
 
 /// Spends what is left on the end of the conversation.

@@ -24,7 +24,7 @@ const STOP_WORDS: &str = "a about an and any are as at be been both but by can c
 /// One occurrence of a term.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Hit {
-    pub term: usize,
+    pub term: u16,
     pub at: usize,
     /// 1 for the word or an inflection of it, less for a word that only starts like it.
     pub weight: f32,
@@ -44,7 +44,7 @@ pub(super) struct Terms {
     terms: Vec<Term>,
     searcher: Option<AhoCorasick>,
     /// For each pattern, the term and the length of every pattern that it starts with.
-    found_with: Vec<Vec<(usize, usize)>>,
+    found_with: Vec<Vec<(u16, usize)>>,
     english: Stemmer,
 }
 
@@ -58,11 +58,11 @@ impl Terms {
         let mut terms: Vec<_> = words.iter().map(|word| Term::new(word, &english)).collect();
         let mut stems = HashSet::new();
         terms.retain(|term| stems.insert(term.stem.clone()));
-        let spellings = terms.iter().enumerate().flat_map(|(number, term)| {
+        let spellings = (0..).zip(&terms).flat_map(|(number, term)| {
             letter_cases(&term.root).into_iter().map(move |spelling| (spelling, number))
         });
         let patterns: Vec<_> = spellings.collect();
-        let within = |(longest, _): &(String, usize)| {
+        let within = |(longest, _): &(String, u16)| {
             let starts = patterns.iter().filter(|(pattern, _)| longest.starts_with(pattern));
             starts.map(|(pattern, term)| (*term, pattern.len())).collect()
         };
@@ -80,13 +80,13 @@ impl Terms {
     }
 
     pub fn find(&self, text: &str) -> Vec<Hit> {
-        let (folded, mut hits, mut from) = (text.to_ascii_lowercase(), Vec::new(), 0);
+        let (folded, mut hits, mut from) = (text.to_ascii_lowercase(), Vec::with_capacity(64), 0);
         while let Some(found) =
             self.searcher.as_ref().and_then(|it| it.find(Input::new(&folded).range(from..)))
         {
             let at = found.start();
             for &(term, length) in &self.found_with[found.pattern()] {
-                let weight = self.weigh(&self.terms[term], text, at, at + length);
+                let weight = self.weigh(&self.terms[usize::from(term)], text, at, at + length);
                 hits.extend(weight.map(|weight| Hit { term, at, weight }));
             }
             from = at + 1;
@@ -102,7 +102,11 @@ impl Terms {
             return None;
         }
         let ends = text[end..].char_indices().take(24).map(|(offset, _)| end + offset);
-        let word_end = ends.chain([text.len()]).find(|&at| is_boundary(text, at))?;
+        // Most hits are the whole word.
+        let word_end = match text.as_bytes().get(end) {
+            Some(next) if next.is_ascii() && !next.is_ascii_alphanumeric() => end,
+            _ => ends.chain([text.len()]).find(|&at| is_boundary(text, at))?,
+        };
         let word = text.get(start..word_end).filter(|word| word.len() <= MAX_TERM_BYTES)?;
         if word.eq_ignore_ascii_case(&term.stem) || term.has_form(word, &self.english) {
             Some(1.0)
@@ -206,7 +210,7 @@ fn is_boundary(text: &str, at: usize) -> bool {
 }
 
 fn is_word_char(c: char) -> bool {
-    c.is_alphanumeric() && !is_unspaced(c)
+    if c.is_ascii() { c.is_ascii_alphanumeric() } else { c.is_alphanumeric() && !is_unspaced(c) }
 }
 
 /// Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, in which spaces do not mark off a word's stem.

@@ -28,6 +28,10 @@ pub(super) fn with_visible_escapes(text: String) -> String {
 
 fn without_base64(text: String) -> String {
     let bytes = text.as_bytes();
+    // Encoded data has no spaces, and enough of it covers one of these chunks.
+    if bytes.chunks_exact(MIN_ENCODED_BYTES / 2).all(|it| memchr::memchr(b' ', it).is_some()) {
+        return text;
+    }
     let encodes = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/=-_".contains(byte);
     let run_from = |at: usize| bytes[at..].iter().take_while(encodes).count();
     let mut clean = String::new();

@@ -111,7 +111,9 @@ impl Finder {
     /// Where `conversation` goes now. A list has only glanced at its ends, and can be wrong.
     pub fn route(&self, conversation: &Conversation) -> Option<String> {
         let (_, reader) = self.provider(&conversation.provider).ok()?;
-        reader.latest_route(&conversation.path).or(conversation.route.clone())
+        // A log that names none at either end is from a version that names none.
+        let glanced = conversation.route.clone()?;
+        Some(reader.latest_route(&conversation.path).unwrap_or(glanced))
     }
 
     /// Whether the agent of `conversation` is known to show no input.

@@ -41,9 +41,9 @@ pub(crate) fn unwrapped<'a>(text: &'a str, tag: &str) -> &'a str {
 
 /// The text before `tag`, inside it, and after it if it is closed.
 fn split<'a>(text: &'a str, tag: &str) -> Option<(&'a str, &'a str, Option<&'a str>)> {
-    let opening = format!("<{tag}");
-    let mut starts = memchr::memmem::find_iter(text.as_bytes(), &opening);
-    let start = starts.find(|at| text[at + opening.len()..].starts_with(['>', ' ']))?;
+    let opens =
+        |at: &usize| text[at + 1..].strip_prefix(tag).is_some_and(|it| it.starts_with(['>', ' ']));
+    let start = memchr::memchr_iter(b'<', text.as_bytes()).find(opens)?;
     let (_, rest) = text[start..].split_once('>')?;
     Some(match rest.split_once(&format!("</{tag}>")) {
         Some((inside, after)) => (&text[..start], inside, Some(after)),

@@ -1,5 +1,7 @@
 //! Claude logs much as the user's that the user never said. This tells it apart.
 
+use std::borrow::Cow;
+
 use crate::conversation::read::markup::{self, each_inside, inside};
 
 /// Context for Claude's model, which says nothing about the conversation.
@@ -35,8 +37,12 @@ pub(super) enum Said {
 pub(super) fn classify(raw: &str, is_typed: bool) -> Said {
     let is_tagged = markup::opening_tag(raw).is_some();
     let report = REPORTS.iter().find(|tag| (is_tagged || !is_typed) && inside(raw, tag).is_some());
-    let rest =
-        NOISE.iter().chain(report).fold(raw.to_owned(), |it, tag| markup::without(&it, tag).into());
+    let mut rest = Cow::from(raw);
+    for tag in NOISE.iter().chain(report) {
+        if let Cow::Owned(shorter) = markup::without(&rest, tag) {
+            rest = shorter.into();
+        }
+    }
     let rest = rest.trim();
     if let Some(tag) =
         report.filter(|&&tag| rest.is_empty() || !is_typed || markup::opening_tag(raw) == Some(tag))
