@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Lab, until};
+use crate::support::{Client, Lab, PROVED_CLAUDE, until};
 use crate::{memory, percentile};
 
 /// With this variable set, the benchmark's own program is the CLI.
@@ -19,12 +19,17 @@ const IDLE: Duration = Duration::from_secs(10);
 
 /// Repeats the question, or for the question `clock` streams the time at which it writes each line.
 pub fn be_a_fake_cli() {
+    if std::env::args().any(|arg| arg == "--version") {
+        return println!("{PROVED_CLAUDE}");
+    }
+    println!("{}", json!({"type": "system", "subtype": "init", "tools": [], "mcp_servers": []}));
     let say = |text: &str| {
         println!("{}", json!({"type": "stream_event", "event": {"delta": {"text": text}}}));
     };
     let frames = std::io::stdin().lines().map(|line| line.unwrap().parse::<Value>().unwrap());
     let mut questions = frames.filter_map(|frame| {
-        Some(frame["message"]["content"].as_str()?.strip_prefix("Side question: ")?.to_owned())
+        let prompt = frame["message"]["content"][0]["text"].as_str()?;
+        Some(prompt.rsplit_once("Side question: ")?.1.to_owned())
     });
     let Some(question) = questions.next() else { return };
     if question == "clock" {

@@ -44,7 +44,8 @@ mod tests {
             ("started at 10:15:02", false),
             ("ok  shop/errors", false),
         ] {
-            let output = Part { text: format!("{passes}{line}\n{passes}FAIL"), ..Part::default() };
+            let mut output = Part::default();
+            output.text = format!("{passes}{line}\n{passes}FAIL");
             let reason = &output.text[find(&output, 80)];
             assert!(if is_found { reason.starts_with(line) } else { reason.ends_with("FAIL") });
         }

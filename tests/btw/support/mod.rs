@@ -27,6 +27,8 @@ pub use self::server::{Client, Server};
 pub const BTW: &str = env!("CARGO_BIN_EXE_btw");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub const ANSWER: &str = "The answer is 42.";
+/// A fake Claude gives this as its version, so that btw does not put it through the proof.
+pub const PROVED_CLAUDE: &str = "2.1.358";
 pub const RUNNERS: [&str; 5] = ["claude", "codex", "gemini", "pi", "opencode"];
 
 /// Only keeps a hung test from hanging the run. Nothing is asserted about speed.
@@ -159,15 +161,14 @@ impl Lab {
     /// Puts a shell script in Claude's place. `say TEXT` streams text, and `finish` ends the turn.
     pub fn fake_claude(&self, body: &str) {
         let prelude = r#"
-[ "$1" = --version ] && exec echo 2.1.358
 init() { echo '{"type":"system","subtype":"init","tools":[],"mcp_servers":[]}'; }
 case $* in *--safe-mode*) init;; esac
 say() { printf '{"type":"stream_event","event":{"delta":{"text":"%s"}}}\n' "$1"; }
 finish() { echo '{"type":"result","subtype":"success"}'; }
 prompt() { while read -r line; do case $line in *'Side question'*) return;; esac; done; exit; }"#;
-        self.configure(
-            json!({"cli": {"claude": self.script("fake-claude", &format!("{prelude}\n{body}"))}}),
-        );
+        let script =
+            format!("[ \"$1\" = --version ] && exec echo {PROVED_CLAUDE}{prelude}\n{body}");
+        self.configure(json!({"cli": {"claude": self.script("fake-claude", &script)}}));
     }
 
     /// A Claude that makes `calls` tool calls of this size in each turn, and answers side questions.
