@@ -86,7 +86,10 @@ impl Asking<'_> {
             prompt.lacks_attachments = true;
             selection.notes.insert_str(0, NOT_ATTACHED);
         }
-        Ok(self.add(prompt, selection, &digest))
+        let prompt = self.add(prompt, selection, &digest);
+        // To free a large digest takes milliseconds, which the question need not wait for.
+        let _ = std::thread::Builder::new().spawn(move || drop(digest));
+        Ok(prompt)
     }
 
     /// The text whose words choose passages. A follow-up such as "and why?" names no subject, so
