@@ -24,7 +24,7 @@ use crate::agent::Access;
 use crate::event::{new_id, now_ms};
 use crate::{AgentEvent, Error, ErrorKind, Result, lock};
 
-/// Each running question is a CLI of 125 to 225 MB.
+/// Each running question is a CLI of 120 to 500 MB.
 const MAX_RUNNING: usize = 16;
 const MAX_WAITING: usize = 64;
 /// The most text that open questions may hold between them.
@@ -65,7 +65,7 @@ impl<H: Host> SideQuestions<H> {
         &self.throwaways.host
     }
 
-    /// Keeps up to `capacity` CLIs started and waiting, at 125 to 225 MB each. None by default.
+    /// Keeps up to `capacity` CLIs started and waiting, at 120 to 500 MB each. None by default.
     pub fn keep_spares(&self, capacity: usize) {
         self.spares.set_capacity(capacity);
     }
