@@ -19,11 +19,12 @@ pub(crate) struct Config {
     pub budget: Option<NonZeroUsize>,
     /// In seconds.
     timeout: Option<NonZeroU32>,
+    #[serde(deserialize_with = "in_any_case")]
     pub effort: Option<Effort>,
     pub history: bool,
     pub history_days: NonZeroU32,
     pub spares: u8,
-    #[serde(rename = "permissionPolicy")]
+    #[serde(rename = "permissionPolicy", deserialize_with = "in_any_case")]
     pub permission_policy: Policy,
     btw: Preferences,
     cli: BTreeMap<ProviderName, String>,
@@ -84,6 +85,11 @@ impl TryFrom<String> for ProviderName {
     fn try_from(name: String) -> Result<Self> {
         Ok(Self(provider::runner(&name)?.facts().name.into()))
     }
+}
+
+fn in_any_case<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<T, D::Error> {
+    T::deserialize(toml::Value::from(String::deserialize(input)?.to_lowercase()))
+        .map_err(|cause| D::Error::custom(cause.message()))
 }
 
 fn command_line<'de, D: Deserializer<'de>>(input: D) -> Result<(String, Vec<String>), D::Error> {
@@ -237,6 +243,15 @@ mod tests {
     }
 
     #[test]
+    fn a_choice_is_taken_in_any_letter_case() {
+        let config = load("effort = 'HIGH'\npermissionPolicy = 'Deny-All'").unwrap();
+        assert_eq!(
+            (config.effort, config.permission_policy),
+            (Some(Effort::High), Policy::DenyAll)
+        );
+    }
+
+    #[test]
     fn a_mistake_names_its_line_and_key() {
         for (source, place) in [
             ("spares = 1\nbudget = 'big'", "line 2, key `budget`"),
@@ -244,6 +259,7 @@ mod tests {
             ("timeout = 0", "line 1, key `timeout`"),
             ("[cli]\ncursor = '/bin/cursor'", "line 2, key `cursor`"),
             ("[harnesses.x]\nargv = []", "line 2, key `argv`"),
+            ("\neffort = 'hard'", "line 2, key `effort`: unknown variant `hard`"),
             ("history = yes", "line 1, key `history`"),
         ] {
             let error = load(source).err().unwrap();
