@@ -8,6 +8,7 @@ use crate::conversation::read::{Extent, Glance, Reach, Store, Stored};
 use crate::provider::PROVIDERS;
 
 const BUDGET: usize = 512;
+const QUESTION_BYTES: usize = 24;
 
 /// Panics only if a parser does, or if a selection passes its budget.
 #[allow(clippy::missing_panics_doc, reason = "the line above")]
@@ -15,7 +16,9 @@ pub fn parse_everything(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     drivers::feed(&text);
     let folder = tempfile::tempdir().expect("a temporary folder");
-    let (question, env) = (text.lines().last().unwrap_or_default(), crate::Env::new());
+    // Preparing a long question would take most of the fuzzer's time.
+    let question = &text[text.ceil_char_boundary(text.len().saturating_sub(QUESTION_BYTES))..];
+    let env = crate::Env::new();
     for (name, reader) in PROVIDERS.iter().filter_map(|it| Some((it.name, it.reader?))) {
         let path = folder.path().join(name);
         reader.plant(&path, bytes).expect("room for it");
