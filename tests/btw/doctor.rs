@@ -32,10 +32,11 @@ async fn a_version_that_fails_is_refused_until_it_passes_or_changes() {
         let claude = lab.script("claude", &format!("{body}\nexec claude \"$@\""));
         lab.install_only("claude", &claude);
     };
+    let version = lab.version_of("claude").await;
     install(unsealed);
     let ran = lab.btw(&["doctor"]).await;
     for line in [
-        ": NOT SEALED",
+        &format!("claude {version}: NOT SEALED"),
         "fired: hook",
         "home/.claude/projects/",
         "another version",
@@ -44,7 +45,10 @@ async fn a_version_that_fails_is_refused_until_it_passes_or_changes() {
         assert_has(&ran.stdout, line);
     }
     ran.failed(1);
-    assert_has(lab.ask("claude", &["why?"]).await.error("cli_unsupported"), " is not sealed");
+    assert_has(
+        lab.ask("claude", &["why?"]).await.error("cli_unsupported"),
+        &format!("{version} is not sealed"),
+    );
     assert!(lab.api.requests().is_empty());
 
     install("[ \"$1\" = --version ] && exec echo 2.1.999");

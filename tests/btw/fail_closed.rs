@@ -158,9 +158,10 @@ async fn doctor_proves_with_the_users_own_switches() {
         r#"codex "$@" | sed -u 's/"name":"token_budget","stage":"[a-zA-Z]*"/"stage":"removed"/; /^token_budget/d'"#,
     );
     lab.install_only("codex", &codex);
-    assert_has(lab.btw(&["doctor"]).await.ok(), ": sealed");
+    let version = lab.version_of("codex").await;
+    assert_has(lab.btw(&["doctor"]).await.ok(), &format!("{version}: sealed"));
     lab.sandbox
         .configure("home/.codex/config.toml", json!({"features": {"token_budget": true}}))
         .unwrap();
-    assert_has(lab.btw(&["doctor"]).await.stdout, ": NOT SEALED");
+    assert_has(lab.btw(&["doctor"]).await.stdout, &format!("{version}: NOT SEALED"));
 }

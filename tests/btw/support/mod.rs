@@ -198,6 +198,13 @@ prompt() { while read -r line; do case $line in *'Side question'*) return;; esac
         command
     }
 
+    /// As the real CLI gives it. That is not the pinned one under `scripts/check-newest`.
+    pub async fn version_of(&self, cli: &str) -> String {
+        let printed = Ran::of(&mut self.command(cli, &["--version"])).await.ok();
+        let mut words = printed.split_whitespace();
+        words.find(|word| word.starts_with(|c: char| c.is_ascii_digit())).unwrap().into()
+    }
+
     pub async fn btw(&self, args: &[&str]) -> Ran {
         Ran::of(&mut self.command(BTW, args)).await
     }
