@@ -45,7 +45,9 @@ async fn lab() -> Lab {
 
 /// The turns that the CLIs have asked the model for. They also ask it for titles.
 fn turns(lab: &Lab) -> Vec<Request> {
-    let is_turn = |it: &Request| is_side(it) || it.tools().len() > 3;
+    // Codex declares its tools even then.
+    let is_for_title = |it: &Request| it.latest().contains("single-line task title");
+    let is_turn = |it: &Request| is_side(it) || it.tools().len() > 3 && !is_for_title(it);
     lab.api.requests().into_iter().filter(is_turn).collect()
 }
 
