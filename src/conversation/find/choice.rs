@@ -121,6 +121,10 @@ impl Finder {
         let named_by =
             |variable| self.starting_with(env.get(variable).filter(|it| !it.is_empty())?).pop();
         let held: Vec<_> = self.held().collect();
+        let variables = || self.providers().filter_map(|(_, it)| it.signs().shell_variable);
+        if held.is_empty() && !variables().any(|name| env.contains_key(name)) {
+            return None;
+        }
         let lineage: Vec<_> = self.machine.lineage(std::process::id()).collect();
         // A tmux server hands what it inherited to all its panes, so the search ends there.
         let server = env.get("TMUX").and_then(|it| it.rsplit(',').nth(1)?.parse().ok());
@@ -135,8 +139,7 @@ impl Finder {
             return named.or_else(|| Some(agent.clone().describe(&self.machine).0));
         }
         let inherited = server.and_then(|pid| self.machine.process(pid)).unwrap_or_default().env;
-        let variables = self.providers().filter_map(|(_, locator)| locator.signs().shell_variable);
-        variables.filter(|&name| inherited.get(name) != env.get(name)).find_map(named_by)
+        variables().filter(|&name| inherited.get(name) != env.get(name)).find_map(named_by)
     }
 
     /// The agent in this tmux pane, or else those in its window.

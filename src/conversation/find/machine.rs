@@ -7,26 +7,26 @@ use std::path::{Path, PathBuf};
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
+use super::programs;
 use super::tmux::{Pane, Server};
 use crate::meta::Env;
 
-/// Programs whose first argument names the agent.
-const RUNTIMES: [&str; 3] = ["node", "bun", "deno"];
 const MAX_ANCESTORS: usize = 64;
 
 /// One look at the machine. Each fact is fetched when it is first needed, and then kept.
 pub(crate) struct Machine {
     /// The asker's environment.
     pub env: Env,
-    system: RefCell<System>,
-    /// Every process's id, parent and program.
-    programs: OnceCell<Vec<(Pid, Option<Pid>, String)>>,
+    system: RefCell<Option<System>>,
+    /// Every process's id and program.
+    programs: OnceCell<Vec<(u32, String)>>,
     panes: RefCell<HashMap<PathBuf, Vec<Pane>>>,
 }
 
 #[derive(Clone, Default)]
 pub(crate) struct Process {
     pub pid: u32,
+    pub parent: Option<u32>,
     /// In milliseconds since the Unix epoch, rounded down to a second.
     pub started_ms: u64,
     pub args: Vec<String>,
@@ -37,8 +37,12 @@ pub(crate) struct Process {
 
 impl Machine {
     pub fn new(env: Env) -> Self {
-        let system = RefCell::new(System::new());
-        Self { env, system, programs: OnceCell::new(), panes: RefCell::default() }
+        Self {
+            env,
+            system: RefCell::default(),
+            programs: OnceCell::new(),
+            panes: RefCell::default(),
+        }
     }
 
     pub fn process(&self, pid: u32) -> Option<Process> {
@@ -49,6 +53,7 @@ impl Machine {
             let variables = process.environ().iter().filter_map(|it| it.to_str()?.split_once('='));
             Process {
                 pid,
+                parent: process.parent().map(Pid::as_u32),
                 started_ms: process.start_time() * 1000,
                 args: process.cmd().iter().map(text).collect(),
                 folder: process.cwd().map(Path::to_owned),
@@ -60,17 +65,10 @@ impl Machine {
     /// The processes of the program `name`, oldest first. One that has started itself again, or
     /// a wrapper with its real binary, counts once.
     pub fn named(&self, name: &str) -> Vec<Process> {
-        let programs = self.programs.get_or_init(|| {
-            let mut system = self.system.borrow_mut();
-            let details = bare().with_cmd(UpdateKind::OnlyIfNotSet);
-            system.refresh_processes_specifics(ProcessesToUpdate::All, false, details);
-            let all = system.processes().values();
-            all.filter_map(|it| Some((it.pid(), it.parent(), program(it.cmd())?.into()))).collect()
-        });
-        let named: Vec<_> = programs.iter().filter(|(.., program)| program == name).collect();
-        let outermost = named.iter().filter(|it| named.iter().all(|other| Some(other.0) != it.1));
-        let mut processes: Vec<_> =
-            outermost.filter_map(|(pid, ..)| self.process(pid.as_u32())).collect();
+        let programs = self.programs.get_or_init(programs::all).iter();
+        let named: Vec<_> = programs.filter(|it| it.1 == name).map(|it| it.0).collect();
+        let mut processes: Vec<_> = named.iter().filter_map(|&pid| self.process(pid)).collect();
+        processes.retain(|it| it.parent.is_none_or(|parent| !named.contains(&parent)));
         processes.sort_by_key(|process| (process.started_ms, process.pid));
         processes
     }
@@ -103,6 +101,7 @@ impl Machine {
         take: impl FnOnce(&sysinfo::Process) -> T,
     ) -> Option<T> {
         let mut system = self.system.borrow_mut();
+        let system = system.get_or_insert_with(System::new);
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
         let is_alive = |it: &&sysinfo::Process| {
             !matches!(it.status(), ProcessStatus::Zombie | ProcessStatus::Dead)
@@ -125,11 +124,4 @@ impl Process {
 
 fn bare() -> ProcessRefreshKind {
     ProcessRefreshKind::nothing().without_tasks()
-}
-
-fn program(args: &[OsString]) -> Option<&str> {
-    let words = args.iter().filter(|arg| !arg.as_encoded_bytes().starts_with(b"-"));
-    let mut names = words.map(|word| Path::new(word).file_prefix()?.to_str());
-    let first = names.next()??;
-    if RUNTIMES.contains(&first) { names.next()? } else { Some(first) }
 }

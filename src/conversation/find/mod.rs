@@ -7,6 +7,7 @@ mod finder;
 mod folders;
 mod machine;
 mod presence;
+mod programs;
 pub(crate) mod tmux;
 
 use std::path::PathBuf;

@@ -1,0 +1,68 @@
+//! Which program each process runs. Every lookup needs this for all of them, so it must be quick.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+/// Programs whose first argument names the agent.
+const RUNTIMES: [&str; 3] = ["node", "bun", "deno"];
+
+/// The id and the program of every process.
+///
+/// `sysinfo` reads more of each process than is wanted here, which takes four times as long.
+#[cfg(target_os = "linux")]
+pub(super) fn all() -> Vec<(u32, String)> {
+    use std::io::Read;
+    use std::os::unix::ffi::OsStrExt;
+
+    // Room for a runtime, its options and a script.
+    let mut line = vec![0; 16 << 10];
+    let named = crate::conversation::read::log::children("/proc").filter_map(|folder| {
+        let pid = folder.file_name()?.to_str()?.parse().ok()?;
+        let length = std::fs::File::open(folder.join("cmdline")).ok()?.read(&mut line).ok()?;
+        let args = line[..length].split(|&byte| byte == 0).map(<[u8]>::trim_ascii);
+        Some((pid, program(args.filter(|arg| !arg.is_empty()).map(OsStr::from_bytes))?.into()))
+    });
+    named.collect()
+}
+
+/// The id and the program of every process.
+#[cfg(not(target_os = "linux"))]
+pub(super) fn all() -> Vec<(u32, String)> {
+    use sysinfo::{ProcessRefreshKind, RefreshKind, System, UpdateKind};
+
+    let details = ProcessRefreshKind::nothing().without_tasks().with_cmd(UpdateKind::Always);
+    let system = System::new_with_specifics(RefreshKind::nothing().with_processes(details));
+    let named = system.processes().values().filter_map(|it| {
+        Some((it.pid().as_u32(), program(it.cmd().iter().map(AsRef::as_ref))?.into()))
+    });
+    named.collect()
+}
+
+fn program<'a>(args: impl Iterator<Item = &'a OsStr>) -> Option<&'a str> {
+    let words = args.filter(|arg| !arg.as_encoded_bytes().starts_with(b"-"));
+    let mut names = words.map(|word| Path::new(word).file_prefix()?.to_str());
+    let first = names.next()??;
+    if RUNTIMES.contains(&first) { names.next()? } else { Some(first) }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+    use std::os::unix::process::CommandExt;
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn a_process_goes_by_its_script_if_a_runtime_runs_that() {
+        for (called, expected) in [("/opt/bin/node", "echo; read gemini"), ("/opt/pi.exe", "pi")] {
+            let mut shell = Command::new("/bin/sh");
+            shell.arg0(called).args(["-c", "echo; read gemini"]);
+            let mut child = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+            child.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+            let programs = all();
+            child.wait().unwrap();
+            assert!(programs.contains(&(child.id(), expected.into())), "{programs:?}");
+        }
+    }
+}
