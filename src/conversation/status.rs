@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
+use chrono::{DateTime, Local};
 use serde::{Deserialize, Serialize};
 
 /// Those that need the user come first.
@@ -82,7 +81,7 @@ pub(crate) fn duration(ms: u64) -> String {
 
 /// A time as this machine's clock shows it.
 pub(crate) fn local_time(ms: u64) -> String {
-    let time = i64::try_from(ms).ok().and_then(|ms| Timestamp::from_millisecond(ms).ok());
-    let local = time.unwrap_or(Timestamp::MAX).to_zoned_datetime(TimeZone::system());
-    local.strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
+    let time = i64::try_from(ms).ok().and_then(DateTime::from_timestamp_millis);
+    let shown = time.map(|it| it.with_timezone(&Local).format("%Y-%m-%d %H:%M:%S %:z").to_string());
+    shown.unwrap_or_else(|| "an unknown time".into())
 }

@@ -6,7 +6,9 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use chrono::{DateTime, SecondsFormat, Utc};
 use memchr::memmem::Finder;
+use rustix::fs::{Mode, OFlags};
 use serde_json::Value;
 
 use super::{Extent, Reach};
@@ -200,7 +202,12 @@ pub(crate) fn modified_ms(path: &Path) -> u64 {
 
 /// An RFC 3339 time, in milliseconds since the Unix epoch.
 pub(crate) fn time_ms(text: &str) -> Option<u64> {
-    text.parse::<jiff::Timestamp>().ok()?.as_millisecond().try_into().ok()
+    DateTime::parse_from_rfc3339(text).ok()?.timestamp_millis().try_into().ok()
+}
+
+/// The present time, as agents write it.
+pub(crate) fn timestamp() -> String {
+    Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true)
 }
 
 #[cfg(test)]

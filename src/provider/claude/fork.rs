@@ -48,7 +48,7 @@ pub(super) fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
                 "sessionId": session,
                 "cwd": cwd,
                 "isSidechain": false,
-                "timestamp": format!("{:.3}", jiff::Timestamp::now()),
+                "timestamp": log::timestamp(),
                 "message": {"role": role, "content": [{"type": "text", "text": message.text}]},
             }))?;
         }

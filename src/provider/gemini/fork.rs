@@ -17,9 +17,8 @@ const OWNER: &str = ".project_root";
 const OPENING: &str = "<session_context>\n</session_context>";
 
 pub(super) fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
-    let (session, now) = (new_id(), jiff::Timestamp::now());
-    let name = format!("chats/session-{}-{session:.8}.jsonl", now.strftime("%Y-%m-%dT%H-%M"));
-    let now = format!("{now:.3}");
+    let (session, now) = (new_id(), log::timestamp());
+    let name = format!("chats/session-{:.16}-{session:.8}.jsonl", now.replace(':', "-"));
     let message = |kind: &str, text: &str| json!({"id": new_id(), "timestamp": now, "type": kind, "content": [{"text": text}]});
     write_log(&project(spec, &session)?.join(name), |put| {
         // It wants a project's hash, but goes by the folder that the log is in.

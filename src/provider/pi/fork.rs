@@ -19,7 +19,7 @@ const PARENTS_OWN: [&str; 2] = ["session_info", "thinking_level_change"];
 
 pub(super) fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
     let target = Target::of_fork(spec, default_model(spec)?.as_slice())?;
-    let (session, now) = (new_id(), format!("{:.3}", jiff::Timestamp::now()));
+    let (session, now) = (new_id(), log::timestamp());
     let name = format!("{}_{session}.jsonl", now.replace([':', '.'], "-"));
     let path = spec.cwd.join(store_for(&spec.env, &spec.cwd)).join(name);
     write_log(&path, |put| {
