@@ -41,16 +41,21 @@ pub(crate) fn content_text(content: &Value) -> String {
 
 /// Like [`content_text`], with a mark in the place of each image or file.
 #[cfg(feature = "cli")]
-pub(crate) fn with_placeholders(content: &Value) -> String {
-    let media = content.get("inlineData").or(content.get("fileData"));
-    let kind = media.map_or(text(&content["type"]), |media| text(&media["mimeType"]));
+pub(crate) fn with_placeholders(content: &Value) -> std::borrow::Cow<'_, str> {
     match content {
         Value::Array(parts) => {
             let texts = parts.iter().map(with_placeholders).filter(|it| !it.is_empty());
-            texts.reduce(|all, next| all + "\n" + &next).unwrap_or_default()
+            texts.reduce(|all, next| all + "\n" + next).unwrap_or_default()
         }
-        _ if kind.contains("image") => "[image]".into(),
-        _ if media.is_some() || matches!(kind, "document" | "input_file") => "[file]".into(),
-        _ => content_text(content),
+        Value::Object(part) => {
+            let media = part.get("inlineData").or(part.get("fileData"));
+            match media.map_or(text(&content["type"]), |media| text(&media["mimeType"])) {
+                kind if kind.contains("image") => "[image]",
+                kind if media.is_some() || matches!(kind, "document" | "input_file") => "[file]",
+                _ => text(&content["text"]),
+            }
+            .into()
+        }
+        _ => text(content).into(),
     }
 }

@@ -123,6 +123,13 @@ pub(crate) fn open(path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
+/// Like [`open`], for one read of each of thousands of files. In place of a look before each, a
+/// pipe is opened so that it has nothing to read.
+pub(crate) fn open_at_once(path: &Path) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
+}
+
 /// A file that is one JSON value, or null if it is anything else.
 pub(crate) fn json_file(path: &Path) -> Value {
     let mut bytes = Vec::new();

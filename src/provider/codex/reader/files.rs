@@ -18,16 +18,25 @@ pub(super) fn root(env: &Env) -> PathBuf {
 
 /// Every log, newest first. A day's folder is opened only when it is reached.
 pub(super) fn rollouts(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fn descending(folder: PathBuf) -> Vec<PathBuf> {
-        let mut children: Vec<_> = log::children(folder).collect();
-        // Comparing paths by their components would take longer than listing them.
-        children.sort_unstable_by(|a, b| b.as_os_str().cmp(a.as_os_str()));
-        children
-    }
-    let days = descending(root.into()).into_iter().flat_map(descending).flat_map(descending);
-    days.flat_map(descending).filter(|path| {
+    days(root).flat_map(|day| rollouts_of(&day))
+}
+
+/// The folder of each day, newest first.
+pub(super) fn days(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    descending(root).into_iter().flat_map(descending).flat_map(descending)
+}
+
+pub(super) fn rollouts_of(day: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    descending(day).into_iter().filter(|path| {
         (log::is_jsonl(path) || log::is_compressed(path)) && log::stem(path).starts_with("rollout-")
     })
+}
+
+fn descending(folder: impl AsRef<Path>) -> Vec<PathBuf> {
+    let mut children: Vec<_> = log::children(folder).collect();
+    // Comparing paths by their components would take longer than listing them.
+    children.sort_unstable_by(|a, b| b.as_os_str().cmp(a.as_os_str()));
+    children
 }
 
 pub(super) fn thread_id(path: &Path) -> &str {
@@ -87,7 +96,7 @@ pub(super) fn header(path: &Path) -> Value {
 pub(super) fn folder_of(path: &Path) -> Option<PathBuf> {
     const KEY: &[u8] = b"\"cwd\":";
     let mut start = [0; 1024];
-    let length = log::open(path).ok()?.read(&mut start).ok()?;
+    let length = log::open_at_once(path).ok()?.read(&mut start).ok()?;
     let at = memchr::memmem::find(&start[..length], KEY).filter(|_| !log::is_compressed(path));
     let quick = at.and_then(|at| {
         let mut rest = serde_json::Deserializer::from_slice(&start[at + KEY.len()..length]);

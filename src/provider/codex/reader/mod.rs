@@ -3,18 +3,20 @@
 mod daemon;
 mod files;
 mod injected;
+mod row;
 mod running;
 mod script;
 mod thread;
 mod tools;
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use self::thread::{Row, Thread};
+use self::row::Row;
+use self::thread::Thread;
 use super::Codex;
 use crate::Result;
 use crate::conversation::Call;
@@ -25,7 +27,7 @@ use crate::meta::Env;
 
 /// A rewind or a fork starts a new file that builds on an older one. This bounds a loop of them.
 const MAX_BASES: usize = 256;
-const LOGS_PER_THREAD: usize = 1024;
+const LISTING_THREADS: usize = 4;
 
 impl Reader for Codex {
     fn recognises(&self, row: &Value) -> bool {
@@ -49,9 +51,9 @@ impl Reader for Codex {
         // A subagent's log opens with a copy of its parent's history.
         let start = count(&own["subagent_history_start_ordinal"]);
         for (file, end) in files.iter().rev() {
-            log::rows(file, extent, |row| match serde_json::from_str::<Row>(row) {
-                Ok(row) if row.ordinal >= *end => false,
-                Ok(row) if row.ordinal >= start => {
+            log::rows(file, extent, |row| match Row::parse(row) {
+                Some(row) if row.ordinal >= *end => false,
+                Some(row) if row.ordinal >= start => {
                     thread.add(&row, recorder);
                     true
                 }
@@ -85,34 +87,28 @@ impl Locator for Codex {
     }
 
     fn list(&self, env: &Env, folders: Option<&[PathBuf]>) -> Result<Vec<Listed>> {
-        // Only the newest file of a thread is the branch that the user is on.
-        let mut newest = HashMap::<String, PathBuf>::new();
-        for path in files::rollouts(&files::root(env)) {
-            newest.entry(files::thread_id(&path).into()).or_insert(path);
-        }
-        let names = files::names(env);
-        let list = |logs: &[(String, PathBuf)]| -> Vec<_> {
-            let listed = logs.iter().filter_map(|(id, path)| {
-                let folder = match folders {
-                    Some(folders) => {
-                        Some(files::folder_of(path).filter(|it| folders.contains(it))?)
-                    }
-                    None => None,
-                };
-                Some(Listed {
-                    title: names.get(id).cloned(),
-                    ..Listed::new(path.clone(), id, folder)
-                })
-            });
-            listed.collect()
-        };
         // Only a log itself names its folder, and opening thousands is most of the time taken.
-        let logs: Vec<_> = newest.into_iter().collect();
-        Ok(std::thread::scope(|scope| {
-            let batches: Vec<_> =
-                logs.chunks(LOGS_PER_THREAD).map(|batch| scope.spawn(|| list(batch))).collect();
+        let look = |days: &[PathBuf]| -> Vec<_> {
+            let logs = days.iter().flat_map(|day| files::rollouts_of(day));
+            logs.map(|path| (folders.and_then(|_| files::folder_of(&path)), path)).collect()
+        };
+        let days: Vec<_> = files::days(&files::root(env)).collect();
+        let logs: Vec<_> = std::thread::scope(|scope| {
+            let batches = days.chunks(days.len().div_ceil(LISTING_THREADS).max(1));
+            let batches: Vec<_> = batches.map(|batch| scope.spawn(|| look(batch))).collect();
             batches.into_iter().flat_map(|batch| batch.join().unwrap_or_default()).collect()
-        }))
+        });
+        let (names, mut seen) = (files::names(env), HashSet::with_capacity(logs.len()));
+        let listed = logs.iter().filter_map(|(folder, path)| {
+            let id = files::thread_id(path);
+            let is_wanted = folders.is_none_or(|all| folder.iter().any(|it| all.contains(it)));
+            // Only the newest file of a thread is the branch that the user is on.
+            (seen.insert(id) && is_wanted).then(|| Listed {
+                title: names.get(id).cloned(),
+                ..Listed::new(path.clone(), id, folder.clone())
+            })
+        });
+        Ok(listed.collect())
     }
 
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {

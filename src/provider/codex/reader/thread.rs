@@ -7,6 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::injected::{Said, classify};
+use super::row::{Payload, Row};
 use super::tools;
 use crate::conversation::read::{Findings, Recorder, Turn, log};
 use crate::conversation::{Call, Checkpoint, Kind, Outcome};
@@ -28,16 +29,6 @@ const READ_EVENTS: [&str; 12] = [
     "exec_command_end",
     "item_completed",
 ];
-
-#[derive(Deserialize)]
-pub(super) struct Row<'a> {
-    #[serde(default)]
-    pub ordinal: u64,
-    timestamp: Option<&'a str>,
-    #[serde(rename = "type")]
-    kind: &'a str,
-    payload: &'a RawValue,
-}
 
 /// What is needed of the large payloads, which are not worth parsing whole.
 #[derive(Default, Deserialize)]
@@ -67,11 +58,23 @@ pub(super) struct Thread {
 impl Thread {
     pub fn add(&mut self, row: &Row, recorder: &mut Recorder) {
         recorder.at(row.timestamp.and_then(log::time_ms));
-        let whole = || row.payload.get().parse::<Value>().unwrap_or_default();
-        let outline = || serde_json::from_str::<Outline>(row.payload.get()).unwrap_or_default();
-        let ((), entries) = recorder.numbering(|recorder| match row.kind {
-            "response_item" => self.item(&whole(), recorder),
-            "event_msg" if READ_EVENTS.contains(&outline().kind) => self.event(&whole(), recorder),
+        let ((), entries) = recorder.numbering(|recorder| match &row.payload {
+            Payload::Item(item) => self.item(item, recorder),
+            Payload::Other(payload) => self.other(row.kind, payload.get(), recorder),
+        });
+        self.findings.branch.extend(entries);
+    }
+
+    pub fn finish(self) -> Findings {
+        self.findings
+    }
+
+    fn other(&mut self, kind: &str, payload: &str, recorder: &mut Recorder) {
+        let outline = || serde_json::from_str::<Outline>(payload).unwrap_or_default();
+        match kind {
+            "event_msg" if READ_EVENTS.contains(&outline().kind) => {
+                self.event(&payload.parse().unwrap_or_default(), recorder);
+            }
             "turn_context" => self.findings.model = outline().model.or(self.findings.model.take()),
             "compacted" => {
                 let summary = outline()
@@ -80,12 +83,7 @@ impl Thread {
                 self.compaction(&summary.unwrap_or_default(), recorder);
             }
             _ => {}
-        });
-        self.findings.branch.extend(entries);
-    }
-
-    pub fn finish(self) -> Findings {
-        self.findings
+        }
     }
 
     /// Adds an entry, unless it is the last one again.
@@ -198,7 +196,7 @@ impl Thread {
         match kind {
             "message" => {
                 let said = with_placeholders(&item["content"]);
-                self.last = recorder.say(Kind::Agent, &said).map(|_| (Kind::Agent, said));
+                self.last = recorder.say(Kind::Agent, &said).map(|_| (Kind::Agent, said.into()));
                 goes_on = item["phase"] == "commentary"
                     || (self.marked_turn.is_some() && item["phase"] != "final_answer");
             }

@@ -1,5 +1,7 @@
 //! Gemini's tools: what a call does, and what its response means.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use crate::conversation::read::markup;
@@ -68,7 +70,7 @@ pub(super) fn returned(parts: &[Value], status: &str) -> (Outcome, String) {
                 _ => outcome,
             };
         }
-        said.extend(code.map(|code| format!("Exit code {code}")));
+        said.extend(code.map(|code| Cow::from(format!("Exit code {code}"))));
         said.extend([
             text(&response["error"]).into(),
             output.into(),
