@@ -33,6 +33,7 @@ struct Node {
 #[derive(Clone, Copy)]
 enum Parent {
     None,
+    At(usize),
     /// The hash of an id, whose row may come later or never.
     Named(u64),
     Previous,
@@ -60,7 +61,9 @@ impl Tree {
     }
 
     pub fn add(&mut self, id: &str, parent: Option<&str>, entries: Range<u32>, step: Step) {
-        let parent = parent.map_or(Parent::None, |it| Parent::Named(self.hasher.hash_one(it)));
+        // It is mostly a recent row, which is far quicker to find now than at the end.
+        let place = |id| self.by_id.get(&id).map_or(Parent::Named(id), |&at| Parent::At(at));
+        let parent = parent.map_or(Parent::None, |it| place(self.hasher.hash_one(it)));
         self.push(Some(id), Node { parent, entries, step });
     }
 
@@ -103,13 +106,13 @@ impl Tree {
     }
 
     fn push(&mut self, id: Option<&str>, node: Node) {
-        if let Some(rewritten) = id.and_then(|id| self.find(id)) {
-            self.nodes[rewritten].entries = node.entries;
-            return;
-        }
         let at = self.nodes.len();
         if let Some(id) = id {
-            self.by_id.insert(self.hasher.hash_one(id), at);
+            let first = *self.by_id.entry(self.hasher.hash_one(id)).or_insert(at);
+            if let Some(rewritten) = self.nodes.get_mut(first) {
+                rewritten.entries = node.entries;
+                return;
+            }
             self.reply_ids.extend((node.step == Step::Reply).then(|| (at, id.into())));
         }
         if self.is_exact || node.step != Step::Aside || !node.entries.is_empty() {
@@ -121,6 +124,7 @@ impl Tree {
     fn parent(&self, at: usize) -> Option<usize> {
         match self.nodes[at].parent {
             Parent::None => None,
+            Parent::At(parent) => Some(parent),
             // A parent that was lost to damage was most likely the row before.
             Parent::Named(id) => self.by_id.get(&id).copied().or(at.checked_sub(1)),
             Parent::Previous => at.checked_sub(1),

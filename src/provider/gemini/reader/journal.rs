@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
 use serde_json::Value;
+use smallvec::SmallVec;
 
 use super::tools;
 use crate::conversation::read::{Findings, Recorder, Turn, log, markup};
@@ -14,14 +15,15 @@ const INJECTED: [&str; 2] = ["session_context", "hook_context"];
 const SUMMARY_REPLY: &str = "Got it. Thanks for the additional context!";
 const SHELL_MODE: &str = "I ran the following shell command:\n```sh\n";
 
+/// A long log has hundreds of thousands, so it is kept small.
 #[derive(Default)]
 struct Message {
     id: u64,
     /// Its id as the log has it, if it is a reply that ends a turn.
-    checkpoint: Option<String>,
+    checkpoint: Option<Box<str>>,
     /// A hash of its text, by which a copy is matched with its original.
     said: u64,
-    entries: Vec<u32>,
+    entries: SmallVec<[u32; 4]>,
     /// The entry that holds its text, and how many of its thoughts and calls have been recorded.
     text_entry: Option<u32>,
     thoughts: usize,
@@ -83,7 +85,7 @@ impl Journal {
             self.findings.turn = message.turn.unwrap_or(self.findings.turn);
             if let Some(id) = message.checkpoint.filter(|_| message.turn == Some(Turn::Over)) {
                 self.findings.checkpoint =
-                    Some(Checkpoint { id, entries: self.findings.branch.len() });
+                    Some(Checkpoint { id: id.into(), entries: self.findings.branch.len() });
             }
         }
         self.findings
@@ -107,7 +109,7 @@ impl Journal {
             for at in places {
                 let message = &mut self.messages[at];
                 if !message.has_refusal && !self.is_cancelling {
-                    (message.entries, message.turn) = (Vec::new(), None);
+                    (message.entries, message.turn) = (SmallVec::new(), None);
                 }
             }
             return;
@@ -239,7 +241,7 @@ impl Message {
             }
             self.has_refusal |= status == "cancelled";
         }
-        self.checkpoint = some_text(&row["id"]).filter(|_| self.calls == 0);
+        self.checkpoint = some_text(&row["id"]).filter(|_| self.calls == 0).map(Into::into);
         self.turn = Some(match calls {
             [] if self.text_entry.is_some() && self.calls == 0 => Turn::Over,
             [_, ..] if calls.iter().all(|call| call["status"] == "cancelled") => Turn::Over,
