@@ -1,12 +1,12 @@
 //! A conversation scored against a question: one pass, in bounded memory, with no index.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::passage::{self, MIN_OUTPUT_BYTES, MIN_PROSE_BYTES, Part};
 use super::rank::Statistics;
 use super::relay::relay;
 use super::terms::Terms;
-use super::{forgery, picks};
+use super::{forgery, likely, picks};
 use crate::Result;
 use crate::conversation::{Action, CallResult, Course, Entry, Kind, Outcome, Record, Sink};
 
@@ -14,9 +14,8 @@ use crate::conversation::{Action, CallResult, Course, Entry, Kind, Outcome, Reco
 pub(super) const MAX_HELD_BYTES: usize = 12 << 20;
 /// Of a longer result that could not be sent whole, only the ends and the matches are held.
 const MAX_RESULT_BYTES: usize = 256 << 10;
-/// A call among the newest so many entries may yet turn out to be pending.
-const PENDING_REACH: usize = 64;
-const MAX_PENDING: usize = 8;
+const QUICKLY_FREED_BYTES: usize = 1 << 20;
+pub(super) const MAX_PENDING: usize = 8;
 
 pub(super) struct Held {
     pub number: u32,
@@ -81,6 +80,13 @@ impl Digest {
         Ok(digest)
     }
 
+    /// To free a large digest takes milliseconds, which the question need not wait for.
+    pub(super) fn discard(self) {
+        if self.held_bytes > QUICKLY_FREED_BYTES {
+            let _ = std::thread::Builder::new().spawn(move || drop(self));
+        }
+    }
+
     /// The size of these entries if nothing is left out.
     pub(super) fn bytes_of(&self, entries: &[u32]) -> usize {
         let sizes = entries.iter().filter_map(|number| self.sizes.get(number)).flatten();
@@ -115,45 +121,11 @@ impl Digest {
         }
     }
 
-    /// Keeps about `room` bytes of the entries that the outline or the ranking would choose first.
     /// Entries go whole, so what is left of one never runs into another.
     fn forget_the_unlikely(&mut self, room: usize) {
-        let newest = || self.held.values().rev();
-        let latest = |kind| newest().find(|it| it.kind == kind);
-        let open =
-            newest().take(PENDING_REACH).filter(|it| it.kind.is_call() && it.result.is_none());
-        let ends = [
-            self.held.values().next(),
-            newest().next(),
-            self.held.values().find(|it| it.kind == Kind::User),
-        ];
-        let landmarks =
-            [latest(Kind::Summary), latest(Kind::Call(Action::Plan)), latest(Kind::User)];
-        let certain = ends.into_iter().chain(landmarks).flatten().chain(open.take(MAX_PENDING));
-        let mut kept: HashSet<_> = certain.map(|it| it.number).chain(self.pinned.clone()).collect();
-
-        let ranker = self.statistics.ranker();
-        let mut matching: Vec<_> = newest().map(|it| (ranker.best_of(it), it)).collect();
-        matching.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let mut keep = |entries: &mut dyn Iterator<Item = &Held>, mut share: usize| {
-            for held in entries {
-                if let Some(left) =
-                    share.checked_sub(held.bytes()).filter(|_| !kept.contains(&held.number))
-                {
-                    share = left;
-                    kept.insert(held.number);
-                }
-            }
-        };
-        // A reply seldom repeats the words of what it answers, so a match keeps the next entry too.
-        let with_next = matching
-            .iter()
-            .take_while(|it| it.0 > 0.0)
-            .flat_map(|it| self.held.range(it.1.number..).take(2));
-        keep(&mut newest(), room / 4);
-        keep(&mut newest().filter(|it| it.kind.is_users()), room / 4);
-        keep(&mut with_next.map(|(_, held)| held), room / 2);
-        self.held.retain(|number, _| kept.contains(number));
+        let (all, ranker): (Vec<_>, _) = (self.held.values().collect(), self.statistics.ranker());
+        let mut kept = likely::choose(&all, &self.pinned, &ranker, room).into_iter();
+        self.held.retain(|_, _| kept.next() == Some(true));
         self.held_bytes = self.held.values().map(Held::bytes).sum();
         self.floor_bytes = self.held_bytes;
     }
@@ -165,7 +137,9 @@ impl Sink for Digest {
         let number = entry.number;
         let may_be_pending =
             (entry.kind.is_call() || entry.kind == Kind::Subagent) && result.is_none();
-        let given = may_be_pending.then(|| entry.clone());
+        // Cleaning takes nothing out of a command.
+        let given =
+            (may_be_pending && entry.kind != Kind::Call(Action::Run)).then(|| entry.clone());
         let entry = entry.cleaned();
         self.uncleaned.remove(&number);
         self.uncleaned.extend(
@@ -212,7 +186,8 @@ impl Held {
         self.kind != Kind::Text && self.number < Entry::FIRST_PASSING
     }
 
-    fn bytes(&self) -> usize {
+    /// How much memory it takes.
+    pub fn bytes(&self) -> usize {
         let result = self.result.as_ref().map_or(0, |(_, part)| part.held_bytes());
         2 * size_of::<Self>() + self.said.held_bytes() + result
     }

@@ -8,6 +8,7 @@ mod digest;
 mod files;
 mod forgery;
 mod layout;
+mod likely;
 mod notes;
 mod outline;
 mod passage;

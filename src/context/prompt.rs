@@ -87,8 +87,7 @@ impl Asking<'_> {
             selection.notes.insert_str(0, NOT_ATTACHED);
         }
         let prompt = self.add(prompt, selection, &digest);
-        // To free a large digest takes milliseconds, which the question need not wait for.
-        let _ = std::thread::Builder::new().spawn(move || drop(digest));
+        digest.discard();
         Ok(prompt)
     }
 

@@ -6,23 +6,29 @@ use crate::conversation::{CallResult, Entry, Sink};
 
 /// Waking the other thread for each entry would cost more than it saves.
 const BATCH_BYTES: usize = 128 << 10;
+/// Enough for reading to go on while the digest sorts out what to forget.
+const WAITING_BATCHES: usize = 8;
 
-/// Runs `read`, and has another thread put into `sink` what it sends.
+/// Runs `read`, and puts into `sink` what it sends: on another thread, if that is more than a batch.
 pub(super) fn relay<T>(sink: &mut (impl Sink + Send), read: impl FnOnce(&mut dyn Sink) -> T) -> T {
-    let (send, batches) = sync_channel(1);
-    let mut relay = Relay { batch: Vec::new(), bytes: 0, send };
-    std::thread::scope(move |scope| {
-        scope.spawn(move || {
-            for change in batches.into_iter().flatten() {
-                match change {
-                    Change::Put(entry) => sink.put(entry),
-                    Change::Resolve(call, result) => sink.resolve(call, result),
-                }
+    let (send, batches) = sync_channel(WAITING_BATCHES);
+    let mut deliver = Some(move || {
+        for change in batches.into_iter().flatten() {
+            match change {
+                Change::Put(entry) => sink.put(entry),
+                Change::Resolve(call, result) => sink.resolve(call, result),
             }
-        });
+        }
+    });
+    std::thread::scope(move |scope| {
+        let on_full = || drop(deliver.take().map(|deliver| scope.spawn(deliver)));
+        let mut relay = Relay { batch: Vec::new(), bytes: 0, send, on_full };
         let outcome = read(&mut relay);
         relay.flush();
         drop(relay);
+        if let Some(deliver) = deliver {
+            deliver();
+        }
         outcome
     })
 }
@@ -32,34 +38,66 @@ enum Change {
     Resolve(u32, CallResult),
 }
 
-struct Relay {
+struct Relay<F> {
     batch: Vec<Change>,
     bytes: usize,
     send: SyncSender<Vec<Change>>,
+    on_full: F,
 }
 
-impl Relay {
+impl<F: FnMut()> Relay<F> {
     fn add(&mut self, bytes: usize, change: Change) {
         self.batch.push(change);
         self.bytes += bytes + size_of::<Change>();
         if self.bytes >= BATCH_BYTES {
+            (self.on_full)();
             self.flush();
         }
     }
 
     fn flush(&mut self) {
-        self.bytes = 0;
-        // This fails only after a panic on the other thread, which the scope passes on.
-        let _ = self.send.send(std::mem::take(&mut self.batch));
+        // A huge entry takes as many places in the queue as it is worth, which bounds the memory.
+        let places = (std::mem::take(&mut self.bytes) / BATCH_BYTES).clamp(1, WAITING_BATCHES);
+        for _ in 0..places {
+            // This fails only after a panic on the other thread, which the scope passes on.
+            let _ = self.send.send(std::mem::take(&mut self.batch));
+        }
     }
 }
 
-impl Sink for Relay {
+impl<F: FnMut()> Sink for Relay<F> {
     fn put(&mut self, entry: Entry) {
         self.add(entry.bytes(), Change::Put(entry));
     }
 
     fn resolve(&mut self, call: u32, result: CallResult) {
         self.add(result.text.len(), Change::Resolve(call, result));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::conversation::Kind;
+
+    struct Numbers(Vec<u32>);
+
+    impl Sink for Numbers {
+        fn put(&mut self, entry: Entry) {
+            self.0.push(entry.number);
+        }
+
+        fn resolve(&mut self, _: u32, _: CallResult) {}
+    }
+
+    #[test]
+    fn every_entry_arrives_in_order_however_many_batches_they_fill() {
+        for (count, halves) in [(0, 1), (1, 1), (2, 1), (3, 1), (100, 1), (3, 40)] {
+            let (mut seen, text) = (Numbers(Vec::new()), "x".repeat(halves * BATCH_BYTES / 2));
+            relay(&mut seen, |sink| {
+                (0..count).for_each(|number| sink.put(Entry::new(number, Kind::User, &text)));
+            });
+            assert_eq!(seen.0, (0..count).collect::<Vec<_>>());
+        }
     }
 }

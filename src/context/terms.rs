@@ -1,6 +1,6 @@
 //! The words of a question, and finding them in text in one pass.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
 
 use aho_corasick::{AhoCorasick, Input, MatchKind};
@@ -42,7 +42,9 @@ struct Term {
 
 pub(super) struct Terms {
     terms: Vec<Term>,
-    searcher: Option<AhoCorasick>,
+    patterns: Vec<String>,
+    /// It takes longer to build than the rest of a question with no conversation does to prepare.
+    searcher: OnceCell<Option<AhoCorasick>>,
     /// For each pattern, the term and the length of every pattern that it starts with.
     found_with: Vec<Vec<(u16, usize)>>,
     english: Stemmer,
@@ -67,12 +69,8 @@ impl Terms {
             starts.map(|(pattern, term)| (*term, pattern.len())).collect()
         };
         let found_with = patterns.iter().map(within).collect();
-        // Only this kind of search, with no overlaps and no case folding, gets to use SIMD.
-        let searcher = AhoCorasick::builder()
-            .match_kind(MatchKind::LeftmostLongest)
-            .build(patterns.iter().map(|(pattern, _)| pattern))
-            .ok();
-        Self { terms, searcher, found_with, english }
+        let patterns = patterns.into_iter().map(|(pattern, _)| pattern).collect();
+        Self { terms, patterns, searcher: OnceCell::new(), found_with, english }
     }
 
     pub fn len(&self) -> usize {
@@ -80,9 +78,13 @@ impl Terms {
     }
 
     pub fn find(&self, text: &str) -> Vec<Hit> {
+        // Only this kind of search, with no overlaps and no case folding, gets to use SIMD.
+        let searcher = self.searcher.get_or_init(|| {
+            AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&self.patterns).ok()
+        });
         let (folded, mut hits, mut from) = (text.to_ascii_lowercase(), Vec::with_capacity(64), 0);
         while let Some(found) =
-            self.searcher.as_ref().and_then(|it| it.find(Input::new(&folded).range(from..)))
+            searcher.as_ref().and_then(|it| it.find(Input::new(&folded).range(from..)))
         {
             let at = found.start();
             for &(term, length) in &self.found_with[found.pattern()] {
@@ -182,9 +184,9 @@ fn words(question: &str) -> Vec<String> {
         words.extend(starts.windows(3).map(|pair| &run[pair[0]..pair[2]]));
         words.extend(run.matches(|c| ('\u{4e00}'..='\u{9fff}').contains(&c)));
     }
-    let mut seen: HashSet<_> = STOP_WORDS.split(' ').map(String::from).collect();
-    let words = words.into_iter().filter(|word| word.len() <= MAX_TERM_BYTES);
-    words.map(str::to_lowercase).filter(|word| seen.insert(word.clone())).collect()
+    let (stop_words, mut seen) = (STOP_WORDS.split(' ').collect::<Vec<_>>(), HashSet::new());
+    let words = words.into_iter().filter(|it| it.len() <= MAX_TERM_BYTES).map(str::to_lowercase);
+    words.filter(|word| !stop_words.contains(&word.as_str()) && seen.insert(word.clone())).collect()
 }
 
 /// Text is searched with only its ASCII letters in lower case, which keeps its offsets.
