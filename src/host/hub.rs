@@ -230,9 +230,10 @@ impl Hub {
     async fn start(&self, id: &str, inquiry: Inquiry) -> Result<()> {
         let (host, config) = (self.btw.host(), self.btw.config().await?);
         let (read, keep, conversation) = (inquiry.read, inquiry.keep, inquiry.about.conversation());
+        let about = if keep == Keep::Nowhere { None } else { self.reference(&inquiry.about).await };
         let details = Details {
             reads_files: read,
-            about: self.reference(&inquiry.about).await,
+            about,
             asked_from: inquiry.caller.as_ref().map(Caller::place),
             ..Details::default()
         };

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql};
 use rusqlite_migration::{M, Migrations};
@@ -43,6 +44,8 @@ impl Database {
         let failed = |cause| explain(path, &cause);
         let mut connection = Connection::open(path).map_err(failed)?;
         connection.busy_timeout(LOCK_PATIENCE).map_err(failed)?;
+        // Otherwise a cached query with a range in it is compiled again for each new bound.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(failed)?;
         // Read before anything is written, so that a file that is refused stays as it was.
         let version: usize = connection
             .pragma_query_value(None, "user_version", |row| row.get(0))
