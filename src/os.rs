@@ -58,8 +58,8 @@ pub(crate) fn make_private(path: &Path) -> Result<()> {
 /// Links are followed on both sides: on a Mac, `/tmp` and `/var` lead into `/private`.
 #[cfg(feature = "host")]
 fn is_among(path: &Path, folders: &[impl AsRef<Path>]) -> bool {
-    let mut folders = folders.iter().flat_map(fs::canonicalize);
-    path.canonicalize().is_ok_and(|path| folders.any(|folder| folder == path))
+    let identity = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
+    identity(path).is_some_and(|own| folders.iter().any(|it| identity(it.as_ref()) == Some(own)))
 }
 
 /// Makes `path` an owner-only file with `content`. A reader never sees half of it.

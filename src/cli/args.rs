@@ -206,7 +206,7 @@ pub(super) struct Ask {
 /// A first word that names a subcommand counts as one only if the rest are its arguments.
 pub(super) fn parse(words: &[OsString]) -> Result<Cli, clap::Error> {
     let first = words.get(1).and_then(|word| word.to_str()).unwrap_or_default();
-    let is_command = first == "help" || Cli::command().find_subcommand(first).is_some();
+    let is_command = first == "help" || Command::has_subcommand(first);
     let parsed = Cli::try_parse_from(words);
     let is_help = parsed.as_ref().is_err_and(|error| !error.use_stderr());
     if is_help || first == "ask" || is_command && parsed.is_ok() {

@@ -58,7 +58,9 @@ pub(super) async fn run(args: &Ask) -> anyhow::Result<ExitCode> {
     let clock = Clock::start(limit);
 
     let start = async {
-        let inquiries = inquiries(args, &backend, &config).await?;
+        let ((), inquiries) =
+            tokio::join!(biased; backend.open_ahead(), inquiries(args, &backend, &config));
+        let inquiries = inquiries?;
         // Input that took long to come is no silence of the answer's.
         clock.progress();
         let parts = inquiries.into_iter().map(|it| start(args, it, &backend, &config));

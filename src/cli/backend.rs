@@ -1,10 +1,12 @@
 //! Who answers: a running `btw serve` if there is one, and otherwise this process.
 
+use std::sync::OnceLock;
+
 use tokio::sync::OnceCell;
 
 use crate::event::new_id;
 use crate::host::Hub;
-use crate::host::home::Home;
+use crate::host::home::{DATABASE, Home};
 use crate::host::inquiry::{Inquiry, Keep};
 use crate::meta::Env;
 use crate::server::local::{Call, Connection};
@@ -14,6 +16,8 @@ pub(super) struct Backend {
     pub home: Home,
     env: Env,
     own: OnceCell<Hub>,
+    /// Kept, since a locked database would take as long to refuse a second time.
+    failure_ahead: OnceLock<Error>,
 }
 
 pub(super) enum Chunks {
@@ -23,12 +27,31 @@ pub(super) enum Chunks {
 
 impl Backend {
     pub fn new(home: Home, env: Env) -> Self {
-        Self { home, env, own: OnceCell::new() }
+        Self { home, env, own: OnceCell::new(), failure_ahead: OnceLock::new() }
     }
 
     /// This process's host, which is opened only when it is needed.
     pub async fn own(&self) -> Result<&Hub> {
-        self.own.get_or_try_init(|| Hub::open_with(self.home.clone(), self.env.clone())).await
+        let open = async || match self.failure_ahead.get() {
+            Some(failure) => Err(failure.clone()),
+            None => Hub::open_with(self.home.clone(), self.env.clone()).await,
+        };
+        self.own.get_or_try_init(open).await
+    }
+
+    /// Opens the host while a question is still being made, unless a server may take that. It
+    /// creates no data folder, since the question may yet be refused.
+    pub async fn open_ahead(&self) {
+        if self.has_database()
+            && !Connection::is_offered(&self.home)
+            && let Err(failure) = self.own().await
+        {
+            let _ = self.failure_ahead.set(failure);
+        }
+    }
+
+    pub fn has_database(&self) -> bool {
+        self.home.data.join(DATABASE).exists()
     }
 
     pub async fn ask(&self, request: Inquiry) -> Result<Chunks> {

@@ -10,7 +10,6 @@ use crate::context::Attachment;
 use crate::conversation::{Conversation, TERMINAL_PREFIX};
 use crate::error::blocking;
 use crate::host::config::Config;
-use crate::host::home::DATABASE;
 use crate::host::inquiry::{About, Caller, Inquiry, Keep};
 use crate::host::thread::{Asked, Earlier, Reference};
 use crate::{Result, provider};
@@ -95,7 +94,7 @@ pub(super) async fn followed_up(
 
 /// The newest exchange that was asked from where the caller is.
 pub(super) async fn last_asked(backend: &Backend, caller: &Caller) -> Result<Option<Asked>> {
-    if !backend.home.data.join(DATABASE).exists() {
+    if !backend.has_database() {
         return Ok(None);
     }
     backend.own().await?.history().last_from(caller.place()).await

@@ -89,6 +89,11 @@ impl Drop for Link {
 pub(crate) struct Connection(Framed<socket::Stream, LinesCodec>);
 
 impl Connection {
+    /// Whether a server runs, or was killed and has left its link behind.
+    pub fn is_offered(home: &Home) -> bool {
+        !Link::all(home).is_empty()
+    }
+
     /// `None` if no server is running, or if it is too slow to greet. It has then been sent
     /// nothing, so it cannot answer as well once it wakes.
     pub async fn call(home: &Home, call: impl FnOnce() -> Call) -> Option<Self> {

@@ -244,3 +244,47 @@ async fn a_running_agents_folder_wins_over_an_id_that_starts_like_it() {
         assert_has(lab.btw(&["--dry-run", "-s", name, "why?"]).await.ok(), task);
     }
 }
+
+#[tokio::test]
+async fn a_time_is_shown_on_the_users_own_clock() {
+    let mut lab = Lab::without_clis().await;
+    lab.sandbox.env.insert("TZ".into(), "IST-5:30".into());
+    let log = store(&lab, "shop", &[("user", json!("Go on."))]);
+    let row = fs::read_to_string(&log).unwrap();
+    for time in ["2026-01-01T23:00:00.123Z", "2026-01-02T00:00:00+01:00"] {
+        fs::write(&log, row.replacen('{', &format!(r#"{{"timestamp":"{time}","#), 1)).unwrap();
+        assert_has(lab.btw(&["show", "1"]).await.ok(), "2026-01-02 04:30:00 +05:30");
+    }
+    assert_has(prompt(&lab).await, " +05:30. ");
+}
+
+#[tokio::test]
+async fn codex_lists_each_thread_by_its_newest_log_and_does_not_wait_for_a_pipe() {
+    let lab = Lab::without_clis().await;
+    let name = |day: u32, thread: u32| {
+        format!("home/.codex/sessions/2026/01/{day:02}/rollout-2026-01-{day:02}T00-00-00-t{thread}")
+    };
+    for day in 1..=12 {
+        let (thread, folder) = (day % 3, if day == 12 { "elsewhere" } else { "shop" });
+        let header = json!({"type": "session_meta", "payload": {"id": format!("t{thread}"), "cwd": lab.path(folder)}});
+        let content = json!([{"type": "input_text", "text": format!("day {day}")}]);
+        let said = json!({"type": "response_item", "payload": {"type": "message", "role": "user", "content": content}});
+        lab.write(&format!("{}.jsonl", name(day, thread)), &format!("{header}\n{said}\n"));
+    }
+    Ran::of(&mut lab.command("mkfifo", &[&lab.path(&format!("{}.jsonl", name(5, 9)))])).await.ok();
+    let listed = lab.btw(&["sessions", "--json"]).await.json();
+    let mut titles: Vec<_> =
+        listed.as_array().unwrap().iter().map(|it| it["title"].as_str()).collect();
+    titles.sort_unstable();
+    assert_eq!(titles, [Some("day 10"), Some("day 11")]);
+}
+
+#[tokio::test]
+async fn a_question_that_finds_no_conversation_leaves_nothing() {
+    let lab = Lab::without_clis().await;
+    assert_has(lab.btw(&["why?"]).await.failed(1), "found no agent conversation");
+    assert!(!fs::exists(lab.path("btw")).unwrap());
+    lab.btw(&["history"]).await.ok();
+    assert_has(lab.btw(&["why?"]).await.failed(1), "found no agent conversation");
+    assert_eq!(fs::read_dir(lab.path("btw/run")).unwrap().count(), 0);
+}
