@@ -28,7 +28,8 @@ pub fn be_a_fake_cli() {
     };
     let frames = std::io::stdin().lines().map(|line| line.unwrap().parse::<Value>().unwrap());
     let mut questions = frames.filter_map(|frame| {
-        let prompt = frame["message"]["content"][0]["text"].as_str()?;
+        let content = &frame["message"]["content"];
+        let prompt = content.as_str().or(content[0]["text"].as_str())?;
         Some(prompt.rsplit_once("Side question: ")?.1.to_owned())
     });
     let Some(question) = questions.next() else { return };
