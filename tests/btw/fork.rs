@@ -5,6 +5,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::many_providers::{add_private_provider, remove_private_provider};
 use crate::more_agents::reaches;
+use crate::status::states;
 use crate::support::terminal::{ESCAPE, Terminal, ctrl};
 use crate::support::tmux::Tmux;
 use crate::support::{
@@ -258,6 +259,25 @@ async fn a_fork_is_of_the_agent_that_is_here_and_on_its_own_cli() {
     let turn = turns(&lab).pop().unwrap();
     assert_eq!(turn.provider, "claude");
     assert_lacks(turn.text(), "side-answer");
+}
+
+#[tokio::test]
+async fn among_guesses_a_fork_is_of_the_agent_that_was_last_asked_about() {
+    let lab = lab().await;
+    let tmux = Tmux::start(&lab, &["claude"]).await;
+    tmux.tell("%0", "older-task").await;
+    let older = states(&lab, &["idle"]).await.remove(0);
+    tmux.run(&["new-window", "claude"]);
+    tmux.tell("%1", "newer-task").await;
+    states(&lab, &["idle", "idle"]).await;
+    lab.btw(&["ask", "-s", older["id"].as_str().unwrap(), "side-question"]).await.ok();
+    assert_has(lab.btw(&["--dry-run", "why"]).await.ok(), "newer-task");
+    tmux.run(&["new-window", BTW, "fork"]);
+    tmux.shows("%2", "side-answer").await;
+    tmux.tell("%2", "fork-task").await;
+    let turn = turns(&lab).pop().unwrap().text();
+    assert_has(&turn, "older-task");
+    assert_lacks(&turn, "newer-task");
 }
 
 async fn a_forked_pane_asks_again_where_its_parent_did_not(provider: &str) {

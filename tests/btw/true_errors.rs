@@ -4,6 +4,7 @@ use serde_json::json;
 use side_question::probe::Ending;
 use tokio_util::sync::CancellationToken;
 
+use crate::support::terminal::Terminal;
 use crate::support::{ANSWER, Chunks, Lab, Reply, assert_has, assert_lacks};
 
 on_each_runner![
@@ -93,6 +94,9 @@ async fn a_usage_limit_gives_its_reset_time_and_offers_no_cli_that_is_missing() 
         assert_lacks(answer.error("api"), "--provider");
         assert_eq!(reason(&answer), "usage_limit");
     }
+    lab.install_only("claude", "claude");
+    let mut overlay = Terminal::on_a_conversation(&lab).await;
+    overlay.press("why?\r", "btw --provider another CLI").await;
 }
 
 #[tokio::test]
