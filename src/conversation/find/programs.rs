@@ -16,13 +16,22 @@ pub(super) fn all() -> Vec<(u32, String)> {
 
     // Room for a runtime, its options and a script.
     let mut line = vec![0; 16 << 10];
+    let skipped = kernel_threads();
     let named = crate::conversation::read::log::children("/proc").filter_map(|folder| {
-        let pid = folder.file_name()?.to_str()?.parse().ok()?;
+        let pid = folder.file_name()?.to_str()?.parse().ok().filter(|it| !skipped.contains(it))?;
         let length = std::fs::File::open(folder.join("cmdline")).ok()?.read(&mut line).ok()?;
         let args = line[..length].split(|&byte| byte == 0).map(<[u8]>::trim_ascii);
         Some((pid, program(args.filter(|arg| !arg.is_empty()).map(OsStr::from_bytes))?.into()))
     });
     named.collect()
+}
+
+/// These run no program, and can be most of the processes. A container sees none.
+#[cfg(target_os = "linux")]
+fn kernel_threads() -> std::collections::HashSet<u32> {
+    let read = |name| std::fs::read_to_string(format!("/proc/2/task/2/{name}")).unwrap_or_default();
+    let ids = if read("comm") == "kthreadd\n" { read("children") } else { String::new() };
+    ids.split_whitespace().flat_map(str::parse).collect()
 }
 
 /// The id and the program of every process.
