@@ -27,6 +27,7 @@ async fn measure(provider: &str) {
     let pane = client.pane(served.meta(provider, &[])).await;
     client.ask(&pane, QUESTION).await;
     let (_, start_up) = cold(&lab, provider).await;
+    let bare_bytes = request_bytes(&lab);
     let [mut plain, mut polled, mut floor, mut warm_times, mut cold_times, mut exits] =
         [const { Vec::new() }; 6];
     let mut plain_bytes = 0;
@@ -58,7 +59,10 @@ async fn measure(provider: &str) {
         let [low, median, high] = [0, 50, 100].map(|percent| percentile(times, percent));
         println!("{provider:9}{way:19}{median:7.1}  ({low:.1} to {high:.1})");
     }
-    println!("{provider:9}request bytes: {} (plain: {plain_bytes})", request_bytes(&served));
+    println!(
+        "{provider:9}request bytes: {bare_bytes} (about an empty pane: {}, plain: {plain_bytes})",
+        request_bytes(&served)
+    );
     server.stop().await;
 }
 
