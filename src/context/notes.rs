@@ -7,6 +7,7 @@ use crate::event::now_ms;
 const CITE: &str = "Cite the entries that your answer rests on by their numbers, as [#N].";
 const CUT: &str = "A call that has no result was too long to send whole. Say that you have not \
     seen all of it, and do not call it safe.";
+const EMPTY: &str = "The conversation is empty.";
 const MAX_NAMED_CALLS: usize = 6;
 
 /// May be empty. Otherwise it ends with a blank line.
@@ -20,6 +21,10 @@ pub(super) fn about(digest: &Digest, has_numbers: bool, is_pending_cut: bool) ->
 
 fn standing(digest: &Digest, status: &Status) -> Vec<String> {
     let (course, now) = (&digest.course, now_ms());
+    // A new pane has no process either.
+    if status.state == State::Ended && course.branch.is_empty() {
+        return vec![EMPTY.into()];
+    }
     let span = |ms: Option<u64>, before: &str, after: &str| {
         ms.map(|ms| format!("{before}{}{after}", duration(now.saturating_sub(ms))))
             .unwrap_or_default()
@@ -60,7 +65,7 @@ fn standing(digest: &Digest, status: &Status) -> Vec<String> {
     let pending = named(&course.pending);
     let latest = course.branch.iter().rev().find_map(|number| digest.held.get(number)?.at_ms);
     notes.extend(match status.state {
-        _ if course.branch.is_empty() => Some("The conversation is empty.".into()),
+        _ if course.branch.is_empty() => Some(EMPTY.into()),
         State::Ended if course.is_mid_turn && pending.is_empty() => Some("The log stops in the middle of a turn.".into()),
         State::Working if pending.is_empty() => latest.map(|ms| span(Some(ms), "Its latest step began ", " ago.")),
         _ if pending.is_empty() => None,

@@ -132,3 +132,17 @@ async fn the_wire_takes_attachments() {
         .response();
     assert_has(lab.api.requests()[0].latest(), "a.diff\\n+attached");
 }
+
+#[tokio::test]
+async fn a_conversation_that_has_not_begun_is_not_said_to_have_ended() {
+    let lab = Lab::new().await;
+    let server = lab.serve().await;
+    let mut client = server.client().await;
+    let pane = client.pane(lab.meta("claude", &[])).await;
+    client.ask(&pane, "why?").await;
+    let sent = lab.api.requests().pop().unwrap().text();
+    assert_has(&sent, "The conversation is empty.");
+    assert_lacks(&sent, "has ended");
+    assert_has(lab.btw(&["--dry-run", "-s", &fixture(), "why"]).await.ok(), "has ended");
+    server.stop().await;
+}
