@@ -293,8 +293,10 @@ async fn a_forked_pane_asks_again_where_its_parent_did_not(provider: &str) {
     client.turn(&parent, "first-task").await;
     let fork = client.call("forkpane", json!({"block_id": parent})).await;
     let fork = fork["sessionId"].as_str().unwrap();
-    client.unread.clear();
     client.input(fork, "risky-task").await;
+    // The turns that it took over come first, and may do so after the reply to `forkpane`.
+    let scope = format!("block:{fork}");
+    while !client.event("agent_event", &scope).await.to_string().contains("risky-task") {}
     client.until(fork, "permission_request").await;
     assert!(!lab.sandbox.project.join("approved").exists());
     server.stop().await;
