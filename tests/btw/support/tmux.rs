@@ -21,6 +21,8 @@ impl Lab {
         self.sandbox.env.insert("IS_SANDBOX".into(), "1".into());
         let state = json!({
             "hasCompletedOnboarding": true,
+            // Claude otherwise offers its auto mode at some starts, in a dialog.
+            "hasSeenAutoDefaultNudge": true,
             "customApiKeyResponses": {"approved": [&Sandbox::KEY[Sandbox::KEY.len().saturating_sub(20)..]]},
             "projects": {self.path("shop"): {"hasTrustDialogAccepted": true}},
         });
