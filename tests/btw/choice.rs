@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use crate::status::{self, lab, states};
 use crate::support::terminal::{ESCAPE, ctrl};
 use crate::support::tmux::Tmux;
-use crate::support::{ANSWER, BTW, Lab, Ran, Reply, assert_has, assert_lacks, is_side, until};
+use crate::support::{
+    ANSWER, BTW, Lab, Ran, Reply, assert_has, assert_lacks, is_side, patiently, until,
+};
 
 on_each_cli![
     a_popup_is_about_the_agent_beneath_it_even_after_a_clear,
@@ -49,7 +51,10 @@ async fn in_an_agents_shell_it_is_about_that_agent(provider: &str) {
                 && !request.follows_tool()
                 && !request.tools().is_empty() =>
         {
-            Reply::shell(request, &format!("cd /; {BTW} --dry-run why"))
+            // The model answers at once, so the command can start before the turn is in the log.
+            let is_logged = "grep -rqs --include='*.jsonl' own-task ~";
+            let wait = format!("until {is_logged}; do sleep 0.1; done");
+            Reply::shell(request, &format!("{wait}; cd /; {BTW} --dry-run why"))
         }
         _ => status::script(request),
     })
@@ -60,7 +65,7 @@ async fn in_an_agents_shell_it_is_about_that_agent(provider: &str) {
     tmux.run(&["split-window", "-h", "claude"]);
     tmux.tell("%1", "neighbour-task").await;
     tmux.tell("%0", "own-task").await;
-    let output = lab.api.request_with("untrusted_conversation").await.latest();
+    let output = patiently(lab.api.request_with("untrusted_conversation")).await.latest();
     assert_has(&output, "user: own-task");
     assert_lacks(&output, "neighbour-task");
 }
