@@ -107,6 +107,8 @@ pub(crate) struct Spec {
     pub args: Vec<String>,
     pub cwd: PathBuf,
     pub env: Env,
+    /// The user has trusted `cwd` in btw. A runner also asks its own CLI's record of trust.
+    pub is_trusted: bool,
     pub access: Access,
     pub model: Model,
     pub effort: Effort,

@@ -16,7 +16,8 @@ impl Config {
         if let Some(identity) = meta.text("agentId").and_then(|id| self.identities.get(id)) {
             inject(identity, &provider, access, &mut env);
         }
-        Source { meta, env, default_command: self.command(&provider).map(String::from) }
+        let default_command = self.command(&provider).map(String::from);
+        Source { meta, env, default_command, is_trusted: false }
     }
 
     /// Fills in what `question`, which carries its source, leaves open.

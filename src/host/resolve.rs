@@ -96,7 +96,12 @@ pub(super) async fn question(
             question.context = Context::Given(record);
         }
     }
-    Ok(config.apply(question.source(config.source(meta, env, Access::None)), inquiry.read))
+    let mut source = config.source(meta, env, Access::None);
+    if let Some(folder) = source.meta.text("cmd:cwd") {
+        let trust = super::store::Trust(host.blocks.database.clone());
+        source.is_trusted = trust.get(folder.as_ref()).await? == Some(true);
+    }
+    Ok(config.apply(question.source(source), inquiry.read))
 }
 
 /// How an agent that may read files answers `question`, which must carry its source.

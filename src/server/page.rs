@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::State;
+use axum::extract::{Path, State};
 use axum::http::header::{
     CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
@@ -16,52 +16,34 @@ use super::guard::Guard;
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
-macro_rules! assets {
-    ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../../web/", $name)))),*] };
-}
-
-const ASSETS: &[(&str, &str)] = &assets![
-    "index.html",
-    "icon.svg",
-    "page.css",
-    "answer.css",
-    "acp.js",
-    "chat.js",
-    "composer.js",
-    "dialogs.js",
-    "dom.js",
-    "exchange.js",
-    "log.js",
-    "main.js",
-    "markdown.js",
-    "overlay.js",
-    "permission.js",
-    "rows.js",
-    "side.js",
-    "sidebar.js",
-    "socket.js",
-    "state.js",
-    "thread.js",
-    "transcript.js",
-    "view.js",
-];
+#[derive(rust_embed::Embed)]
+#[folder = "web"]
+struct Assets;
 
 pub(super) fn routes() -> Router<Arc<Guard>> {
-    let login = Router::new().route("/login", post(login).get(check_key));
-    ASSETS.iter().fold(login, |routes, &(name, content)| {
-        let (path, kind) = match name.rsplit('.').next() {
-            Some("html") => ("", "text/html; charset=utf-8"),
-            Some("css") => (name, "text/css; charset=utf-8"),
-            Some("svg") => (name, "image/svg+xml"),
-            _ => (name, "text/javascript; charset=utf-8"),
-        };
-        routes.route(&format!("/{path}"), get(move || async move { respond(kind, content.into()) }))
-    })
+    Router::new()
+        .route("/login", post(login).get(check_key))
+        .route("/", get(async || asset("index.html")))
+        .route("/{name}", get(async |Path(name): Path<String>| asset(&name)))
+}
+
+fn asset(name: &str) -> Response {
+    let kind = match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        Some("js") => "text/javascript; charset=utf-8",
+        _ => return StatusCode::NOT_FOUND.into_response(),
+    };
+    match Assets::get(name) {
+        Some(file) => respond(kind, file.data),
+        None => StatusCode::NOT_FOUND.into_response(),
+    }
 }
 
 async fn login(State(guard): State<Arc<Guard>>, ticket: String) -> Response {
     match guard.redeem(&ticket) {
-        Some(key) => respond("text/plain", key.into()),
+        Some(key) => respond("text/plain", key.to_owned()),
         None => StatusCode::UNAUTHORIZED.into_response(),
     }
 }
@@ -71,7 +53,7 @@ async fn check_key(State(guard): State<Arc<Guard>>, headers: HeaderMap, uri: Uri
     if guard.has_key(&headers, &uri) { StatusCode::NO_CONTENT } else { StatusCode::UNAUTHORIZED }
 }
 
-fn respond(kind: &'static str, content: String) -> Response {
+fn respond(kind: &'static str, content: impl IntoResponse) -> Response {
     let headers = [
         (CONTENT_TYPE, kind),
         (CONTENT_SECURITY_POLICY, POLICY),

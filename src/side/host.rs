@@ -43,12 +43,14 @@ pub struct Source {
     pub(crate) env: Env,
     /// The CLI to run where meta names none that this machine has.
     pub(crate) default_command: Option<String>,
+    /// The user has trusted its folder in the host.
+    pub(crate) is_trusted: bool,
 }
 
 impl Source {
     /// A block with this meta, whose CLI gets this process's environment and its own `cmd:env`.
     pub fn new(meta: Meta) -> Self {
-        Self { meta, env: ambient_env(), default_command: None }
+        Self { meta, env: ambient_env(), default_command: None, is_trusted: false }
     }
 
     /// Uses `env` in place of this process's environment. A host that binds blocks to accounts

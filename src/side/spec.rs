@@ -76,6 +76,7 @@ impl Source {
             args: args.routing,
             cwd: cwd.canonicalize().unwrap_or(cwd),
             env,
+            is_trusted: self.is_trusted,
             access,
             model,
             effort: match access {
