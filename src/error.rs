@@ -115,7 +115,6 @@ impl Error {
     }
 
     /// A failure to read a file that belongs to the user.
-    #[cfg(feature = "cli")]
     pub(crate) fn unreadable(path: &Path, cause: impl Display) -> Self {
         let message = format!("cannot read {}: {cause}. Check the path.", path.display());
         Self::new(ErrorKind::BadRequest, message)
@@ -132,7 +131,6 @@ impl Error {
     }
 
     /// Whether the user asked for this end.
-    #[cfg(feature = "host")]
     pub(crate) fn is_users_own(&self) -> bool {
         self.kind == ErrorKind::Cancelled && self.reason.is_none()
     }

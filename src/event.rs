@@ -1,5 +1,6 @@
 //! What an agent's turn looks like once it is translated, whichever CLI ran it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Error;
-use crate::context::{Layout, Prompt};
+use crate::context::{Layout, Prompt, cited};
 use crate::preview::Preview;
 
 const NOT_ATTACHED: &str = "btw keeps no attachment, so the earlier question's was not sent \
@@ -65,6 +66,10 @@ pub enum AgentEvent {
     Status {
         /// Why, for a person.
         message: String,
+        /// The API's failure, if that is why.
+        #[doc(hidden)]
+        #[serde(skip)]
+        cause: Option<String>,
     },
     /// What the turn used.
     #[non_exhaustive]
@@ -95,7 +100,21 @@ impl AgentEvent {
         matches!(self, Self::Done { .. } | Self::Error(_))
     }
 
-    pub(crate) fn done(question: &str, asked_ms: u64, response: String) -> Self {
+    pub(crate) fn status(message: impl Into<String>) -> Self {
+        Self::Status { message: message.into(), cause: None }
+    }
+
+    pub(crate) fn retrying(cause: impl std::fmt::Display) -> Self {
+        Self::Status { message: format!("retrying: {cause}"), cause: Some(cause.to_string()) }
+    }
+
+    /// `sent` are the numbers of the entries that the model was given.
+    pub(crate) fn done(
+        question: &str,
+        asked_ms: u64,
+        response: String,
+        sent: &BTreeSet<u32>,
+    ) -> Self {
         let message = |role: &str, content: &str, timestamp_ms| Message {
             role: role.into(),
             content: content.into(),
@@ -103,11 +122,10 @@ impl AgentEvent {
         };
         let transcript =
             vec![message("user", question, asked_ms), message("assistant", &response, now_ms())];
-        Self::Done { response, transcript, cited: Vec::new() }
+        Self::Done { cited: cited(&response, sent), response, transcript }
     }
 
     /// Brings `answer`, the text of the turn so far, up to date with this event.
-    #[cfg(feature = "cli")]
     pub(crate) fn apply_to(&self, answer: &mut String) {
         match self {
             Self::AssistantText { delta } => answer.push_str(delta),
@@ -127,6 +145,9 @@ pub struct Started {
     pub provider: String,
     /// The model, or `None` for the CLI's default.
     pub model: Option<String>,
+    /// The host that the question goes to, where that is not the CLI's default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub destination: Option<String>,
     /// Whether a spare took the question.
     pub warm: bool,
     /// The size of the conversation as it was sent.
@@ -142,14 +163,23 @@ pub struct Started {
 }
 
 impl Started {
-    pub(crate) fn sending(sent_bytes: usize, total_bytes: usize, is_pending_cut: bool) -> Self {
-        let note = is_pending_cut.then(|| PENDING_CUT.into());
-        Self { sent_bytes, total_bytes, note, ..Self::default() }
+    /// This, with how much of the conversation is sent.
+    pub(crate) fn sending(
+        &self,
+        sent_bytes: usize,
+        total_bytes: usize,
+        is_pending_cut: bool,
+    ) -> Self {
+        let mut started = Self { sent_bytes, total_bytes, ..self.clone() };
+        if is_pending_cut {
+            started.remark(PENDING_CUT);
+        }
+        started
     }
 
-    pub(crate) fn of(prompt: &Prompt) -> Self {
+    pub(crate) fn with(&self, prompt: &Prompt) -> Self {
         let mut started =
-            Self::sending(prompt.sent_bytes, prompt.total_bytes, prompt.is_pending_cut);
+            self.sending(prompt.sent_bytes, prompt.total_bytes, prompt.is_pending_cut);
         if prompt.lacks_attachments {
             started.remark(NOT_ATTACHED);
         }

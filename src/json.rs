@@ -40,7 +40,6 @@ pub(crate) fn content_text(content: &Value) -> String {
 }
 
 /// Like [`content_text`], with a mark in the place of each image or file.
-#[cfg(feature = "cli")]
 pub(crate) fn with_placeholders(content: &Value) -> std::borrow::Cow<'_, str> {
     match content {
         Value::Array(parts) => {

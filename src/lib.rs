@@ -10,6 +10,9 @@
 //! The package's `examples/` folder shows both. Items that are hidden from this documentation
 //! exist for the `btw` binary and its tests, and are not part of the API.
 
+// The command uses all of the crate, so its build is the one that finds dead code.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 mod agent;
 #[cfg(feature = "cli")]
 #[doc(hidden)]

@@ -64,7 +64,6 @@ impl Meta {
         self.0.get(key)
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn merged(self, changes: Self) -> Self {
         changes.0.into_iter().fold(self, |meta, (key, value)| meta.with(&key, value))
     }

@@ -7,7 +7,6 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
 use std::process::{Output, Stdio};
 use std::time::Duration;
-#[cfg(feature = "host")]
 use std::{fs::File, fs::Permissions, os::unix::fs::PermissionsExt, process::ExitStatus};
 
 use rustix::process::{Pid, Signal};
@@ -19,7 +18,6 @@ pub(crate) use std::os::unix::fs::symlink;
 use crate::{Error, Result};
 
 /// Root could make these private, and so break every other program.
-#[cfg(feature = "host")]
 const SHARED_FOLDERS: [&str; 4] = ["/", "/tmp", "/var/tmp", "/dev/shm"];
 
 /// Creates a folder, and any missing parents, for its owner alone.
@@ -29,7 +27,6 @@ pub(crate) fn private_folder(path: &Path) -> Result<()> {
 }
 
 /// A new owner-only folder in `parent`. Its name is short, since sockets may be made inside it.
-#[cfg(feature = "host")]
 pub(crate) fn scratch_folder(parent: &Path, prefix: &str) -> Result<tempfile::TempDir> {
     let private = Permissions::from_mode(0o700);
     let created = tempfile::Builder::new()
@@ -41,7 +38,6 @@ pub(crate) fn scratch_folder(parent: &Path, prefix: &str) -> Result<tempfile::Te
 }
 
 /// Takes away whatever access other users have to an existing file or folder.
-#[cfg(feature = "host")]
 pub(crate) fn make_private(path: &Path) -> Result<()> {
     let restrict = || match fs::metadata(path)?.mode() {
         _ if is_among(path, &SHARED_FOLDERS) => {
@@ -56,7 +52,6 @@ pub(crate) fn make_private(path: &Path) -> Result<()> {
 }
 
 /// Links are followed on both sides: on a Mac, `/tmp` and `/var` lead into `/private`.
-#[cfg(feature = "host")]
 fn is_among(path: &Path, folders: &[impl AsRef<Path>]) -> bool {
     let identity = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
     identity(path).is_some_and(|own| folders.iter().any(|it| identity(it.as_ref()) == Some(own)))
@@ -78,7 +73,6 @@ pub(crate) fn write_private(path: &Path, content: &[u8]) -> Result<()> {
 }
 
 /// Locks `file`, unless another process holds it for all of `patience`. Blocks.
-#[cfg(feature = "host")]
 pub(crate) fn lock_within(file: &File, patience: Duration) -> io::Result<bool> {
     let since = std::time::Instant::now();
     loop {
@@ -102,13 +96,11 @@ pub(crate) fn stamp(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> u64 {
     hasher.finish()
 }
 
-#[cfg(feature = "host")]
 pub(crate) fn disk_is_full(file: &File) -> bool {
     rustix::fs::fstatvfs(file).is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail == 0)
 }
 
 /// Whether what is typed at a process's terminal goes to it, and not to a shell that has stopped it.
-#[cfg(feature = "cli")]
 pub(crate) fn is_in_foreground(pid: u32) -> bool {
     let state = match fs::read_to_string(format!("/proc/{pid}/stat")) {
         // After the name come the state, the parent, the group, the session, the terminal and its group.
@@ -135,7 +127,6 @@ pub(crate) struct ProcessGroup {
 
 impl ProcessGroup {
     /// Time for a CLI to remove its lock and registry files, which takes Claude about 100 ms.
-    #[cfg(feature = "host")]
     const GRACE: Duration = Duration::from_secs(1);
     const WATCHDOG: &str = "trap '' TERM; read -r _; kill -TERM 0; sleep 1; kill -KILL 0";
 
@@ -166,7 +157,6 @@ impl ProcessGroup {
     }
 
     /// Asks the group to end, then kills whatever is left of it.
-    #[cfg(feature = "host")]
     pub async fn end(mut self) -> io::Result<ExitStatus> {
         // A signal fails only when the group is already gone.
         let _ = rustix::process::kill_process_group(self.id, Signal::TERM);
@@ -178,7 +168,6 @@ impl ProcessGroup {
 }
 
 /// Unix sockets that only this user can reach.
-#[cfg(feature = "cli")]
 pub(crate) mod socket {
     use std::io;
     use std::path::Path;
@@ -209,7 +198,6 @@ pub(crate) mod socket {
 }
 
 /// Resolves when the user or the system asks this process to stop. Listening starts at the call.
-#[cfg(feature = "cli")]
 pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()> + Send> {
     use tokio::signal::unix::{SignalKind, signal};
     let mut interrupt = signal(SignalKind::interrupt())?;
@@ -225,7 +213,6 @@ pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()> + Send> {
     })
 }
 
-#[cfg(feature = "cli")]
 fn ignores_hangup() -> bool {
     use std::io::IsTerminal;
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
@@ -238,7 +225,6 @@ fn ignores_hangup() -> bool {
 }
 
 /// Resolves when nothing reads standard output any more, without waiting for a write to fail.
-#[cfg(feature = "cli")]
 pub(crate) async fn stdout_closed() {
     use std::os::fd::AsFd;
 
@@ -260,7 +246,7 @@ pub(crate) async fn stdout_closed() {
     std::future::pending::<()>().await;
 }
 
-#[cfg(all(test, feature = "host"))]
+#[cfg(test)]
 mod tests {
     use super::*;
 

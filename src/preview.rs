@@ -101,7 +101,6 @@ impl Edit {
     }
 
     /// The text of each hunk before the edit, and after it.
-    #[cfg(feature = "cli")]
     pub fn hunks(&self) -> Vec<(String, String)> {
         let mut hunks: Vec<(String, String)> = Vec::new();
         for line in self.diff.split_inclusive('\n') {

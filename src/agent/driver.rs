@@ -9,7 +9,6 @@ pub(crate) use super::fault::{api_error, model_error, worded_error};
 use crate::preview::Preview;
 use crate::{AgentEvent, Error, ErrorKind, Reason};
 
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only chats use all of it"))]
 pub(crate) trait Driver: Send {
     /// Starts the handshake, which ends in [`Signal::Ready`] or [`Signal::Failed`].
     fn open(&mut self, out: &mut Effects);

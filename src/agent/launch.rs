@@ -32,7 +32,6 @@ pub struct Launch {
     /// A signal would lose a token that it is refreshing. Zero for most launches.
     pub grace: Duration,
     /// The CLI, if this launch relies on its seal.
-    #[cfg_attr(not(feature = "host"), expect(dead_code, reason = "the bundled host proves it"))]
     pub(crate) sealed: Option<&'static Facts>,
     pub(crate) max_output_bytes: Option<u64>,
     /// Ends the helper commands that run while the launch is prepared.

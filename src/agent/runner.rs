@@ -3,11 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::driver::Driver;
-use super::{Folders, Launch, Spec};
+use super::{Destination, Folders, Launch, Spec};
 use crate::Result;
 
 /// What is fixed about a CLI.
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the command asks for all of it"))]
 pub(crate) struct Facts {
     /// The provider's name, which is also its command.
     pub name: &'static str,
@@ -32,7 +31,6 @@ pub(crate) struct Facts {
 }
 
 impl Facts {
-    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only chats run a harness"))]
     pub fn is_harness(&self) -> bool {
         !self.modes.is_empty()
     }
@@ -44,7 +42,7 @@ pub(crate) struct PaneArgs {
     pub model: Option<String>,
     /// For main turns only.
     pub mode: Option<String>,
-    /// Harmless settings that pick where requests go, in the provider's own notation.
+    /// Settings that pick where requests go, in the provider's own notation.
     pub routing: Vec<String>,
 }
 
@@ -59,7 +57,6 @@ pub(crate) enum ReadOnly {
 }
 
 /// How one CLI is started and talked to.
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the command asks for all of it"))]
 pub(crate) trait Runner: Sync {
     fn facts(&self) -> &'static Facts;
 
@@ -81,14 +78,21 @@ pub(crate) trait Runner: Sync {
         0
     }
 
-    /// Whether settings in the folder of `spec` may have a say in where requests go. May block.
-    fn is_routed_by_folder(&self, _spec: &Spec) -> bool {
-        false
+    /// Where a launch of `spec` would send its requests. Fails if the conversation's log, as
+    /// [`Spec::route`] has it, says that they went elsewhere. May block.
+    fn destination(&self, _spec: &Spec) -> Result<Destination> {
+        Ok(Destination::default())
+    }
+
+    /// Whether the CLI asks before it applies a folder's settings. If it does not, to have run it
+    /// in a folder is all the trust that a user can give.
+    fn asks_for_trust(&self) -> bool {
+        true
     }
 
     /// Makes a session in the CLI's own store that holds `fork` and has the user's usual
     /// permissions, keeping to the route of `spec`. No model is called. May block.
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "host")]
     fn fork(&self, spec: &Spec, _fork: &super::fork::Fork) -> Result<super::fork::Forked> {
         let message = format!(
             "btw cannot make a session of {}. Have another provider take it over.",

@@ -114,7 +114,6 @@ impl Agent {
         self.drive(|driver, out| driver.prompt_in_blocks(blocks, out));
     }
 
-    #[cfg(feature = "cli")]
     pub fn interrupt(&mut self) {
         self.drive(|driver, out| driver.interrupt(out));
     }
@@ -123,7 +122,6 @@ impl Agent {
         self.drive(|driver, out| driver.permit(reply_to, allow, out));
     }
 
-    #[cfg(feature = "cli")]
     pub fn answer(&mut self, reply_to: &Value, answers: &super::driver::Answers) {
         self.drive(|driver, out| driver.answer(reply_to, answers, out));
     }
@@ -203,7 +201,7 @@ impl Agent {
                 if hopeless || is_side && is_spent {
                     return Signal::Failed(self.advise(&error).into());
                 }
-                Signal::Event(AgentEvent::Status { message: format!("retrying: {error}") })
+                Signal::Event(AgentEvent::retrying(error))
             }
             Signal::Failed(failure) => {
                 Signal::Failed(Failure { error: self.advise(&failure.error), ..failure })

@@ -6,9 +6,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::driver::Driver;
 use super::launch::MAX_SIDE_OUTPUT_BYTES;
+use super::route::Route;
 use super::{Effort, Launch, Runner, is_sign_in_variable};
 use crate::meta::{Env, env_path, garbled, is_garbled};
-use crate::{Error, ErrorKind, Reason, Result, os};
+use crate::{Error, ErrorKind, Result, os};
 
 /// What a turn may do. Main turns, side sessions and side questions differ in nothing else.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,7 +43,6 @@ impl Model {
 
 /// The conversation that a CLI starts with.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only chats resume"))]
 pub(crate) enum Resume {
     Fresh,
     Session(String),
@@ -68,31 +68,6 @@ impl McpServer {
     /// Each server's `command`, `args` and `env`, by its name.
     pub fn table(servers: &[Self]) -> serde_json::Value {
         servers.iter().map(|server| (&server.name, serde_json::json!(server))).collect()
-    }
-}
-
-/// Where a conversation's requests have gone, by the name that its log gives.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Route {
-    pub name: String,
-    /// The model that last answered there.
-    pub model: Option<String>,
-    /// False once the user has named who answers, and so agreed to any route that it takes.
-    pub is_binding: bool,
-}
-
-impl Route {
-    /// What it means that btw cannot take this route, for the reason `why`.
-    pub fn missed(&self, why: &str, remedy: &str) -> Result<()> {
-        if self.is_binding { Err(self.refusal(why, remedy)) } else { Ok(()) }
-    }
-
-    pub fn refusal(&self, why: &str, remedy: &str) -> Error {
-        let message = format!(
-            "this conversation went to {:?}, but {why}, so btw sent nothing. {remedy}.",
-            self.name
-        );
-        Error::new(ErrorKind::Config, message).because(Reason::Route)
     }
 }
 
@@ -206,12 +181,11 @@ impl Spec {
     }
 
     /// Whether an agent that was started for this spec can serve `other` too.
-    #[cfg(feature = "cli")]
     pub fn starts_like(&self, other: &Self) -> bool {
         (&self.family, &self.command, &self.args, &self.cwd)
             == (&other.family, &other.command, &other.args, &other.cwd)
             && (&self.env, &self.model, &self.mode) == (&other.env, &other.model, &other.mode)
-            && self.mcp_servers == other.mcp_servers
+            && (&self.mcp_servers, self.is_trusted) == (&other.mcp_servers, other.is_trusted)
     }
 }
 

@@ -34,6 +34,22 @@ pub(crate) trait Stage {
     }
 }
 
+/// How far a failed attempt got.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reached {
+    Handshake,
+    Prompt,
+}
+
+/// How another attempt is made.
+pub(crate) enum Retry {
+    Quietly,
+    /// With a change that the asker has to know of.
+    Saying(&'static str),
+    /// After a pause, since the API failed for this passing cause.
+    Later(&'static str),
+}
+
 /// Runs a turn to its end, and returns the reply. `spec` is left as the last attempt had it.
 pub(crate) async fn run_turn(
     stage: &mut impl Stage,
@@ -42,46 +58,37 @@ pub(crate) async fn run_turn(
 ) -> Result<String> {
     let (mut reply, mut pauses) = (Reply::default(), PAUSES.into_iter());
     loop {
-        let (failure, was_prompted) = match stage.connect(spec).await {
-            Err(failure) => (failure, false),
+        let (failure, reached) = match stage.connect(spec).await {
+            Err(failure) => (failure, Reached::Handshake),
             Ok(()) => match attempt(stage, spec, &mut reply).await {
                 Ok(()) => return Ok(reply.text),
-                Err(failure) => (failure, true),
+                Err(failure) => (failure, Reached::Prompt),
             },
         };
-        let dead_spare =
-            stage.is_spare() && failure.error.kind == ErrorKind::Crashed && reply.text.is_empty();
+        let is_unused_spare = stage.is_spare() && reply.text.is_empty();
         stage.dismiss(&failure).await;
-        // An agent that can act may have done so already, and must not do it twice.
-        if was_prompted && spec.access == Access::Full {
-            return Err(failure.error);
-        }
-        let waits = matches!(failure.remedy, Some(Remedy::Wait(_)));
-        let pause = if waits { pauses.next() } else { None };
-        let notice = match &failure {
-            Failure { remedy: Some(Remedy::Wait(cause)), .. } if pause.is_some() => {
-                Some(format!("retrying: {cause}"))
+        let retry = match reached {
+            // An agent that can act may have done so already, and must not do it twice.
+            Reached::Prompt if spec.access == Access::Full => None,
+            _ if is_unused_spare && failure.error.kind == ErrorKind::Crashed => {
+                Some(Retry::Quietly)
             }
-            _ if dead_spare => None,
-            _ if !(amend(spec, &failure) || !was_prompted && start_afresh(spec, &failure)) => {
-                return Err(failure.error);
-            }
-            Failure { remedy: None, error } if refuses_effort(error) => {
-                Some("the model takes no such effort, so it answers with the CLI's own".into())
-            }
-            Failure { remedy: None, error } if refuses_model(error) => {
-                Some("the model was refused, so the CLI's default answers".into())
-            }
-            _ => None,
+            _ => retry(spec, &failure, reached),
         };
-        if let Some(message) = notice {
-            let status = AgentEvent::Status { message };
-            reply.add(&status);
-            stage.show(status).await?;
-        }
-        if let Some(pause) = pause {
-            let paused = stop.run_until_cancelled(tokio::time::sleep(pause)).await;
-            paused.ok_or_else(Error::cancelled)?;
+        let (status, pause) = match retry {
+            None => return Err(failure.error),
+            Some(Retry::Quietly) => continue,
+            Some(Retry::Saying(change)) => (AgentEvent::status(change), Duration::ZERO),
+            Some(Retry::Later(cause)) => {
+                (AgentEvent::retrying(cause), pauses.next().ok_or(failure.error)?)
+            }
+        };
+        reply.add(&status);
+        stage.show(status).await?;
+        if !pause.is_zero() {
+            stop.run_until_cancelled(tokio::time::sleep(pause))
+                .await
+                .ok_or_else(Error::cancelled)?;
         }
     }
 }
@@ -103,23 +110,33 @@ async fn attempt(stage: &mut impl Stage, spec: &Spec, reply: &mut Reply) -> Resu
     }
 }
 
-/// Changes `spec` so that another launch may get past `failure`, and says whether it could.
-/// No change is made twice, so a loop around this ends.
-pub(crate) fn amend(spec: &mut Spec, failure: &Failure) -> bool {
+/// Changes `spec` so that another launch may get past `failure`, or returns `None` if none can.
+/// No change is made twice, so a loop around this ends once it has run out of pauses.
+pub(crate) fn retry(spec: &mut Spec, failure: &Failure, reached: Reached) -> Option<Retry> {
+    let cannot_resume =
+        matches!(failure.error.kind, ErrorKind::Crashed | ErrorKind::CliUnsupported);
     match (&failure.remedy, &spec.model) {
-        (Some(Remedy::Refresh), _) => return !std::mem::replace(&mut spec.refresh, true),
-        (Some(Remedy::ModelId(id)), model) if model.name(None) == Some(id) => return false,
+        (Some(Remedy::Wait(cause)), _) => return Some(Retry::Later(cause)),
+        (Some(Remedy::Refresh), _) if !spec.refresh => spec.refresh = true,
+        (Some(Remedy::ModelId(id)), model) if model.name(None) == Some(id) => return None,
         (Some(Remedy::ModelId(id)), Model::Asked(_)) => spec.model = Model::Asked(id.clone()),
         (Some(Remedy::ModelId(id)), _) => spec.model = Model::Chosen(id.clone()),
         (None, _) if refuses_effort(&failure.error) && spec.effort != Effort::Inherit => {
             spec.effort = Effort::Inherit;
+            return Some(Retry::Saying(
+                "the model takes no such effort, so it answers with the CLI's own",
+            ));
         }
         (None, Model::Chosen(_) | Model::Cheap) if refuses_model(&failure.error) => {
             spec.model = Model::Default;
+            return Some(Retry::Saying("the model was refused, so the CLI's default answers"));
         }
-        _ => return false,
+        _ if cannot_resume && reached == Reached::Handshake && spec.resume != Resume::Fresh => {
+            spec.resume = Resume::Fresh;
+        }
+        _ => return None,
     }
-    true
+    Some(Retry::Quietly)
 }
 
 /// A cloud refuses a model in the same words as it refuses a key.
@@ -131,13 +148,6 @@ fn refuses_effort(error: &Error) -> bool {
     let message = error.message.to_lowercase().replace('_', " ");
     matches!(error.kind, ErrorKind::Api | ErrorKind::ModelRefused)
         && ["effort", "thinking level", "thinking budget"].iter().any(|it| message.contains(it))
-}
-
-/// Like [`amend`], for a failed handshake: a conversation that the CLI cannot resume or fork
-/// gives way to a fresh one.
-pub(crate) fn start_afresh(spec: &mut Spec, failure: &Failure) -> bool {
-    matches!(failure.error.kind, ErrorKind::Crashed | ErrorKind::CliUnsupported)
-        && std::mem::replace(&mut spec.resume, Resume::Fresh) != Resume::Fresh
 }
 
 /// The text of a turn's reply.

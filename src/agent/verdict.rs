@@ -19,7 +19,6 @@ pub(crate) fn version(launch: &Launch) -> Result<String> {
     Ok(number.unwrap_or("unknown").into())
 }
 
-#[cfg(feature = "host")]
 pub(crate) fn record(data: &Path, provider: &str, version: &str, sealed: bool) -> Result<()> {
     for list in [true, false] {
         let path = record_of(data, provider, list);

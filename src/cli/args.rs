@@ -8,8 +8,9 @@ use std::time::Duration;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueHint};
 use clap_complete::{ArgValueCandidates, ArgValueCompleter};
 
-use super::slips::{self, Slip};
-use super::{completion, show};
+use super::suggestions;
+use super::typos::{self, Typo};
+use crate::conversation::Entry;
 use crate::provider::{harness_names, runner_names};
 
 const EXAMPLES: &str = "\
@@ -60,10 +61,10 @@ pub(super) enum Command {
     #[command(about = "Print the entries that an answer cited as [#N]")]
     Show {
         /// The conversation [default: the one last asked about from here]
-        #[arg(long, short, value_name = "SESSION", add = ArgValueCompleter::new(completion::sessions))]
+        #[arg(long, short, value_name = "SESSION", add = ArgValueCompleter::new(suggestions::sessions))]
         session: Option<String>,
         /// The entries' numbers
-        #[arg(value_name = "N", required = true, value_parser = show::number, value_hint = ValueHint::Other)]
+        #[arg(value_name = "N", required = true, value_parser = entry_number, value_hint = ValueHint::Other)]
         numbers: Vec<u32>,
         /// Print a JSON array
         #[arg(long)]
@@ -72,10 +73,10 @@ pub(super) enum Command {
     /// Open the agent's own CLI on a new session that has the conversation and the side exchanges
     Fork {
         /// The conversation, named as for a question
-        #[arg(long, short, value_name = "SESSION", add = ArgValueCompleter::new(completion::sessions))]
+        #[arg(long, short, value_name = "SESSION", add = ArgValueCompleter::new(suggestions::sessions))]
         session: Option<String>,
         /// Carry it to this CLI as a briefing [default: the conversation's own]
-        #[arg(long, value_name = "NAME", add = ArgValueCandidates::new(completion::providers))]
+        #[arg(long, value_name = "NAME", add = ArgValueCandidates::new(suggestions::providers))]
         provider: Option<String>,
     },
     /// List the agent conversations for this folder
@@ -95,7 +96,7 @@ pub(super) enum Command {
         #[command(subcommand)]
         action: Option<History>,
         /// Only those about this conversation, named as for a question
-        #[arg(long, short, value_name = "SESSION", global = true, add = ArgValueCompleter::new(completion::sessions))]
+        #[arg(long, short, value_name = "SESSION", global = true, add = ArgValueCompleter::new(suggestions::sessions))]
         session: Option<String>,
         /// Print JSON
         #[arg(long, global = true)]
@@ -156,11 +157,11 @@ pub(super) struct Ask {
     /// The question
     #[arg(value_hint = ValueHint::Other)]
     pub question: Vec<String>,
-    #[arg(long, value_name = "NAME", add = ArgValueCandidates::new(completion::providers))]
+    #[arg(long, value_name = "NAME", add = ArgValueCandidates::new(suggestions::providers))]
     #[arg(help = format!("Who answers: {} [default: the conversation's own]", runner_names()))]
     pub provider: Option<String>,
     /// The model that answers [default: the conversation's own, or else a cheap one]
-    #[arg(long, short, value_name = "M", add = ArgValueCandidates::new(completion::models))]
+    #[arg(long, short, value_name = "M", add = ArgValueCandidates::new(suggestions::models))]
     pub model: Option<String>,
     /// How hard the model thinks [default: low]
     #[arg(long, value_name = "LEVEL", ignore_case = true)]
@@ -172,7 +173,7 @@ pub(super) struct Ask {
     #[arg(long, requires = "question")]
     pub json: bool,
     /// The conversation: its name, provider or folder, part of its title, the start of its id, or its log
-    #[arg(long, short, value_name = "SESSION", group = "subject", add = ArgValueCompleter::new(completion::sessions))]
+    #[arg(long, short, value_name = "SESSION", group = "subject", add = ArgValueCompleter::new(suggestions::sessions))]
     pub session: Option<String>,
     /// Ask about every running agent
     #[arg(long, group = "subject", requires = "question", conflicts_with = "read")]
@@ -219,14 +220,14 @@ pub(super) fn parse(words: &[OsString]) -> Result<Cli, clap::Error> {
         _ if is_command => return parsed,
         _ => words.iter().skip(1).take(1).map(|word| word.to_string_lossy().into()).collect(),
     };
-    let slip = slips::find(&Cli::command(), &question).and_then(|slip| match slip {
-        _ if question[0] == first => Some(slip),
+    let typo = typos::find(&Cli::command(), &question).and_then(|typo| match typo {
+        _ if question[0] == first => Some(typo),
         _ if words.iter().any(|word| word == "--") => None,
-        Slip::Spelling(_) => Some(slip),
-        _ => with_options_last(words, &question).map(Slip::Order),
+        Typo::Spelling(_) => Some(typo),
+        _ => with_options_last(words, &question).map(Typo::Order),
     });
-    match slip {
-        Some(slip) => Err(slip.explain(&question, parsed.err())),
+    match typo {
+        Some(typo) => Err(typo.explain(&question, parsed.err())),
         None if is_command => as_question,
         None => parsed,
     }
@@ -239,6 +240,12 @@ fn with_options_last(words: &[OsString], command: &[String]) -> Option<String> {
     words[1..].rotate_left(options);
     Cli::try_parse_from(&words).ok()?;
     Some(words[1..].join(" ".as_ref()).display().to_string())
+}
+
+/// A number as an answer writes it, or bare.
+fn entry_number(typed: &str) -> Result<u32, &'static str> {
+    let number = typed.trim_matches(['[', '#', ']', ',']).parse().ok();
+    number.filter(|&it| it < Entry::FIRST_PASSING).ok_or("give the number of an entry, such as 12")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -1,53 +1,32 @@
-//! The `btw` command.
+//! The `btw` command. This file only reads the command line, and starts the subcommand.
 
-mod advice;
 mod args;
-mod ask;
-mod backend;
-mod board;
-mod completion;
-mod demo;
-mod doctor;
-mod everyone;
-mod fork;
-mod format;
-mod fullscreen;
-mod history;
-mod input;
-mod live;
-mod markdown;
+mod client;
+mod commands;
+mod draw;
 mod overlay;
-mod printer;
-mod roster;
-mod serve;
-mod sessions;
-mod show;
-mod slips;
-mod status;
-mod subject;
-mod table;
-mod text;
+mod suggestions;
 mod tmux;
-mod wrap;
+mod typos;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use clap::CommandFactory;
 use tracing_subscriber::EnvFilter;
 
 use self::args::{Cli, Command};
-use crate::host::home::Home;
-use crate::host::inquiry::Caller;
-use crate::meta::ambient_env;
-use crate::{Error, ErrorKind};
-
-const WRONG_USAGE: u8 = 2;
-const INTERRUPTED: u8 = 130;
+use self::client::caller;
+use self::commands::{
+    acp, ask, completions, demo, doctor, fork, history, page, serve, sessions, show, status,
+};
+use self::draw::output::{is_closed_pipe, note};
+use self::draw::text;
+use crate::host::config::Home;
 
 /// Runs the command that this process was given.
 pub fn main() -> ExitCode {
-    completion::answer_shell(Cli::command);
+    completions::answer_shell(Cli::command);
     let cli =
         args::parse(&std::env::args_os().collect::<Vec<_>>()).unwrap_or_else(|error| error.exit());
     let outcome = tokio::runtime::Builder::new_current_thread()
@@ -91,11 +70,11 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::History { action, session, json } => {
             history::run(action, session.as_deref(), json).await?;
         }
-        Command::Serve { listen, json } => serve::serve(listen, json).await?,
-        Command::Page => serve::page().await?,
-        Command::Acp { harness } => serve::acp(harness).await?,
+        Command::Serve { listen, json } => serve::run(listen, json).await?,
+        Command::Page => page::run().await?,
+        Command::Acp { harness } => acp::run(harness).await?,
         Command::Demo => demo::run().await?,
-        Command::Completions { shell } => completion::print_script(shell)?,
+        Command::Completions { shell } => completions::run(shell)?,
         Command::Man => clap_mangen::Man::new(Cli::command()).render(&mut io::stdout())?,
     }
     Ok(ExitCode::SUCCESS)
@@ -117,32 +96,4 @@ fn start_logging(default: &str) {
         .with_ansi(colour)
         .with_writer(io::stderr)
         .init();
-}
-
-fn caller() -> crate::Result<Caller> {
-    let cwd = std::env::current_dir().map_err(|cause| {
-        Error::new(
-            ErrorKind::FolderMissing,
-            format!("cannot use the current folder: {cause}. Change to another."),
-        )
-    })?;
-    Ok(Caller { cwd, env: ambient_env() })
-}
-
-/// Tells the user something, on standard error.
-fn note(message: &str) {
-    let _ = writeln!(io::stderr(), "btw: {}", text::printable(message));
-}
-
-/// Prints a line of text that may come from a log or a model.
-fn say(line: &str) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", text::printable(line))
-}
-
-fn say_json(value: &impl serde::Serialize) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", text::json(value))
-}
-
-fn is_closed_pipe(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::BrokenPipe
 }

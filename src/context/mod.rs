@@ -18,7 +18,6 @@ mod rank;
 mod reason;
 mod relay;
 mod select;
-#[cfg(feature = "cli")]
 mod several;
 mod terms;
 #[cfg(test)]
@@ -30,7 +29,6 @@ pub(crate) use digest::Digest;
 pub(crate) use layout::Layout;
 pub(crate) use prompt::{Asking, Attachment, Budget, Exchange, Prompt, QUESTION_MARK, beside};
 pub(crate) use select::Selection;
-#[cfg(feature = "cli")]
 pub(crate) use several::Named;
 
 /// The system prompt of a side question. Codex sends it twice, so every byte counts double.

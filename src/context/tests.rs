@@ -257,7 +257,6 @@ fn a_snapshot_keeps_its_ends_and_its_matches_and_gets_no_numbers() {
     assert!(prompt.entries.is_empty() && !prompt.blocks[0].contains("[#"));
 }
 
-#[cfg(feature = "cli")]
 #[test]
 fn a_short_conversation_leaves_its_share_to_the_others() {
     let mut short = Session::default();

@@ -49,14 +49,12 @@ impl Call {
     }
 
     #[must_use]
-    #[cfg(feature = "cli")]
     pub fn editing(mut self, files: impl IntoIterator<Item = String>) -> Self {
         self.files.extend(files);
         self
     }
 
     /// A call that leaves the to-do list with these `(status, step)` items.
-    #[cfg(feature = "cli")]
     pub fn plan<'a>(tool: &str, steps: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         let mut text = String::from(tool);
         for (status, step) in steps {
@@ -66,7 +64,6 @@ impl Call {
     }
 
     /// A command that the user ran in the agent's shell mode.
-    #[cfg(feature = "cli")]
     pub fn by_user(command: &str) -> Self {
         Self::new(Action::Run, "(run by the user, in shell mode)", &command.trim().into())
     }

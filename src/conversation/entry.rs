@@ -17,7 +17,6 @@ pub(crate) struct Entry {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only readers make some of these"))]
 pub(crate) enum Kind {
     User,
     /// What the user typed during a turn, and the agent has been given.
@@ -43,7 +42,6 @@ pub(crate) enum Kind {
 
 /// What a tool call does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only readers make some of these"))]
 pub(crate) enum Action {
     Run,
     Read,
@@ -66,7 +64,6 @@ pub(crate) struct CallResult {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only readers make some of these"))]
 pub(crate) enum Outcome {
     Succeeded,
     Failed,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Status;
+use super::{ConversationId, Status};
 use crate::meta::Env;
 
 /// A terminal session stands in as the block with this before its id.
@@ -75,8 +75,12 @@ pub(crate) struct TmuxPane {
 
 impl Conversation {
     /// The id under which it is asked about, on the wire and in the history.
-    pub fn block(&self) -> String {
-        if self.hosted { self.id.clone() } else { format!("{TERMINAL_PREFIX}{}", self.id) }
+    pub fn block(&self) -> ConversationId {
+        if self.hosted {
+            ConversationId::Chat(self.id.clone())
+        } else {
+            ConversationId::Terminal(self.id.clone())
+        }
     }
 
     /// The asker's `env`, with the conversation's own account.

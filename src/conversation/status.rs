@@ -44,7 +44,6 @@ pub(crate) struct Status {
     pub may_be_waiting: bool,
 }
 
-#[cfg(feature = "host")]
 impl Status {
     /// The start of an entry's text on one line, for [`doing`](Self::doing).
     pub fn step(text: &str) -> String {

@@ -60,7 +60,6 @@ impl Transcript {
     }
 
     /// The entries on the branch of `record`, cleaned, and all else that it tells. May block.
-    #[cfg(feature = "host")]
     pub(crate) fn of(record: &dyn Record) -> Result<(Self, Course)> {
         let mut all = Self::default();
         let course = record.replay(&mut all)?;
@@ -68,7 +67,6 @@ impl Transcript {
     }
 
     /// The entries that this sink was given, in the order of the branch.
-    #[cfg(feature = "host")]
     pub(crate) fn along(self, course: &Course) -> Self {
         let mut by_number: std::collections::HashMap<_, _> =
             self.entries.into_iter().map(|entry| (entry.number, entry)).collect();

@@ -2,20 +2,18 @@
 
 use std::sync::Arc;
 
-use super::bundled::Bundled;
-use super::chat_event::ChatEvent;
-use super::config::Config;
-use super::resolve;
+use super::events::ChatEvent;
+use super::question::Plan;
+use super::services::Services;
 use super::store::{ChatState, Kind};
+use crate::agent::Spec;
 use crate::agent::fork::{Fork, Forked, Message, Parent};
-use crate::agent::{Access, Spec};
 use crate::context::{Digest, Exchange};
 use crate::conversation::{Conversation, Record, Slice, title};
 use crate::error::blocking;
 use crate::event::{new_id, now_ms};
-use crate::side::Context;
-use crate::side::spec::ModelWishes;
-use crate::{AgentEvent, Error, ErrorKind, Question, Result, provider};
+use crate::side::resolved::Resolved;
+use crate::{AgentEvent, Error, ErrorKind, Meta, Result, provider};
 
 /// The most that goes along as reference. It stays in the new session for every turn.
 const REFERENCE_BYTES: usize = 128 << 10;
@@ -29,8 +27,9 @@ const BRIEFING: &str = "I bring a conversation over from another session, whose 
     be at work in this same folder. Wait for my word before you go on with it. It went like this:";
 
 /// What is forked, and onto which CLI.
-pub(super) struct Origin {
+pub(super) struct ForkSource {
     spec: Spec,
+    meta: Meta,
     record: Arc<dyn Record>,
     /// The CLI's own session, if the fork is on the same CLI.
     log: Option<Conversation>,
@@ -38,45 +37,31 @@ pub(super) struct Origin {
 }
 
 /// A session that waits for the user to open it.
-pub(crate) struct Session {
+pub(crate) struct NewSession {
     pub spec: Spec,
     pub forked: Forked,
     /// What the user has to know.
     pub notice: String,
 }
 
-impl Origin {
-    /// `terminal` is the conversation of `question`, unless that is a pane's.
-    pub async fn of(
-        host: &Arc<Bundled>,
-        config: &Config,
-        question: &Question,
-        terminal: Option<Conversation>,
-    ) -> Result<Self> {
-        let source =
-            question.source.as_ref().ok_or_else(|| Error::internal("a fork with no source"))?;
-        let wishes = ModelWishes { route: question.model.route.clone(), ..ModelWishes::default() };
-        let spec = config.spec(source, wishes, Access::Full)?;
-        spec.program()?;
-        let is_own = matches!(question.context, Context::Own(_));
-        let mut log = terminal.filter(|_| is_own);
-        if is_own && log.is_none() {
-            let (session, env) =
-                (host.blocks.get(&question.block).await?.state.session, spec.env.clone());
-            log = blocking(move || {
-                Ok(session.and_then(|id| provider::finder(&env).with_id(&id).ok()))
-            })
-            .await?;
-        }
-        let record = match log.clone() {
-            Some(log) => resolve::record(host, log, &spec.env).await?,
-            None => question.record_on(host).await?,
-        };
-        Ok(Self { spec, record, log, earlier: question.earlier.clone() })
+impl ForkSource {
+    pub async fn of(plan: Plan) -> Result<Self> {
+        let Plan { question: Resolved { material, spec, .. }, meta, terminal, chat, .. } = plan;
+        blocking(move || {
+            spec.program()?;
+            let finder = provider::finder(&spec.env);
+            let log = terminal.or_else(|| finder.with_id(&chat?.state.session?).ok());
+            let record: Arc<dyn Record> = match log.clone() {
+                Some(log) => Arc::new(finder.record(log)?),
+                None => material.record,
+            };
+            Ok(Self { spec, meta, record, log, earlier: material.query.earlier })
+        })
+        .await
     }
 
     /// Makes the session. If the CLI cannot copy its own, the conversation goes as reference. Blocks.
-    pub fn fork(&self) -> Result<Session> {
+    pub fn fork(&self) -> Result<NewSession> {
         let asked: Vec<_> = self.earlier.iter().map(|it| it.question.as_str()).collect();
         let digest = Digest::of(&*self.record, &asked.join("\n"), REFERENCE_BYTES)?;
         let make = |parent, skipped, preface| {
@@ -92,7 +77,7 @@ impl Origin {
             });
         let notice = self.notice(copied.is_some());
         let forked = copied.map_or_else(|| make(None, 0, BRIEFING), Ok)?;
-        Ok(Session { spec: self.spec.clone(), forked, notice })
+        Ok(NewSession { spec: self.spec.clone(), forked, notice })
     }
 
     fn messages(&self, preface: &str, reference: &str) -> Vec<Message> {
@@ -122,15 +107,10 @@ impl Origin {
         )
     }
 
-    /// Makes a pane of the fork, and returns its id. `question` is the one that this came from.
-    pub async fn into_pane(
-        self,
-        host: &Arc<Bundled>,
-        config: &Config,
-        question: &Question,
-    ) -> Result<String> {
-        let mut meta = question.source.as_ref().map(|it| it.meta.clone()).unwrap_or_default();
-        let is_configured = config.harness(meta.provider()).is_some();
+    /// Makes a pane of the fork, and returns its id.
+    pub async fn into_pane(self, host: &Arc<Services>) -> Result<String> {
+        let mut meta = self.meta.clone();
+        let is_configured = self.spec.runner.facts().package.is_empty();
         if !is_configured && !self.spec.runner.facts().is_harness() {
             let session = self.log.map(|log| format!(" -s {}", log.id)).unwrap_or_default();
             let message = format!(
@@ -168,7 +148,7 @@ impl Origin {
         let first = slice.in_order().find(|entry| entry.kind.is_users()).map(|it| &it.text);
         let subject = self.earlier.first().map(|it| &it.question).or(first);
         let name = title(&format!("Fork: {}", subject.map_or("", String::as_str)));
-        let end = || ChatEvent::Agent(AgentEvent::done("", now_ms(), String::new()));
+        let end = || ChatEvent::Agent(AgentEvent::done("", now_ms(), String::new(), &[].into()));
         let mut events: Vec<_> =
             slice.in_order().flat_map(ChatEvent::of_entry).chain([end()]).collect();
         for Exchange { question, answer } in self.earlier.clone() {
@@ -182,7 +162,7 @@ impl Origin {
                 end(),
             ]);
         }
-        events.extend([ChatEvent::Agent(AgentEvent::Status { message: notice }), end()]);
+        events.extend([ChatEvent::Agent(AgentEvent::status(notice)), end()]);
         Ok((name, events))
     }
 }

@@ -1,39 +1,16 @@
-//! The bundled host: blocks in SQLite, a spawn pipeline, a broker, and a controller for each chat.
+//! The bundled host: what runs CLIs and keeps their records when no other program does.
+//!
+//! Each module here imports only from those that come before it in this list: `config`, `events`,
+//! `store`, `process`, `services`, `question`, `chat`, `fork`, `btw`.
 
-pub(crate) mod broker;
-mod bundled;
-#[cfg(feature = "cli")]
+mod btw;
 pub(crate) mod chat;
-pub(crate) mod chat_event;
 pub(crate) mod config;
-mod facade;
-mod follower;
-#[cfg(feature = "cli")]
+pub(crate) mod events;
 pub(crate) mod fork;
-#[cfg(feature = "cli")]
-mod harness;
-pub(crate) mod home;
-#[cfg(feature = "cli")]
-mod hub;
-mod identity;
-#[cfg(feature = "cli")]
-pub(crate) mod inquiry;
-mod owner;
-mod pipeline;
-pub(crate) mod proof;
-#[cfg(feature = "cli")]
-mod resolve;
-pub(crate) mod setup;
+pub(crate) mod process;
+pub(crate) mod question;
+mod services;
 pub(crate) mod store;
-mod strays;
-#[cfg(feature = "cli")]
-pub(crate) mod thread;
-pub(crate) mod topic;
-mod vetting;
-mod workplaces;
 
-pub use facade::{Answer, Btw};
-#[cfg(feature = "cli")]
-pub(crate) use hub::Hub;
-#[cfg(feature = "cli")]
-pub(crate) use owner::has_open_panes;
+pub use btw::{Answer, Btw};

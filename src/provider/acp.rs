@@ -15,7 +15,6 @@ use crate::{AgentEvent, Error, ErrorKind, Reason, Tokens};
 const AUTH_REQUIRED: i64 = -32000;
 
 /// What is known of a family's agents when `config.toml` names one as a harness.
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only chats run a harness"))]
 pub(crate) struct Adapter {
     pub restraint: Restraint,
     /// A harness whose command line names one of these is of this family, whatever config says.

@@ -7,7 +7,7 @@ mod codex;
 #[cfg(feature = "host")]
 mod configured;
 mod copilot;
-#[cfg(all(feature = "cli", any(test, fuzzing)))]
+#[cfg(all(feature = "host", any(test, fuzzing)))]
 pub(crate) mod exercise;
 mod gemini;
 mod opencode;
@@ -21,7 +21,7 @@ mod target;
 #[cfg(feature = "host")]
 pub(crate) use self::configured::Configured;
 use crate::agent::Runner;
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 use crate::conversation::find::{Finder, Locator};
 #[cfg(feature = "host")]
 use crate::conversation::{Action, Call};
@@ -41,14 +41,12 @@ pub(crate) const PROVIDERS: &[Provider] = &[
 pub(crate) struct Provider {
     pub name: &'static str,
     /// Finds and reads its conversations.
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "host")]
     pub reader: Option<&'static dyn Locator>,
     /// Starts its CLI, sealed or not.
     pub runner: Option<&'static dyn Runner>,
     /// Runs its CLI against a scripted model. Every runner has one, to prove its seal.
-    #[cfg_attr(not(feature = "host"), allow(dead_code, reason = "the bundled host runs proofs"))]
     pub probe: Option<&'static dyn probe::Probe>,
-    #[cfg_attr(not(feature = "host"), allow(dead_code, reason = "only chats run a harness"))]
     adapter: acp::Adapter,
 }
 
@@ -58,9 +56,14 @@ pub(crate) fn runners() -> impl Iterator<Item = &'static dyn Runner> {
 }
 
 /// Those of them that can also be the agent of a pane.
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 pub(crate) fn harnesses() -> impl Iterator<Item = &'static dyn Runner> {
     runners().filter(|runner| runner.facts().is_harness())
+}
+
+/// Whether btw reads this agent's conversations, but cannot run it.
+pub(crate) fn is_only_read(name: &str) -> bool {
+    PROVIDERS.iter().any(|it| it.runner.is_none() && it.name.eq_ignore_ascii_case(name))
 }
 
 /// The names of the runners, for a message.
@@ -68,7 +71,7 @@ pub(crate) fn runner_names() -> String {
     names(runners())
 }
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 pub(crate) fn harness_names() -> String {
     names(harnesses())
 }
@@ -77,7 +80,7 @@ fn names(runners: impl Iterator<Item = &'static dyn Runner>) -> String {
     runners.map(|it| it.facts().name).collect::<Vec<_>>().join(", ")
 }
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 pub(crate) fn harness(name: &str) -> Result<&'static dyn Runner> {
     harnesses().find(|it| it.facts().name.eq_ignore_ascii_case(name)).ok_or_else(|| {
         let known = harness_names();
@@ -106,16 +109,15 @@ pub(crate) fn runner(name: &str) -> Result<&'static dyn Runner> {
 }
 
 /// Finds the conversations of the accounts that `env` selects.
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 pub(crate) fn finder(env: &crate::Env) -> Finder {
     Finder::new(PROVIDERS.iter().filter_map(|it| Some((it.name, it.reader?))), env)
 }
 
 /// What a call of one of `provider`'s tools does.
 #[cfg(feature = "host")]
-#[cfg_attr(not(feature = "cli"), expect(unused_variables, reason = "there are no readers"))]
 pub(crate) fn call(provider: &str, tool: &str, input: &serde_json::Value) -> Call {
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "host")]
     if let Some(reader) = PROVIDERS.iter().find(|it| it.name == provider).and_then(|it| it.reader) {
         return reader.call(tool, input);
     }

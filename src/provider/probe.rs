@@ -1,7 +1,5 @@
 //! What it takes to run a provider's real CLI against a scripted model, described and not done.
 
-#![cfg_attr(not(feature = "host"), allow(dead_code, reason = "proofs run on the bundled host"))]
-
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};

@@ -6,14 +6,19 @@ use serde_json::Value;
 
 use crate::{Error, ErrorKind, Result};
 
+/// The text of a settings file, if it can be read.
+pub(super) fn read_text(path: &Path) -> Option<String> {
+    Some(encoding_rs::UTF_8.decode(&std::fs::read(path).ok()?).0.into())
+}
+
 /// Null for a file that is missing or empty. It may have comments.
 pub(super) fn read_json(path: &Path) -> Result<Value> {
-    parse_json(&std::fs::read_to_string(path).unwrap_or_default(), path)
+    parse_json(&read_text(path).unwrap_or_default(), path)
 }
 
 /// Like [`read_json`], for the `source` that was read from `origin`.
 pub(super) fn parse_json(source: &str, origin: &Path) -> Result<Value> {
-    let mut source = source.trim_start_matches('\u{feff}').to_owned();
+    let mut source = source.to_owned();
     let parsed = json_strip_comments::strip(&mut source).and_then(|()| match source.trim() {
         "" => Ok(Value::Null),
         _ => Ok(source.parse()?),
@@ -32,4 +37,17 @@ pub(super) fn adds_tools(options: &Value) -> bool {
             || adds_tools(value)
     };
     options.as_object().is_some_and(|options| options.iter().any(declares))
+}
+
+/// Lays `layer` over `base`, table by table.
+pub(super) fn merge(base: &mut Value, layer: Value) {
+    match (base, layer) {
+        (Value::Object(base), Value::Object(layer)) => {
+            for (key, value) in layer {
+                merge(base.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (_, Value::Null) => {}
+        (base, layer) => *base = layer,
+    }
 }

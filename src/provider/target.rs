@@ -4,7 +4,8 @@
 //! when the seal keeps out a plugin. So btw chooses here, and the driver checks.
 
 use crate::agent::driver::Failure;
-use crate::agent::{Model, Route, Spec};
+use crate::agent::{Destination, Model, Route, Spec};
+use crate::meta::Env;
 use crate::{Error, ErrorKind, Reason, Result};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -26,7 +27,7 @@ impl Target {
     }
 
     /// A fork goes on with the conversation's own model, unless the user has named who takes it.
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "host")]
     pub fn of_fork(spec: &Spec, defaults: &[String]) -> Result<Self> {
         let route = spec.route.as_ref().filter(|route| route.is_binding);
         let model = route.and_then(|it| it.model.clone()).map_or(Model::Default, Model::Chosen);
@@ -74,6 +75,33 @@ impl Target {
         Some(format!("{}/{}", self.provider.as_ref()?, self.model.as_ref()?))
     }
 
+    /// The part of its destination that these CLIs share: the variables that are named after the
+    /// provider. `url` is the one in the CLI's settings.
+    pub fn destination(&self, env: &Env, url: Option<&str>) -> Destination {
+        let (provider, mut destination) =
+            (self.provider.as_deref().unwrap_or_default(), Destination::default());
+        destination.set("the model's provider", provider);
+        let prefixes: &[&str] = match provider {
+            "google" => &["GEMINI", "GOOGLE_GENERATIVE_AI"],
+            "huggingface" => &["HF"],
+            "vercel" | "vercel-ai-gateway" => &["AI_GATEWAY"],
+            "amazon-bedrock" => &["AWS"],
+            name => &[
+                &name.to_uppercase().replace('-', "_"),
+                &name.split('-').next().unwrap_or(name).to_uppercase(),
+            ],
+        };
+        let ending =
+            |name: &str| prefixes.iter().find_map(|it| name.strip_prefix(it)).map(String::from);
+        let endings =
+            ["_API_KEY", "_BASE_URL", "_TOKEN", "_AUTH_TOKEN", "_OAUTH_TOKEN", "_PROFILE"];
+        destination
+            .set_variables(env, |name| ending(name).is_some_and(|it| endings.contains(&&*it)));
+        let moved = prefixes.iter().find_map(|prefix| env.get(&format!("{prefix}_BASE_URL")));
+        destination.set_address(url.or(moved.map(|it| &**it)).unwrap_or_default(), "");
+        destination
+    }
+
     /// The sealed `cli` lacks the provider. `add_on` is its word for a plugin.
     pub fn missing_provider(&self, cli: &str, add_on: &str) -> Failure {
         let provider = self.provider.as_deref().unwrap_or_default();
@@ -94,7 +122,7 @@ impl Target {
 /// The provider that a pane's own `--model` names. Its runner leaves that in the spec's arguments.
 fn pane_route(spec: &Spec) -> Option<Route> {
     let Target { provider, model, .. } = Target::named(spec.args.first()?);
-    Some(Route { name: provider?, model, is_binding: true })
+    Some(Route { name: provider?, model, is_binding: true, ..Route::default() })
 }
 
 #[cfg(test)]
@@ -114,7 +142,12 @@ mod tests {
             (Model::Default, true, "cloud/x", "local/logged"),
             (Model::Default, false, "cloud/x", "cloud/x"),
         ] {
-            let route = Route { name: "local".into(), model: Some("logged".into()), is_binding };
+            let route = Route {
+                name: "local".into(),
+                model: Some("logged".into()),
+                is_binding,
+                ..Route::default()
+            };
             let defaults: Vec<_> = defaults.split(' ').map(String::from).collect();
             let chosen = Target::among(&model, Some(&route), &defaults).unwrap();
             assert_eq!(chosen.name().as_deref(), Some(target), "{model:?}");

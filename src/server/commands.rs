@@ -1,5 +1,6 @@
 //! The commands of the pane WebSocket. `docs/protocols.md` describes each.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use base64::Engine;
@@ -11,17 +12,19 @@ use super::terminal::{Part, Terminals};
 use super::{machine, markdown, terminal};
 use crate::agent::driver::Answers;
 use crate::context::{Attachment, Exchange};
+use crate::conversation::ConversationId;
 use crate::error::blocking;
 use crate::event::new_id;
-use crate::host::Hub;
-use crate::host::broker::Subscriber;
+use crate::host::Btw;
 use crate::host::chat::Decision;
-use crate::host::inquiry::{About, Inquiry, Keep};
+use crate::host::events::Subscriber;
+use crate::host::events::{Event, Interest, block_scope};
+use crate::host::question::{About, Keep, Request};
 use crate::host::store::history::Filter;
+use crate::host::store::thread::Earlier;
 use crate::host::store::{ChatState, UserMessage};
-use crate::host::thread::Earlier;
-use crate::host::topic::{Event, Interest, block_scope};
-use crate::{Error, ErrorKind, Meta, Result};
+use crate::side::query::Query;
+use crate::{Error, ErrorKind, Meta, Result, Transcript};
 
 const MAX_SUBSCRIPTIONS: usize = 64;
 const MAX_SCOPES: usize = 4096;
@@ -36,8 +39,8 @@ enum Command {
     ForkPane(Asking),
     CancelSideQuestion { request_id: String },
     SideQuestionRunning { request_id: String },
-    SideHistory { block_id: String },
-    SideThread { block_id: String },
+    SideHistory { block_id: ConversationId },
+    SideThread { block_id: ConversationId },
     EventSub { event: String, scopes: Option<Vec<String>>, allscopes: Option<bool> },
     EventUnsub(String),
     EventReadHistory { event: String, scope: String, maxitems: usize },
@@ -89,22 +92,26 @@ struct BlockDefinition {
     meta: Option<Meta>,
 }
 
-impl From<Asking> for Inquiry {
+impl From<Asking> for Request {
     fn from(asking: Asking) -> Self {
         // AgentMux's client sends an empty snapshot when it has none.
         let snapshot = asking.context_snapshot.filter(|snapshot| !snapshot.is_empty());
-        let earlier = Earlier::linked(asking.after, asking.again)
-            .or(asking.follow_up.then_some(Earlier::All))
-            .or(asking.earlier.map(Earlier::Given));
-        Self {
+        let thread = Earlier::linked(asking.after, asking.again)
+            .or(asking.follow_up.then_some(Earlier::All));
+        let query = Query {
+            text: asking.question,
             attachments: asking.attachments,
+            earlier: asking.earlier.filter(|_| thread.is_none()).unwrap_or_default(),
             model: asking.model,
             effort: asking.effort,
             budget: asking.budget,
             timeout: asking.timeout_ms.map(Duration::from_millis),
-            earlier: earlier.unwrap_or_default(),
+        };
+        Self {
+            thread: thread.unwrap_or_default(),
             keep: if asking.history { Keep::InHistory } else { Keep::Nowhere },
-            ..Self::new(About::Block { id: asking.block_id, snapshot }, asking.question)
+            context: snapshot.map(|text| Arc::new(Transcript::from(text)) as _),
+            ..Self::new(About::Id(asking.block_id.into()), query)
         }
     }
 }
@@ -114,28 +121,28 @@ pub(super) enum Outcome {
     /// The reply is the id, and the question is to be asked once that is on its way.
     Ask {
         id: String,
-        request: Box<Inquiry>,
+        request: Box<Request>,
     },
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Commands<'a> {
-    pub hub: &'a Hub,
+    pub btw: &'a Btw,
     pub subscriber: &'a Subscriber,
     pub terminals: &'a Terminals,
 }
 
 impl Commands<'_> {
     pub async fn run(self, name: &str, data: Value) -> Result<Outcome> {
-        let chats = self.hub.chats();
+        let chats = self.btw.chats();
         // These take no data, whatever a client sends.
         Ok(Outcome::Done(match name {
             "routeannounce" | "routeunannounce" => Value::Null,
             "eventunsuball" => json!(self.subscriber.unsubscribe(None)),
             "listpanes" => json!(chats.panes().await?),
             "listsidesessions" => json!(chats.sides().await?),
-            "listsessions" => self.terminals.list(self.hub, data["limit"].as_u64()).await?,
-            "serverinfo" => machine::server_info(self.hub).await?,
+            "listsessions" => self.terminals.list(self.btw, data["limit"].as_u64()).await?,
+            "serverinfo" => machine::server_info(self.btw).await?,
             _ => {
                 let mut message = json!({"command": name});
                 message["data"] = data;
@@ -150,25 +157,25 @@ impl Commands<'_> {
     }
 
     async fn run_with_data(self, command: Command) -> Result<Outcome> {
-        let chats = self.hub.chats();
+        let chats = self.btw.chats();
         Ok(Outcome::Done(match command {
             Command::AskSideQuestion(asking) => {
                 check_name(&asking.block_id)?;
                 return Ok(Outcome::Ask { id: new_id(), request: Box::new(asking.into()) });
             }
-            Command::WarmSideQuestion(asking) => json!(self.hub.warm(asking.into()).await),
+            Command::WarmSideQuestion(asking) => json!(self.btw.warm(asking.into()).await),
             Command::ForkPane(asking) => {
-                json!({"sessionId": self.hub.fork_pane(asking.into()).await?})
+                json!({"sessionId": self.btw.fork_pane(asking.into()).await?})
             }
             Command::CancelSideQuestion { request_id } => {
-                json!({"cancelled": self.hub.cancel(&request_id)})
+                json!({"cancelled": self.btw.cancel(&request_id)})
             }
-            Command::SideQuestionRunning { request_id } => self.hub.is_running(&request_id).into(),
+            Command::SideQuestionRunning { request_id } => self.btw.is_running(&request_id).into(),
             Command::SideHistory { block_id } => {
                 let filter = Filter { conversation: Some(block_id), ..Filter::default() };
-                json!(self.hub.history().find(filter, MAX_LISTED_EXCHANGES).await?)
+                json!(self.btw.history().find(filter, MAX_LISTED_EXCHANGES).await?)
             }
-            Command::SideThread { block_id } => json!(self.hub.history().thread(&block_id).await?),
+            Command::SideThread { block_id } => json!(self.btw.history().thread(&block_id).await?),
             Command::EventSub { event, scopes, allscopes } => {
                 json!(self.subscribe(
                     &event,
@@ -178,8 +185,9 @@ impl Commands<'_> {
             }
             Command::EventUnsub(event) => json!(self.subscriber.unsubscribe(Some(&event))),
             Command::EventReadHistory { event, scope, maxitems } => self
-                .hub
-                .recent_events(&event, &scope, maxitems)
+                .btw
+                .broker()
+                .history(&event, &scope, maxitems)
                 .iter()
                 .map(|it| to_wire(it))
                 .collect(),
@@ -202,7 +210,7 @@ impl Commands<'_> {
             Command::AgentInput { blockid, message, message_id } => {
                 let mut message = UserMessage::new(message);
                 message.id = message_id.filter(|id| !id.is_empty()).unwrap_or(message.id);
-                json!(self.hub.send(block_id(&blockid), message).await?)
+                json!(self.btw.send(block_id(&blockid), message).await?)
             }
             Command::AgentWithdraw { blockid, message_id } => {
                 json!({"text": chats.withdraw(block_id(&blockid), &message_id).await?})
@@ -220,7 +228,7 @@ impl Commands<'_> {
                     Decision { request_id, allowed: allow, answers: answers.unwrap_or_default() };
                 json!(chats.decide(block_id(&blockid), decision)?)
             }
-            Command::FindFolder { path } => machine::find_folder(self.hub, path).await?.into(),
+            Command::FindFolder { path } => machine::find_folder(self.btw, path).await?.into(),
             Command::AgentEvents(wanted) => self.events(wanted).await?,
             Command::RenderMarkdown { text } => {
                 markdown::check_size(&text)?;
@@ -246,9 +254,9 @@ impl Commands<'_> {
 
     async fn events(self, wanted: WantedEvents) -> Result<Value> {
         let WantedEvents { blockid, after_seq, part } = wanted;
-        let (chats, block) = (self.hub.chats(), block_id(&blockid));
-        if let Some(session) = self.terminals.find(self.hub, block).await? {
-            return terminal::events(self.hub, session, part).await;
+        let (chats, block) = (self.btw.chats(), block_id(&blockid));
+        if let Some(session) = self.terminals.find(self.btw, &block.to_owned().into()).await? {
+            return terminal::events(self.btw, session, part).await;
         }
         let (session, queue) = (chats.summary(block).await?, chats.waiting(block).await?);
         let page = chats.page(block, after_seq.unwrap_or(0)).await?;

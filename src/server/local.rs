@@ -17,8 +17,8 @@ use tokio_util::codec::{Framed, LinesCodec};
 use super::limits::crunch;
 use super::site::Site;
 use crate::event::now_ms;
-use crate::host::home::Home;
-use crate::host::inquiry::Inquiry;
+use crate::host::config::Home;
+use crate::host::question::Request;
 use crate::os::{self, socket};
 use crate::{Error, Result};
 
@@ -26,11 +26,13 @@ const GREETING_PATIENCE: Duration = Duration::from_millis(750);
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Call {
-    /// Answered by the chunks.
-    Ask(Inquiry),
-    Warm(Inquiry),
+    /// Answered by the destination, and then the chunks.
+    Ask(Request),
+    Warm(Request),
     /// Answered by a fresh address of the page.
     Page,
+    /// Deleted text is still in the database's files.
+    Scrub,
 }
 
 /// How callers find a server's socket. Each running server has one.
@@ -129,7 +131,8 @@ pub(super) async fn serve(site: Arc<Site>, stream: socket::Stream) {
     caller.send(&()).await;
     match caller.receive_call().await {
         Some(Call::Ask(request)) => {
-            let (mut answer, mut is_cancelled) = (site.hub.answer(request).await, false);
+            let (mut answer, mut is_cancelled) = (site.btw.answer(request).await, false);
+            caller.send(&answer.destination).await;
             loop {
                 tokio::select! {
                     chunk = answer.next() => {
@@ -143,8 +146,9 @@ pub(super) async fn serve(site: Arc<Site>, stream: socket::Stream) {
                 }
             }
         }
-        Some(Call::Warm(request)) => site.hub.warm(request).await,
+        Some(Call::Warm(request)) => site.btw.warm(request).await,
         Some(Call::Page) => drop(caller.send(&site.page_address()).await),
+        Some(Call::Scrub) => drop(site.btw.history().scrub().await),
         None => {}
     }
 }

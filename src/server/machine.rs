@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::error::blocking;
-use crate::host::Hub;
+use crate::host::Btw;
 use crate::meta::in_home;
 use crate::{Error, ErrorKind, Result, provider};
 
-pub(super) async fn server_info(hub: &Hub) -> Result<Value> {
-    let (config, env) = (hub.setup().config().await?, hub.setup().env.clone());
+pub(super) async fn server_info(btw: &Btw) -> Result<Value> {
+    let (config, env) = (btw.setup().config().await?, btw.setup().env.clone());
     blocking(move || {
         let built_in = provider::harnesses().map(crate::agent::Runner::facts).map(|facts| {
             let problem = config.find_cli(facts.name, &env).err().map(|error| error.message);
@@ -27,10 +27,10 @@ pub(super) async fn server_info(hub: &Hub) -> Result<Value> {
 }
 
 /// The whole path of the folder that a user typed, which must exist.
-pub(super) async fn find_folder(hub: &Hub, typed: String) -> Result<String> {
+pub(super) async fn find_folder(btw: &Btw, typed: String) -> Result<String> {
     let path = PathBuf::from(typed.trim());
     let path = match path.strip_prefix("~") {
-        Ok(rest) => in_home(&hub.setup().env, "").join(rest),
+        Ok(rest) => in_home(&btw.setup().env, "").join(rest),
         Err(_) => path,
     };
     blocking(move || {

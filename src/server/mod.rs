@@ -33,7 +33,7 @@ use self::guard::Guard;
 use self::limits::MAX_MESSAGE_BYTES;
 use self::site::Site;
 use crate::Result;
-use crate::host::Hub;
+use crate::host::Btw;
 use crate::os::{self, socket};
 
 const MAX_CONNECTIONS: usize = 128;
@@ -58,27 +58,27 @@ pub(crate) struct Addresses {
 }
 
 impl Server {
-    pub async fn start(hub: Hub, listen: Option<SocketAddr>) -> Result<Self> {
+    pub async fn start(btw: Btw, listen: Option<SocketAddr>) -> Result<Self> {
         let guard =
-            Guard::new(&hub.setup().home.data, hub.setup().config().await?.server.allowed_origins)?;
-        let (listener, address) = port::listen(&hub.setup().home, listen).await?;
-        hub.chats().recover().await?;
-        hub.keep_spares();
+            Guard::new(&btw.setup().home.data, btw.setup().config().await?.server.allowed_origins)?;
+        let (listener, address) = port::listen(&btw.setup().home, listen).await?;
+        btw.chats().recover().await?;
+        btw.keep_spares();
         let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         let (tasks, closing) = Default::default();
         let site =
-            Arc::new(Site { hub, guard: Arc::new(guard), address, connections, tasks, closing });
+            Arc::new(Site { btw, guard: Arc::new(guard), address, connections, tasks, closing });
 
-        let sockets = socket_folder(&site.hub)?;
+        let sockets = socket_folder(&site.btw)?;
         let (acp_socket, local_socket) = (sockets.path().join("acp"), sockets.path().join("ask"));
         site.accept(socket::listen(&acp_socket)?, |site, stream| async move {
             let (input, output) = stream.into_split();
             site.closing
-                .run_until_cancelled(acp::serve_bytes(site.hub.clone(), None, input, output))
+                .run_until_cancelled(acp::serve_bytes(site.btw.clone(), None, input, output))
                 .await;
         });
         site.accept(socket::listen(&local_socket)?, local::serve);
-        let link = local::Link::publish(&site.hub.setup().home, &local_socket).await?;
+        let link = local::Link::publish(&site.btw.setup().home, &local_socket).await?;
 
         let routes = Router::new()
             .route("/ws", get(upgrade))
@@ -107,7 +107,7 @@ impl Server {
     /// Ends every answer with its terminal chunk, and leaves no process.
     pub async fn stop(self) {
         drop(self.link);
-        self.site.hub.shutdown().await;
+        self.site.btw.shutdown().await;
         self.site.closing.cancel();
         self.site.tasks.close();
         let _ = tokio::time::timeout(FAREWELL, self.site.tasks.wait()).await;
@@ -145,7 +145,7 @@ async fn upgrade(
         site.tasks.clone().track_future(async move {
             if uri.path() == "/acp" {
                 site.closing
-                    .run_until_cancelled(acp::serve_socket(site.hub.clone(), origin, socket))
+                    .run_until_cancelled(acp::serve_socket(site.btw.clone(), origin, socket))
                     .await;
             } else {
                 Box::pin(pane::serve(&site, socket)).await;
@@ -156,8 +156,8 @@ async fn upgrade(
 }
 
 /// In the data folder, unless its path leaves no room for a socket's.
-fn socket_folder(hub: &Hub) -> Result<TempDir> {
-    let own = hub.run_folder();
+fn socket_folder(btw: &Btw) -> Result<TempDir> {
+    let own = btw.run_folder()?;
     let fits = own.join("12345678/acp").as_os_str().len() <= socket::MAX_PATH_BYTES;
     if fits { os::scratch_folder(own, "") } else { os::scratch_folder("/tmp".as_ref(), "btw-") }
 }

@@ -11,8 +11,8 @@ use super::commands::{Commands, Outcome, to_wire};
 use super::limits::{self, MAX_MESSAGE_BYTES};
 use super::site::Site;
 use super::terminal::Terminals;
-use crate::host::broker::Subscriber;
-use crate::host::topic::Event;
+use crate::host::events::Event;
+use crate::host::events::Subscriber;
 use crate::{Error, ErrorKind, Result};
 
 /// How far a client may fall behind before it loses events.
@@ -21,11 +21,11 @@ const INBOX_BYTES: usize = 8 << 20;
 const MAX_UNSENT_REPLIES: usize = 4;
 
 pub(super) async fn serve(site: &Site, socket: WebSocket) {
-    let subscriber = site.hub.subscriber(INBOX_BYTES);
+    let subscriber = site.btw.broker().subscriber(INBOX_BYTES);
     let (mut output, input) = socket.split();
     let (replies, unsent) = mpsc::channel(MAX_UNSENT_REPLIES);
     let terminals = &Terminals::default();
-    let commands = Commands { hub: &site.hub, subscriber: &subscriber, terminals };
+    let commands = Commands { btw: &site.btw, subscriber: &subscriber, terminals };
     let reading = site.closing.run_until_cancelled(read(input, commands, replies));
     let (_, written) = tokio::join!(reading, write(&mut output, &subscriber, unsent));
     if written.is_ok() {
@@ -86,7 +86,7 @@ async fn read(
         }
         // After the reply, so that no chunk can reach the asker before its request's id.
         if let Some((id, request)) = question {
-            commands.hub.submit(&id, *request).await;
+            commands.btw.submit(&id, *request).await;
         }
     }
 }

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use tokio::net::TcpListener;
 
 use super::local::Link;
-use crate::host::home::Home;
+use crate::host::config::Home;
 use crate::{Error, ErrorKind, Result, os};
 
 /// Listens on `wanted`, or else on the port of last time if it is free, so that open pages find

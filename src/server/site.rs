@@ -8,11 +8,11 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::guard::Guard;
-use crate::host::Hub;
+use crate::host::Btw;
 use crate::os::socket;
 
 pub(super) struct Site {
-    pub hub: Hub,
+    pub btw: Btw,
     pub guard: Arc<Guard>,
     pub address: SocketAddr,
     pub connections: Arc<Semaphore>,

@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 
 use crate::conversation::find::Finder;
 use crate::conversation::read::log;
-use crate::conversation::{Conversation, Slice, State};
+use crate::conversation::{Conversation, ConversationId, Slice, State};
 use crate::error::blocking;
-use crate::host::Hub;
-use crate::host::chat_event::{ChatEvent, Recorded};
+use crate::host::Btw;
+use crate::host::events::{ChatEvent, Recorded};
 use crate::{Result, lock, os, provider};
 
 const LISTED_SESSIONS: usize = 30;
@@ -49,11 +49,11 @@ pub(super) struct Part {
 
 impl Terminals {
     /// The live sessions, then the most recent. A pane's own CLI keeps a log too, which is left out.
-    pub async fn list(&self, hub: &Hub, limit: Option<u64>) -> Result<Value> {
-        let hosted = hub.chats().cli_sessions().await?;
+    pub async fn list(&self, btw: &Btw, limit: Option<u64>) -> Result<Value> {
+        let hosted = btw.chats().cli_sessions().await?;
         let limit = limit.and_then(|it| it.try_into().ok()).unwrap_or(LISTED_SESSIONS);
-        let (env, listing) = (hub.setup().env.clone(), Arc::clone(&self.listing));
-        blocking(move || {
+        let (env, listing) = (btw.setup().env.clone(), Arc::clone(&self.listing));
+        let (listed, live) = blocking(move || {
             let (finder, mut listing) = (provider::finder(&env), lock(&listing));
             let is_listed = |it: &Conversation| !hosted.contains(&it.id) && !it.title.is_empty();
             let mut live: Vec<_> = finder.running().into_iter().filter(is_listed).collect();
@@ -65,18 +65,20 @@ impl Terminals {
                 *listing = Listing { made_for: now, ..Listing::of(&finder, ended) };
             }
             let ended = listing.ended.iter().filter(|it| is_listed(it));
-            Ok(live.iter().chain(ended).take(limit).map(describe).collect())
+            Ok((live.iter().chain(ended).take(limit).map(describe).collect(), live))
         })
-        .await
+        .await?;
+        btw.remember_routes(live).await;
+        Ok(listed)
     }
 
     /// The terminal session that `block` stands for, if it stands for one.
-    pub async fn find(&self, hub: &Hub, block: &str) -> Result<Option<Conversation>> {
-        let known = lock(&self.viewed).clone().filter(|it| it.block() == block);
-        let env = hub.setup().env.clone();
+    pub async fn find(&self, btw: &Btw, block: &ConversationId) -> Result<Option<Conversation>> {
+        let known = lock(&self.viewed).clone().filter(|it| it.block() == *block);
+        let env = btw.setup().env.clone();
         let found = match known {
             Some(known) => Some(blocking(move || provider::finder(&env).again(&known)).await?),
-            None => hub.terminal_session(block).await?,
+            None => btw.terminal_session(block).await?,
         };
         if found.is_some() {
             lock(&self.viewed).clone_from(&found);
@@ -98,12 +100,12 @@ impl Listing {
 }
 
 /// A part of a session's conversation, in the shape of a pane's events.
-pub(super) async fn events(hub: &Hub, session: Conversation, part: Part) -> Result<Value> {
+pub(super) async fn events(btw: &Btw, session: Conversation, part: Part) -> Result<Value> {
     let mut page = json!({"session": describe(&session), "hasMore": false, "events": []});
     if part.unless_updated_ms == Some(session.modified_ms) {
         return Ok(page);
     }
-    let record = hub.record(session.clone()).await?;
+    let record = btw.record(session.clone()).await?;
     blocking(move || {
         let last = part.through_entry.unwrap_or(u32::MAX);
         let slice = Slice::of(&*record, |number| number <= last, PAGE_BYTES)?;
@@ -112,7 +114,7 @@ pub(super) async fn events(hub: &Hub, session: Conversation, part: Part) -> Resu
             .flat_map(|entry| ChatEvent::of_entry(entry).map(move |it| (entry, it)));
         let events = events.zip(1..).map(|((entry, event), seq)| {
             let at = entry.at_ms.unwrap_or(session.modified_ms);
-            let mut recorded = json!(Recorded { block_id: session.block(), seq, at, event });
+            let mut recorded = json!(Recorded { block_id: session.block().into(), seq, at, event });
             recorded["entry"] = entry.number.into();
             recorded
         });

@@ -1,149 +1,54 @@
-//! One question's way from its source block to the last word of the answer.
+//! One turn with no tools, on a throwaway block: from a resolved question to its last word.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
-use super::briefing::Briefing;
-use super::clock::Clock;
 use super::host::Host;
 use super::layouts::Layouts;
-use super::question::Question;
+use super::publisher::Publisher;
+use super::resolved::{Material, Resolved, smaller_budget};
 use super::spares::{Key, Spares};
 use super::throwaway::{Throwaway, Throwaways};
 use crate::agent::driver::{Failure, Signal};
-use crate::agent::{Access, Agent, Resume, Spec, Stage, is_tool_markup, run_turn, tool_call_error};
-use crate::context::{Digest, Prompt, cited};
-use crate::error::blocking;
-use crate::{AgentEvent, AnswerChunk, Error, ErrorKind, Reason, Result, Started};
+use crate::agent::{Agent, Spec, Stage, is_tool_markup, run_turn, tool_call_error};
+use crate::context::Prompt;
+use crate::event::now_ms;
+use crate::{AgentEvent, Error, ErrorKind, Reason, Result, Started};
 
-const CONTAINER_NOTE: &str = "This pane runs in a container. The host's CLI answered.";
-/// If even this little of the conversation is too long, something else is.
-const MIN_BUDGET: usize = 1024;
-/// How often a long thought is announced again, so that the asker can tell it from a hang.
-const REMINDER: Duration = Duration::from_secs(30);
+/// A way to get an answer.
+pub(crate) trait Answerer<H: Host>: Send + 'static {
+    /// Publishes all but the terminal chunk, and returns that. Dropping the future cancels.
+    fn run(
+        &mut self,
+        out: &mut Publisher<'_, H>,
+    ) -> impl Future<Output = Result<AgentEvent>> + Send;
 
-pub(super) struct Answering<'a, H: Host> {
-    throwaways: &'a Arc<Throwaways<H>>,
-    spares: &'a Spares<H>,
-    layouts: &'a Layouts,
-    request: &'a str,
-    question: &'a Question,
-    clock: &'a Clock,
-    /// Given if the question may read files.
-    briefing: Option<Briefing>,
-    /// Held until the terminal chunk is out, so that cleaning up never delays it.
-    throwaway: Option<Throwaway<H>>,
-    /// How the first CLI's handshake failed, while the conversation was being read.
-    unready: Option<Failure>,
-    /// The spec to keep a spare for afterwards.
-    restock: Option<Spec>,
-    prompt: Prompt,
-    started: Started,
-    has_text: bool,
-    /// A tool has been called since the last text.
-    needs_break: bool,
-    /// The latest event, if it says why no text is coming.
-    stall: Option<AgentEvent>,
-    shown_at: Instant,
+    /// Publishes the terminal chunk, and only then cleans up.
+    fn end(self, last: AgentEvent, out: &mut Publisher<'_, H>) -> impl Future<Output = ()> + Send;
 }
 
-impl<'a, H: Host> Answering<'a, H> {
-    pub fn new(
-        throwaways: &'a Arc<Throwaways<H>>,
-        spares: &'a Spares<H>,
-        layouts: &'a Layouts,
-        request: &'a str,
-        question: &'a Question,
-        briefing: Option<Briefing>,
-        clock: &'a Clock,
-    ) -> Self {
-        Self {
-            throwaways,
-            spares,
-            layouts,
-            request,
-            question,
-            clock,
-            briefing,
-            throwaway: None,
-            unready: None,
-            restock: None,
-            prompt: Prompt::default(),
-            started: Started::default(),
-            has_text: false,
-            needs_break: false,
-            stall: None,
-            shown_at: Instant::now(),
-        }
-    }
+pub(super) struct Sealed<H: Host> {
+    pub question: BoxFuture<'static, Result<Resolved>>,
+    pub throwaways: Arc<Throwaways<H>>,
+    pub spares: Arc<Spares<H>>,
+    pub layouts: Arc<Layouts>,
+    /// Held until the terminal chunk is out, so that cleaning up never delays it.
+    pub throwaway: Option<Throwaway<H>>,
+    /// The spec to keep a spare for afterwards.
+    pub restock: Option<Spec>,
+}
 
-    /// Publishes all but the terminal chunk, and returns the whole answer. Dropping it cancels.
-    pub async fn run(&mut self) -> Result<String> {
-        let mut spec = match &self.briefing {
-            Some(briefing) => briefing.spec.clone(),
-            None => self.prepare().await?,
-        };
-        let answer = loop {
-            match run_turn(self, &mut spec, &CancellationToken::new()).await {
-                Err(error)
-                    if error.reason == Some(Reason::ContextWindow)
-                        && self.started.sent_bytes > MIN_BUDGET =>
-                {
-                    self.send_less(&mut spec).await?;
-                }
-                outcome => break outcome?,
-            }
-        };
-        if self.briefing.is_none() && is_tool_markup(&answer) {
-            return Err(tool_call_error());
-        }
-        if answer.trim().is_empty() {
-            let message = "the model's answer was empty. Ask again, or try another model.";
-            return Err(Error::new(ErrorKind::EmptyAnswer, message));
-        }
-        Ok(answer)
-    }
-
-    /// Time that ran out while the API kept failing is the API's fault.
-    pub fn explain(&self, error: Error) -> Error {
-        match &self.stall {
-            Some(AgentEvent::Status { message }) if error.kind == ErrorKind::Timeout => {
-                let Some(cause) = message.strip_prefix("retrying: ") else { return error };
-                let message = format!("the model API kept failing ({cause}). Try again later.");
-                Error::new(ErrorKind::Api, message)
-            }
-            _ => error,
-        }
-    }
-
-    /// Publishes the terminal chunk. Only then is the block deleted and the spare replaced.
-    pub async fn finish(mut self, mut last: AgentEvent) {
-        if let AgentEvent::Done { response, cited: sources, .. } = &mut last {
-            *sources = cited(response, &self.prompt.entries);
-        }
-        let will_fail_again = matches!(&last, AgentEvent::Error(error)
-            if matches!(error.kind, ErrorKind::Auth | ErrorKind::CliUnsupported | ErrorKind::ModelRefused));
-        // Made ready first, so that a question that follows at once finds the spare.
-        let order = match self.restock.take().filter(|_| !will_fail_again) {
-            Some(spec) => self.spares.order(spec).await,
-            None => None,
-        };
-        self.publish(last).await;
-        self.throwaway = None;
-        if let Some(order) = order {
-            self.spares.stock(order);
-        }
-    }
-
-    /// Chooses from the conversation while a sealed CLI starts.
-    async fn prepare(&mut self) -> Result<Spec> {
-        let (throwaways, spares) = (self.throwaways, self.spares);
-        let source = self.question.source_on(&throwaways.host).await?;
-        let spec = source.spec(self.question.model.clone(), Access::None)?;
-        let key = Key::of(&spec, &throwaways.data).await?;
+impl<H: Host> Answerer<H> for Sealed<H> {
+    async fn run(&mut self, out: &mut Publisher<'_, H>) -> Result<AgentEvent> {
+        let asked_ms = now_ms();
+        let Resolved { mut material, mut spec, started } = (&mut self.question).await?;
+        let key = Key::of(&spec, &self.throwaways.data).await?;
         self.restock = Some(spec.clone());
+        material.previous =
+            material.previous.or_else(|| self.layouts.before(out.block, &material.query));
+        let (throwaways, spares) = (&self.throwaways, &self.spares);
         let cli = async {
             let spare = spares.take(&key).await;
             let warm = spare.is_some();
@@ -153,137 +58,119 @@ impl<'a, H: Host> Answering<'a, H> {
             };
             Ok((throwaway.agent.ready().await.err(), throwaway, warm))
         };
-        let mut question = self.question.clone();
-        question.previous = question.previous.or_else(|| self.layouts.before(self.question));
+        // The conversation is read while the CLI starts.
         let (prompt, (unready, throwaway, warm)) =
-            tokio::try_join!(question.prompt_on(&throwaways.host), cli)?;
-        (self.throwaway, self.unready) = (Some(throwaway), unready);
-        self.adopt(prompt);
-        self.started.warm = warm;
-        if source.meta.in_container() {
-            self.started.remark(CONTAINER_NOTE);
+            tokio::try_join!(material.clone().prompt(), cli)?;
+        self.throwaway = Some(throwaway);
+        let mut stage = Attempts {
+            sealed: self,
+            out,
+            unready,
+            warm,
+            prompt: Prompt::default(),
+            started: Started::default(),
+        };
+        stage.adopt(prompt, &material, &started);
+        let answer = loop {
+            let error = match run_turn(&mut stage, &mut spec, &CancellationToken::new()).await {
+                Err(error) if error.reason == Some(Reason::ContextWindow) => error,
+                outcome => break outcome?,
+            };
+            let smaller =
+                smaller_budget(stage.started.sent_bytes, material.query.asking().budget.bytes);
+            let (budget, message) = smaller.ok_or(error)?;
+            (material.query.budget, material.previous) = (Some(budget), None);
+            stage.adopt(material.clone().prompt().await?, &material, &started);
+            stage.out.show(AgentEvent::status(message)).await;
+        };
+        if is_tool_markup(&answer) {
+            return Err(tool_call_error());
         }
-        Ok(spec)
+        Ok(AgentEvent::done(&material.query.text, asked_ms, answer, &stage.prompt.entries))
     }
 
-    fn adopt(&mut self, mut prompt: Prompt) {
-        let layout = Arc::new(std::mem::take(&mut prompt.layout));
-        self.layouts.keep(self.question, Arc::clone(&layout));
-        let sending = Started::of(&prompt);
-        (self.started, self.prompt) = (Started { layout: Some(layout), ..sending }, prompt);
-    }
-
-    /// Chooses again from the conversation, for a model that could not take so much.
-    async fn send_less(&mut self, spec: &mut Spec) -> Result<()> {
-        let budget = self.question.budget.unwrap_or(Question::DEFAULT_BUDGET);
-        let budget = (self.started.sent_bytes.min(budget) / 3).max(MIN_BUDGET);
-        let (host, question) = (&self.throwaways.host, self.question.clone().budget(budget));
-        if let Some(briefing) = &mut self.briefing {
-            let record = question.record_on(host).await?;
-            let digest = blocking(move || Digest::of(&*record, &question.asking().query(), budget));
-            (briefing.conversation, spec.resume) = (digest.await?.select(0, budget), Resume::Fresh);
-        } else {
-            self.adopt(question.prompt_on(host).await?);
+    async fn end(self, last: AgentEvent, out: &mut Publisher<'_, H>) {
+        let Self { spares, throwaway, restock, .. } = self;
+        let will_fail_again = matches!(&last, AgentEvent::Error(error)
+            if matches!(error.kind, ErrorKind::Auth | ErrorKind::CliUnsupported | ErrorKind::ModelRefused));
+        // Made ready first, so that a question that follows at once finds the spare.
+        let order = match restock.filter(|_| !will_fail_again) {
+            Some(spec) => spares.order(spec).await,
+            None => None,
+        };
+        out.show(last).await;
+        drop(throwaway);
+        if let Some(order) = order {
+            spares.stock(order);
         }
-        let message = format!(
-            "the prompt was too long for the model, so btw sends less: a budget of {budget} bytes"
-        );
-        self.show(AgentEvent::Status { message }).await
-    }
-
-    fn agent(&mut self) -> Result<&mut Agent> {
-        let throwaway =
-            self.throwaway.as_mut().ok_or_else(|| Error::internal("a turn with no block"))?;
-        Ok(&mut throwaway.agent)
-    }
-
-    async fn publish(&mut self, event: AgentEvent) {
-        let chunk = AnswerChunk::new(&self.question.block, self.request, event);
-        self.throwaways.host.publish(chunk).await;
     }
 }
 
-impl<H: Host> Stage for Answering<'_, H> {
+/// What the attempts at one answer share.
+struct Attempts<'a, 'b, H: Host> {
+    sealed: &'a mut Sealed<H>,
+    out: &'a mut Publisher<'b, H>,
+    /// How the first CLI's handshake failed, while the conversation was being read.
+    unready: Option<Failure>,
+    warm: bool,
+    prompt: Prompt,
+    started: Started,
+}
+
+impl<H: Host> Attempts<'_, '_, H> {
+    fn adopt(&mut self, mut prompt: Prompt, material: &Material, started: &Started) {
+        let layout = Arc::new(std::mem::take(&mut prompt.layout));
+        self.sealed.layouts.keep(self.out.block, &material.query, Arc::clone(&layout));
+        self.started = Started { layout: Some(layout), ..started.with(&prompt) };
+        self.prompt = prompt;
+    }
+}
+
+fn agent<H: Host>(sealed: &mut Sealed<H>) -> Result<&mut Agent> {
+    let throwaway = sealed.throwaway.as_mut();
+    Ok(&mut throwaway.ok_or_else(|| Error::internal("a turn with no block"))?.agent)
+}
+
+impl<H: Host> Stage for Attempts<'_, '_, H> {
     async fn connect(&mut self, spec: &Spec) -> Result<(), Failure> {
         if let Some(failure) = self.unready.take() {
             return Err(failure);
         }
-        if self.throwaway.is_none() {
-            self.throwaway = Some(self.throwaways.start(spec).await?);
-        }
-        if let Some(briefing) = &self.briefing {
-            self.started = briefing.extent(spec);
+        if self.sealed.throwaway.is_none() {
+            self.sealed.throwaway = Some(self.sealed.throwaways.start(spec).await?);
         }
         self.started.provider.clone_from(&spec.family);
-        self.started.model = self.agent()?.ready().await?.model;
+        self.started.model = agent(self.sealed)?.ready().await?.model;
         Ok(())
     }
 
-    async fn prompt(&mut self, spec: &Spec) -> Result<()> {
-        let agent = self.throwaway.as_mut().map(|throwaway| &mut throwaway.agent);
-        let agent = agent.ok_or_else(|| Error::internal("a turn with no block"))?;
-        match &self.briefing {
-            Some(briefing) => {
-                self.prompt.entries.clone_from(&briefing.selection(spec).entries);
-                agent.prompt(&briefing.context(spec, &[]), &self.question.text);
-            }
-            None => agent.prompt_in_blocks(&self.prompt.blocks),
-        }
-        self.publish(AgentEvent::Started(self.started.clone())).await;
-        Ok(())
+    async fn prompt(&mut self, _: &Spec) -> Result<()> {
+        agent(self.sealed)?.prompt_in_blocks(&self.prompt.blocks);
+        let started = Started { warm: self.warm, ..self.started.clone() };
+        self.show(AgentEvent::Started(started)).await
     }
 
     async fn next(&mut self) -> Result<Signal> {
-        let signal = self.agent()?.next().await;
-        match (&signal, self.briefing.as_ref().map(|briefing| briefing.policy)) {
-            (Signal::Event(AgentEvent::ToolUse { .. }) | Signal::Permission { .. }, None) => {
-                return Err(tool_call_error());
+        match agent(self.sealed)?.next().await {
+            Signal::Event(AgentEvent::ToolUse { .. }) | Signal::Permission { .. } => {
+                Err(tool_call_error())
             }
-            (Signal::Permission { request, reply_to }, Some(policy)) => {
-                // The asker has no way to answer, so what the policy leaves open is refused.
-                let allowed = policy.decide(&request.kind, true) == Some(true);
-                self.agent()?.permit(reply_to, allowed);
-            }
-            _ => {}
+            signal => Ok(signal),
         }
-        Ok(signal)
     }
 
-    async fn show(&mut self, mut event: AgentEvent) -> Result<()> {
-        if !matches!(event, AgentEvent::Status { .. }) {
-            self.clock.progress();
+    async fn show(&mut self, event: AgentEvent) -> Result<()> {
+        if !matches!(event, AgentEvent::ToolResult { .. }) {
+            self.out.show(event).await;
         }
-        if let AgentEvent::Reasoning { .. } = event {
-            event = AgentEvent::Thinking {};
-        }
-        let stalls = matches!(event, AgentEvent::Thinking {} | AgentEvent::Status { .. });
-        let before = std::mem::replace(&mut self.stall, stalls.then(|| event.clone()));
-        match &mut event {
-            AgentEvent::Thinking {}
-                if before == self.stall && self.shown_at.elapsed() < REMINDER =>
-            {
-                return Ok(());
-            }
-            AgentEvent::ToolResult { .. } if self.briefing.is_none() => return Ok(()),
-            AgentEvent::ToolUse { .. } => self.needs_break = self.has_text,
-            AgentEvent::AssistantText { delta } => {
-                self.has_text = true;
-                if std::mem::take(&mut self.needs_break) {
-                    delta.insert_str(0, "\n\n");
-                }
-            }
-            _ => {}
-        }
-        self.shown_at = Instant::now();
-        self.publish(event).await;
         Ok(())
     }
 
     async fn dismiss(&mut self, _: &Failure) {
-        (self.throwaway, self.started.warm) = (None, false);
+        (self.sealed.throwaway, self.warm) = (None, false);
     }
 
     fn is_spare(&self) -> bool {
-        self.started.warm
+        self.warm
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex};
 
-use super::question::Question;
+use super::query::Query;
 use crate::context::{Exchange, Layout};
 use crate::lock;
 
@@ -18,8 +18,8 @@ pub(super) struct Layouts {
 }
 
 impl Layouts {
-    pub fn keep(&self, question: &Question, layout: Arc<Layout>) {
-        let key = self.key(&question.block, &question.earlier, &question.text);
+    pub fn keep(&self, block: &str, query: &Query, layout: Arc<Layout>) {
+        let key = self.key(block, &query.earlier, &query.text);
         let mut kept = lock(&self.kept);
         if kept.len() == MAX_KEPT {
             kept.pop_front();
@@ -27,10 +27,10 @@ impl Layouts {
         kept.push_back((key, layout));
     }
 
-    /// That of the prompt that `question` follows up on.
-    pub fn before(&self, question: &Question) -> Option<Arc<Layout>> {
-        let (last, earlier) = question.earlier.split_last()?;
-        let key = self.key(&question.block, earlier, &last.question);
+    /// That of the prompt that `query` follows up on.
+    pub fn before(&self, block: &str, query: &Query) -> Option<Arc<Layout>> {
+        let (last, earlier) = query.earlier.split_last()?;
+        let key = self.key(block, earlier, &last.question);
         lock(&self.kept).iter().rfind(|(known, _)| *known == key).map(|(_, it)| Arc::clone(it))
     }
 

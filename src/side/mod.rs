@@ -1,23 +1,21 @@
-//! Side questions and side sessions, on any host.
+//! Side questions on any host: admitting one, answering it on a throwaway block, and spares.
 
 mod answer;
-mod briefing;
 mod clock;
 mod host;
 mod layouts;
+mod publisher;
+pub(crate) mod query;
 mod question;
+pub(crate) mod resolved;
 mod service;
-pub(crate) mod session;
 mod spares;
 pub(crate) mod spec;
 mod throwaway;
 
-#[cfg(feature = "cli")]
-pub(crate) use briefing::Briefing;
-#[cfg(feature = "cli")]
+pub(crate) use answer::Answerer;
 pub(crate) use clock::Clock;
 pub use host::{Host, Source};
-#[cfg(feature = "cli")]
-pub(crate) use question::Context;
+pub(crate) use publisher::Publisher;
 pub use question::Question;
 pub use service::SideQuestions;

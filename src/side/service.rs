@@ -12,16 +12,18 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::answer::Answering;
-use super::briefing::Briefing;
+use super::answer::{Answerer, Sealed};
 use super::clock::Clock;
 use super::host::Host;
 use super::layouts::Layouts;
+use super::publisher::Publisher;
+use super::query::{Query, check_context};
 use super::question::Question;
+use super::resolved::Resolved;
 use super::spares::Spares;
 use super::throwaway::Throwaways;
-use crate::agent::Access;
-use crate::event::{new_id, now_ms};
+use crate::agent::Spec;
+use crate::event::new_id;
 use crate::{AgentEvent, Error, ErrorKind, Result, lock};
 
 /// Each running question is a CLI of 120 to 500 MB.
@@ -76,37 +78,52 @@ impl<H: Host> SideQuestions<H> {
     /// of its chunks has `done` set.
     pub fn ask(&self, question: Question) -> String {
         let request = new_id();
-        self.ask_as(&request, question, None);
+        let (block, query) = (question.block.clone(), question.query.clone());
+        let given = question.context.as_ref().map_or(0, |it| it.held_bytes());
+        let throwaways = Arc::clone(&self.throwaways);
+        let answerer = self.sealed(async move { question.resolve(&throwaways.host).await });
+        self.start(&request, &block, &query, given, answerer);
         request
     }
 
-    /// With a `briefing`, an agent that may read files answers.
-    pub(crate) fn ask_as(&self, request: &str, question: Question, briefing: Option<Briefing>) {
-        let (throwaways, spares) = (Arc::clone(&self.throwaways), Arc::clone(&self.spares));
-        let (admission, request) = (Arc::clone(&self.admission), request.to_owned());
-        let layouts = Arc::clone(&self.layouts);
-        let cancelled = throwaways.stopping.child_token();
-        let admitted =
-            question.check().and_then(|()| admission.admit(&request, &cancelled, question.bytes()));
+    /// The answerer that has no tools.
+    pub(crate) fn sealed<F>(&self, question: F) -> impl Answerer<H> + use<H, F>
+    where
+        F: Future<Output = Result<Resolved>> + Send + 'static,
+    {
+        Sealed {
+            question: question.boxed(),
+            throwaways: Arc::clone(&self.throwaways),
+            spares: Arc::clone(&self.spares),
+            layouts: Arc::clone(&self.layouts),
+            throwaway: None,
+            restock: None,
+        }
+    }
+
+    /// Admits a question whose context holds `context_bytes` of memory, and sees that it ends in
+    /// time and with one terminal chunk.
+    pub(crate) fn start(
+        &self,
+        request: &str,
+        block: &str,
+        query: &Query,
+        context_bytes: usize,
+        mut answerer: impl Answerer<H>,
+    ) {
+        let (throwaways, admission) = (Arc::clone(&self.throwaways), Arc::clone(&self.admission));
+        let (request, block) = (request.to_owned(), block.to_owned());
+        let (cancelled, clock) = (throwaways.stopping.child_token(), Clock::start(query.timeout));
+        let admitted = query.check().and(check_context(context_bytes));
+        let admitted = admitted
+            .and_then(|()| admission.admit(&request, &cancelled, query.bytes() + context_bytes));
         self.throwaways.tasks.spawn(async move {
-            let asked_ms = now_ms();
-            let clock = Clock::start(question.timeout);
-            let mut answer = Answering::new(
-                &throwaways,
-                &spares,
-                &layouts,
-                &request,
-                &question,
-                briefing,
-                &clock,
-            );
+            let mut out = Publisher::new(&throwaways.host, &block, &request, &clock);
             let work = async {
                 admitted?;
                 let _running = admission.running.acquire().await;
-                AssertUnwindSafe(answer.run())
-                    .catch_unwind()
-                    .await
-                    .map_err(|_| Error::internal("a panic"))?
+                let answer = AssertUnwindSafe(answerer.run(&mut out)).catch_unwind().await;
+                answer.map_err(|_| Error::internal("a panic"))?
             };
             let outcome = tokio::select! {
                 biased;
@@ -115,12 +132,16 @@ impl<H: Host> SideQuestions<H> {
                 error = clock.run_out(Duration::ZERO) => Err(error),
                 outcome = work => outcome,
             };
-            let outcome = outcome.map_err(|error| answer.explain(error));
             lock(&admission.open).remove(&request);
-            let last = outcome.map_or_else(AgentEvent::Error, |text| {
-                AgentEvent::done(&question.text, asked_ms, text)
-            });
-            answer.finish(last).await;
+            let last = match outcome {
+                Ok(AgentEvent::Done { response, .. }) if response.trim().is_empty() => {
+                    let message = "the model's answer was empty. Ask again, or try another model.";
+                    AgentEvent::Error(Error::new(ErrorKind::EmptyAnswer, message))
+                }
+                Ok(done) => done,
+                Err(error) => AgentEvent::Error(out.explain(error)),
+            };
+            answerer.end(last, &mut out).await;
         });
     }
 
@@ -129,7 +150,6 @@ impl<H: Host> SideQuestions<H> {
         lock(&self.admission.open).get(request).map(|(cancel, _)| cancel.cancel()).is_some()
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn is_running(&self, request: &str) -> bool {
         lock(&self.admission.open).contains_key(request)
     }
@@ -137,13 +157,14 @@ impl<H: Host> SideQuestions<H> {
     /// Starts a spare for a question like this one, whose text does not matter. It calls no
     /// model, and does nothing unless [`keep_spares`](Self::keep_spares) allows it.
     pub async fn warm(&self, question: &Question) -> Result<()> {
-        let source = question.source_on(self.host()).await?;
-        if let Some(order) =
-            self.spares.order(source.spec(question.model.clone(), Access::None)?).await
-        {
+        self.stock(question.answerer(self.host()).await?.0).await;
+        Ok(())
+    }
+
+    pub(crate) async fn stock(&self, spec: Spec) {
+        if let Some(order) = self.spares.order(spec).await {
             self.spares.stock(order);
         }
-        Ok(())
     }
 
     /// Cancels every answer, and waits until every throwaway block has been deleted.

@@ -35,7 +35,12 @@ impl Key {
     fn read(spec: &Spec, data: &Path) -> Result<Self> {
         let (name, program) = (spec.runner.facts().name, spec.program()?);
         let mut hasher = DefaultHasher::new();
-        (os::stamp([&program]), spec.runner.settings_stamp(spec), verdict::stamp(data, name))
+        (
+            os::stamp([&program]),
+            spec.runner.settings_stamp(spec),
+            verdict::stamp(data, name),
+            spec.is_trusted,
+        )
             .hash(&mut hasher);
         let launch = (
             name,

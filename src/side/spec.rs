@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::Source;
-use crate::Result;
+use super::host::Source;
+use super::query::Query;
 use crate::agent::{Access, Effort, Model, Resume, Route, Runner, Spec};
 use crate::meta::{Meta, env_path};
 use crate::provider;
+use crate::{Result, Started};
 
 /// Prefixes of the variables that say which agent is acting.
 const IDENTITY_VARIABLES: [&str; 4] = ["AGENTMUX_", "MUXBUS_", "GIT_AUTHOR_", "GIT_COMMITTER_"];
@@ -28,6 +29,20 @@ pub(crate) struct ModelWishes {
     pub logged: Option<String>,
     pub route: Option<Route>,
     pub effort: Option<Effort>,
+}
+
+impl ModelWishes {
+    pub fn of(query: &Query) -> Self {
+        Self { asked: query.model.clone(), effort: query.effort, ..Self::default() }
+    }
+}
+
+impl Meta {
+    /// What an asker should know of where this block's CLI runs.
+    pub(crate) fn started(&self) -> Started {
+        const NOTE: &str = "This pane runs in a container. The host's CLI answered.";
+        Started { note: self.in_container().then(|| NOTE.into()), ..Started::default() }
+    }
 }
 
 impl Source {
@@ -117,7 +132,7 @@ fn is_identity(name: &str) -> bool {
     IDENTITY_VARIABLES.iter().any(|prefix| name.starts_with(prefix))
 }
 
-fn describes_terminal(name: &str) -> bool {
+pub(crate) fn describes_terminal(name: &str) -> bool {
     let matches = |pattern: &str| {
         pattern.strip_suffix('*').map_or(name == pattern, |prefix| name.starts_with(prefix))
     };

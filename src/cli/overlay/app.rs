@@ -3,23 +3,31 @@
 use std::process::ExitCode;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEventKind};
+use futures_util::FutureExt;
+use futures_util::future::{LocalBoxFuture, OptionFuture};
+use futures_util::stream::FuturesUnordered;
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
 use super::menu::{Choice, Item, Menu};
-use super::picker::{Outcome, Picker};
+use super::picker::{Pick, Picker};
 use super::thread::Thread;
 use super::{field, handover, source};
 use crate::cli::args::Ask;
-use crate::cli::backend::Backend;
-use crate::cli::subject::{self, Subject};
-use crate::cli::{INTERRUPTED, fork, input, markdown, roster};
+use crate::cli::client::backend::Backend;
+use crate::cli::client::fork;
+use crate::cli::client::input;
+use crate::cli::client::roster;
+use crate::cli::client::subject::{self, Chosen};
+use crate::cli::draw::markdown;
+use crate::cli::draw::output::INTERRUPTED;
 use crate::conversation::{Conversation, Entry, title};
 use crate::error::blocking;
-use crate::host::fork::Session;
-use crate::host::inquiry::{About, Caller, Inquiry, Keep};
-use crate::host::thread::Earlier;
-use crate::{ErrorKind, Result, provider};
+use crate::host::fork::NewSession;
+use crate::host::question::{About, Caller, Keep, Request, Tools};
+use crate::host::store::thread::Earlier;
+use crate::side::query::Query;
+use crate::{Env, ErrorKind, Result, provider};
 
 /// The letters that do something with Ctrl. The others edit the input.
 const COMMANDS: &str = "flnoprsty";
@@ -32,7 +40,7 @@ pub(super) struct App<'a> {
     caller: Caller,
     args: &'a Ask,
     /// All of the next request but its text.
-    pub request: Inquiry,
+    pub request: Request,
     pub thread: Thread,
     pub input: Input,
     pub menu: Option<Menu>,
@@ -43,18 +51,35 @@ pub(super) struct App<'a> {
     pub notice: Option<String>,
     /// A cited entry that is shown in the answer's place.
     pub source: Option<Entry>,
-    /// A fork can take seconds, so it is made only once the screen has said so.
-    pub is_forking: bool,
+    /// Whose CLI answers.
+    pub provider: String,
+    /// Whatever reads logs or calls tmux can take seconds, so keys do not wait for it.
+    pub jobs: FuturesUnordered<LocalBoxFuture<'a, Done>>,
+    /// The keys that were typed ahead, while a job runs that will change what they mean.
+    typed_ahead: Option<Vec<Event>>,
+    is_glancing: bool,
     /// The session that takes the overlay's place once it has closed.
-    pub forked: Option<Session>,
+    pub forked: Option<NewSession>,
+}
+
+/// What a job has come back with.
+pub(super) enum Done {
+    Nothing,
+    Notice(String),
+    /// How the conversation stands now, and the running agents if the picker shows them.
+    Glance(Option<Conversation>, Option<Vec<Conversation>>),
+    Picker(Result<Picker>),
+    Sources(Result<Vec<Entry>>),
+    Jumped,
+    Forked(anyhow::Result<Option<NewSession>>),
 }
 
 impl<'a> App<'a> {
     pub async fn open(backend: &'a Backend, caller: Caller, args: &'a Ask) -> Result<Self> {
         let attachments = input::attachments(args).await?;
-        let Subject { about, rivals } = match subject::choose(args, backend, &caller).await {
+        let Chosen { about, rivals } = match subject::choose(args, backend, &caller).await {
             Err(error) if error.kind == ErrorKind::UnknownBlock && args.session.is_none() => {
-                Subject { about: subject::nothing(&caller), rivals: Vec::new() }
+                Chosen { about: subject::nothing(&caller), rivals: Vec::new() }
             }
             subject => subject?,
         };
@@ -62,7 +87,7 @@ impl<'a> App<'a> {
             backend,
             caller,
             args,
-            request: Inquiry { attachments, ..Inquiry::new(about.clone(), "") },
+            request: Request::new(about.clone(), Query { attachments, ..Query::default() }),
             thread: Thread::default(),
             input: Input::default(),
             menu: None,
@@ -71,23 +96,18 @@ impl<'a> App<'a> {
             page_rows: 1,
             notice: None,
             source: None,
-            is_forking: false,
+            provider: String::new(),
+            jobs: FuturesUnordered::new(),
+            typed_ahead: None,
+            is_glancing: false,
             forked: None,
         };
         app.turn_to(about).await?;
         if !rivals.is_empty() {
-            app.open_picker().await?;
+            app.open_picker();
             app.notice = Some(GUESS.into());
         }
         Ok(app)
-    }
-
-    pub fn provider(&self) -> &str {
-        match (&self.request.provider, &self.request.about) {
-            (Some(provider), _) => provider,
-            (None, About::Found(conversation)) => &conversation.provider,
-            _ => "",
-        }
     }
 
     pub fn conversation(&self) -> Option<&Conversation> {
@@ -96,26 +116,92 @@ impl<'a> App<'a> {
 
     /// A history that cannot be read for a moment leaves the thread as it is.
     pub async fn refresh(&mut self) {
-        let _ = self.thread.refresh(self.backend, &self.request.about.conversation()).await;
+        let _ = self.thread.refresh(self.backend, &self.request.about.id()).await;
     }
 
-    /// Looks at whether the main agent is working.
-    pub async fn glance(&mut self) {
-        if let About::Found(known) = &mut self.request.about
-            && let Ok(now) = roster::again(*known.clone(), self.backend, &self.caller.env).await
-        {
-            **known = now;
+    /// Starts a look at whether the main agent is working, unless the last is still under way.
+    pub fn glance(&mut self) {
+        let (known, has_picker) = (self.conversation().cloned(), self.picker.is_some());
+        let (backend, env) = (self.backend, self.caller.env.clone());
+        if !std::mem::replace(&mut self.is_glancing, true) {
+            self.start(async move {
+                let now =
+                    OptionFuture::from(known.map(|it| roster::again(it, backend, &env))).await;
+                let running =
+                    OptionFuture::from(has_picker.then(|| roster::running(backend, &env))).await;
+                Done::Glance(now.and_then(Result::ok), running.and_then(Result::ok))
+            });
         }
-        if let Some(picker) = &mut self.picker
-            && let Ok(running) = roster::running(self.backend, &self.caller.env).await
-        {
-            picker.board.update(running);
+    }
+
+    /// Takes in what a job has done. Returns the exit status if the overlay is to close.
+    pub async fn finish(&mut self, done: Done) -> anyhow::Result<Option<ExitCode>> {
+        let was_awaited = matches!(done, Done::Picker(_) | Done::Sources(_) | Done::Forked(_));
+        match done {
+            Done::Nothing => {}
+            Done::Notice(notice) => self.notice = Some(notice),
+            Done::Glance(now, running) => {
+                self.is_glancing = false;
+                if let Some(now) = now.filter(|it| it.block() == self.request.about.id()) {
+                    self.request.about = About::Found(now.into());
+                }
+                if let Some((picker, running)) = self.picker.as_mut().zip(running) {
+                    picker.board.update(running);
+                }
+                self.refresh().await;
+            }
+            Done::Picker(Ok(picker)) => self.picker = Some(picker),
+            Done::Sources(Ok(entries)) => self.show_sources(entries),
+            Done::Picker(Err(error)) | Done::Sources(Err(error)) => {
+                self.notice = Some(error.message)
+            }
+            // A popup would cover the agent's pane.
+            Done::Jumped => return Ok(Some(ExitCode::SUCCESS)),
+            Done::Forked(Ok(session)) => {
+                self.forked = session;
+                return Ok(Some(ExitCode::SUCCESS));
+            }
+            Done::Forked(Err(error)) => self.notice = Some(format!("Not forked: {error:#}")),
         }
-        self.refresh().await;
+        for event in self.typed_ahead.take_if(|_| was_awaited).into_iter().flatten() {
+            if let Some(status) = self.handle(event).await? {
+                return Ok(Some(status));
+            }
+        }
+        Ok(None)
+    }
+
+    fn start(&mut self, job: impl Future<Output = Done> + 'a) {
+        self.jobs.push(job.boxed_local());
+    }
+
+    /// Starts a job whose outcome the next keys are meant for.
+    fn start_ahead_of_keys(&mut self, job: impl Future<Output = Done> + 'a) {
+        self.typed_ahead = Some(Vec::new());
+        self.start(job);
+    }
+
+    /// Starts a job that blocks, and gives an account of itself.
+    fn start_with_notice(&mut self, job: impl FnOnce(&Env) -> String + Send + 'static) {
+        let env = self.caller.env.clone();
+        self.start(
+            blocking(move || Ok(job(&env)))
+                .map(|it| Done::Notice(it.unwrap_or_else(|it| it.message))),
+        );
+    }
+
+    fn warm(&mut self) {
+        self.start(self.backend.warm(self.request.clone()).map(|()| Done::Nothing));
     }
 
     /// Returns the exit status if the overlay is to close.
     pub async fn handle(&mut self, event: Event) -> anyhow::Result<Option<ExitCode>> {
+        let is_interrupt =
+            event == Event::Key(KeyEvent::new(KeyCode::Char('c'), KeyModifiers::CONTROL));
+        if let Some(typed_ahead) = self.typed_ahead.as_mut().filter(|_| !is_interrupt) {
+            typed_ahead.push(event);
+            return Ok(None);
+        }
         let key = match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => key,
             Event::Paste(pasted) => {
@@ -142,20 +228,18 @@ impl<'a> App<'a> {
         self.notice = None;
         match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
             (KeyCode::Char('c'), true) => return Ok(Some(INTERRUPTED.into())),
-            _ if self.picker.is_some() => return Ok(self.picker_key(key).await?),
-            _ if self.menu.is_some() => self.menu_key(key).await?,
+            _ if self.picker.is_some() => self.picker_key(key).await?,
+            _ if self.menu.is_some() => self.menu_key(key),
             (KeyCode::Esc, _) if self.source.is_some() => self.show(self.thread.shown),
             (KeyCode::Esc, _) if self.thread.is_running() => self.thread.cancel().await,
             (KeyCode::Esc, _) => return Ok(Some(ExitCode::SUCCESS)),
-            (KeyCode::Char('g'), true) => {
-                self.is_forking = !self.thread.is_running();
-                self.notice = Some(if self.is_forking { "Forking…" } else { STILL_RUNNING }.into());
-            }
+            (KeyCode::Char('g'), true) => self.fork(),
             (KeyCode::Char(letter), true) if COMMANDS.contains(letter) => {
-                self.notice =
-                    self.command(letter).await.err().map(|it| it.message).or(self.notice.take());
+                self.command(letter).await
             }
-            (KeyCode::Enter, _) if key.modifiers.is_empty() => self.submit(self.request.read).await,
+            (KeyCode::Enter, _) if key.modifiers.is_empty() => {
+                self.submit(self.request.tools).await
+            }
             (KeyCode::Enter, _) | (KeyCode::Char('j'), true) => {
                 field::insert(&mut self.input, "\n");
             }
@@ -182,33 +266,33 @@ impl<'a> App<'a> {
         }
     }
 
-    async fn command(&mut self, letter: char) -> Result<()> {
+    async fn command(&mut self, letter: char) {
         match (letter, self.thread.shown()) {
             ('p', _) => self.show(self.thread.shown.saturating_sub(1)),
             ('n', Some(_)) => {
                 self.show(self.thread.shown + 1);
                 // A new thread leaves behind what `--follow-up` would bring along.
                 if self.thread.shown().is_none() {
-                    self.request.earlier = Earlier::Nothing;
+                    self.request.thread = Earlier::Nothing;
                 }
             }
             ('o', _) => self.menu = Some(self.models()),
-            ('t', _) => self.open_picker().await?,
-            ('f', _) if !self.input.value().trim().is_empty() => self.submit(true).await,
+            ('t', _) => self.open_picker(),
+            ('f', _) if !self.input.value().trim().is_empty() => self.submit(Tools::Read).await,
             ('f' | 'r', Some(shown)) => {
-                let read = letter == 'f' || shown.asked.details.reads_files;
-                self.ask(shown.asked.question.clone(), read, self.thread.link(Earlier::Again))
+                let tools = Tools::reading_if(letter == 'f' || shown.asked.details.reads_files);
+                self.ask(shown.asked.question.clone(), tools, self.thread.link(Earlier::Again))
                     .await;
             }
             ('s', Some(shown)) => {
                 if let Some(exchange) = shown.asked.exchange() {
-                    let (env, agent) = (self.caller.env.clone(), self.conversation().cloned());
-                    let account =
-                        blocking(move || Ok(handover::hand_back(&env, agent.as_ref(), &exchange)));
-                    self.notice = Some(account.await?);
+                    let agent = self.conversation().cloned();
+                    self.start_with_notice(move |env| {
+                        handover::hand_back(env, agent.as_ref(), &exchange)
+                    });
                 }
             }
-            ('l', Some(shown)) => self.open_sources(shown.asked.details.cited.clone()).await?,
+            ('l', Some(shown)) => self.open_sources(shown.asked.details.cited.clone()),
             ('y', Some(shown)) if !shown.asked.answer.is_empty() => {
                 let answer = shown.asked.answer.clone();
                 let blocks = markdown::code_blocks(&answer).into_iter().zip(1..);
@@ -221,30 +305,29 @@ impl<'a> App<'a> {
                         .chain(blocks)
                         .collect();
                 match items.len() {
-                    1 => self.copy(&answer).await,
+                    1 => self.copy(answer),
                     _ => self.menu = Some(Menu::new("Copy", items)),
                 }
             }
             _ => {}
         }
-        Ok(())
     }
 
-    async fn menu_key(&mut self, key: KeyEvent) -> anyhow::Result<()> {
-        let Some(menu) = &mut self.menu else { return Ok(()) };
+    fn menu_key(&mut self, key: KeyEvent) {
+        let Some(menu) = &mut self.menu else { return };
         match key.code {
             KeyCode::Esc => self.menu = None,
             KeyCode::Up | KeyCode::BackTab => menu.step(-1),
             KeyCode::Down | KeyCode::Tab => menu.step(1),
             KeyCode::Enter => {
-                let Some(item) = menu.shown().into_iter().nth(menu.selected) else { return Ok(()) };
+                let Some(item) = menu.shown().into_iter().nth(menu.selected) else { return };
                 self.menu = None;
                 match item.choice {
-                    Choice::Copy(text) => self.copy(&text).await,
+                    Choice::Copy(text) => self.copy(text),
                     Choice::Source(entry) => (self.source, self.scroll) = (Some(*entry), 0),
                     Choice::Model(model) => {
-                        self.request.model = model;
-                        self.backend.warm(self.request.clone()).await;
+                        self.request.query.model = model;
+                        self.warm();
                     }
                 }
             }
@@ -253,71 +336,75 @@ impl<'a> App<'a> {
                 menu.selected = 0;
             }
         }
-        Ok(())
     }
 
-    async fn open_picker(&mut self) -> Result<()> {
-        self.picker =
-            Some(Picker::open(self.backend, &self.caller, self.request.about.block()).await?);
-        Ok(())
+    fn open_picker(&mut self) {
+        let (backend, caller, current) =
+            (self.backend, self.caller.clone(), self.request.about.id());
+        self.start_ahead_of_keys(async move {
+            Done::Picker(Picker::open(backend, &caller, current).await)
+        });
     }
 
-    /// Returns the exit status if the user has gone to an agent's pane, which a popup would cover.
-    async fn picker_key(&mut self, key: KeyEvent) -> Result<Option<ExitCode>> {
-        let Some(picker) = &mut self.picker else { return Ok(None) };
-        match picker.handle(key).await {
-            Outcome::Open => {}
-            Outcome::Failed(why) => self.notice = Some(why),
-            Outcome::Jumped => return Ok(Some(ExitCode::SUCCESS)),
-            Outcome::Dismissed => self.picker = None,
-            Outcome::Chosen(chosen) => {
+    async fn picker_key(&mut self, key: KeyEvent) -> Result<()> {
+        let Some(picker) = &mut self.picker else { return Ok(()) };
+        match picker.handle(key) {
+            Pick::Open => {}
+            Pick::Jump => {
+                let jump = picker.board.jump();
+                self.start(jump.map(|it| it.map_or_else(Done::Notice, |()| Done::Jumped)));
+            }
+            Pick::Dismissed => self.picker = None,
+            Pick::Chosen(chosen) => {
                 self.picker = None;
                 self.turn_to(chosen.map_or_else(|| subject::nothing(&self.caller), About::Found))
                     .await?;
             }
         }
-        Ok(None)
+        Ok(())
     }
 
     /// Starts over on another conversation, with a spare ready before the user has typed.
     async fn turn_to(&mut self, about: About) -> Result<()> {
-        let config = self.backend.own().await?.setup().config().await?;
-        let attachments = std::mem::take(&mut self.request.attachments);
-        self.request = subject::request(self.args, about, attachments, &self.caller, &config);
-        if self.request.keep == Keep::Nowhere {
+        let btw = self.backend.own().await?;
+        let attachments = std::mem::take(&mut self.request.query.attachments);
+        self.request = subject::request(self.args, about, attachments, &self.caller);
+        if self.request.keep == Keep::Nowhere || !btw.setup().config().await?.history {
             self.request.keep = Keep::InMemory;
         }
-        self.backend.warm(self.request.clone()).await;
+        self.provider = btw.respondent(&self.request).await?;
+        self.warm();
         self.thread = Thread::default();
-        self.thread.refresh(self.backend, &self.request.about.conversation()).await?;
+        self.thread.refresh(self.backend, &self.request.about.id()).await?;
         self.show(self.thread.exchanges.len().saturating_sub(1));
-        self.glance().await;
+        self.glance();
         Ok(())
     }
 
     /// What comes along when the user goes on from here.
     fn follow_up(&self) -> Earlier {
-        match self.request.earlier {
+        match self.request.thread {
             Earlier::All => Earlier::All,
             _ => self.thread.link(Earlier::After),
         }
     }
 
-    async fn submit(&mut self, read: bool) {
+    async fn submit(&mut self, tools: Tools) {
         let question = self.input.value().trim().to_owned();
-        if !question.is_empty() && self.ask(question, read, self.follow_up()).await {
+        if !question.is_empty() && self.ask(question, tools, self.follow_up()).await {
             self.input.reset();
         }
     }
 
     /// Says whether it could be asked.
-    async fn ask(&mut self, text: String, read: bool, earlier: Earlier) -> bool {
+    async fn ask(&mut self, text: String, tools: Tools, thread: Earlier) -> bool {
         if self.thread.is_running() {
             self.notice = Some(STILL_RUNNING.into());
             return false;
         }
-        let inquiry = Inquiry { text, earlier, read, ..self.request.clone() };
-        self.thread.ask(self.backend, inquiry).await;
+        let mut request = Request { thread, tools, ..self.request.clone() };
+        request.query.text = text;
+        self.thread.ask(self.backend, request).await;
         self.show(self.thread.shown);
         true
     }
@@ -326,27 +413,32 @@ impl<'a> App<'a> {
         (self.thread.shown, self.scroll, self.source) = (exchange, 0, None);
     }
 
-    async fn copy(&mut self, copied: &str) {
-        let (env, copied) = (self.caller.env.clone(), copied.to_owned());
-        self.notice = blocking(move || Ok(handover::copy(&env, &copied))).await.ok();
+    fn copy(&mut self, copied: String) {
+        self.start_with_notice(move |env| handover::copy(env, &copied));
     }
 
-    /// Returns the exit status, unless the overlay stays open to say why there is no fork.
-    pub async fn fork(&mut self) -> Option<ExitCode> {
-        (self.is_forking, self.notice) = (false, None);
-        let request = Inquiry { earlier: self.follow_up(), ..self.request.clone() };
-        match fork::make(self.backend, request, &self.caller.env).await {
-            Ok(session) => self.forked = session,
-            Err(error) => self.notice = Some(format!("Not forked: {error:#}")),
+    fn fork(&mut self) {
+        let is_running = self.thread.is_running();
+        self.notice = Some(if is_running { STILL_RUNNING } else { "Forking…" }.into());
+        if !is_running {
+            let request = Request { thread: self.follow_up(), ..self.request.clone() };
+            let (backend, env) = (self.backend, self.caller.env.clone());
+            self.start_ahead_of_keys(async move {
+                Done::Forked(fork::make(backend, request, &env).await)
+            });
         }
-        self.notice.is_none().then_some(ExitCode::SUCCESS)
     }
 
-    async fn open_sources(&mut self, cited: Vec<u32>) -> Result<()> {
-        let mut entries = match self.conversation().filter(|_| !cited.is_empty()) {
-            Some(about) => source::read(self.backend.own().await?, about.clone(), cited).await?,
-            None => Vec::new(),
+    fn open_sources(&mut self, cited: Vec<u32>) {
+        let Some(about) = self.conversation().filter(|_| !cited.is_empty()).cloned() else {
+            return self.show_sources(Vec::new());
         };
+        let backend = self.backend;
+        let read = async move { source::read(backend.own().await?, about, cited).await };
+        self.start_ahead_of_keys(read.map(Done::Sources));
+    }
+
+    fn show_sources(&mut self, mut entries: Vec<Entry>) {
         match entries.len() {
             0 => self.notice = Some("This answer cites nothing in the conversation.".into()),
             1 => (self.source, self.scroll) = (entries.pop(), 0),
@@ -357,12 +449,11 @@ impl<'a> App<'a> {
                 self.menu = Some(Menu::new("Sources", entries.into_iter().map(item).collect()));
             }
         }
-        Ok(())
     }
 
     fn models(&self) -> Menu {
         let names =
-            provider::runner(self.provider()).map_or(&[][..], |provider| provider.facts().models);
+            provider::runner(&self.provider).map_or(&[][..], |provider| provider.facts().models);
         let named = names.iter().map(|&name| Item::new(name, "", Choice::Model(Some(name.into()))));
         let default =
             Item::new("Default", "from config, or the conversation's own", Choice::Model(None));

@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 use ratatui::text::Line;
 
 use crate::AgentEvent;
-use crate::cli::markdown;
-use crate::cli::text::{self, Facts};
+use crate::cli::draw::markdown;
+use crate::cli::draw::text::{self, Facts};
 use crate::conversation::{Action, Call, title};
 use crate::event::now_ms;
-use crate::host::inquiry::Inquiry;
-use crate::host::thread::{Asked, Earlier};
+use crate::host::question::{Request, Tools};
+use crate::host::store::thread::{Asked, Earlier};
 
 pub(super) enum Phase {
     Waiting,
@@ -38,16 +38,16 @@ pub(super) struct Exchange {
 }
 
 impl Exchange {
-    pub fn new(inquiry: &Inquiry) -> Self {
+    pub fn new(request: &Request) -> Self {
         let mut asked = Asked {
-            question: inquiry.text.clone(),
+            question: request.query.text.clone(),
             asked_ms: now_ms(),
             running: true,
             ..Asked::default()
         };
-        asked.details.reads_files = inquiry.read;
+        asked.details.reads_files = request.tools == Tools::Read;
         Self {
-            unlisted: Some(inquiry.earlier.clone()),
+            unlisted: Some(request.thread.clone()),
             since: Some(Instant::now()),
             running: Some(Phase::Waiting),
             ..Self::from_history(asked)
@@ -77,7 +77,7 @@ impl Exchange {
             AgentEvent::Cost { cost_usd, tokens } => self.facts.cost = Some((tokens, cost_usd)),
             AgentEvent::AssistantText { .. } => self.running = Some(Phase::Streaming),
             AgentEvent::Thinking {} => self.running = Some(Phase::Thinking),
-            AgentEvent::Status { message } => self.running = Some(Phase::Retrying(message)),
+            AgentEvent::Status { message, .. } => self.running = Some(Phase::Retrying(message)),
             AgentEvent::ToolUse { tool, input, .. } => {
                 self.running =
                     Some(Phase::Reading(title(&Call::new(Action::Other, &tool, &input).text)));

@@ -8,7 +8,7 @@ use ratatui::widgets::{Block, BorderType, Padding, Paragraph};
 use tui_input::Input;
 use unicode_width::UnicodeWidthChar;
 
-use crate::cli::text;
+use crate::cli::draw::text;
 
 const MAX_ROWS: usize = 6;
 /// The border and the padding, on both sides.

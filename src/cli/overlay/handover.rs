@@ -7,7 +7,7 @@ use std::io;
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::execute;
 
-use crate::cli::text::printable;
+use crate::cli::draw::text::printable;
 use crate::cli::tmux;
 use crate::context::Exchange;
 use crate::conversation::find::tmux::Server;

@@ -19,12 +19,16 @@ use crossterm::event::EventStream;
 use futures_util::{FutureExt, StreamExt};
 
 use self::app::App;
-use super::args::Ask;
-use super::backend::Backend;
-use super::fullscreen::Fullscreen;
-use super::{INTERRUPTED, WRONG_USAGE, fork, note, text};
-use crate::host::home::Home;
-use crate::host::inquiry::Caller;
+use crate::cli::args::Ask;
+use crate::cli::client::backend::Backend;
+use crate::cli::client::fork;
+use crate::cli::draw::fullscreen::Fullscreen;
+use crate::cli::draw::output::INTERRUPTED;
+use crate::cli::draw::output::WRONG_USAGE;
+use crate::cli::draw::output::note;
+use crate::cli::draw::text;
+use crate::host::config::Home;
+use crate::host::question::Caller;
 use crate::os;
 
 /// How often the main agent's log is looked at, to see whether it is working, and the history.
@@ -55,12 +59,6 @@ async fn interact(mut screen: Fullscreen, app: &mut App<'_>) -> anyhow::Result<E
     let mut glance = tokio::time::interval(GLANCE_EVERY);
     loop {
         screen.draw(|frame| view::draw(frame, app))?;
-        if app.is_forking {
-            match app.fork().await {
-                Some(status) => return Ok(status),
-                None => continue,
-            }
-        }
         let is_running = app.thread.is_running();
         tokio::select! {
             event = input.next() => {
@@ -76,7 +74,12 @@ async fn interact(mut screen: Fullscreen, app: &mut App<'_>) -> anyhow::Result<E
                 app.refresh().await;
             }
             () = tokio::time::sleep(text::SPINNER_STEP), if is_running => {}
-            _ = glance.tick() => app.glance().await,
+            Some(done) = app.jobs.next() => {
+                if let Some(status) = app.finish(done).await? {
+                    return Ok(status);
+                }
+            }
+            _ = glance.tick() => app.glance(),
             () = &mut stop => return Ok(INTERRUPTED.into()),
         }
     }

@@ -4,12 +4,12 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
-use crate::cli::backend::Backend;
-use crate::cli::board::Board;
-use crate::cli::roster;
-use crate::conversation::Conversation;
+use crate::cli::client::backend::Backend;
+use crate::cli::client::roster;
+use crate::cli::draw::board::Board;
+use crate::conversation::{Conversation, ConversationId};
 use crate::error::blocking;
-use crate::host::inquiry::Caller;
+use crate::host::question::Caller;
 use crate::{Result, provider};
 
 /// Of this project, and as many again of others.
@@ -20,17 +20,17 @@ pub(super) struct Picker {
     pub filter: Input,
 }
 
-pub(super) enum Outcome {
+pub(super) enum Pick {
     Open,
     Dismissed,
     /// `None` asks without a conversation.
     Chosen(Option<Box<Conversation>>),
-    Jumped,
-    Failed(String),
+    /// The user wants to go to the selected agent's tmux pane.
+    Jump,
 }
 
 impl Picker {
-    pub async fn open(backend: &Backend, caller: &Caller, current: String) -> Result<Self> {
+    pub async fn open(backend: &Backend, caller: &Caller, current: ConversationId) -> Result<Self> {
         let Caller { cwd, env } = caller.clone();
         let ended = blocking(move || {
             let finder = provider::finder(&env);
@@ -48,14 +48,12 @@ impl Picker {
         Ok(Self { board, filter: Input::default() })
     }
 
-    pub async fn handle(&mut self, key: KeyEvent) -> Outcome {
+    pub fn handle(&mut self, key: KeyEvent) -> Pick {
         match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
-            (KeyCode::Esc, _) => return Outcome::Dismissed,
-            (KeyCode::Char('g'), true) => {
-                return self.board.jump().await.map_or_else(Outcome::Failed, |()| Outcome::Jumped);
-            }
+            (KeyCode::Esc, _) => return Pick::Dismissed,
+            (KeyCode::Char('g'), true) => return Pick::Jump,
             (KeyCode::Enter, _) if self.board.selected().is_some() => {
-                return Outcome::Chosen(
+                return Pick::Chosen(
                     self.board.selected().filter(|it| !it.id.is_empty()).cloned().map(Box::new),
                 );
             }
@@ -66,6 +64,6 @@ impl Picker {
                 self.board.set_filter(self.filter.value());
             }
         }
-        Outcome::Open
+        Pick::Open
     }
 }

@@ -6,15 +6,15 @@ use ratatui::text::Span;
 use crate::Result;
 use crate::conversation::{Conversation, Entry, Slice, local_time};
 use crate::error::blocking;
-use crate::host::Hub;
+use crate::host::Btw;
 
 /// In the order of `cited`.
 pub(super) async fn read(
-    hub: &Hub,
+    btw: &Btw,
     conversation: Conversation,
     cited: Vec<u32>,
 ) -> Result<Vec<Entry>> {
-    let record = hub.record(conversation).await?;
+    let record = btw.record(conversation).await?;
     blocking(move || {
         let mut slice = Slice::of(&*record, |number| cited.contains(&number), usize::MAX)?;
         Ok(cited.iter().filter_map(|number| slice.entries.remove(number)).collect())

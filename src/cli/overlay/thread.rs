@@ -2,9 +2,10 @@
 //! question carries along.
 
 use super::exchange::Exchange;
-use crate::cli::backend::{Backend, Chunks};
-use crate::host::inquiry::Inquiry;
-use crate::host::thread::{Asked, Earlier};
+use crate::cli::client::backend::{Backend, Chunks};
+use crate::conversation::ConversationId;
+use crate::host::question::Request;
+use crate::host::store::thread::{Asked, Earlier};
 use crate::{AgentEvent, Result};
 
 #[derive(Default)]
@@ -33,7 +34,11 @@ impl Thread {
     }
 
     /// Takes in what was asked or deleted elsewhere. A running answer is left in peace.
-    pub async fn refresh(&mut self, backend: &Backend, conversation: &str) -> Result<()> {
+    pub async fn refresh(
+        &mut self,
+        backend: &Backend,
+        conversation: &ConversationId,
+    ) -> Result<()> {
         if self.is_running() {
             return Ok(());
         }
@@ -55,9 +60,9 @@ impl Thread {
         Ok(())
     }
 
-    pub async fn ask(&mut self, backend: &Backend, inquiry: Inquiry) {
-        let mut exchange = Exchange::new(&inquiry);
-        match backend.ask(inquiry).await {
+    pub async fn ask(&mut self, backend: &Backend, request: Request) {
+        let mut exchange = Exchange::new(&request);
+        match backend.ask(request).await {
             Ok(chunks) => self.running = Some(chunks),
             Err(error) => exchange.apply(AgentEvent::Error(error)),
         }

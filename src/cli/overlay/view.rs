@@ -12,10 +12,11 @@ use super::exchange::{Exchange, Phase};
 use super::field::Field;
 use super::menu::Menu;
 use super::source;
-use crate::cli::text::{self, printable};
-use crate::cli::wrap::wrap;
-use crate::cli::{advice, board};
-use crate::host::inquiry::About;
+use crate::cli::draw::advice;
+use crate::cli::draw::board;
+use crate::cli::draw::text::{self, printable};
+use crate::cli::draw::wrap::wrap;
+use crate::host::question::About;
 
 const ACCENT: Color = Color::Cyan;
 /// A long paste is not shown whole, or it would push the answer out of sight.
@@ -77,8 +78,10 @@ fn draw_header(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
         About::Text { text, .. } if !text.is_empty() => "the given text".into(),
         _ => "no conversation".dim(),
     };
-    let mut right = vec![printable(app.provider()).dim()];
-    right.extend(app.request.model.iter().map(|model| format!(" · {}", printable(model)).dim()));
+    let mut right = vec![printable(&app.provider).dim()];
+    right.extend(
+        app.request.query.model.iter().map(|model| format!(" · {}", printable(model)).dim()),
+    );
     if let About::Found(conversation) = &app.request.about {
         let state = format!("  ● agent {}", conversation.status);
         right.push(Span::styled(state, board::style(conversation.status.state)));

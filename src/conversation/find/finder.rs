@@ -116,6 +116,15 @@ impl Finder {
         Some(reader.latest_route(&conversation.path).unwrap_or(glanced))
     }
 
+    pub fn holders(&self, conversation: &Conversation) -> Vec<super::Process> {
+        conversation.pid.and_then(|pid| self.machine.process(pid)).into_iter().collect()
+    }
+
+    /// The kind of credential that `conversation` last used, where its log tells.
+    pub fn credential(&self, conversation: &Conversation) -> Option<String> {
+        self.provider(&conversation.provider).ok()?.1.latest_credential(&conversation.path)
+    }
+
     /// Whether the agent of `conversation` is known to show no input.
     pub fn is_headless(&self, conversation: &Conversation) -> bool {
         let process = conversation.pid.and_then(|pid| self.machine.process(pid));

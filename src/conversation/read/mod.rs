@@ -39,6 +39,11 @@ pub(crate) trait Reader: Sync {
         None
     }
 
+    /// The kind of credential that the log at `path` names last, in the agent's own word.
+    fn latest_credential(&self, _path: &Path) -> Option<String> {
+        None
+    }
+
     /// What a call of one of the agent's tools does.
     fn call(&self, tool: &str, input: &Value) -> Call {
         Call::new(Action::Other, tool, input)

@@ -6,36 +6,37 @@ use std::sync::Arc;
 use serde::Serialize;
 use tokio::sync::Semaphore;
 
+use super::briefing::Briefing;
+use super::chat_agent::Holding;
 use super::controller::purge;
 use super::feed::Feed;
-use super::handle::{Chat, Decision};
-use super::lease::Lease;
-use super::link::Link;
+use super::handle::{Chat, Decision, Opening};
 use super::registry::Registry;
-use super::seat::Purpose;
+use super::started::StartedAgent;
 use super::summary::Summary;
+use crate::agent::ReadOnly;
 use crate::agent::{McpServer, Resume, Spec};
-use crate::conversation::{Conversation, TERMINAL_PREFIX};
+use crate::conversation::Conversation;
 use crate::error::blocking;
 use crate::event::new_id;
-use crate::host::bundled::Bundled;
-use crate::host::chat_event::ChatEvent;
+use crate::host::events::ChatEvent;
+use crate::host::question::Plan;
+use crate::host::services::Services;
+use crate::host::store::Lease;
 use crate::host::store::{Block, ChatRecord, ChatState, Kind, Page, Queue, UserMessage, Waiting};
-use crate::side::Briefing;
-use crate::side::session::ReadOnly;
 use crate::side::spec::throwaway_meta;
-use crate::{Error, ErrorKind, Meta, Question, Result, conversation, lock};
+use crate::{Error, ErrorKind, Meta, Result, conversation, lock};
 
 /// Each is a CLI that stays running.
 const MAX_SIDE_SESSIONS: usize = 16;
 
 pub(crate) struct Chats {
-    host: Arc<Bundled>,
+    host: Arc<Services>,
     registry: Arc<Registry>,
     side_places: Arc<Semaphore>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Opened {
     pub session_id: String,
@@ -43,17 +44,8 @@ pub(crate) struct Opened {
     pub read_only: ReadOnly,
 }
 
-/// When the agent of a side session starts.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Start {
-    /// Before the session exists, so that a failure leaves nothing.
-    First,
-    /// In its first turn, where it can be seen and stopped.
-    InTurn,
-}
-
 impl Chats {
-    pub(in crate::host) fn new(host: Arc<Bundled>) -> Self {
+    pub(in crate::host) fn new(host: Arc<Services>) -> Self {
         let side_places = Arc::new(Semaphore::new(MAX_SIDE_SESSIONS));
         Self { registry: Arc::new(Registry::new(Arc::clone(&host))), host, side_places }
     }
@@ -78,7 +70,7 @@ impl Chats {
         for pane in self.host.blocks.panes().await? {
             // A pane whose lease is held is at work in another process.
             if self.host.journal.is_mid_turn(&pane.id).await?
-                && let Ok(_lease) = Lease::take(&self.host.setup.home.data, &pane.id)
+                && let Ok(_lease) = Lease::take(&self.host.setup.home.data, &pane.id).await
             {
                 self.host.journal.close_cut_turn(&pane.id).await?;
             }
@@ -114,7 +106,11 @@ impl Chats {
 
     /// The side sessions that this process runs, most recently used first.
     pub async fn sides(&self) -> Result<Vec<Summary>> {
-        self.summarise(self.host.blocks.sides().await?).await
+        let mut sides = self.host.blocks.sides().await?;
+        sides.retain(|it| {
+            self.registry.get(&it.id).is_some_and(|it| it.side != Some(Opening::ForOneAnswer))
+        });
+        self.summarise(sides).await
     }
 
     /// The CLIs' own ids for every conversation that a pane has ever held.
@@ -151,10 +147,11 @@ impl Chats {
         mcp_servers: Vec<McpServer>,
     ) -> Result<String> {
         let setup = &self.host.setup;
-        let (config, env, pane) =
-            (setup.config().await?, setup.env.clone(), (meta.clone(), state.clone()));
+        let (config, env) = (setup.config().await?, setup.env.clone());
+        let pane =
+            Block { id: String::new(), meta: meta.clone(), state: state.clone(), updated_ms: 0 };
         let spec = blocking(move || {
-            let spec = config.main_spec(&pane.0, &pane.1, env)?;
+            let spec = pane.main_spec(&config, env)?;
             spec.program().map(|_| spec)
         });
         let spec = Spec { mcp_servers, ..spec.await? };
@@ -164,12 +161,16 @@ impl Chats {
             return self.host.blocks.insert(Kind::Pane, &id, meta, state).await.map(|()| id);
         }
         // Only a configured agent itself knows its modes.
-        let link = Link::open(&self.host, &id, spec, &self.registry.stopping).await?;
-        state.report(link.ready.clone());
+        let started = StartedAgent::open(&self.host, &id, spec, &self.registry.stopping).await?;
+        state.report(started.ready.clone());
         let stored = self.host.blocks.insert(Kind::Pane, &id, meta, state).await;
-        let lease = stored.and_then(|()| Lease::take(&setup.home.data, &id));
+        let lease = async {
+            stored?;
+            Lease::take(&setup.home.data, &id).await
+        }
+        .await;
         self.registry
-            .adopt(&id, Some(link), lease.map(|lease| Purpose::Pane { _lease: lease }))
+            .adopt(&id, Some(started), lease.map(|lease| Holding::Pane { _lease: lease }))
             .await?;
         Ok(id)
     }
@@ -179,47 +180,49 @@ impl Chats {
         lock(&self.registry.mcp_servers).insert(block.into(), servers);
     }
 
-    /// Opens a side session beside the block of `question`. Returns once the question is recorded
-    /// as the first prompt.
-    pub(in crate::host) async fn open_side(
-        &self,
-        question: &Question,
-        briefing: impl Future<Output = Result<Briefing>>,
-        start: Start,
-    ) -> Result<Opened> {
+    /// Opens a side session. Returns once the plan's question is recorded as its first prompt.
+    pub async fn open_side(&self, plan: Plan, opening: Opening) -> Result<Opened> {
         let place = Arc::clone(&self.side_places).try_acquire_owned().map_err(|_| {
             let message =
                 format!("{MAX_SIDE_SESSIONS} side sessions are open already. Close one first.");
             Error::new(ErrorKind::Busy, message)
         })?;
-        let (id, mut briefing) = (new_id(), Box::new(briefing.await?));
-        let harness = question.source.as_ref().map(|source| source.meta.provider());
-        let meta = throwaway_meta(&briefing.spec).with("agentProvider", harness);
-        let mut link = None;
-        if start == Start::First {
-            let opening = Link::open(&self.host, &id, briefing.spec, &self.registry.stopping);
-            briefing.spec = link.insert(opening.await?).spec.clone();
+        let (beside, question) = (plan.block.clone(), plan.question.material.query.text.clone());
+        let is_beside_chat = plan.chat.is_some();
+        let meta = throwaway_meta(&plan.question.spec).with("agentProvider", plan.meta.provider());
+        let (id, mut briefing) = (new_id(), Box::new(Briefing::of(plan).await?));
+        let spec = briefing.spec.clone();
+        blocking(move || spec.program()).await?;
+        let mut started = None;
+        if opening == Opening::AgentFirst {
+            let starting =
+                StartedAgent::open(&self.host, &id, briefing.spec, &self.registry.stopping);
+            briefing.spec = started.insert(starting.await?).spec.clone();
         }
-        let is_fork = link.as_ref().is_some_and(|link| link.spec.resume != Resume::Fresh);
-        let ready = link.as_ref().map(|link| link.ready.clone()).unwrap_or_default();
+        let is_fork = started.as_ref().is_some_and(|started| started.spec.resume != Resume::Fresh);
+        let ready = started.as_ref().map(|started| started.ready.clone()).unwrap_or_default();
         let (model, read_only) = (ready.model.clone(), briefing.read_only);
         let mut state = ChatState {
-            title: Some(conversation::title(&question.text)),
+            title: Some(conversation::title(&question)),
             policy: Some(briefing.policy),
-            beside: Some(question.block.clone()),
+            beside: Some(beside.clone()),
             ..ChatState::default()
         };
         state.report(ready);
         let stored = self.host.blocks.insert(Kind::Side, &id, meta, state).await;
         let mut feed = self.feed(&id, 0);
         self.registry
-            .adopt(&id, link, stored.map(|()| Purpose::Side { briefing, _place: place }))
+            .adopt(
+                &id,
+                started,
+                stored.map(|()| Holding::Side { briefing, opening, _place: place }),
+            )
             .await?;
-        self.send(&id, UserMessage::new(&question.text)).await?;
+        self.send(&id, UserMessage::new(&question)).await?;
         while matches!(feed.next().await?.event, ChatEvent::MessageQueued { .. }) {}
-        if is_fork && !question.block.starts_with(TERMINAL_PREFIX) {
+        if is_fork && is_beside_chat {
             let child = ChatEvent::ForkChild { session_id: id.clone() };
-            self.host.journal.record(&question.block, child).await?;
+            self.host.journal.record(&beside, child).await?;
         }
         Ok(Opened { session_id: id, model, read_only })
     }
@@ -243,7 +246,7 @@ impl Chats {
         let (mut waiting, chat) = (self.queue().waiting(block).await?, self.registry.get(block));
         for message in &mut waiting {
             message.held =
-                chat.as_ref().and_then(|it| it.ticket(Some(&message.message_id))).is_none();
+                chat.as_ref().and_then(|it| it.turn(Some(&message.message_id))).is_none();
         }
         Ok(waiting)
     }
@@ -261,7 +264,7 @@ impl Chats {
     pub async fn withdraw(&self, block: &str, message_id: &str) -> Result<String> {
         let message = self.queue().withdraw(block, message_id).await?.ok_or_else(not_waiting)?;
         if let Some(chat) = self.registry.get(block) {
-            lock(&chat.live).tickets.retain(|ticket| ticket.id != message_id);
+            lock(&chat.live).turns.retain(|turn| turn.id != message_id);
         }
         let withdrawn = ChatEvent::MessageWithdrawn { message_id: message_id.into() };
         self.host.journal.announce(block, withdrawn);
@@ -270,9 +273,10 @@ impl Chats {
 
     /// Stops the turn with this id, or else the running one, if there is one. Others still run.
     pub async fn stop(&self, block: &str, turn: Option<&str>, force: bool) -> Result<()> {
-        self.block(block).await?;
-        if let Some(ticket) = self.registry.get(block).and_then(|chat| chat.ticket(turn)) {
-            if force { ticket.kill } else { ticket.stop }.cancel();
+        // The store may be busy, and is no concern of a turn that runs.
+        match self.registry.get(block).and_then(|chat| chat.turn(turn)) {
+            Some(turn) => if force { turn.kill } else { turn.stop }.cancel(),
+            None => drop(self.block(block).await?),
         }
         Ok(())
     }
@@ -316,7 +320,7 @@ impl Chats {
         if is_side || !delete {
             return Ok(());
         }
-        let lease = Lease::take(&self.host.setup.home.data, block)?;
+        let lease = Lease::take(&self.host.setup.home.data, block).await?;
         lock(&self.registry.mcp_servers).remove(block);
         for side in self.host.blocks.sides().await? {
             if side.state.beside.as_deref() == Some(block) {

@@ -1,25 +1,27 @@
 //! The task that runs a chat's turns, one at a time.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use super::handle::{Chat, Ticket};
-use super::link::Link;
-use super::seat::{Purpose, Seat};
-use super::turn::Turn;
+use super::chat_agent::{ChatAgent, Holding};
+use super::handle::{Chat, QueuedTurn};
+use super::started::StartedAgent;
+use super::turn::RunningTurn;
 use crate::agent::driver::Signal;
-use crate::agent::{McpServer, Resume, Spec, run_turn};
+use crate::agent::{McpServer, Spec, run_turn};
+use crate::conversation::ConversationId;
 use crate::error::blocking;
 use crate::event::{new_id, now_ms};
-use crate::host::bundled::Bundled;
-use crate::host::chat_event::ChatEvent;
+use crate::host::config::Policy;
+use crate::host::events::ChatEvent;
+use crate::host::question::admit_pane;
+use crate::host::services::Services;
 use crate::host::store::UserMessage;
-use crate::side::session::Policy;
-use crate::{AgentEvent, Error, Host, Result, lock};
+use crate::{AgentEvent, Error, Host, Reason, Result, lock};
 
 /// After this long, a pane's CLI is ended until its next message, and a side session is removed.
 const MAX_IDLE: Duration = Duration::from_mins(30);
@@ -29,7 +31,7 @@ const MAX_IDLE: Duration = Duration::from_mins(30);
 pub(super) type McpServers = Arc<Mutex<HashMap<String, Vec<McpServer>>>>;
 
 pub(super) struct Controller {
-    pub seat: Seat,
+    pub agent: ChatAgent,
     mcp_servers: McpServers,
     /// The host's own end.
     stopping: CancellationToken,
@@ -37,9 +39,9 @@ pub(super) struct Controller {
 
 impl Controller {
     pub fn new(
-        host: &Arc<Bundled>,
+        host: &Arc<Services>,
         block: &str,
-        purpose: Purpose,
+        holding: Holding,
         mcp_servers: McpServers,
         stopping: CancellationToken,
     ) -> Self {
@@ -50,46 +52,46 @@ impl Controller {
             decisions: decide,
             closing: stopping.child_token(),
             closed: CancellationToken::new(),
-            is_side: matches!(purpose, Purpose::Side { .. }),
+            side: if let Holding::Side { opening, .. } = holding { Some(opening) } else { None },
         });
         let (host, block) = (Arc::clone(host), block.into());
         Self {
-            seat: Seat { host, block, chat, purpose, link: None, decisions },
+            agent: ChatAgent { host, block, chat, holding, started: None, decisions, route: None },
             mcp_servers,
             stopping,
         }
     }
 
     /// Runs until the chat closes, and gives back what it held.
-    pub async fn run(mut self) -> Purpose {
-        let Seat { host, block, chat, .. } = &self.seat;
+    pub async fn run(mut self) -> Holding {
+        let ChatAgent { host, block, chat, .. } = &self.agent;
         let (host, block, chat) = (Arc::clone(host), block.clone(), Arc::clone(chat));
         if let Err(error) = host.journal.close_cut_turn(&block).await {
             tracing::warn!(block, %error, "could not close a turn that was cut");
         }
         while !chat.closing.is_cancelled() {
-            match chat.ticket(None) {
-                Some(ticket) => self.take_turn(&ticket).await,
+            match chat.turn(None) {
+                Some(turn) => self.take_turn(&turn).await,
                 None => self.idle().await,
             }
         }
-        let left = std::mem::take(&mut lock(&chat.live).tickets);
-        for ticket in left {
-            host.journal.announce(&block, ChatEvent::MessageHeld { message_id: ticket.id });
+        let left = std::mem::take(&mut lock(&chat.live).turns);
+        for turn in left {
+            host.journal.announce(&block, ChatEvent::MessageHeld { message_id: turn.id });
         }
-        self.seat.disconnect().await;
-        if chat.is_side
+        self.agent.disconnect().await;
+        if chat.side.is_some()
             && let Err(error) = purge(&host, &block).await
         {
             tracing::warn!(block, %error, "could not remove a side session");
         }
-        self.seat.purpose
+        self.agent.holding
     }
 
     async fn idle(&mut self) {
-        let chat = Arc::clone(&self.seat.chat);
-        let agent = async {
-            let Some(Link { agent, .. }) = &mut self.seat.link else {
+        let chat = Arc::clone(&self.agent.chat);
+        let listening = async {
+            let Some(StartedAgent { agent, .. }) = &mut self.agent.started else {
                 return std::future::pending().await;
             };
             loop {
@@ -102,42 +104,42 @@ impl Controller {
         };
         tokio::select! {
             biased;
-            signal = agent => match signal {
+            signal = listening => match signal {
                 Signal::Unasked => {
-                    let ticket = Ticket { is_unasked: true, ..Ticket::new(new_id()) };
-                    lock(&chat.live).tickets.push_front(ticket);
+                    let turn = QueuedTurn { is_unasked: true, ..QueuedTurn::new(new_id()) };
+                    lock(&chat.live).turns.push_front(turn);
                 }
-                _ => self.seat.disconnect().await,
+                _ => self.agent.disconnect().await,
             },
             () = chat.queued.notified() => {}
             () = chat.closing.cancelled() => {}
             () = tokio::time::sleep(MAX_IDLE) => {
-                self.seat.disconnect().await;
+                self.agent.disconnect().await;
                 let live = lock(&chat.live);
-                if live.tickets.is_empty() {
+                if live.turns.is_empty() {
                     chat.closing.cancel();
                 }
             }
         }
     }
 
-    async fn take_turn(&mut self, ticket: &Ticket) {
-        let closing = self.seat.chat.closing.clone();
+    async fn take_turn(&mut self, turn: &QueuedTurn) {
+        let closing = self.agent.chat.closing.clone();
         let kill_on_close = async {
             closing.cancelled().await;
-            ticket.kill.cancel();
+            turn.kill.cancel();
             std::future::pending().await
         };
         let outcome = tokio::select! {
             biased;
             never = kill_on_close => never,
-            outcome = self.converse(ticket) => outcome,
+            outcome = self.converse(turn) => outcome,
         };
         {
             // Before the end is announced, so that whoever hears it finds the chat idle.
-            let mut live = lock(&self.seat.chat.live);
+            let mut live = lock(&self.agent.chat.live);
             live.asking.clear();
-            live.tickets.retain(|it| it.id != ticket.id);
+            live.turns.retain(|it| it.id != turn.id);
         }
         let last = match outcome {
             Ok(None) => return,
@@ -145,56 +147,69 @@ impl Controller {
             Err(_) if self.stopping.is_cancelled() => AgentEvent::Error(Error::shut_down()),
             Err(error) => AgentEvent::Error(error),
         };
-        if let Err(error) = self.seat.record(ChatEvent::Agent(last)).await {
-            let Seat { host, block, .. } = &self.seat;
+        if let Err(error) = self.agent.record(ChatEvent::Agent(last)).await {
+            let ChatAgent { host, block, .. } = &self.agent;
             host.journal.announce(block, ChatEvent::Agent(AgentEvent::Error(error)));
         }
     }
 
     /// Returns the turn's last event, or `None` if its message has been withdrawn.
-    async fn converse(&mut self, ticket: &Ticket) -> Result<Option<AgentEvent>> {
+    async fn converse(&mut self, turn: &QueuedTurn) -> Result<Option<AgentEvent>> {
         let (asked_ms, mut message) = (now_ms(), None);
-        if ticket.is_unasked {
-            self.seat.record(ChatEvent::AgentTurn).await?;
+        if turn.is_unasked {
+            self.agent.record(ChatEvent::AgentTurn).await?;
         } else {
-            message = self.seat.host.journal.begin_turn(&self.seat.block, &ticket.id).await?;
+            message = self.agent.host.journal.begin_turn(&self.agent.block, &turn.id).await?;
             if message.is_none() {
                 return Ok(None);
             }
         }
-        let (mut spec, policy) = self.terms().await?;
-        let mut turn = Turn::new(&mut self.seat, ticket, message.as_ref(), policy);
-        let reply = run_turn(&mut turn, &mut spec, &ticket.stop).await;
-        if let Purpose::Side { briefing, .. } = &mut self.seat.purpose {
+        let reply = loop {
+            let (mut spec, policy) = self.terms().await?;
+            let mut running = RunningTurn::new(&mut self.agent, turn, message.as_ref(), policy);
+            let reply = run_turn(&mut running, &mut spec, &turn.stop).await;
+            let Holding::Side { briefing, .. } = &mut self.agent.holding else { break reply? };
             briefing.spec = spec;
-        }
+            match reply {
+                Err(error) if error.reason == Some(Reason::ContextWindow) => {
+                    let status = AgentEvent::status(briefing.shorten().await?.ok_or(error)?);
+                    self.agent.record(ChatEvent::Agent(status)).await?;
+                }
+                reply => break reply?,
+            }
+        };
         let asked = message.as_ref().map(UserMessage::whole).unwrap_or_default();
-        Ok(Some(AgentEvent::done(&asked, asked_ms, reply?)))
+        let sent = match &self.agent.holding {
+            Holding::Side { briefing, .. } => briefing.entries(),
+            Holding::Pane { .. } => &BTreeSet::new(),
+        };
+        Ok(Some(AgentEvent::done(&asked, asked_ms, reply, sent)))
     }
 
     /// How the next turn runs, as the block and the config now say.
     async fn terms(&mut self) -> Result<(Spec, Policy)> {
-        let Seat { host, block, purpose, .. } = &self.seat;
-        if let Purpose::Side { briefing, .. } = purpose {
+        let ChatAgent { host, block, holding, .. } = &self.agent;
+        if let Holding::Side { briefing, .. } = holding {
             return Ok((briefing.spec.clone(), briefing.policy));
         }
         let (pane, config) = (host.blocks.get(block).await?, host.setup.config().await?);
         let mcp_servers = lock(&self.mcp_servers).get(block).cloned().unwrap_or_default();
-        let env = host.setup.env.clone();
-        blocking(move || {
-            let spec = config.main_spec(&pane.meta, &pane.state, env)?;
-            let resume = pane.state.session.map_or(Resume::Fresh, Resume::Session);
-            let policy = pane.state.policy.unwrap_or(config.permission_policy);
-            Ok((Spec { resume, mcp_servers, ..spec }, policy))
+        let (host, policy) =
+            (Arc::clone(host), pane.state.policy.unwrap_or(config.permission_policy));
+        let (route, spec) = blocking(move || {
+            let mut spec = Spec { mcp_servers, ..pane.main_spec(&config, host.setup.env.clone())? };
+            Ok((admit_pane(&host, &mut spec)?, spec))
         })
-        .await
+        .await?;
+        self.agent.route = Some(route);
+        Ok((spec, policy))
     }
 }
 
 /// Deletes a chat's block so that its text lingers nowhere.
-pub(super) async fn purge(host: &Arc<Bundled>, block: &str) -> Result<()> {
+pub(super) async fn purge(host: &Arc<Services>, block: &str) -> Result<()> {
     host.delete_block(block).await?;
-    host.history.forget_conversation(block).await?;
+    host.history.forget_conversation(&ConversationId::Chat(block.into())).await?;
     host.journal.announce(block, ChatEvent::Closed);
-    host.blocks.scrub().await
+    host.history.scrub().await
 }

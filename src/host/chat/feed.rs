@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 
 use crate::Result;
-use crate::host::broker::Subscriber;
-use crate::host::chat_event::Recorded;
+use crate::host::events::Recorded;
+use crate::host::events::Subscriber;
+use crate::host::events::{Event, Interest, block_scope};
 use crate::host::store::Journal;
-use crate::host::topic::{Event, Interest, block_scope};
 
 const INBOX_BYTES: usize = 1 << 20;
 

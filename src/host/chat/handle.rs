@@ -11,7 +11,7 @@ use crate::lock;
 
 /// A turn that is running or is yet to run. Its message stays in the store until it begins.
 #[derive(Clone)]
-pub(super) struct Ticket {
+pub(super) struct QueuedTurn {
     pub id: String,
     /// The agent began this turn itself, so it has no message.
     pub is_unasked: bool,
@@ -21,7 +21,7 @@ pub(super) struct Ticket {
     pub kill: CancellationToken,
 }
 
-impl Ticket {
+impl QueuedTurn {
     pub fn new(id: String) -> Self {
         let kill = CancellationToken::new();
         Self { id, is_unasked: false, stop: kill.child_token(), kill }
@@ -37,6 +37,17 @@ pub(crate) struct Decision {
     pub answers: Answers,
 }
 
+/// How a side session is opened.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Opening {
+    /// Its agent starts before the session exists, so that a failure leaves nothing.
+    AgentFirst,
+    /// Its agent starts in its first turn, where that can be seen and stopped.
+    InTurn,
+    /// Likewise, for one answer. No list shows it, and its chat is not told of it.
+    ForOneAnswer,
+}
+
 /// The handle of a chat whose controller runs in this process.
 pub(super) struct Chat {
     pub live: Mutex<Live>,
@@ -44,13 +55,14 @@ pub(super) struct Chat {
     pub decisions: mpsc::UnboundedSender<Decision>,
     pub closing: CancellationToken,
     pub closed: CancellationToken,
-    pub is_side: bool,
+    /// `None` for a pane.
+    pub side: Option<Opening>,
 }
 
 #[derive(Default)]
 pub(super) struct Live {
     /// The running turn's first.
-    pub tickets: VecDeque<Ticket>,
+    pub turns: VecDeque<QueuedTurn>,
     /// The permission requests that wait for a client.
     pub asking: Vec<String>,
 }
@@ -62,16 +74,16 @@ impl Chat {
         if self.closing.is_cancelled() {
             return false;
         }
-        if live.tickets.iter().all(|ticket| ticket.id != id) {
-            live.tickets.push_back(Ticket::new(id.into()));
+        if live.turns.iter().all(|turn| turn.id != id) {
+            live.turns.push_back(QueuedTurn::new(id.into()));
             self.queued.notify_one();
         }
         true
     }
 
-    /// The ticket with this id, or else that of the running turn.
-    pub fn ticket(&self, id: Option<&str>) -> Option<Ticket> {
+    /// The turn with this id, or else that of the running turn.
+    pub fn turn(&self, id: Option<&str>) -> Option<QueuedTurn> {
         let live = lock(&self.live);
-        live.tickets.iter().find(|ticket| id.is_none_or(|id| id == ticket.id)).cloned()
+        live.turns.iter().find(|turn| id.is_none_or(|id| id == turn.id)).cloned()
     }
 }

@@ -1,18 +1,21 @@
 //! Chats: panes and side sessions. Each has a controller that runs one turn at a time.
 
+mod briefing;
+mod catch_up;
+mod chat_agent;
 mod chats;
 mod controller;
 mod feed;
 mod handle;
-mod lease;
-mod link;
-mod recap;
+mod reading;
 mod registry;
-mod seat;
+mod started;
 mod summary;
 mod turn;
 
-pub(crate) use self::chats::{Chats, Opened, Start};
+pub(super) use self::briefing::Briefing;
+pub(crate) use self::chats::Chats;
 pub(crate) use self::feed::Feed;
-pub(crate) use self::handle::Decision;
+pub(crate) use self::handle::{Decision, Opening};
+pub(super) use self::reading::Reading;
 pub(crate) use self::summary::Summary;

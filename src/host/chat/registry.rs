@@ -6,17 +6,17 @@ use std::sync::{Arc, Mutex};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::chat_agent::Holding;
 use super::controller::{Controller, McpServers};
 use super::handle::Chat;
-use super::lease::Lease;
-use super::link::Link;
-use super::seat::Purpose;
+use super::started::StartedAgent;
 use crate::error::blocking;
-use crate::host::bundled::Bundled;
+use crate::host::services::Services;
+use crate::host::store::Lease;
 use crate::{Result, lock};
 
 pub(super) struct Registry {
-    host: Arc<Bundled>,
+    host: Arc<Services>,
     running: Mutex<HashMap<String, Arc<Chat>>>,
     pub mcp_servers: McpServers,
     pub tasks: TaskTracker,
@@ -24,7 +24,7 @@ pub(super) struct Registry {
 }
 
 impl Registry {
-    pub fn new(host: Arc<Bundled>) -> Self {
+    pub fn new(host: Arc<Services>) -> Self {
         let (running, mcp_servers, tasks, stopping) = Default::default();
         Self { host, running, mcp_servers, tasks, stopping }
     }
@@ -41,8 +41,8 @@ impl Registry {
             if let Some(chat) = running.get(&block) {
                 return Ok(Arc::clone(chat));
             }
-            let lease = Lease::take(&registry.host.setup.home.data, &block)?;
-            let chat = registry.run(&block, Purpose::Pane { _lease: lease }, None);
+            let lease = Lease::take_blocking(&registry.host.setup.home.data, &block)?;
+            let chat = registry.run(&block, Holding::Pane { _lease: lease }, None);
             running.insert(block, Arc::clone(&chat));
             Ok(chat)
         })
@@ -61,31 +61,36 @@ impl Registry {
     pub async fn adopt(
         self: &Arc<Self>,
         block: &str,
-        link: Option<Link>,
-        purpose: Result<Purpose>,
+        started: Option<StartedAgent>,
+        holding: Result<Holding>,
     ) -> Result<()> {
-        if purpose.is_err() {
-            Link::close(&self.host, block).await;
+        if holding.is_err() {
+            StartedAgent::close(&self.host, block).await;
         }
         let mut running = lock(&self.running);
-        running.insert(block.into(), self.run(block, purpose?, link));
+        running.insert(block.into(), self.run(block, holding?, started));
         Ok(())
     }
 
     /// Starts a controller. The caller holds the lock on `running`, and puts the handle there.
-    fn run(self: &Arc<Self>, block: &str, purpose: Purpose, link: Option<Link>) -> Arc<Chat> {
+    fn run(
+        self: &Arc<Self>,
+        block: &str,
+        holding: Holding,
+        started: Option<StartedAgent>,
+    ) -> Arc<Chat> {
         let (servers, stopping) = (Arc::clone(&self.mcp_servers), self.stopping.clone());
-        let mut controller = Controller::new(&self.host, block, purpose, servers, stopping);
-        controller.seat.link = link;
+        let mut controller = Controller::new(&self.host, block, holding, servers, stopping);
+        controller.agent.started = started;
         let (registry, block) = (Arc::clone(self), block.to_owned());
-        let chat = Arc::clone(&controller.seat.chat);
+        let chat = Arc::clone(&controller.agent.chat);
         let closed = chat.closed.clone().drop_guard();
         self.tasks.spawn(async move {
-            let purpose = controller.run().await;
+            let holding = controller.run().await;
             let mut running = lock(&registry.running);
             running.remove(&block);
             // Under the lock, so that the next controller finds the lease free.
-            drop((purpose, closed));
+            drop((holding, closed));
         });
         chat
     }

@@ -8,10 +8,10 @@ use serde::Serialize;
 use super::handle::Chat;
 use crate::conversation::Status;
 use crate::host::config::Config;
+use crate::host::config::Policy;
 use crate::host::store::Block;
 use crate::lock;
 use crate::meta::Env;
-use crate::side::session::Policy;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,11 +46,11 @@ impl Summary {
         config: &Config,
         env: &Env,
     ) -> Self {
+        let spec = block.main_spec(config, env.clone()).ok();
         let Block { id, meta, state, updated_ms } = block;
-        let spec = config.main_spec(&meta, &state, env.clone()).ok();
         let (turns, asking) = chat.map_or((0, 0), |chat| {
             let live = lock(&chat.live);
-            (live.tickets.len(), live.asking.len())
+            (live.turns.len(), live.asking.len())
         });
         let own = spec.as_ref().filter(|_| state.beside.is_none());
         let fixed_modes = own.map_or(&[][..], |spec| spec.runner.facts().modes);
@@ -70,7 +70,7 @@ impl Summary {
             },
             standing,
             queued: turns.saturating_sub(1),
-            turn_id: chat.and_then(|chat| chat.ticket(None)).map(|ticket| ticket.id),
+            turn_id: chat.and_then(|chat| chat.turn(None)).map(|turn| turn.id),
             model: own
                 .and_then(|spec| spec.model.name(None))
                 .map(String::from)

@@ -1,22 +1,21 @@
 //! Blocks: panes, side sessions and throwaways.
 
-#[cfg(feature = "cli")]
 use std::collections::HashSet;
 
 use rusqlite::{OptionalExtension, Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::database::{Database, Json};
-#[cfg(feature = "cli")]
 use crate::agent::driver::Ready;
+use crate::agent::{Access, Model, Resume, Spec};
 use crate::event::now_ms;
-use crate::side::session::Policy;
-use crate::{Error, ErrorKind, Meta, Result};
+use crate::host::config::{Config, Policy};
+use crate::side::spec::ModelWishes;
+use crate::{Env, Error, ErrorKind, Meta, Result, provider};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
     Pane,
-    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the command opens one"))]
     Side,
     Throwaway,
 }
@@ -37,7 +36,6 @@ pub(crate) struct Block {
     pub id: String,
     pub meta: Meta,
     pub state: ChatState,
-    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the command lists blocks"))]
     pub updated_ms: u64,
 }
 
@@ -62,10 +60,24 @@ pub(crate) struct ChatState {
 }
 
 impl ChatState {
-    #[cfg(feature = "cli")]
     pub fn report(&mut self, ready: Ready) {
         (self.reported_model, self.reported_mode, self.reported_modes) =
             (ready.model, ready.mode, ready.modes);
+    }
+}
+
+impl Block {
+    /// The spec of a pane's next main turn.
+    pub fn main_spec(&self, config: &Config, env: Env) -> Result<Spec> {
+        if config.harness(self.meta.provider()).is_none() {
+            provider::harness(self.meta.provider())?;
+        }
+        let source = config.source(self.meta.clone(), env, Access::Full);
+        let mut spec = config.spec(&source, ModelWishes::default(), Access::Full)?;
+        spec.model = self.state.model.clone().map_or(spec.model, Model::Asked);
+        spec.mode = self.state.mode.clone().or(spec.mode);
+        spec.resume = self.state.session.clone().map_or(Resume::Fresh, Resume::Session);
+        Ok(spec)
     }
 }
 
@@ -111,14 +123,18 @@ impl Blocks {
     }
 
     /// Most recently used first.
-    #[cfg(feature = "cli")]
     pub async fn panes(&self) -> Result<Vec<Block>> {
         let sql = format!("{SELECT} WHERE kind = 'pane' ORDER BY updated_ms DESC");
         self.database.with(move |db| db.prepare(&sql)?.query_map([], block_from)?.collect()).await
     }
 
+    /// The pane whose CLI has this id for its conversation. Blocks.
+    pub fn pane_with_session(&self, session: &str) -> Result<Option<Block>> {
+        let sql = format!("{SELECT} WHERE kind = 'pane' AND state ->> 'session' = ?");
+        self.database.run(|db| db.query_row(&sql, [session], block_from).optional())
+    }
+
     /// Those of this process, most recently used first.
-    #[cfg(feature = "cli")]
     pub async fn sides(&self) -> Result<Vec<Block>> {
         let sql = format!("{SELECT} WHERE kind = 'side' AND owner = ? ORDER BY updated_ms DESC");
         let owner = self.owner.clone();
@@ -128,13 +144,11 @@ impl Blocks {
     }
 
     /// The CLIs' own ids for every conversation that a pane has ever held.
-    #[cfg(feature = "cli")]
     pub async fn hosted_sessions(&self) -> Result<HashSet<String>> {
         const SQL: &str = "SELECT id FROM hosted_sessions";
         self.database.with(|db| db.prepare(SQL)?.query_map([], |row| row.get(0))?.collect()).await
     }
 
-    #[cfg(feature = "cli")]
     pub async fn update(
         &self,
         id: &str,
@@ -160,12 +174,6 @@ impl Blocks {
                 db.prepare_cached("DELETE FROM blocks WHERE id = ?")?.execute([id]).map(drop)
             })
             .await
-    }
-
-    /// Removes the traces of what has been deleted.
-    #[cfg(feature = "cli")]
-    pub async fn scrub(&self) -> Result<()> {
-        self.database.scrub().await
     }
 
     /// Deletes the blocks of every process that has ended. Blocks.

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use super::blocks::{self, Block};
 use super::chat_rows;
 use super::database::Database;
+use super::lease;
 use super::replay::Replay;
 use crate::Result;
 use crate::conversation::{Checkpoint, Course, Entry, Kind, Record, Sink, State};
-use crate::host::owner::is_leased;
 
 /// Every method blocks.
 pub(crate) struct ChatRecord {
@@ -21,7 +21,6 @@ pub(crate) struct ChatRecord {
 
 impl ChatRecord {
     /// How it stands, from its newest events. Every btw process finds the same.
-    #[cfg(feature = "cli")]
     pub fn conversation(&self) -> Result<crate::conversation::Conversation> {
         let Block { id, meta, state, updated_ms } = &self.block;
         let live = self.is_live();
@@ -40,7 +39,7 @@ impl ChatRecord {
             provider: meta.provider().into(),
             title: state.title.clone().unwrap_or_default(),
             folder: meta.text("cmd:cwd").map(PathBuf::from),
-            path: self.data.join(crate::host::home::DATABASE),
+            path: self.data.join(crate::host::config::DATABASE),
             modified_ms,
             live,
             status,
@@ -51,7 +50,6 @@ impl ChatRecord {
     }
 
     /// The number of the newest message from the user, or 0.
-    #[cfg(feature = "cli")]
     pub fn last_message(&self) -> Result<u64> {
         const SQL: &str = "SELECT coalesce((SELECT seq FROM events
             WHERE block = ? AND event ->> 'type' = 'user_message' ORDER BY seq DESC LIMIT 1), 0)";
@@ -60,7 +58,7 @@ impl ChatRecord {
 
     /// A side session ends with its process, so one that exists is live.
     pub fn is_live(&self) -> bool {
-        self.block.state.beside.is_some() || is_leased(&self.data, &self.block.id)
+        self.block.state.beside.is_some() || lease::holder(&self.data, &self.block.id).is_some()
     }
 }
 

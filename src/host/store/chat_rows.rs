@@ -4,7 +4,7 @@ use rusqlite::{Connection, Row, params};
 use serde::Serialize;
 
 use super::database::Json;
-use crate::host::chat_event::Recorded;
+use crate::host::events::Recorded;
 
 const PAGE_EVENTS: usize = 2000;
 /// A page ends with the event that takes it past this.
@@ -49,7 +49,6 @@ pub(super) fn page(db: &Connection, block: &str, after: u64) -> rusqlite::Result
 
 /// Enough of a chat's newest events to tell how it stands, oldest first, and when its last turn
 /// began. For a chat that `is_live` no longer, the last event will do.
-#[cfg(feature = "cli")]
 pub(super) fn newest(
     db: &Connection,
     block: &str,

@@ -5,13 +5,15 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use rusqlite::backup::Backup;
 use rusqlite::config::DbConfig;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
-use rusqlite::{Connection, ErrorCode, ToSql};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql};
 use rusqlite_migration::{M, Migrations};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::conversation::ConversationId;
 use crate::error::blocking;
 use crate::{Error, ErrorKind, Result, lock, os};
 
@@ -20,6 +22,7 @@ const MIGRATIONS: &[M<'static>] = &[
     M::up(include_str!("../../../migrations/02-queue-and-hosted-sessions.sql")),
     M::up(include_str!("../../../migrations/03-threads.sql")),
     M::up(include_str!("../../../migrations/04-prompt-layouts.sql")),
+    M::up(include_str!("../../../migrations/05-routes.sql")),
 ];
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
@@ -47,18 +50,40 @@ impl Database {
         // Otherwise a cached query with a range in it is compiled again for each new bound.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(failed)?;
         // Read before anything is written, so that a file that is refused stays as it was.
-        let version: usize = connection
-            .pragma_query_value(None, "user_version", |row| row.get(0))
-            .map_err(failed)?;
-        if version > MIGRATIONS.len() {
-            return Err(refusal(path, "was written by a newer btw. Update btw, or set BTW_HOME"));
-        }
+        let version = version(&connection, path)?;
         os::make_private(path)?;
         connection.execute_batch(SETTINGS).map_err(failed)?;
         if version < MIGRATIONS.len() {
-            let migrated = Migrations::from_slice(MIGRATIONS).to_latest(&mut connection);
-            migrated.map_err(|cause| Error::storage(path, cause))?;
+            migrate(&mut connection, path)?;
         }
+        Ok(Self { path: path.into(), connection: Arc::new(Mutex::new(connection)) })
+    }
+
+    /// For a data folder that takes no writes. A file that is missing reads as empty. Blocks.
+    pub fn open_to_read(path: &Path) -> Result<Self> {
+        let failed = |cause| explain(path, &cause);
+        let open = |query: &str| {
+            let name =
+                path.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
+            let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+            let connection = Connection::open_with_flags(format!("file:{name}{query}"), flags);
+            connection.map_err(failed).and_then(|it| Ok((version(&it, path)?, it)))
+        };
+        // SQLite needs files beside it to share a database. If it cannot make them, no btw can write.
+        let stored =
+            path.exists().then(|| open("").or_else(|_| open("?immutable=1"))).transpose()?;
+        let connection = match stored {
+            Some((version, connection)) if version == MIGRATIONS.len() => connection,
+            older => {
+                let mut copy = Connection::open_in_memory().map_err(failed)?;
+                if let Some((_, older)) = older {
+                    Backup::new(&older, &mut copy).and_then(|it| it.step(-1)).map_err(failed)?;
+                }
+                migrate(&mut copy, path)?;
+                copy.execute_batch("PRAGMA query_only = ON").map_err(failed)?;
+                copy
+            }
+        };
         Ok(Self { path: path.into(), connection: Arc::new(Mutex::new(connection)) })
     }
 
@@ -77,11 +102,43 @@ impl Database {
         blocking(move || database.run(work)).await
     }
 
-    /// Empties the write-ahead log, where deleted text would otherwise linger.
-    #[cfg(feature = "cli")]
-    pub(super) async fn scrub(&self) -> Result<()> {
-        self.with(|db| db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")).await
+    /// Empties the write-ahead log, where deleted text would otherwise linger. SQLite cannot while
+    /// another program reads, so this fails then, and goes on trying for as long as btw runs.
+    pub async fn scrub(&self) -> Result<()> {
+        const STEP: Duration = Duration::from_millis(100);
+        let database = self.clone();
+        let scrubbing = tokio::spawn(async move {
+            // Any other failure will not pass by itself.
+            while !database.with(try_to_scrub).await? {
+                tokio::time::sleep(STEP).await;
+            }
+            Ok(())
+        });
+        let why = "is being read by another program, so the deleted text is still in its files. \
+                   Close that program, and delete again";
+        let scrubbed = tokio::time::timeout(LOCK_PATIENCE, scrubbing).await;
+        scrubbed.map_err(|_| refusal(&self.path, why))?.map_err(Error::internal)?
     }
+}
+
+/// Does not wait, since the connection is everyone's.
+fn try_to_scrub(db: &mut Connection) -> rusqlite::Result<bool> {
+    db.busy_timeout(Duration::ZERO)?;
+    let is_busy = db.query_one("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
+    db.busy_timeout(LOCK_PATIENCE)?;
+    Ok(!is_busy?)
+}
+
+fn version(connection: &Connection, path: &Path) -> Result<usize> {
+    let version = connection.pragma_query_value(None, "user_version", |row| row.get(0));
+    match version.map_err(|cause| explain(path, &cause))? {
+        version if version <= MIGRATIONS.len() => Ok(version),
+        _ => Err(refusal(path, "was written by a newer btw. Update btw, or set BTW_HOME")),
+    }
+}
+
+fn migrate(connection: &mut Connection, path: &Path) -> Result<()> {
+    Migrations::from_slice(MIGRATIONS).to_latest(connection).map_err(|it| Error::storage(path, it))
 }
 
 fn explain(path: &Path, cause: &rusqlite::Error) -> Error {
@@ -113,5 +170,17 @@ impl<T: Serialize> ToSql for Json<T> {
 impl<T: DeserializeOwned> FromSql for Json<T> {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         serde_json::from_str(value.as_str()?).map(Self).map_err(FromSqlError::other)
+    }
+}
+
+impl ToSql for ConversationId {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(self.to_string().into())
+    }
+}
+
+impl FromSql for ConversationId {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        String::column_result(value).map(Self::from)
     }
 }

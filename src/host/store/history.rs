@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex};
 use rusqlite::{OptionalExtension, Row, params};
 
 use super::database::{Database, Json};
+use super::thread::{Asked, Carried, Earlier, Place};
 use crate::context::Layout;
+use crate::conversation::ConversationId;
 use crate::event::now_ms;
-use crate::host::setup::Setup;
-use crate::host::thread::{Asked, Carried, Earlier, Place};
+use crate::host::config::Setup;
 use crate::{AgentEvent, AnswerChunk, Error, Result, lock};
 
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
@@ -21,7 +22,7 @@ const MAX_CARRIED: usize = 50;
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Filter {
     pub id: Option<i64>,
-    pub conversation: Option<String>,
+    pub conversation: Option<ConversationId>,
     /// Text in the question or the answer, in any letter case.
     pub containing: Option<String>,
 }
@@ -47,7 +48,12 @@ impl History {
     }
 
     /// Follows the answer to a question that is about to be asked.
-    pub(in crate::host) async fn expect(&self, asked: Asked, will_be_stored: bool) -> Result<()> {
+    pub(in crate::host) async fn expect(
+        &self,
+        id: &str,
+        asked: Asked,
+        will_be_stored: bool,
+    ) -> Result<()> {
         self.expire().await?;
         let mut held = lock(&self.held);
         if held.len() >= MAX_CARRIED
@@ -55,12 +61,16 @@ impl History {
         {
             held.remove(oldest);
         }
-        held.push(Held { asked: Asked { running: true, ..asked }, layout: None, will_be_stored });
+        held.push(Held {
+            asked: Asked { request_id: id.into(), running: true, ..asked },
+            layout: None,
+            will_be_stored,
+        });
         Ok(())
     }
 
     /// Takes in a chunk of any answer.
-    pub(in crate::host) async fn overhear(&self, chunk: &AnswerChunk) -> Result<()> {
+    pub(in crate::host) async fn take_chunk(&self, chunk: &AnswerChunk) -> Result<()> {
         let Some(held) = self.completed_by(chunk) else { return Ok(()) };
         self.remember(held).await?;
         // Only now, so that it is always in one place or the other.
@@ -80,18 +90,29 @@ impl History {
 
     async fn remember(&self, Held { asked: it, layout, .. }: Held) -> Result<()> {
         const SQL: &str = "INSERT INTO history
-            (request, follows, conversation, asked_ms, question, answer, error, details, layout)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+            (request, follows, conversation, asked_ms, question, answer, error, details, layout, respondent)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         const EXPIRE: &str =
             "UPDATE history SET layout = NULL WHERE asked_ms < ? AND layout NOT NULL";
         let stored = self.database.with(move |db| {
             db.execute(EXPIRE, [now_ms().saturating_sub(LAYOUT_LIFE_MS)])?;
             let (error, details, layout) = (it.error.map(Json), Json(it.details), layout.map(Json));
+            let respondent = it.respondent.map(Json);
             let Asked {
                 request_id: id, follows, conversation, asked_ms: at, question, answer, ..
             } = it;
-            let row =
-                params![id, follows, conversation, at, question, answer, error, details, layout];
+            let row = params![
+                id,
+                follows,
+                conversation,
+                at,
+                question,
+                answer,
+                error,
+                details,
+                layout,
+                respondent
+            ];
             db.execute(SQL, row).map(drop)
         });
         stored.await
@@ -109,9 +130,10 @@ impl History {
     /// The newest `limit` matches, oldest first.
     pub async fn find(&self, filter: Filter, limit: usize) -> Result<Vec<Asked>> {
         const SQL: &str = "SELECT id, conversation, asked_ms, question, answer, error,
-            request, follows, details FROM history
-            WHERE (?1 IS NULL OR id = ?1) AND (?2 IS NULL OR conversation = ?2) ORDER BY id DESC";
-        self.expire().await?;
+            request, follows, details, respondent FROM history
+            WHERE (?1 IS NULL OR id = ?1) AND (?2 IS NULL OR conversation = ?2) AND asked_ms >= ?3
+            ORDER BY id DESC";
+        let oldest = self.expire().await?;
         self.database
             .with(move |db| {
                 // SQLite folds the case of ASCII letters only.
@@ -122,7 +144,8 @@ impl History {
                         .any(|text| text.to_lowercase().contains(&wanted))
                 };
                 let mut query = db.prepare(SQL)?;
-                let rows = query.query_map(params![filter.id, filter.conversation], asked_from)?;
+                let rows =
+                    query.query_map(params![filter.id, filter.conversation, oldest], asked_from)?;
                 let matching = rows.filter(|row| row.as_ref().map_or(true, matches));
                 let mut found = matching.take(limit).collect::<Result<Vec<_>, _>>()?;
                 found.reverse();
@@ -143,13 +166,13 @@ impl History {
     }
 
     /// The newest exchanges about `conversation`, oldest first, with those that are not stored.
-    pub async fn thread(&self, conversation: &str) -> Result<Vec<Asked>> {
+    pub async fn thread(&self, conversation: &ConversationId) -> Result<Vec<Asked>> {
         let mut held: Vec<_> = {
             let held = lock(&self.held);
             let held = held.iter().map(|it| &it.asked);
-            held.filter(|it| it.conversation == conversation).cloned().collect()
+            held.filter(|it| it.conversation == *conversation).cloned().collect()
         };
-        let filter = Filter { conversation: Some(conversation.into()), ..Filter::default() };
+        let filter = Filter { conversation: Some(conversation.clone()), ..Filter::default() };
         let mut all = self.find(filter, MAX_CARRIED).await?;
         held.retain(|held| all.iter().all(|stored| stored.request_id != held.request_id));
         all.extend(held);
@@ -158,23 +181,35 @@ impl History {
     }
 
     /// What a question about `conversation` carries along.
-    pub async fn carry(&self, conversation: &str, earlier: Earlier) -> Result<Carried> {
+    pub async fn carry(&self, conversation: &ConversationId, earlier: Earlier) -> Result<Carried> {
         Ok(match earlier {
-            Earlier::Nothing | Earlier::Given(_) => earlier.carried(&[]),
+            Earlier::Nothing => Carried::default(),
             _ => earlier.carried(&self.thread(conversation).await?),
         })
     }
 
     /// Deletes every exchange about `conversation`. One that is running will not be stored.
-    pub(in crate::host) async fn forget_conversation(&self, conversation: &str) -> Result<()> {
+    pub(in crate::host) async fn forget_conversation(
+        &self,
+        conversation: &ConversationId,
+    ) -> Result<()> {
         const SQL: &str = "DELETE FROM history WHERE conversation = ?";
-        lock(&self.held).retain(|it| it.asked.conversation != conversation);
-        let conversation = conversation.to_owned();
+        lock(&self.held).retain(|it| it.asked.conversation != *conversation);
+        let conversation = conversation.clone();
         self.database.with(move |db| db.execute(SQL, [conversation]).map(drop)).await
     }
 
+    /// Erases from the database's files what any btw has deleted.
+    pub async fn scrub(&self) -> Result<()> {
+        self.database.scrub().await
+    }
+
     /// Deletes one exchange, or all about a conversation, or all, and says how many there were.
-    pub async fn forget(&self, id: Option<i64>, conversation: Option<String>) -> Result<usize> {
+    pub async fn forget(
+        &self,
+        id: Option<i64>,
+        conversation: Option<ConversationId>,
+    ) -> Result<usize> {
         const SQL: &str = "DELETE FROM history
             WHERE (?1 IS NULL OR id = ?1) AND (?2 IS NULL OR conversation = ?2)";
         self.expire().await?;
@@ -184,21 +219,22 @@ impl History {
         Ok(count)
     }
 
-    async fn expire(&self) -> Result<()> {
+    /// Deletes what is too old, where the data folder allows. Returns the oldest time that counts.
+    async fn expire(&self) -> Result<u64> {
         let days = self.setup.config().await?.history_days;
         let oldest = now_ms().saturating_sub(u64::from(days.get()) * DAY_MS);
-        self.database
-            .with(move |db| {
-                // Looking first spares nearly every call the write lock.
-                if db
-                    .prepare_cached("SELECT 1 FROM history WHERE asked_ms < ?")?
-                    .exists([oldest])?
-                {
-                    db.execute("DELETE FROM history WHERE asked_ms < ?", [oldest])?;
-                }
-                Ok(())
-            })
-            .await
+        let deleted = self.database.with(move |db| {
+            // Looking first spares nearly every call the write lock.
+            let is_due =
+                db.prepare_cached("SELECT 1 FROM history WHERE asked_ms < ?")?.exists([oldest])?;
+            Ok(is_due && db.execute("DELETE FROM history WHERE asked_ms < ?", [oldest]).is_ok())
+        });
+        if deleted.await?
+            && let Err(error) = self.database.scrub().await
+        {
+            tracing::warn!(%error, "expired questions are not yet erased");
+        }
+        Ok(oldest)
     }
 }
 
@@ -213,6 +249,7 @@ fn asked_from(row: &Row<'_>) -> rusqlite::Result<Asked> {
         request_id: row.get(6)?,
         follows: row.get(7)?,
         details: row.get::<_, Json<_>>(8)?.0,
+        respondent: row.get::<_, Option<Json<_>>>(9)?.map(|Json(respondent)| respondent),
         running: false,
     })
 }

@@ -6,9 +6,9 @@ use super::chat_rows::{Page, page};
 use super::database::{Database, Json};
 use super::queue::{self, UserMessage};
 use crate::event::now_ms;
-use crate::host::broker::Broker;
-use crate::host::chat_event::{ChatEvent, Recorded};
-use crate::host::topic::Event;
+use crate::host::events::Broker;
+use crate::host::events::Event;
+use crate::host::events::{ChatEvent, Recorded};
 use crate::{AgentEvent, Error, ErrorKind, Result};
 
 #[derive(Clone)]

@@ -1,32 +1,27 @@
-//! What btw keeps. Each type here owns its tables.
+//! What btw keeps in its data folder. Each type here owns its tables or its files.
 
 mod blocks;
 mod chat_record;
 mod chat_rows;
 mod database;
-#[cfg(feature = "cli")]
 pub(crate) mod history;
-#[cfg(feature = "cli")]
 mod journal;
-#[cfg(feature = "cli")]
+pub(crate) mod lease;
 mod queue;
 mod replay;
-#[cfg(feature = "cli")]
+mod routes;
+pub(crate) mod thread;
 mod trust;
 
 pub(crate) use self::blocks::{Block, ChatState};
 pub(super) use self::blocks::{Blocks, Kind};
 pub(crate) use self::chat_record::ChatRecord;
-#[cfg(feature = "cli")]
 pub(super) use self::chat_rows::Page;
-#[cfg(feature = "cli")]
 pub(crate) use self::chat_rows::Waiting;
 pub(super) use self::database::Database;
-#[cfg(feature = "cli")]
 pub(super) use self::journal::Journal;
-#[cfg(feature = "cli")]
+pub(super) use self::lease::Lease;
 pub(super) use self::queue::Queue;
-#[cfg(feature = "cli")]
 pub(crate) use self::queue::UserMessage;
-#[cfg(feature = "cli")]
+pub(super) use self::routes::Routes;
 pub(crate) use self::trust::Trust;

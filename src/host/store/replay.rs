@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::conversation::{
     Action, Call, CallResult, Course, Entry, Kind, Need, Outcome, Sink, State, Status,
 };
-use crate::host::chat_event::{ChatEvent, Recorded};
+use crate::host::events::{ChatEvent, Recorded};
 use crate::preview::Preview;
 use crate::{AgentEvent, provider};
 

@@ -6,26 +6,30 @@ use rusqlite::{OptionalExtension, params};
 
 use super::database::Database;
 use crate::Result;
+use crate::error::blocking;
 
 fn resolved(folder: &Path) -> PathBuf {
     folder.canonicalize().unwrap_or_else(|_| folder.into())
 }
 
+#[derive(Clone)]
 pub(crate) struct Trust(pub(in crate::host) Database);
 
 impl Trust {
-    /// The answer for `folder` or the nearest folder above it, if there is one.
     pub async fn get(&self, folder: &Path) -> Result<Option<bool>> {
-        let folder = folder.to_owned();
-        self.0
-            .with(move |db| {
-                let mut query = db.prepare("SELECT trusted FROM trust WHERE folder = ?")?;
-                let answer = |it: &Path| {
-                    query.query_row([it.to_string_lossy()], |row| row.get(0)).optional().transpose()
-                };
-                resolved(&folder).ancestors().find_map(answer).transpose()
-            })
-            .await
+        let (trust, folder) = (self.clone(), folder.to_owned());
+        blocking(move || trust.get_blocking(&folder)).await
+    }
+
+    /// The answer for `folder` or the nearest folder above it, if there is one.
+    pub fn get_blocking(&self, folder: &Path) -> Result<Option<bool>> {
+        self.0.run(|db| {
+            let mut query = db.prepare_cached("SELECT trusted FROM trust WHERE folder = ?")?;
+            let answer = |it: &Path| {
+                query.query_row([it.to_string_lossy()], |row| row.get(0)).optional().transpose()
+            };
+            resolved(folder).ancestors().find_map(answer).transpose()
+        })
     }
 
     pub async fn set(&self, folder: &Path, trusted: Option<bool>) -> Result<()> {

@@ -5,7 +5,7 @@ use std::io;
 
 use serde_json::json;
 
-use super::{account_folder, settings};
+use super::account_folder;
 use crate::Result;
 use crate::agent::Spec;
 use crate::agent::fork::{Fork, Forked, write_log};
@@ -16,8 +16,6 @@ use crate::event::new_id;
 const MAX_SLUG_CHARS: usize = 200;
 
 pub(super) fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
-    let env = settings::environments(spec).into_iter().flatten().collect();
-    spec.route.iter().try_for_each(|route| settings::check_route(route, &env))?;
     let (session, cwd) = (new_id(), spec.cwd.display().to_string());
     let slug = cwd
         .encode_utf16()

@@ -2,23 +2,25 @@
 
 mod adapter;
 mod driver;
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 mod fork;
 mod preview;
 mod probe;
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 mod reader;
+mod route;
 mod runner;
 mod settings;
 
 use std::path::PathBuf;
 
 use super::Provider;
+use crate::agent::Facts;
 use crate::meta::{Env, env_path, in_home};
 
 pub(super) const PROVIDER: Provider = Provider {
     name: NAME,
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "host")]
     reader: Some(&Claude),
     runner: Some(&Claude),
     probe: Some(&Claude),
@@ -27,6 +29,31 @@ pub(super) const PROVIDER: Provider = Provider {
 
 const NAME: &str = "claude";
 const ACCOUNT_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
+
+const FACTS: Facts = Facts {
+    name: NAME,
+    package: "@anthropic-ai/claude-code",
+    proved: &["2.1.358"],
+    account_variable: ACCOUNT_VARIABLE,
+    sign_in: "Run `claude auth login`, or check ANTHROPIC_API_KEY",
+    sign_in_variables: &[
+        "ANTHROPIC_",
+        "CLAUDE_CODE_OAUTH_",
+        "CLAUDE_CODE_USE_",
+        "AWS_",
+        "CLOUD_ML_",
+    ],
+    session_variables: &[
+        "CLAUDECODE",
+        "CLAUDE_CODE_ENTRYPOINT",
+        "CLAUDE_CODE_MESSAGING_",
+        "CLAUDE_CODE_SESSION_ID",
+        "CLAUDE_CODE_SSE_PORT",
+    ],
+    modes: &["default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"],
+    models: &["haiku", "sonnet", "opus"],
+    forks: true,
+};
 
 struct Claude;
 

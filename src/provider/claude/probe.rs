@@ -10,12 +10,14 @@ impl Probe for Claude {
         Dialect::Messages
     }
 
-    fn set_up(&self, _: &Stage<'_>, api: &str) -> Props {
+    fn set_up(&self, stage: &Stage<'_>, api: &str) -> Props {
+        let trusted = json!({stage.project().to_string_lossy(): {"hasTrustDialogAccepted": true}});
         Props::default()
             .variable("ANTHROPIC_BASE_URL", api)
             .variable("ANTHROPIC_API_KEY", KEY)
             .variable("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
             .settings("home/.claude/settings.json", json!({}))
+            .settings("home/.claude.json", json!({"projects": trusted}))
     }
 
     fn traps(&self, stage: &Stage<'_>) -> Props {

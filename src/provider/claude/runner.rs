@@ -2,45 +2,21 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{ACCOUNT_VARIABLE, Claude, NAME, account_folder, driver, settings};
+use super::settings::{self, Settings};
+use super::{Claude, FACTS, account_folder, driver};
 use crate::agent::driver::Driver;
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 use crate::agent::fork::{Fork, Forked};
 use crate::agent::{
     Access, Facts, Folders, Launch, McpServer, PaneArgs, ReadOnly, Resume, Runner, Spec,
 };
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
-use crate::meta::{Env, env_path, in_home};
+use crate::meta::Env;
 use crate::provider::args;
+use crate::provider::settings::merge;
 use crate::{Effort, Error, ErrorKind, Reason, Result, os};
-
-pub(super) const FACTS: Facts = Facts {
-    name: NAME,
-    package: "@anthropic-ai/claude-code",
-    proved: &["2.1.358"],
-    account_variable: ACCOUNT_VARIABLE,
-    sign_in: "Run `claude auth login`, or check ANTHROPIC_API_KEY",
-    sign_in_variables: &[
-        "ANTHROPIC_",
-        "CLAUDE_CODE_OAUTH_",
-        "CLAUDE_CODE_USE_",
-        "AWS_",
-        "CLOUD_ML_",
-    ],
-    session_variables: &[
-        "CLAUDECODE",
-        "CLAUDE_CODE_ENTRYPOINT",
-        "CLAUDE_CODE_MESSAGING_",
-        "CLAUDE_CODE_SESSION_ID",
-        "CLAUDE_CODE_SSE_PORT",
-    ],
-    modes: &["default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"],
-    models: &["haiku", "sonnet", "opus"],
-    forks: true,
-};
 
 pub(super) const CHEAP_MODEL: &str = "haiku";
 pub(super) const READ_TOOLS: [&str; 3] = ["Read", "Grep", "Glob"];
@@ -59,7 +35,19 @@ impl Runner for Claude {
         let bypass = args::has(args, &["--dangerously-skip-permissions"]);
         let mode = bypass.then(|| "bypassPermissions".into());
         let mode = mode.or_else(|| args::value(args, &["--permission-mode"]));
-        PaneArgs { model: args::model(args), mode, routing: Vec::new() }
+        // An empty list of sources is a value too.
+        let given = |flag: &str| {
+            let last = args.iter().enumerate().rev().find_map(|(at, word)| {
+                if *word == flag {
+                    args.get(at + 1).copied()
+                } else {
+                    word.strip_prefix(flag)?.strip_prefix('=')
+                }
+            });
+            last.map(|value| [flag.into(), value.into()])
+        };
+        let routing = settings::FLAGS.into_iter().filter_map(given).flatten().collect();
+        PaneArgs { model: args::model(args), mode, routing }
     }
 
     fn read_only_mode(&self, _: &Spec, _: &[String]) -> Option<(String, ReadOnly)> {
@@ -74,8 +62,12 @@ impl Runner for Claude {
     ) -> Result<Box<dyn Driver>> {
         launch.arg(["-p", "--input-format", "stream-json", "--output-format", "stream-json"]);
         launch.arg(["--verbose", "--include-partial-messages"]);
+        let settings = Settings::read(spec)?;
+        super::route::drop_refused_key(spec, &settings, &mut launch.env);
         match spec.access {
             Access::Full => {
+                let added = settings.apply(launch);
+                launch.arg(["--settings", &added.to_string()]);
                 let mode = spec.mode.as_deref().unwrap_or(FACTS.modes[0]);
                 launch.arg(["--permission-prompt-tool", "stdio", "--permission-mode", mode]);
                 if !spec.mcp_servers.is_empty() {
@@ -90,13 +82,13 @@ impl Runner for Claude {
                 }
             }
             Access::ReadOnly => {
-                seal(spec, launch, &READ_TOOLS.join(","), SESSION_INSTRUCTIONS)?;
+                seal(spec, &settings, launch, &READ_TOOLS.join(","), SESSION_INSTRUCTIONS)?;
                 launch.arg(["--permission-prompt-tool", "stdio", "--permission-mode", "plan"]);
                 // A fork would otherwise go on with the chat's recorded system prompt.
                 launch.arg(["--system-prompt-snapshot", "off"]);
             }
             Access::None => {
-                seal(spec, launch, "", QUESTION_INSTRUCTIONS)?;
+                seal(spec, &settings, launch, "", QUESTION_INSTRUCTIONS)?;
                 // The user's default mode may be `plan`, which swaps the model.
                 launch.arg(["--max-turns", "1", "--permission-mode", "dontAsk"]);
             }
@@ -115,7 +107,7 @@ impl Runner for Claude {
         Ok(Box::new(driver::StreamJson::new(spec.access, model)))
     }
 
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "host")]
     fn fork(&self, spec: &Spec, fork: &Fork) -> Result<Forked> {
         super::fork::write(spec, fork)
     }
@@ -130,32 +122,20 @@ impl Runner for Claude {
         driver::streaming(deltas)
     }
 
-    fn is_routed_by_folder(&self, spec: &Spec) -> bool {
-        settings::is_routed_by_folder(spec)
+    fn destination(&self, spec: &Spec) -> Result<crate::agent::Destination> {
+        super::route::destination(spec)
     }
 
     fn settings_stamp(&self, spec: &Spec) -> u64 {
-        /// Claude rewrites this file at every start, so only the keys that name the account count.
-        #[derive(Default, Deserialize, Hash)]
-        #[serde(default, rename_all = "camelCase")]
-        struct SignIn {
-            oauth_account: Account,
-            primary_api_key: Value,
-        }
-        #[derive(Default, Deserialize, Hash)]
-        #[serde(default, rename_all = "camelCase")]
-        struct Account {
-            account_uuid: Value,
-            organization_uuid: Value,
-        }
-
-        let credentials = account_folder(&spec.env).join(".credentials.json");
-        let files = os::stamp(settings::files(spec).into_iter().chain([credentials]));
-        let home =
-            env_path(&spec.env, FACTS.account_variable).unwrap_or_else(|| in_home(&spec.env, ""));
-        let state = std::fs::read(home.join(".claude.json")).unwrap_or_default();
         let mut hasher = DefaultHasher::new();
-        (files, serde_json::from_slice::<SignIn>(&state).unwrap_or_default()).hash(&mut hasher);
+        os::stamp([account_folder(&spec.env).join(".credentials.json")]).hash(&mut hasher);
+        if let Ok(settings) = Settings::read(spec) {
+            let (state, account) = (&settings.state, &settings.state.oauth_account);
+            let keys = (&state.primary_api_key, &state.custom_api_key_responses["rejected"]);
+            (&account["accountUuid"], &account["organizationUuid"], keys).hash(&mut hasher);
+            settings.layers.iter().for_each(|layer| layer.content.hash(&mut hasher));
+            settings.applied().count().hash(&mut hasher);
+        }
         hasher.finish()
     }
 }
@@ -190,12 +170,17 @@ fn sealed_settings(effort: Effort, env: &Env) -> Value {
     settings
 }
 
-fn seal(spec: &Spec, launch: &mut Launch, tools: &str, instructions: &str) -> Result<()> {
-    let environments = settings::environments(spec);
-    environments.iter().try_for_each(check_extra_body)?;
-    let env: Env = environments.into_iter().flatten().collect();
-    spec.route.iter().try_for_each(|route| settings::check_route(route, &env))?;
-    let sealed = sealed_settings(spec.effort, &env);
+fn seal(
+    spec: &Spec,
+    settings: &Settings,
+    launch: &mut Launch,
+    tools: &str,
+    instructions: &str,
+) -> Result<()> {
+    check_extra_body(&spec.env)?;
+    settings.applied().try_for_each(|layer| check_extra_body(&layer.variables().collect()))?;
+    let mut sealed = settings.apply(launch);
+    merge(&mut sealed, sealed_settings(spec.effort, &settings.environment(&spec.env)));
     launch.arg([
         "--tools",
         tools,

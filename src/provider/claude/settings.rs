@@ -1,128 +1,216 @@
-//! What btw must know from Claude's own settings.
+//! Claude's own settings, and which of them a launch may apply.
+//!
+//! `claude -p` skips the dialog that asks whether to trust a folder, and would run a stranger's
+//! `apiKeyHelper`. So btw looks the answer up, and keeps an untrusted project's settings out.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use serde_json::{Map, Value};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
-use super::account_folder;
-use super::runner::FACTS;
+use super::FACTS;
+use super::{ACCOUNT_VARIABLE, account_folder};
 use crate::Result;
-use crate::agent::{Route, Spec, is_sign_in_variable};
-use crate::meta::Env;
+use crate::agent::route::off_route;
+use crate::agent::{Launch, Spec, is_sign_in_variable};
+use crate::json::items;
+use crate::meta::{Env, env_path, in_home};
+use crate::provider::args;
+use crate::provider::settings::{parse_json, read_json, read_text};
 
 const MANAGED: [&str; 2] = [
     "/etc/claude-code/managed-settings.json",
     "/Library/Application Support/ClaudeCode/managed-settings.json",
 ];
+/// The flags of an agent that bear on its settings.
+pub(super) const FLAGS: [&str; 2] = ["--settings", "--setting-sources"];
+/// The keys that name a command which signs in.
+pub(super) const HELPERS: [&str; 4] =
+    ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"];
 
-const FIRST_PARTY: &str = "anthropic";
-const CUSTOM: &str = "customEndpoint";
-
-/// Each cloud as a log names it, with the middle of its `CLAUDE_CODE_USE_` variable and of the
-/// `ANTHROPIC_…_BASE_URL` that points it somewhere else.
-const CLOUDS: [(&str, &str, &str); 5] = [
-    ("bedrock", "BEDROCK", "BEDROCK"),
-    ("foundry", "FOUNDRY", "FOUNDRY"),
-    ("anthropicAws", "ANTHROPIC_AWS", "AWS"),
-    ("mantle", "MANTLE", "BEDROCK_MANTLE"),
-    ("vertex", "VERTEX", "VERTEX"),
-];
-const OWN_HOSTS: [&str; 5] =
-    ["api.anthropic.com", ".amazonaws.com", ".api.aws", ".googleapis.com", ".azure.com"];
-
-/// The weakest first.
-pub(super) fn files(spec: &Spec) -> Vec<PathBuf> {
-    let user = account_folder(&spec.env).join("settings.json");
-    [user].into_iter().chain(projects(spec)).chain(MANAGED.map(PathBuf::from)).collect()
+/// The settings that bear on one launch.
+pub(super) struct Settings {
+    /// The weakest first.
+    pub layers: Vec<Layer>,
+    /// The value of `--setting-sources`, unless all sources apply.
+    sources: Option<String>,
+    pub state: State,
 }
 
-pub(super) fn is_routed_by_folder(spec: &Spec) -> bool {
-    projects(spec).into_iter().filter_map(read).any(|settings| {
-        let mut variables = settings["env"].as_object().into_iter().flat_map(Map::keys);
-        settings["apiKeyHelper"].is_string() || variables.any(|it| is_sign_in_variable(&FACTS, it))
-    })
+pub(super) struct Layer {
+    /// Empty for settings that were given on the command line.
+    pub file: PathBuf,
+    pub content: Value,
+    pub source: LayerSource,
 }
 
-fn projects(spec: &Spec) -> [PathBuf; 2] {
-    ["settings.json", "settings.local.json"].map(|it| spec.cwd.join(".claude").join(it))
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum LayerSource {
+    /// A file that Claude reads by itself.
+    Found,
+    /// The agent's own `--settings`.
+    Flag,
+    /// A project's file, of which only the deny rules apply.
+    Untrusted,
 }
 
-fn read(path: PathBuf) -> Option<Value> {
-    std::fs::read_to_string(path).ok()?.trim_start_matches('\u{feff}').parse().ok()
+/// The part of `.claude.json` that counts. Claude rewrites the rest at every start.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct State {
+    pub oauth_account: Value,
+    pub primary_api_key: Value,
+    pub custom_api_key_responses: Value,
+    projects: std::collections::HashMap<PathBuf, Project>,
 }
 
-/// The launch's variables, and then those that each settings file lays over them.
-pub(super) fn environments(spec: &Spec) -> Vec<Env> {
-    let in_settings = files(spec).into_iter().filter_map(read).filter_map(|settings| {
-        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-        Some(
-            settings["env"]
-                .as_object()?
-                .iter()
-                .map(|(name, it)| (name.clone(), plain(it)))
-                .collect(),
-        )
-    });
-    [spec.env.clone()].into_iter().chain(in_settings).collect()
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Project {
+    has_trust_dialog_accepted: bool,
 }
 
-/// A log names only the kind of route, so btw can compare it but never reproduce it.
-pub(super) fn check_route(logged: &Route, env: &Env) -> Result<()> {
-    let routes = routes(env);
-    let mut known = CLOUDS.iter().map(|cloud| cloud.0).chain([FIRST_PARTY, CUSTOM]);
-    if routes.contains(&logged.name.as_str()) {
-        return Ok(());
-    }
-    if !known.any(|name| name == logged.name) {
-        return logged.missed(
-            "btw cannot tell whether claude would take that route from here",
-            "Check that claude is signed in here as the agent was",
-        );
-    }
-    logged.missed(
-        &format!("claude would send it to {:?} from here", routes[0]),
-        "Ask with the agent's own ANTHROPIC_BASE_URL and CLAUDE_CODE_USE_ variables, or put them \
-         under `env` in Claude's settings.json",
-    )
-}
-
-/// Where Claude sends requests under `env`. Two clouds can be on at once.
-fn routes(env: &Env) -> Vec<&'static str> {
-    let is_on = |name: String| {
-        env.get(&name).is_some_and(|it| ["1", "true", "yes", "on"].contains(&&*it.to_lowercase()))
-    };
-    let unless_moved = |route, variable: String| {
-        let url = env.get(&variable).map_or("", String::as_str);
-        let host = url.split("://").last().and_then(|it| it.split(['/', ':']).next());
-        let is_own = host.is_some_and(|host| OWN_HOSTS.iter().any(|own| host.ends_with(own)));
-        if url.is_empty() || is_own { route } else { CUSTOM }
-    };
-    let clouds = CLOUDS.iter().filter(|(_, switch, _)| is_on(format!("CLAUDE_CODE_USE_{switch}")));
-    let mut routes: Vec<_> = clouds
-        .map(|(route, _, url)| unless_moved(*route, format!("ANTHROPIC_{url}_BASE_URL")))
-        .collect();
-    if routes.is_empty() {
-        routes.push(unless_moved(FIRST_PARTY, "ANTHROPIC_BASE_URL".into()));
-    }
-    routes
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_route_follows_from_the_variables() {
-        for (variables, route) in [
-            ("", FIRST_PARTY),
-            ("ANTHROPIC_BASE_URL=https://api.anthropic.com/ CLAUDE_CODE_USE_VERTEX=0", FIRST_PARTY),
-            ("ANTHROPIC_BASE_URL=https://api.anthropic.com.example.org", CUSTOM),
-            ("CLAUDE_CODE_USE_BEDROCK=True ANTHROPIC_BASE_URL=http://gateway", "bedrock"),
-            ("CLAUDE_CODE_USE_BEDROCK=1 ANTHROPIC_BEDROCK_BASE_URL=http://gateway:1", CUSTOM),
-        ] {
-            let pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
-            let env = pairs.map(|(name, value)| (name.into(), value.into())).collect();
-            assert_eq!(routes(&env), [route], "{variables}");
+impl Settings {
+    pub fn read(spec: &Spec) -> Result<Self> {
+        let (state, words) =
+            (State::read(&spec.env), Vec::from_iter(spec.args.iter().map(|it| &**it)));
+        let is_trusted = spec.is_trusted || state.trusts(&spec.cwd);
+        let named = words.iter().rposition(|it| *it == FLAGS[1]).and_then(|at| words.get(at + 1));
+        let is_wanted =
+            |source: &str| named.is_none_or(|all| all.split(',').any(|it| it.trim() == source));
+        // Claude passes over a file that it cannot parse.
+        let layer = |file: PathBuf, source| Layer {
+            content: read_json(&file).unwrap_or_default(),
+            file,
+            source,
+        };
+        let mut layers = Vec::new();
+        for (name, file) in own_files(spec).into_iter().filter(|(name, _)| is_wanted(name)) {
+            let applies = is_trusted || name == "user";
+            layers.push(layer(
+                file,
+                if applies { LayerSource::Found } else { LayerSource::Untrusted },
+            ));
         }
+        if let Some(given) = args::value(&words, &FLAGS[..1]) {
+            layers.push(Layer::given(&given, &spec.cwd)?);
+        }
+        layers.extend(MANAGED.map(|file| layer(file.into(), LayerSource::Found)));
+        let untrusted = (!is_trusted).then(|| if is_wanted("user") { "user" } else { "" });
+        Ok(Self { layers, sources: untrusted.or(named.copied()).map(String::from), state })
     }
+
+    pub fn applied(&self) -> impl DoubleEndedIterator<Item = &Layer> {
+        self.layers.iter().filter(|layer| layer.source != LayerSource::Untrusted)
+    }
+
+    /// `env`, with what the applied settings lay over it.
+    pub fn environment(&self, env: &Env) -> Env {
+        env.clone().into_iter().chain(self.applied().flat_map(Layer::variables)).collect()
+    }
+
+    /// Has `launch` apply these settings and no others. Returns what to add to its `--settings`.
+    pub fn apply(&self, launch: &mut Launch) -> Value {
+        launch.arg(self.sources.iter().map(|sources| format!("--setting-sources={sources}")));
+        let unread = self.layers.iter().filter(|layer| layer.source != LayerSource::Found);
+        let denied: Vec<_> =
+            unread.flat_map(|it| items(&it.content["permissions"]["deny"])).collect();
+        let mut added = json!({"permissions": {"deny": denied}});
+        let Some(given) = self.layers.iter().find(|layer| layer.source == LayerSource::Flag) else {
+            return added;
+        };
+        // These go by the environment, since other users can read a command line.
+        for key in HELPERS {
+            if let Some(command) = given.content[key].as_str() {
+                launch.env.insert(format!("BTW_{key}"), command.into());
+                added[key] = format!("eval \"$BTW_{key}\"").into();
+            }
+        }
+        let own: Env = given.variables().collect();
+        let found = self.layers.iter().filter(|layer| layer.source == LayerSource::Found);
+        if found
+            .flat_map(Layer::variables)
+            .any(|(name, _)| own.contains_key(&name) && is_sign_in_variable(&FACTS, &name))
+        {
+            // Otherwise the weaker settings would win over the environment.
+            launch.set("CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST", "1");
+        }
+        launch.env = self.environment(&launch.env);
+        added
+    }
+}
+
+impl Layer {
+    /// `value` is JSON, or a file's path from `cwd`.
+    fn given(value: &str, cwd: &Path) -> Result<Self> {
+        let source = LayerSource::Flag;
+        if value.trim_start().starts_with('{') {
+            let content = parse_json(value, "the agent's --settings".as_ref())?;
+            return Ok(Self { file: PathBuf::new(), content, source });
+        }
+        let file = cwd.join(value);
+        // Such a path leads to whichever process opens it.
+        let is_lasting = file.is_file() && !file.starts_with("/dev") && !file.starts_with("/proc");
+        let text = is_lasting.then(|| read_text(&file)).flatten().ok_or_else(|| {
+            let why = format!("the agent's --settings {} cannot be read", file.display());
+            off_route(&why, "Restore that file")
+        })?;
+        Ok(Self { content: parse_json(&text, &file)?, file, source })
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = (String, String)> {
+        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+        let variables = self.content["env"].as_object().into_iter().flat_map(Map::iter);
+        variables.map(move |(name, value)| (name.clone(), plain(value)))
+    }
+}
+
+impl State {
+    fn read(env: &Env) -> Self {
+        let home = env_path(env, ACCOUNT_VARIABLE).unwrap_or_else(|| in_home(env, ""));
+        serde_json::from_str(&read_text(&home.join(".claude.json")).unwrap_or_default())
+            .unwrap_or_default()
+    }
+
+    /// Trust covers the folders inside, but not a repository among them. A worktree has that of
+    /// its repository.
+    fn trusts(&self, folder: &Path) -> bool {
+        let root = repository(folder);
+        let above =
+            folder.ancestors().take_while(|it| root.is_none_or(|root| it.starts_with(root)));
+        let mut folders = above.map(PathBuf::from).chain(root.and_then(main_worktree));
+        folders.any(|it| self.projects.get(&it).is_some_and(|it| it.has_trust_dialog_accepted))
+    }
+}
+
+/// The user's and the project's files, each with the name that `--setting-sources` has for it.
+fn own_files(spec: &Spec) -> Vec<(&'static str, PathBuf)> {
+    const LOCAL: &str = ".claude/settings.local.json";
+    let mut files = vec![
+        ("user", account_folder(&spec.env).join("settings.json")),
+        ("project", spec.cwd.join(".claude/settings.json")),
+        ("local", spec.cwd.join(LOCAL)),
+    ];
+    let root = repository(&spec.cwd).map(|root| main_worktree(root).unwrap_or_else(|| root.into()));
+    files.extend(root.map(|root| ("local", root.join(LOCAL))));
+    // In the home folder, the project's file is the user's own.
+    files.dedup_by(|later, earlier| later.1 == earlier.1);
+    files
+}
+
+fn repository(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| folder.join(".git").exists())
+}
+
+/// The repository that `root` is a linked worktree of. Any folder can claim that, so the
+/// repository must name it too.
+fn main_worktree(root: &Path) -> Option<PathBuf> {
+    let follow = |file: PathBuf| {
+        let target = read_text(&file)?;
+        file.parent()?.join(target.trim().trim_start_matches("gitdir: ")).canonicalize().ok()
+    };
+    let own = follow(root.join(".git"))?;
+    let is_named = follow(own.join("gitdir"))? == root.join(".git");
+    let git = own.ancestors().nth(2).filter(|git| is_named && git.ends_with(".git"))?;
+    git.parent().map(PathBuf::from)
 }

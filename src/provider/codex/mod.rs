@@ -4,13 +4,14 @@ mod blocked;
 mod catalog;
 mod driver;
 mod features;
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 mod fork;
 mod handshake;
 mod preview;
 mod probe;
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 mod reader;
+mod route;
 mod runner;
 mod settings;
 
@@ -22,7 +23,7 @@ use crate::meta::{Env, env_path, in_home};
 
 pub(super) const PROVIDER: Provider = Provider {
     name: NAME,
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "host")]
     reader: Some(&Codex),
     runner: Some(&Codex),
     probe: Some(&Codex),

@@ -9,7 +9,7 @@ use super::handshake::{OWN_PROFILE, Wanted};
 use super::settings::Settings;
 use super::{ACCOUNT_VARIABLE, Codex, NAME, account_folder, blocked, driver, settings};
 use crate::agent::driver::Driver;
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 use crate::agent::fork::{Fork, Forked};
 use crate::agent::{Access, Facts, Folders, Launch, McpServer, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
@@ -116,7 +116,7 @@ impl Runner for Codex {
         })))
     }
 
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "host")]
     fn fork(&self, spec: &Spec, fork: &Fork) -> Result<Forked> {
         super::fork::make(spec, fork)
     }
@@ -132,8 +132,8 @@ impl Runner for Codex {
         driver::streaming(deltas)
     }
 
-    fn is_routed_by_folder(&self, spec: &Spec) -> bool {
-        settings::is_routed_by_folder(spec)
+    fn destination(&self, spec: &Spec) -> Result<crate::agent::Destination> {
+        super::route::destination(spec)
     }
 
     fn settings_stamp(&self, spec: &Spec) -> u64 {

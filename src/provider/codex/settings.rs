@@ -9,10 +9,13 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::account_folder;
-use crate::agent::{Route, Spec};
+use crate::agent::{Access, Route, Spec};
 use crate::json::{some_text, text};
+use crate::meta::env_path;
+use crate::provider::settings::{merge, read_text};
 use crate::{Error, ErrorKind, Result};
 
+pub(super) const EXEC_KEY: &str = "CODEX_API_KEY";
 const SYSTEM_FOLDER: &str = "/etc/codex";
 const BUILT_IN_PROVIDERS: [&str; 5] = ["openai", "ollama", "lmstudio", "amazon-bedrock", "gcp"];
 
@@ -34,6 +37,8 @@ pub(super) struct Settings {
     pub usual_route: Option<String>,
     /// The name of the profile that `routing` comes from.
     pub profile: Option<String>,
+    /// The keys that pick where requests go, as they are in the end.
+    pub effective: Value,
     pub model: Option<String>,
     /// The sign-in may be one whose token Codex refreshes.
     pub refreshes_token: bool,
@@ -43,18 +48,19 @@ pub(super) struct Settings {
 impl Settings {
     pub fn read(spec: &Spec) -> Result<Self> {
         let mut settings = Self::default();
-        let mut providers =
-            Map::from_iter(BUILT_IN_PROVIDERS.map(|name| (name.into(), Value::Null)));
         let auth = std::fs::read_to_string(account_folder(&spec.env).join("auth.json"));
         settings.refreshes_token = auth.is_ok_and(|auth| auth.contains("refresh_token"));
         let requirements = read_toml(&Path::new(SYSTEM_FOLDER).join("requirements.toml"))?;
         settings.hooks_are_managed = requirements["allow_managed_hooks_only"] == true;
-        providers.extend(defined_providers(&requirements));
+        let projects: Vec<_> = project_layers(spec).collect();
         for path in layers(spec) {
             let layer = read_toml(&path)?;
-            providers.extend(defined_providers(&layer));
+            // Codex takes these keys from no project, trusted or not.
+            if !projects.contains(&path) || path.parent() == Some(&account_folder(&spec.env)) {
+                merge(&mut settings.effective, routing(&layer).collect());
+            }
             settings.model = some_text(&layer["model"]).or(settings.model);
-            settings.usual_route = some_text(&layer["model_provider"]).or(settings.usual_route);
+
             settings.refreshes_token |=
                 matches!(text(&layer["cli_auth_credentials_store"]), "keyring" | "auto");
             for (name, server) in layer["mcp_servers"].as_object().into_iter().flatten() {
@@ -85,6 +91,8 @@ impl Settings {
                 settings.visible_retries.retain(|_, _| !name.contains('.'));
             }
         }
+        merge(&mut settings.effective, routing(&requirements).collect());
+        settings.usual_route = some_text(&settings.effective["model_provider"]);
         if let Some(path) = profile(spec) {
             if !path.is_file() {
                 let message = format!(
@@ -95,37 +103,61 @@ impl Settings {
             }
             settings.adopt(&path, &read_toml(&path)?);
         }
-        if let Some(route) = &spec.route {
-            settings.follow(route, providers.get(&route.name), spec)?;
-        }
         for (key, value) in
             spec.args.iter().filter(|it| is_routing(it)).filter_map(|it| it.split_once('='))
         {
             let parsed =
                 value.parse::<toml::Value>().ok().and_then(|it| serde_json::to_value(it).ok());
-            settings.routing.insert(key.into(), parsed.unwrap_or_else(|| value.into()));
+            let value = parsed.unwrap_or_else(|| value.into());
+            let nested = key.rsplit('.').fold(value.clone(), |inner, name| json!({name: inner}));
+            merge(&mut settings.effective, nested);
+            settings.routing.insert(key.into(), value);
         }
+        if let Some(route) = &spec.route {
+            settings.follow(route, spec)?;
+        }
+        settings.keep_exec_key(spec);
         Ok(settings)
+    }
+
+    /// The name of the model provider that a launch gets.
+    pub fn provider(&self) -> &str {
+        self.route.as_deref().or(self.effective["model_provider"].as_str()).unwrap_or("openai")
+    }
+
+    /// Only `codex exec` signs in with [`EXEC_KEY`]. The server needs a provider that names it.
+    fn keep_exec_key(&mut self, spec: &Spec) {
+        const PROVIDER: &str = "btw-exec";
+        if spec.access != Access::Full && self.provider() == "openai" && uses_exec_key(spec) {
+            let url =
+                self.effective["openai_base_url"].as_str().unwrap_or("https://api.openai.com/v1");
+            let provider = json!({"name": "OpenAI", "base_url": url, "env_key": EXEC_KEY});
+            self.routing.insert(format!("model_providers.{PROVIDER}"), provider);
+            self.route = Some(PROVIDER.into());
+        }
     }
 
     fn adopt(&mut self, path: &Path, profile: &Value) {
         let name = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".config.toml"));
         self.profile = name.map(String::from);
         self.routing.extend(routing(profile));
+        merge(&mut self.effective, routing(profile).collect());
         self.model = some_text(&profile["model"]).or(self.model.take());
     }
 
     /// A log names its provider but not its profile, which may be where that is defined.
-    fn follow(&mut self, route: &Route, defined: Option<&Value>, spec: &Spec) -> Result<()> {
+    fn follow(&mut self, route: &Route, spec: &Spec) -> Result<()> {
         let name = route.name.as_str();
-        let profiles = profiles(spec).filter_map(|path| Some((read_toml(&path).ok()?, path)));
-        let differs = |own: &Value| own.is_object() && defined != Some(own);
+        let defined = self.effective["model_providers"][name].clone();
+        let profiles = profiles(spec).filter(|_| !route.is_from_process);
+        let profiles = profiles.filter_map(|path| Some((read_toml(&path).ok()?, path)));
+        let differs = |own: &Value| own.is_object() && defined != *own;
         let mut defining: Vec<_> =
             profiles.filter(|(it, _)| differs(&it["model_providers"][name])).collect();
         defining.dedup_by_key(|(profile, _)| profile["model_providers"][name].clone());
         let remedy =
             "Define it once, under [model_providers] in Codex's config.toml or in a profile";
-        match (defining.as_slice(), defined.is_some()) {
+        match (defining.as_slice(), defined.is_object() || BUILT_IN_PROVIDERS.contains(&name)) {
             ([], true) => {}
             ([(profile, path)], false) => self.adopt(path, profile),
             ([], false) => {
@@ -138,12 +170,13 @@ impl Settings {
     }
 }
 
-fn routing(layer: &Value) -> impl Iterator<Item = (String, Value)> {
-    ROUTING_KEYS.iter().filter_map(|&key| Some((key.into(), layer.get(key)?.clone())))
+pub(super) fn uses_exec_key(spec: &Spec) -> bool {
+    let is_exec = spec.route.as_ref().is_some_and(|it| it.credential.as_deref() == Some("exec"));
+    is_exec && env_path(&spec.env, EXEC_KEY).is_some()
 }
 
-fn defined_providers(layer: &Value) -> Map<String, Value> {
-    layer["model_providers"].as_object().cloned().unwrap_or_default()
+fn routing(layer: &Value) -> impl Iterator<Item = (String, Value)> {
+    ROUTING_KEYS.iter().filter_map(|&key| Some((key.into(), layer.get(key)?.clone())))
 }
 
 /// Whether any exec-policy rule may allow a command. One with no decision does.
@@ -181,10 +214,6 @@ fn project_layers(spec: &Spec) -> impl Iterator<Item = PathBuf> {
     spec.cwd.ancestors().take(depth + 1).map(|folder| folder.join(".codex/config.toml"))
 }
 
-pub(super) fn is_routed_by_folder(spec: &Spec) -> bool {
-    project_layers(spec).flat_map(|path| read_toml(&path)).any(|it| routing(&it).next().is_some())
-}
-
 fn listing(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
@@ -200,7 +229,7 @@ fn profile(spec: &Spec) -> Option<PathBuf> {
 }
 
 pub(super) fn read_toml(path: &Path) -> Result<Value> {
-    let Ok(source) = std::fs::read_to_string(path) else { return Ok(Value::Null) };
+    let Some(source) = read_text(path) else { return Ok(Value::Null) };
     // Only the message: the whole error quotes the line, which may hold a key.
     toml::from_str(&source).map_err(|cause: toml::de::Error| {
         let message =

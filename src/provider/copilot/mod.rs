@@ -1,6 +1,6 @@
 //! GitHub Copilot CLI. btw only reads it: its sign-in cannot be shown to survive a seal.
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 mod reader;
 
 use super::Provider;
@@ -8,7 +8,7 @@ use super::acp::Adapter;
 
 pub(super) const PROVIDER: Provider = Provider {
     name: NAME,
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "host")]
     reader: Some(&reader::Copilot),
     runner: None,
     probe: None,

@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::runner::FACTS;
+use super::FACTS;
+use super::route::{Sources, env_files, trust_file};
 use super::user_home;
-use crate::agent::{Access, Launch, Spec, is_sign_in_variable};
+use crate::agent::{Access, Launch, Spec};
 use crate::json::items;
 use crate::meta::{Env, PRIVATE_ACCOUNT_MARK, env_path};
-use crate::provider::settings::read_json;
+
 use crate::{Effort, Error, Result, os};
 
 pub(super) type SignIn = Option<&'static str>;
@@ -31,10 +32,6 @@ const CARRIED_SETTINGS: [(&str, &str); 4] = [
     ("billing", "overageStrategy"),
 ];
 
-/// All that Gemini takes from the `.env` of a folder that it does not trust.
-const UNTRUSTED_VARIABLES: [&str; 4] =
-    ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"];
-
 /// Returns the way to sign in, if Gemini has to be told that over ACP.
 pub(super) fn make(spec: &Spec, scratch: &Path, launch: &mut Launch) -> Result<SignIn> {
     let (home, work) = (scratch.join("home"), scratch.join("work"));
@@ -43,30 +40,14 @@ pub(super) fn make(spec: &Spec, scratch: &Path, launch: &mut Launch) -> Result<S
         let _ = fs::remove_dir_all(folder);
     }
     let (theirs, ours) = (user_home(&spec.env).join(".gemini"), home.join(".gemini"));
-    let user = read_json(&theirs.join("settings.json"))?;
-    let trusted = is_trusted(spec, &user)?;
-    let project =
-        if trusted { read_json(&spec.cwd.join(".gemini/settings.json"))? } else { Value::Null };
+    let Sources { user, project, variables, .. } = Sources::read(spec)?;
     os::private_folder(&ours)?;
     for name in ACCOUNT_FILES.into_iter().filter(|name| theirs.join(name).exists()) {
         os::symlink(theirs.join(name), ours.join(name))
             .map_err(|cause| Error::storage(&ours, cause))?;
     }
 
-    let local = user["advanced"]["ignoreLocalEnv"] != true;
-    let dotenv =
-        env_files(spec, trusted, local).into_iter().find_map(|path| fs::read_to_string(path).ok());
-    let dotenv = dotenv.unwrap_or_default();
-    // Line by line, since Gemini skips a line that it cannot read and takes the rest.
-    let lines = dotenv.trim_start_matches('\u{feff}').lines();
-    for (name, value) in lines.flat_map(|line| dotenvy::from_read_iter(line.as_bytes()).flatten()) {
-        // An untrusted project must not be able to send the user's key to its own gateway.
-        if UNTRUSTED_VARIABLES.contains(&name.as_str())
-            || (trusted && is_sign_in_variable(&FACTS, &name))
-        {
-            launch.env.entry(name).or_insert(value);
-        }
-    }
+    launch.env.extend(variables);
     if let Some(key_file) = env_path(&launch.env, "GOOGLE_APPLICATION_CREDENTIALS") {
         launch.set("GOOGLE_APPLICATION_CREDENTIALS", spec.cwd.join(key_file));
     }
@@ -88,16 +69,7 @@ pub(super) fn sources(spec: &Spec) -> Vec<PathBuf> {
     let theirs = user_home(&spec.env).join(".gemini");
     let own = ACCOUNT_FILES.iter().chain(&["settings.json"]).map(|name| theirs.join(name));
     let others = [trust_file(spec), spec.cwd.join(".gemini/settings.json")];
-    own.chain(others).chain(env_files(spec, true, true)).collect()
-}
-
-/// Even a `.env` that names no sign-in hides the user's own.
-pub(super) fn is_routed_by_folder(spec: &Spec) -> bool {
-    let home = user_home(&spec.env);
-    let dotenv = env_files(spec, true, true).into_iter().find(|path| path.exists());
-    let settings = read_json(&spec.cwd.join(".gemini/settings.json")).unwrap_or_default();
-    dotenv.is_some_and(|it| it != home.join(".env") && it != home.join(".gemini/.env"))
-        || settings["security"]["auth"].is_object()
+    own.chain(others).chain(env_files(spec, true)).collect()
 }
 
 fn settings(spec: &Spec, layers: [&Value; 2]) -> Value {
@@ -171,37 +143,4 @@ fn choose_sign_in(auth: &mut Value, env: &Env) -> SignIn {
     auth.as_object_mut()?.remove("selectedType");
     auth["useExternal"] = true.into();
     Some(GOOGLE_SIGN_IN)
-}
-
-/// The `.env` files that Gemini would try from the project's folder. It reads the first it finds.
-fn env_files(spec: &Spec, trusted: bool, local: bool) -> Vec<PathBuf> {
-    let home = user_home(&spec.env);
-    let candidates = |folder: &Path| {
-        let own = trusted.then(|| folder.join(".gemini/.env"));
-        own.into_iter().chain((local || folder == home).then(|| folder.join(".env")))
-    };
-    spec.cwd.ancestors().chain([home.as_path()]).flat_map(candidates).collect()
-}
-
-fn trust_file(spec: &Spec) -> PathBuf {
-    let named = env_path(&spec.env, "GEMINI_CLI_TRUSTED_FOLDERS_PATH");
-    named.unwrap_or_else(|| user_home(&spec.env).join(".gemini/trustedFolders.json"))
-}
-
-fn is_trusted(spec: &Spec, settings: &Value) -> Result<bool> {
-    if let Some(said) = spec.env.get("GEMINI_CLI_TRUST_WORKSPACE").and_then(|it| it.parse().ok()) {
-        return Ok(said);
-    }
-    if settings["security"]["folderTrust"]["enabled"] == false {
-        return Ok(true);
-    }
-    let rules = read_json(&trust_file(spec))?;
-    let applying = rules.as_object().into_iter().flatten().filter(|&(path, level)| {
-        let folder =
-            if level == "TRUST_PARENT" { Path::new(path).parent() } else { Some(path.as_ref()) };
-        folder.is_some_and(|folder| spec.cwd.starts_with(folder))
-    });
-    Ok(applying
-        .max_by_key(|(path, _)| path.len())
-        .is_some_and(|(_, level)| level != "DO_NOT_TRUST"))
 }

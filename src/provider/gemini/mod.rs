@@ -1,23 +1,25 @@
 //! Gemini CLI.
 
 mod driver;
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 mod fork;
 mod home;
 mod probe;
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 mod reader;
+mod route;
 mod runner;
 
 use std::path::PathBuf;
 
 use super::Provider;
 use super::acp::Adapter;
+use crate::agent::Facts;
 use crate::meta::{Env, env_path, in_home};
 
 pub(super) const PROVIDER: Provider = Provider {
     name: NAME,
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "host")]
     reader: Some(&Gemini),
     runner: Some(&Gemini),
     probe: Some(&Gemini),
@@ -26,6 +28,25 @@ pub(super) const PROVIDER: Provider = Provider {
 
 const NAME: &str = "gemini";
 const ACCOUNT_VARIABLE: &str = "GEMINI_CLI_HOME";
+
+const FACTS: Facts = Facts {
+    name: NAME,
+    package: "@google/gemini-cli",
+    proved: &["0.72.0"],
+    account_variable: ACCOUNT_VARIABLE,
+    sign_in: "Run `gemini` and sign in, or check GEMINI_API_KEY",
+    sign_in_variables: &[
+        "GEMINI_API_",
+        "GEMINI_CLI_CUSTOM_HEADERS",
+        "GEMINI_CLI_USE_COMPUTE_ADC",
+        "GOOGLE_",
+        "CODE_ASSIST_",
+    ],
+    session_variables: &["GEMINI_CLI_IDE_", "GEMINI_SESSION_ID"],
+    modes: &["default", "autoEdit", "plan", "yolo"],
+    models: &["flash-lite", "flash", "pro"],
+    forks: false,
+};
 
 struct Gemini;
 

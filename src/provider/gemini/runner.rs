@@ -1,33 +1,14 @@
 //! Gemini CLI, driven over ACP: its headless mode cannot wait for a question, and reads `@file`.
 
-use super::{ACCOUNT_VARIABLE, Gemini, NAME, driver, home};
+use super::{FACTS, Gemini, driver, home};
 use crate::agent::driver::Driver;
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 use crate::agent::fork::{Fork, Forked};
 use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::provider::acp::Session;
 use crate::provider::args;
 use crate::{Error, Result, os};
-
-pub(super) const FACTS: Facts = Facts {
-    name: NAME,
-    package: "@google/gemini-cli",
-    proved: &["0.72.0"],
-    account_variable: ACCOUNT_VARIABLE,
-    sign_in: "Run `gemini` and sign in, or check GEMINI_API_KEY",
-    sign_in_variables: &[
-        "GEMINI_API_",
-        "GEMINI_CLI_CUSTOM_HEADERS",
-        "GEMINI_CLI_USE_COMPUTE_ADC",
-        "GOOGLE_",
-        "CODE_ASSIST_",
-    ],
-    session_variables: &["GEMINI_CLI_IDE_", "GEMINI_SESSION_ID"],
-    modes: &["default", "autoEdit", "plan", "yolo"],
-    models: &["flash-lite", "flash", "pro"],
-    forks: false,
-};
 
 const CHEAP_MODEL: &str = "flash-lite";
 
@@ -93,7 +74,7 @@ impl Runner for Gemini {
         }))
     }
 
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "host")]
     fn fork(&self, spec: &Spec, fork: &Fork) -> Result<Forked> {
         super::fork::write(spec, fork)
     }
@@ -108,8 +89,8 @@ impl Runner for Gemini {
         crate::provider::acp::streaming(deltas)
     }
 
-    fn is_routed_by_folder(&self, spec: &Spec) -> bool {
-        home::is_routed_by_folder(spec)
+    fn destination(&self, spec: &Spec) -> Result<crate::agent::Destination> {
+        super::route::destination(spec)
     }
 
     fn settings_stamp(&self, spec: &Spec) -> u64 {

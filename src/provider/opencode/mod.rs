@@ -1,12 +1,13 @@
 //! opencode.
 
 mod driver;
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 mod fork;
 mod probe;
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 mod reader;
 mod rehearsal;
+mod route;
 mod runner;
 mod settings;
 
@@ -18,7 +19,7 @@ use crate::meta::{Env, env_path, in_home};
 
 pub(super) const PROVIDER: Provider = Provider {
     name: NAME,
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "host")]
     reader: Some(&Opencode),
     runner: Some(&Opencode),
     probe: Some(&Opencode),

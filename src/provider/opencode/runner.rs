@@ -9,7 +9,7 @@ use super::driver::{self, AGENT};
 use super::settings::{self, CONTENT_VARIABLE, Settings};
 use super::{ACCOUNT_VARIABLE, NAME, Opencode, rehearsal};
 use crate::agent::driver::Driver;
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 use crate::agent::fork::{Fork, Forked};
 use crate::agent::{Access, Facts, Folders, Launch, Model, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
@@ -114,7 +114,7 @@ impl Runner for Opencode {
         Ok(driver::open(session, target))
     }
 
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "host")]
     fn fork(&self, spec: &Spec, fork: &Fork) -> Result<Forked> {
         super::fork::make(spec, fork)
     }
@@ -129,8 +129,12 @@ impl Runner for Opencode {
         crate::provider::acp::streaming(deltas)
     }
 
-    fn is_routed_by_folder(&self, spec: &Spec) -> bool {
-        settings::is_routed_by_folder(spec)
+    fn destination(&self, spec: &Spec) -> Result<crate::agent::Destination> {
+        super::route::destination(spec)
+    }
+
+    fn asks_for_trust(&self) -> bool {
+        false
     }
 
     fn settings_stamp(&self, spec: &Spec) -> u64 {

@@ -10,7 +10,7 @@ use super::{data_folder, xdg_folder};
 use crate::agent::Spec;
 use crate::json::{items, some_text, text};
 use crate::meta::{Env, env_path, in_home};
-use crate::provider::settings::{adds_tools, parse_json, read_json};
+use crate::provider::settings::{adds_tools, merge, parse_json, read_json, read_text};
 use crate::{Error, ErrorKind, Reason, Result};
 
 pub(super) const CONTENT_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
@@ -24,6 +24,8 @@ pub(super) struct Settings {
     merged: Value,
     /// What opencode's terminal remembers of the user's choices.
     remembered: Value,
+    /// A file of an untrusted project that defines a provider.
+    pub withheld: Option<PathBuf>,
 }
 
 impl Settings {
@@ -38,9 +40,14 @@ impl Settings {
     }
 
     pub fn as_they_are(spec: &Spec) -> Result<Self> {
-        let mut merged = json!({});
+        let (mut merged, mut withheld) = (json!({}), None);
         for (path, is_projects) in layers(spec) {
-            let Ok(source) = std::fs::read_to_string(&path) else { continue };
+            let Some(source) = read_text(&path) else { continue };
+            // Its providers could send any variable or file of the user's to any address.
+            if is_projects && !spec.is_trusted {
+                withheld = withheld.or(source.contains("\"provider\"").then_some(path));
+                continue;
+            }
             let folder = path.parent().unwrap_or(&spec.cwd);
             let mut layer = parse_json(&expand(&source, folder, &spec.env), &path)?;
             if is_projects {
@@ -51,7 +58,11 @@ impl Settings {
         let inline = spec.env.get(CONTENT_VARIABLE).map_or("", String::as_str);
         let inline = parse_json(&expand(inline, &spec.cwd, &spec.env), CONTENT_VARIABLE.as_ref())?;
         merge(&mut merged, inline);
-        Ok(Self { merged, remembered: read_json(&state_file(&spec.env)).unwrap_or_default() })
+        Ok(Self {
+            merged,
+            remembered: read_json(&state_file(&spec.env)).unwrap_or_default(),
+            withheld,
+        })
     }
 
     /// The keys that a sealed opencode is given. They may hold credentials.
@@ -88,14 +99,6 @@ impl Settings {
 /// Every file of the user's that a launch depends on.
 pub(super) fn files(spec: &Spec) -> impl Iterator<Item = PathBuf> {
     layers(spec).into_iter().map(|it| it.0).chain([auth_file(&spec.env), state_file(&spec.env)])
-}
-
-pub(super) fn is_routed_by_folder(spec: &Spec) -> bool {
-    let projects = layers(spec).into_iter().filter(|&(_, is_projects)| is_projects);
-    // One that cannot be parsed may hold a variable in place of a value.
-    projects
-        .map(|(path, _)| read_json(&path))
-        .any(|it| !it.is_ok_and(|it| it["provider"].is_null()))
 }
 
 pub(super) fn auth_file(env: &Env) -> PathBuf {
@@ -158,18 +161,6 @@ fn disown_packages(layer: &mut Value) {
     for definition in providers.into_iter().flat_map(Map::values_mut).filter(|it| loads_code(it)) {
         // To drop it would uncover another provider of that name.
         *definition = json!({"whitelist": []});
-    }
-}
-
-fn merge(base: &mut Value, layer: Value) {
-    match (base, layer) {
-        (Value::Object(base), Value::Object(layer)) => {
-            for (key, value) in layer {
-                merge(base.entry(key).or_insert(Value::Null), value);
-            }
-        }
-        (_, Value::Null) => {}
-        (base, layer) => *base = layer,
     }
 }
 

@@ -1,11 +1,12 @@
 //! pi.
 
 mod driver;
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 mod fork;
 mod probe;
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 mod reader;
+mod route;
 mod runner;
 
 use std::path::PathBuf;
@@ -16,7 +17,7 @@ use crate::meta::{Env, env_path, in_home};
 
 pub(super) const PROVIDER: Provider = Provider {
     name: NAME,
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "host")]
     reader: Some(&Pi),
     runner: Some(&Pi),
     probe: Some(&Pi),

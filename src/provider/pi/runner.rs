@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::driver::RpcMode;
 use super::{ACCOUNT_VARIABLE, NAME, Pi, account_folder};
 use crate::agent::driver::Driver;
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 use crate::agent::fork::{Fork, Forked};
 use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
@@ -94,7 +94,7 @@ impl Runner for Pi {
         Ok(Box::new(RpcMode::new(spec.access, target)))
     }
 
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "host")]
     fn fork(&self, spec: &Spec, fork: &Fork) -> Result<Forked> {
         super::fork::write(spec, fork)
     }
@@ -109,12 +109,16 @@ impl Runner for Pi {
         super::driver::streaming(deltas)
     }
 
+    fn destination(&self, spec: &Spec) -> Result<crate::agent::Destination> {
+        super::route::destination(spec)
+    }
+
     fn settings_stamp(&self, spec: &Spec) -> u64 {
         os::stamp(["settings.json", "models.json", "auth.json"].map(|name| own_file(spec, name)))
     }
 }
 
-fn own_file(spec: &Spec, name: &str) -> PathBuf {
+pub(super) fn own_file(spec: &Spec, name: &str) -> PathBuf {
     spec.cwd.join(account_folder(&spec.env)).join(name)
 }
 

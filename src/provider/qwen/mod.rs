@@ -1,7 +1,7 @@
 //! Qwen Code. btw only reads it: its tools can only be excluded by name, so no seal would hold
 //! against a release that adds one.
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "host")]
 mod reader;
 
 use super::Provider;
@@ -9,7 +9,7 @@ use super::acp::Adapter;
 
 pub(super) const PROVIDER: Provider = Provider {
     name: NAME,
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "host")]
     reader: Some(&reader::Qwen),
     runner: None,
     probe: None,

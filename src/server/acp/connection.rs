@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::errors::{Outcome, failure, refusal};
+use super::errors::{AcpResult, failure, refusal};
 use super::relay::Relay;
-use crate::host::Hub;
+use crate::host::Btw;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::server) enum Origin {
@@ -21,7 +21,7 @@ pub(in crate::server) enum Origin {
 }
 
 pub(super) struct Connection {
-    pub hub: Hub,
+    pub btw: Btw,
     pub origin: Origin,
     pub default_harness: Option<String>,
     pub relay: Arc<Relay>,
@@ -49,7 +49,7 @@ impl From<Value> for Handled {
 }
 
 impl Connection {
-    pub fn check_not_remote(&self) -> Outcome<()> {
+    pub fn check_not_remote(&self) -> AcpResult<()> {
         if self.origin == Origin::Remote {
             return Err(refusal(
                 "btw.remote",
@@ -59,11 +59,11 @@ impl Connection {
         Ok(())
     }
 
-    pub async fn check_trust(&self, folder: &Path) -> Outcome<()> {
+    pub async fn check_trust(&self, folder: &Path) -> AcpResult<()> {
         if self.origin != Origin::App {
             return Ok(());
         }
-        match self.hub.trust().get(folder).await.map_err(failure)? {
+        match self.btw.trust().get(folder).await.map_err(failure)? {
             Some(true) => Ok(()),
             Some(false) => Err(refusal(
                 "trust.untrusted",

@@ -11,9 +11,9 @@ const INTERNAL_ERROR: i32 = -32603;
 const AUTH_REQUIRED: i32 = -32000;
 const NOT_FOUND: i32 = -32002;
 
-pub(super) type Outcome<T> = Result<T, protocol::Error>;
+pub(super) type AcpResult<T> = Result<T, protocol::Error>;
 
-pub(super) fn parse<T: DeserializeOwned>(params: Value) -> Outcome<T> {
+pub(super) fn parse<T: DeserializeOwned>(params: Value) -> AcpResult<T> {
     let params = if params.is_null() { json!({}) } else { params };
     serde_json::from_value(params)
         .map_err(|cause| protocol::Error::new(INVALID_PARAMS, format!("invalid params: {cause}")))

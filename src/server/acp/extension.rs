@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::connection::{Connection, Follow, Handled};
-use super::errors::{Outcome, failure};
+use super::errors::{AcpResult, failure};
 use super::outlet::Peer;
 use super::wire;
-use crate::agent::Access;
 use crate::context::Attachment;
-use crate::host::chat::Start;
-use crate::host::inquiry::{About, Inquiry};
-use crate::host::thread::Earlier;
+use crate::host::chat::Opening;
+use crate::host::question::{About, Intent, Plan, Request, Tools};
+use crate::host::store::thread::Earlier;
+use crate::side::query::Query;
 use crate::{AgentEvent, Error};
 
 #[derive(Deserialize)]
@@ -58,20 +58,22 @@ enum Level {
     Unknown,
 }
 
-pub(super) async fn side_question(client: &Connection, asking: Asking) -> Outcome<Handled> {
-    let about = About::Block { id: asking.session_id, snapshot: None };
+pub(super) async fn side_question(client: &Connection, asking: Asking) -> AcpResult<Handled> {
     let read = asking.inline != Some(true);
-    let request = Inquiry {
+    let query = Query {
         model: asking.model,
         effort: asking.effort,
         attachments: asking.attachments,
-        earlier: Earlier::linked(asking.after, asking.again).unwrap_or_default(),
-        read,
-        ..Inquiry::new(about, asking.question)
+        ..Query::new(asking.question)
     };
-    let question = admit(client, request.clone()).await?;
+    let request = Request {
+        thread: Earlier::linked(asking.after, asking.again).unwrap_or_default(),
+        tools: Tools::reading_if(read),
+        ..Request::new(About::Id(asking.session_id.into()), query)
+    };
+    let plan = admit(client, request).await?;
     if !read {
-        let mut answer = client.hub.answer(request).await;
+        let mut answer = client.btw.answer_as_planned(plan).await.map_err(failure)?;
         while let Some(Some(chunk)) = client.relay.closed.run_until_cancelled(answer.next()).await {
             match chunk.event {
                 AgentEvent::Done { response, .. } => return Ok(json!({"text": response}).into()),
@@ -81,28 +83,22 @@ pub(super) async fn side_question(client: &Connection, asking: Asking) -> Outcom
         }
         return Err(failure(Error::cancelled()));
     }
-    let start = if asking.wait == Some(false) { Start::InTurn } else { Start::First };
-    let opened = client.hub.open_side(&question, start).await.map_err(failure)?;
+    let opening = if asking.wait == Some(false) { Opening::InTurn } else { Opening::AgentFirst };
+    let opened = client.btw.chats().open_side(plan, opening).await.map_err(failure)?;
     let follow = Follow { session: opened.session_id.clone(), after_seq: 0, advertise: false };
     Ok(Handled { result: json!(opened), follow: Some(follow) })
 }
 
 /// Checks the caller, the question and the folder before anything is created.
-pub(super) async fn admit(client: &Connection, request: Inquiry) -> Outcome<crate::Question> {
+pub(super) async fn admit(client: &Connection, request: Request) -> AcpResult<Plan> {
     client.check_not_remote()?;
-    crate::Question::new("", request.text.as_str()).check().map_err(failure)?;
-    let config = client.hub.setup().config().await.map_err(failure)?;
-    let question = client.hub.resolve(request).await.map_err(failure)?;
-    if let Some(source) = &question.source {
-        let spec =
-            config.spec(source, question.model.clone(), Access::ReadOnly).map_err(failure)?;
-        client.check_trust(&spec.cwd).await?;
-    }
-    Ok(question)
+    request.query.check().map_err(failure)?;
+    let plan = client.btw.resolve(request, Intent::Ask).await.map_err(failure)?;
+    client.check_trust(&plan.question.spec.cwd).await.map(|()| plan)
 }
 
-pub(super) async fn attach(client: &Connection, target: Target, peer: &Peer) -> Outcome<Handled> {
-    let (chats, session) = (client.hub.chats(), target.session_id);
+pub(super) async fn attach(client: &Connection, target: Target, peer: &Peer) -> AcpResult<Handled> {
+    let (chats, session) = (client.btw.chats(), target.session_id);
     let summary = chats.summary(&session).await.map_err(failure)?;
     let last_seq = chats.last_seq(&session).await.map_err(failure)?;
     let page = chats.page(&session, target.after_seq.unwrap_or(0)).await;
@@ -124,13 +120,13 @@ pub(super) fn detach(client: &Connection, target: &Target) -> Handled {
     json!({}).into()
 }
 
-pub(super) async fn info(client: &Connection, target: &Target) -> Outcome<Handled> {
-    Ok(json!(client.hub.chats().summary(&target.session_id).await.map_err(failure)?).into())
+pub(super) async fn info(client: &Connection, target: &Target) -> AcpResult<Handled> {
+    Ok(json!(client.btw.chats().summary(&target.session_id).await.map_err(failure)?).into())
 }
 
-pub(super) async fn kill(client: &Connection, target: &Target) -> Outcome<Handled> {
+pub(super) async fn kill(client: &Connection, target: &Target) -> AcpResult<Handled> {
     client
-        .hub
+        .btw
         .chats()
         .kill(&target.session_id, target.purge == Some(true))
         .await
@@ -138,8 +134,8 @@ pub(super) async fn kill(client: &Connection, target: &Target) -> Outcome<Handle
     Ok(json!({}).into())
 }
 
-pub(super) async fn trust(client: &Connection, Folder { cwd }: &Folder) -> Outcome<Handled> {
-    let level = match client.hub.trust().get(cwd).await.map_err(failure)? {
+pub(super) async fn trust(client: &Connection, Folder { cwd }: &Folder) -> AcpResult<Handled> {
+    let level = match client.btw.trust().get(cwd).await.map_err(failure)? {
         Some(true) => Level::Trusted,
         Some(false) => Level::Untrusted,
         None => Level::Unknown,
@@ -150,7 +146,7 @@ pub(super) async fn trust(client: &Connection, Folder { cwd }: &Folder) -> Outco
 pub(super) async fn set_trust(
     client: &Connection,
     Verdict { cwd, level }: &Verdict,
-) -> Outcome<Handled> {
+) -> AcpResult<Handled> {
     client.check_not_remote()?;
     if !cwd.is_absolute() || (*level == Level::Trusted && !cwd.is_dir()) {
         let message =
@@ -158,6 +154,6 @@ pub(super) async fn set_trust(
         return Err(failure(Error::new(crate::ErrorKind::FolderMissing, message)));
     }
     let trusted = (*level != Level::Unknown).then_some(*level == Level::Trusted);
-    client.hub.trust().set(cwd, trusted).await.map_err(failure)?;
+    client.btw.trust().set(cwd, trusted).await.map_err(failure)?;
     Ok(json!({"cwd": cwd, "level": level}).into())
 }

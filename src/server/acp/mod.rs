@@ -28,11 +28,11 @@ use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
 
 pub(super) use self::connection::Origin;
 use self::connection::{Connection, Handled};
-use self::errors::{Outcome, failure, parse};
+use self::errors::{AcpResult, failure, parse};
 use self::outlet::Peer;
 use self::relay::Relay;
 use super::limits::{self, MAX_MESSAGE_BYTES};
-use crate::host::Hub;
+use crate::host::Btw;
 
 /// These wait for an agent, so they do not hold up the messages behind them.
 const SLOW_METHODS: [&str; 3] = ["session/new", "_acpmux/btw", "_acpmux/kill"];
@@ -41,7 +41,7 @@ const REFUSED: &str = "_btw/refused";
 
 /// Serves a local client, one message a line, until it closes `input`.
 pub(crate) async fn serve_bytes(
-    hub: Hub,
+    btw: Btw,
     default_harness: Option<String>,
     input: impl AsyncRead + Send + 'static,
     output: impl AsyncWrite + Send + 'static,
@@ -51,29 +51,29 @@ pub(crate) async fn serve_bytes(
         FramedWrite::new(output, LinesCodec::new()),
         io::Error::other,
     );
-    serve(hub, Origin::Local, default_harness, input.map_err(io::Error::other), output).await;
+    serve(btw, Origin::Local, default_harness, input.map_err(io::Error::other), output).await;
 }
 
-pub(super) async fn serve_socket(hub: Hub, origin: Origin, socket: WebSocket) {
+pub(super) async fn serve_socket(btw: Btw, origin: Origin, socket: WebSocket) {
     let (output, input) = socket.split();
     let output =
         output.sink_map_err(io::Error::other).with(|line: String| future::ok(Message::from(line)));
     let input = input.map_err(io::Error::other).try_filter_map(|message| {
         future::ok(if let Message::Text(line) = message { Some(line.to_string()) } else { None })
     });
-    serve(hub, origin, None, input, output).await;
+    serve(btw, origin, None, input, output).await;
 }
 
 async fn serve(
-    hub: Hub,
+    btw: Btw,
     origin: Origin,
     default_harness: Option<String>,
     input: impl Stream<Item = io::Result<String>> + Send + 'static,
     output: impl Sink<String, Error = io::Error> + Send + 'static,
 ) {
-    let (relay, asides) = (Arc::new(Relay::new(Arc::clone(hub.chats()))), Mutex::default());
+    let (relay, asides) = (Arc::new(Relay::new(Arc::clone(btw.chats()))), Mutex::default());
     let (_closed, outlet) = (relay.closed.clone().drop_guard(), relay.outlet.clone());
-    let connection = Arc::new(Connection { hub, origin, default_harness, relay, asides });
+    let connection = Arc::new(Connection { btw, origin, default_harness, relay, asides });
     let output = output.with(move |line: String| {
         outlet.written(line.len());
         future::ok(line)
@@ -101,7 +101,7 @@ async fn serve(
                 let method = request.method().to_owned();
                 let answering = answer(Arc::clone(&connection), request, responder, peer);
                 if SLOW_METHODS.contains(&&*method) {
-                    connection.hub.chats().see_through(answering);
+                    connection.btw.chats().see_through(answering);
                 } else if method == "session/load" {
                     // This waits for the client to read, which a shutdown must not.
                     tokio::spawn(
@@ -155,7 +155,12 @@ async fn answer(
     }
 }
 
-async fn handle(client: &Connection, method: &str, params: Value, peer: &Peer) -> Outcome<Handled> {
+async fn handle(
+    client: &Connection,
+    method: &str,
+    params: Value,
+    peer: &Peer,
+) -> AcpResult<Handled> {
     match method {
         "initialize" => Ok(sessions::initialize().into()),
         "session/new" => sessions::new_session(client, parse(params)?).await,

@@ -12,14 +12,15 @@ use base64::prelude::BASE64_STANDARD;
 use tokio_util::sync::CancellationToken;
 
 use super::connection::Connection;
-use super::errors::{Outcome, failure};
+use super::errors::{AcpResult, failure};
 use super::extension::admit;
 use super::outlet::Peer;
 use super::wire::{self, Translator};
 use crate::event::new_id;
-use crate::host::inquiry::{About, Inquiry};
+use crate::host::question::{About, Request, Tools};
 use crate::host::store::UserMessage;
-use crate::{AgentEvent, Error, ErrorKind, Result, lock, provider};
+use crate::side::query::Query;
+use crate::{AgentEvent, Error, ErrorKind, Result, lock};
 
 /// Queues the prompt. Whoever sees its turn end responds.
 pub(super) async fn prompt(
@@ -27,7 +28,7 @@ pub(super) async fn prompt(
     request: PromptRequest,
     responder: Responder<PromptResponse>,
     peer: &Peer,
-) -> Outcome<()> {
+) -> AcpResult<()> {
     let session = request.session_id.to_string();
     let message = match message_of(request.prompt) {
         Ok(message) => message,
@@ -40,7 +41,7 @@ pub(super) async fn prompt(
         return Ok(());
     }
     let admit = async {
-        let chats = client.hub.chats();
+        let chats = client.btw.chats();
         if chats.block(&session).await.map_err(failure)?.state.beside.is_some() {
             client.check_not_remote()?;
         }
@@ -52,20 +53,20 @@ pub(super) async fn prompt(
     }
     let id = message.id.clone();
     client.relay.respond_after(&session, &id, responder);
-    if let Err(error) = client.hub.send(&session, message).await {
+    if let Err(error) = client.btw.send(&session, message).await {
         client.relay.respond(&id, AgentEvent::Error(error));
     }
     Ok(())
 }
 
 /// While any `/btw` is being answered, a cancel is meant for those and not for the main turn.
-pub(super) async fn cancel(client: &Connection, session: &str) -> Outcome<()> {
+pub(super) async fn cancel(client: &Connection, session: &str) -> AcpResult<()> {
     let asides: Vec<_> = lock(&client.asides).extract_if(|_, (of, _)| of == session).collect();
     for (_, (_, aside)) in &asides {
         aside.cancel();
     }
     if asides.is_empty() {
-        let chats = client.hub.chats();
+        let chats = client.btw.chats();
         chats.stop(session, None, false).await.map_err(failure)?;
         for message in client.relay.waiting_in(session) {
             chats.stop(session, Some(&message), false).await.map_err(failure)?;
@@ -98,12 +99,11 @@ async fn answer_aside(
     question: String,
     cancel: &CancellationToken,
     peer: &Peer,
-) -> Outcome<AgentEvent> {
-    let mut inquiry = Inquiry::new(About::Block { id: session.clone(), snapshot: None }, question);
-    let source = admit(client, inquiry.clone()).await?.source;
-    // An agent that btw cannot seal can still answer in a side session.
-    inquiry.read = source.is_some_and(|source| provider::runner(source.meta.provider()).is_err());
-    let (mut answer, mut translator) = (client.hub.answer(inquiry).await, Translator::default());
+) -> AcpResult<AgentEvent> {
+    let request = Request::new(About::Id(session.clone().into()), Query::new(question));
+    let plan = admit(client, Request { tools: Tools::Fewest, ..request }).await?;
+    let (mut answer, mut translator) =
+        (client.btw.answer_as_planned(plan).await.map_err(failure)?, Translator::default());
     let relay = async {
         loop {
             let chunk = answer.next().await?;

@@ -11,7 +11,7 @@ use super::consent;
 use super::outlet::{Outlet, Peer};
 use super::wire::{self, Translator};
 use crate::host::chat::{Chats, Feed};
-use crate::host::chat_event::{ChatEvent, Recorded};
+use crate::host::events::{ChatEvent, Recorded};
 use crate::{AgentEvent, Error, lock};
 
 pub(super) struct Relay {

@@ -13,13 +13,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::connection::{Connection, Follow, Handled};
-use super::errors::{Outcome, failure, parse};
+use super::errors::{AcpResult, failure, parse};
 use super::outlet::Peer;
 use super::wire::{self, Translator, acpmux};
 use crate::agent::McpServer;
 use crate::host::chat::Summary;
+use crate::host::config::Policy;
 use crate::host::store::ChatState;
-use crate::side::session::Policy;
 use crate::{Error, ErrorKind, Meta};
 
 /// `_meta.acpmux` of `session/new`.
@@ -45,15 +45,15 @@ pub(super) fn initialize() -> Value {
 pub(super) async fn new_session(
     client: &Connection,
     request: NewSessionRequest,
-) -> Outcome<Handled> {
+) -> AcpResult<Handled> {
     let choices: Choices =
         parse(request.meta.and_then(|mut meta| meta.remove("acpmux")).unwrap_or_default())?;
     client.check_trust(&request.cwd).await?;
-    let chats = client.hub.chats();
-    let config = client.hub.setup().config().await.map_err(failure)?;
+    let chats = client.btw.chats();
+    let config = client.btw.setup().config().await.map_err(failure)?;
     let harness = choices.harness.or_else(|| client.default_harness.clone());
     let harness =
-        harness.unwrap_or_else(|| config.default_provider(&client.hub.setup().env).into());
+        harness.unwrap_or_else(|| config.default_provider(&client.btw.setup().env).into());
     let meta = Meta::default()
         .with("agentProvider", harness)
         .with("cmd:cwd", request.cwd.display().to_string());
@@ -75,8 +75,8 @@ pub(super) async fn load_session(
     client: &Connection,
     request: LoadSessionRequest,
     peer: &Peer,
-) -> Outcome<Handled> {
-    let (chats, session) = (client.hub.chats(), request.session_id.to_string());
+) -> AcpResult<Handled> {
+    let (chats, session) = (client.btw.chats(), request.session_id.to_string());
     let summary = chats.summary(&session).await.map_err(failure)?;
     chats.set_mcp_servers(&session, stdio_servers(request.mcp_servers));
     let (mut after_seq, mut has_more, mut translator) = (0, true, Translator::default());
@@ -101,9 +101,9 @@ pub(super) async fn load_session(
 pub(super) async fn list_sessions(
     client: &Connection,
     request: &ListSessionsRequest,
-) -> Outcome<Handled> {
+) -> AcpResult<Handled> {
     let folder = request.cwd.as_ref().map(|cwd| cwd.canonicalize().unwrap_or_else(|_| cwd.clone()));
-    let panes = client.hub.chats().panes().await.map_err(failure)?.into_iter();
+    let panes = client.btw.chats().panes().await.map_err(failure)?.into_iter();
     let listed =
         panes.filter(|pane| folder.as_ref().is_none_or(|folder| *folder == pane.cwd)).map(|pane| {
             SessionInfo::new(pane.session_id.clone(), pane.cwd.clone())
@@ -116,9 +116,9 @@ pub(super) async fn list_sessions(
 pub(super) async fn set_mode(
     client: &Connection,
     request: SetSessionModeRequest,
-) -> Outcome<Handled> {
+) -> AcpResult<Handled> {
     let (chats, session, mode) =
-        (client.hub.chats(), &request.session_id.0, request.mode_id.to_string());
+        (client.btw.chats(), &request.session_id.0, request.mode_id.to_string());
     let offered = chats.summary(session).await.map_err(failure)?.available_modes;
     if !offered.contains(&mode) {
         let message = format!(

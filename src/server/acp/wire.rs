@@ -10,8 +10,8 @@ use agent_client_protocol::v1::schema::{
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::errors::{Outcome, failure};
-use crate::host::chat_event::{ChatEvent, Recorded};
+use super::errors::{AcpResult, failure};
+use crate::host::events::{ChatEvent, Recorded};
 use crate::preview::{Change, Preview};
 use crate::{AgentEvent, ErrorKind};
 
@@ -21,7 +21,7 @@ pub(super) fn acpmux(value: Value) -> Map<String, Value> {
     Map::from_iter([("acpmux".into(), value)])
 }
 
-pub(super) fn stop_reason(last: AgentEvent) -> Outcome<PromptResponse> {
+pub(super) fn stop_reason(last: AgentEvent) -> AcpResult<PromptResponse> {
     Ok(PromptResponse::new(match last {
         AgentEvent::Error(error) if error.kind == ErrorKind::Cancelled => StopReason::Cancelled,
         AgentEvent::Error(error) if error.kind == ErrorKind::Refusal => StopReason::Refusal,

@@ -47,10 +47,11 @@ impl Reader for Claude {
     }
 
     fn latest_route(&self, path: &Path) -> Option<String> {
-        const KIND: &str = "api-request-route";
-        log::find_last(path, KIND, |row| {
-            some_text(&row["provider"]).filter(|_| row["type"] == KIND)
-        })
+        of_latest_route(path, "provider")
+    }
+
+    fn latest_credential(&self, path: &Path) -> Option<String> {
+        of_latest_route(path, "credential")
     }
 
     fn call(&self, tool: &str, input: &Value) -> Call {
@@ -96,6 +97,11 @@ impl Locator for Claude {
             headless_args: &["-p", "--print"],
         }
     }
+}
+
+fn of_latest_route(path: &Path, field: &str) -> Option<String> {
+    const KIND: &str = "api-request-route";
+    log::find_last(path, KIND, |row| (row["type"] == KIND).then(|| some_text(&row[field])))?
 }
 
 fn projects(env: &Env) -> PathBuf {

@@ -72,6 +72,11 @@ impl Reader for Codex {
         log::find_last(path, "thread_settings_applied", |row| thread::route(&row["payload"]))
     }
 
+    /// `codex exec` takes a key that its terminal does not.
+    fn latest_credential(&self, path: &Path) -> Option<String> {
+        some_text(&files::header(path)["source"])
+    }
+
     fn subagents(&self, store: Store) -> Vec<PathBuf> {
         files::subagent_logs(store)
     }

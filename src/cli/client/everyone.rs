@@ -1,0 +1,89 @@
+//! `btw --all`: one question about every running agent.
+
+use futures_util::future::join_all;
+
+use super::backend::Backend;
+use super::{roster, subject};
+use crate::cli::args::Ask;
+use crate::context::Attachment;
+use crate::conversation::{Conversation, ConversationId};
+use crate::host::config::Config;
+use crate::host::question::{About, Caller, Intent, Request};
+use crate::host::store::thread::Earlier;
+use crate::side::query::DEFAULT_BUDGET;
+use crate::{Btw, Error, ErrorKind, Result};
+
+/// If the question is about every agent, or follows up on one that was: one request for each
+/// destination, since a conversation goes only where it already is. Naming a provider makes them
+/// one. Every agent has the same share of the budget.
+pub(in crate::cli) async fn requests(
+    args: &Ask,
+    attachments: &[Attachment],
+    backend: &Backend,
+    caller: &Caller,
+    config: &Config,
+) -> Result<Option<Vec<Request>>> {
+    let last = subject::followed_up(args, backend, caller).await?;
+    let last = last.filter(|it| matches!(it.conversation, ConversationId::Agents(_)));
+    if !args.all && (args.read || last.is_none()) {
+        return Ok(None);
+    }
+    let mut running = roster::running(backend, &caller.env).await?;
+    if running.is_empty() {
+        let message = "no agent is running. `btw sessions --all` lists earlier conversations.";
+        return Err(Error::new(ErrorKind::UnknownBlock, message));
+    }
+    let share =
+        args.budget.or(config.budget.map(Into::into)).unwrap_or(DEFAULT_BUDGET) / running.len();
+    let request = |about| subject::request(args, about, attachments.into(), caller);
+    let asked_before = last.and_then(|it| {
+        it.respondent.map(|of| of.provider).filter(|name| it.conversation == asked_of(name))
+    });
+    let ids = if let Some(named) = args.provider.clone().or(asked_before) {
+        running.sort_by_key(|it| !named.eq_ignore_ascii_case(&it.provider));
+        vec![asked_of(&named); running.len()]
+    } else {
+        let btw = backend.own().await?;
+        join_all(running.iter().map(|it| group(btw, it, request(About::Found(it.clone().into())))))
+            .await
+    };
+    let mut groups: Vec<(ConversationId, Vec<Conversation>)> = Vec::new();
+    for (id, agent) in ids.into_iter().zip(running) {
+        match groups.iter_mut().find(|(known, _)| *known == id) {
+            Some((_, group)) => group.push(agent),
+            None => groups.push((id, vec![agent])),
+        }
+    }
+    let requests = groups.into_iter().map(|(id, agents)| {
+        let budget = share.saturating_mul(agents.len());
+        let mut request = request(About::Several { id, agents });
+        request.query.budget = Some(budget);
+        request
+    });
+    Ok(Some(requests.collect()))
+}
+
+fn asked_of(provider: &str) -> ConversationId {
+    ConversationId::Agents(format!("asked of {}", provider.to_lowercase()))
+}
+
+/// Agents whose conversations may go into one request are in the same group. One that cannot be
+/// asked about is alone, and gets its refusal.
+async fn group(btw: &Btw, agent: &Conversation, alone: Request) -> ConversationId {
+    let plan = btw.resolve(Request { thread: Earlier::Nothing, ..alone }, Intent::Ask).await.ok();
+    let route = plan.and_then(|plan| plan.asked.respondent?.route);
+    let account = agent.account.as_ref().map(|account| format!(" as {:?}", account.folder));
+    ConversationId::Agents(match route {
+        // A pane's own settings choose its account, which no route shows.
+        Some(route) if !agent.hosted => {
+            format!("{} on route {}{}", agent.provider, route.label(), account.unwrap_or_default())
+        }
+        _ => format!("{} {}", agent.provider, agent.id),
+    })
+}
+
+/// What stands above the answer about `agents`.
+pub(in crate::cli) fn heading(agents: &[Conversation]) -> String {
+    let lines = agents.iter().map(|it| format!("── {} ({})", it.described(), it.status));
+    lines.collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,159 @@
+//! Printing one answer as it streams, with exactly one end.
+
+use std::io::{self, IsTerminal, Write};
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use tokio::io::AsyncWriteExt;
+
+use crate::cli::client::backend::Chunks;
+use crate::cli::draw::advice;
+use crate::cli::draw::format::Format;
+use crate::cli::draw::output::INTERRUPTED;
+use crate::cli::draw::output::is_closed_pipe;
+use crate::cli::draw::output::note;
+use crate::cli::draw::text;
+use crate::event::new_id;
+use crate::host::config::Config;
+use crate::meta::ambient_env;
+use crate::side::Clock;
+use crate::{AgentEvent, AnswerChunk, Error, os};
+
+/// How long whoever answers has to end the answer in its own words, before this does.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+const THINKING: &str = "thinking";
+
+/// Its methods return the exit status.
+pub(in crate::cli) struct Printer {
+    format: Box<dyn Format>,
+    stdout: tokio::io::Stdout,
+    /// Since when the spinner turns, until the first text.
+    spinning: Option<Instant>,
+    is_thinking: bool,
+    pub config: Option<Config>,
+    /// The block and the request that the chunks have named, and who answers.
+    pub address: (String, String),
+    provider: String,
+    has_ended: bool,
+}
+
+impl Printer {
+    pub fn new(format: Box<dyn Format>, may_spin: bool) -> Self {
+        let spinning = (may_spin && io::stderr().is_terminal()).then(Instant::now);
+        Self {
+            format,
+            stdout: tokio::io::stdout(),
+            spinning,
+            is_thinking: false,
+            config: None,
+            address: (String::new(), new_id()),
+            provider: String::new(),
+            has_ended: false,
+        }
+    }
+
+    pub async fn stream(
+        &mut self,
+        mut chunks: Chunks,
+        stop: impl Future<Output = ()>,
+        clock: &Clock,
+    ) -> io::Result<u8> {
+        // An answer that waited for its turn may be complete, however late it is.
+        let overdue =
+            async { tokio::join!(clock.run_out(PATIENCE), tokio::time::sleep(PATIENCE)).0 };
+        let (error, status) = tokio::select! {
+            shown = self.show_all(&mut chunks, clock) => return shown,
+            error = overdue => (error, 1),
+            () = stop => (Error::cancelled(), INTERRUPTED),
+            () = os::stdout_closed() => (Error::cancelled(), 0),
+        };
+        chunks.cancel().await;
+        // The server or the reader may have stalled, and must not keep the user from leaving.
+        if status != 1 {
+            let _ = tokio::time::timeout(PATIENCE, self.show_all(&mut chunks, clock)).await;
+        }
+        match tokio::time::timeout(PATIENCE, self.refuse(error, status)).await {
+            Ok(Err(error)) if !is_closed_pipe(&error) => Err(error),
+            _ => Ok(status),
+        }
+    }
+
+    async fn show_all(&mut self, chunks: &mut Chunks, clock: &Clock) -> io::Result<u8> {
+        loop {
+            let chunk = self.wait(chunks).await?;
+            clock.progress();
+            self.address = (chunk.block_id.clone(), chunk.request_id.clone());
+            let (is_last, has_failed) = (chunk.done, matches!(chunk.event, AgentEvent::Error(_)));
+            self.show(chunk).await?;
+            if is_last {
+                return Ok(has_failed.into());
+            }
+        }
+    }
+
+    async fn wait(&mut self, chunks: &mut Chunks) -> io::Result<AnswerChunk> {
+        // Taking all that has arrived keeps a fast answer from being drawn word by word.
+        if let Some(chunk) = chunks.next().now_or_never() {
+            return Ok(chunk);
+        }
+        let drawn = self.format.catch_up();
+        self.print(&drawn).await?;
+        while let Some(since) = self.spinning {
+            if let Ok(chunk) = tokio::time::timeout(text::SPINNER_STEP, chunks.next()).await {
+                return Ok(chunk);
+            }
+            let label = if self.is_thinking { THINKING } else { "" };
+            let _ = write!(io::stderr(), "\r{} {label}", text::spinner(since.elapsed()));
+        }
+        Ok(chunks.next().await)
+    }
+
+    pub async fn refuse(&mut self, error: Error, status: u8) -> io::Result<u8> {
+        if !self.has_ended {
+            let (block, request) = &self.address;
+            self.show(AnswerChunk::new(block, request, AgentEvent::Error(error))).await?;
+        }
+        Ok(status)
+    }
+
+    async fn show(&mut self, mut chunk: AnswerChunk) -> io::Result<()> {
+        self.hide_spinner();
+        self.is_thinking = matches!(chunk.event, AgentEvent::Thinking {});
+        self.has_ended = chunk.done;
+        match &mut chunk.event {
+            AgentEvent::Started(started) => self.provider.clone_from(&started.provider),
+            AgentEvent::Error(error) => {
+                let others = |config| advice::other_clis(config, &ambient_env(), &self.provider);
+                if let Some(flag) =
+                    advice::flag(error, || self.config.iter().flat_map(others).collect())
+                {
+                    error.message = format!("{} {flag}", error.message);
+                }
+            }
+            _ => {}
+        }
+        let printed = self.format.chunk(&chunk);
+        self.print(&printed.stdout).await?;
+        if let Some(line) = printed.note {
+            note(&line);
+        }
+        Ok(())
+    }
+
+    async fn print(&mut self, text: &str) -> io::Result<()> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        self.spinning = None;
+        self.stdout.write_all(text.as_bytes()).await?;
+        self.stdout.flush().await
+    }
+
+    pub fn hide_spinner(&self) {
+        if self.spinning.is_some() {
+            let label = if self.is_thinking { THINKING.len() } else { 0 };
+            let _ = write!(io::stderr(), "\r  {:label$}\r", "");
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! `btw ask`.
+
+use std::io;
+use std::pin::pin;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+
+use crate::cli::args::Ask;
+use crate::cli::client::backend::{Backend, Chunks};
+use crate::cli::client::caller;
+use crate::cli::client::everyone;
+use crate::cli::client::input;
+use crate::cli::client::printer::Printer;
+use crate::cli::client::subject::{self, Chosen};
+use crate::cli::draw::format::{Format, Human, Json};
+use crate::cli::draw::output::INTERRUPTED;
+use crate::cli::draw::output::WRONG_USAGE;
+use crate::cli::draw::output::note;
+use crate::cli::draw::output::say;
+use crate::cli::draw::text;
+use crate::conversation::Conversation;
+use crate::host::config::Config;
+use crate::host::config::Home;
+use crate::host::config::Setup;
+use crate::host::question::{About, Keep, Request};
+use crate::meta::ambient_env;
+use crate::side::Clock;
+use crate::side::query::Query;
+use crate::{Error, Result, os};
+
+/// A dry run is over before the command that feeds it has written anything.
+const PIPE_PATIENCE: Duration = Duration::from_millis(150);
+
+/// One question under way. Only `--all` has several.
+struct Part {
+    heading: String,
+    printer: Printer,
+    start: Result<Start>,
+}
+
+enum Start {
+    Answer(Chunks),
+    /// Of a dry run.
+    Prompt((String, Vec<String>)),
+}
+
+pub(in crate::cli) async fn run(args: &Ask) -> anyhow::Result<ExitCode> {
+    let mut stop = pin!(os::stop_signal()?);
+    let refuse = async |error, status| printer(args, None).refuse(error, status).await;
+    let setup = async {
+        Query::new(args.question.join(" ")).check()?;
+        let setup = Setup { home: Home::find()?, env: ambient_env() };
+        Ok((setup.config().await?, Backend::new(setup.home, setup.env)))
+    };
+    let (config, backend) = match setup.await {
+        Ok(found) => found,
+        Err(error) => {
+            let is_blank = args.question.concat().trim().is_empty();
+            return Ok(refuse(error, if is_blank { WRONG_USAGE } else { 1 }).await?.into());
+        }
+    };
+    config.warnings().iter().for_each(|warning| note(warning));
+    let is_input_settled = input::mention_unread(args, Duration::ZERO).await;
+    let limit = args.timeout.or(config.timeout());
+    let clock = Clock::start(limit);
+
+    let start = async {
+        let ((), requests) =
+            tokio::join!(biased; backend.open_ahead(), requests(args, &backend, &config));
+        let (requests, rivals) = requests?;
+        // Input that took long to come is no silence of the answer's.
+        clock.progress();
+        let parts = requests.into_iter().map(|it| start(args, it, &rivals, &backend, &config));
+        tokio::select! {
+            parts = join_all(parts) => Ok(parts),
+            error = clock.run_out(Duration::ZERO) => Err(error),
+        }
+    };
+    let outcome = tokio::select! {
+        started = start => match started {
+            Ok(parts) => show(parts, stop, &clock).await,
+            Err(error) => refuse(error, 1).await,
+        },
+        error = clock.run_out(Duration::ZERO), if limit.is_some() => refuse(error, 1).await,
+        () = &mut stop => refuse(Error::cancelled(), INTERRUPTED).await,
+    };
+    if !is_input_settled {
+        input::mention_unread(args, if args.dry_run { PIPE_PATIENCE } else { Duration::ZERO })
+            .await;
+    }
+    backend.close().await;
+    Ok(outcome?.into())
+}
+
+/// With the other running agents that could have been meant.
+async fn requests(
+    args: &Ask,
+    backend: &Backend,
+    config: &Config,
+) -> Result<(Vec<Request>, Vec<Conversation>)> {
+    let (caller, attachments) = (caller()?, input::attachments(args).await?);
+    if let Some(requests) = everyone::requests(args, &attachments, backend, &caller, config).await?
+    {
+        return Ok((requests, Vec::new()));
+    }
+    let Chosen { about, rivals } = subject::choose(args, backend, &caller).await?;
+    Ok((vec![subject::request(args, about, attachments, &caller)], rivals))
+}
+
+async fn start(
+    args: &Ask,
+    request: Request,
+    rivals: &[Conversation],
+    backend: &Backend,
+    config: &Config,
+) -> Part {
+    let (heading, show_session) = match &request.about {
+        About::Several { agents, .. } if !args.json => (everyone::heading(agents), None),
+        // Without the history, `btw show` cannot know what was asked about.
+        About::Found(it) if request.keep != Keep::InHistory || !config.history => {
+            (String::new(), Some(text::short_id(it)))
+        }
+        _ => (String::new(), None),
+    };
+    let mut printer = printer(args, show_session);
+    printer.config = Some(config.clone());
+    printer.address.0 = request.about.block();
+    let chosen = request.about.conversations().to_vec();
+    let is_one = matches!(request.about, About::Found(_));
+    let start = if args.dry_run {
+        async { backend.own().await?.prompt(request).await.map(Start::Prompt) }.await
+    } else {
+        backend.ask(request).await.map(Start::Answer)
+    };
+    let destination =
+        if let Ok(Start::Answer(chunks)) = &start { chunks.destination() } else { None };
+    match (&chosen[..], destination) {
+        ([chosen], _) if is_one => {
+            subject::introduction(chosen, rivals, destination).iter().for_each(|it| note(it))
+        }
+        ([first, ..], Some(destination)) => {
+            note(&format!("about {}, via {destination}", first.provider))
+        }
+        _ => {}
+    }
+    if args.dry_run {
+        backend.remember_routes(&chosen).await;
+    }
+    Part { heading, printer, start }
+}
+
+/// Shows the parts one after another, while all of them run. Returns the worst exit status.
+async fn show(parts: Vec<Part>, stop: impl Future<Output = ()>, clock: &Clock) -> io::Result<u8> {
+    let (mut stop, mut worst) = (pin!(stop), 0);
+    for (at, Part { heading, mut printer, start }) in parts.into_iter().enumerate() {
+        if !heading.is_empty() {
+            say(&format!("{}{heading}", if at > 0 { "\n" } else { "" }))?;
+        }
+        let status = match start {
+            Ok(Start::Answer(chunks)) => printer.stream(chunks, &mut stop, clock).await,
+            Ok(Start::Prompt((prompt, notes))) => {
+                for it in &notes {
+                    note(it);
+                }
+                say(&prompt).map(|()| 0)
+            }
+            Err(error) => printer.refuse(error, 1).await,
+        };
+        printer.hide_spinner();
+        worst = status?.max(worst);
+        if worst == INTERRUPTED {
+            break;
+        }
+    }
+    Ok(worst)
+}
+
+fn printer(args: &Ask, show_session: Option<String>) -> Printer {
+    let format: Box<dyn Format> =
+        if args.json { Box::new(Json) } else { Box::new(Human::new(show_session)) };
+    Printer::new(format, !args.json)
+}

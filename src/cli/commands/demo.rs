@@ -1,0 +1,199 @@
+//! `btw demo`: the real host and a real CLI, in a scratch home, on a scripted model.
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::time::Duration;
+
+use crossterm::event::{Event, EventStream, KeyCode};
+use futures_util::StreamExt;
+
+use crate::cli::args::Ask;
+use crate::cli::client::backend::Backend;
+use crate::cli::commands::status;
+use crate::cli::draw::output::say;
+use crate::cli::overlay;
+use crate::host::Btw;
+use crate::host::config::Config;
+use crate::host::config::Home;
+use crate::host::events::ChatEvent;
+use crate::host::question::Caller;
+use crate::host::store::{ChatState, UserMessage};
+use crate::meta::ambient_env;
+use crate::probe::{ModelApi, ModelRequest, Reply, Sandbox};
+use crate::server::Server;
+use crate::{AgentEvent, Meta, os};
+
+const SOURCE_FILE: &str = "src/db.rs";
+const SOURCE: &str = "pub async fn find_user(pool: &PgPool, email: &str) -> sqlx::Result<User> {
+    sqlx::query_as!(User, \"SELECT * FROM users WHERE email = $1\", email)
+        .fetch_one(pool)
+        .await
+}
+";
+
+/// Each request to the main agent, and its reply.
+const CONVERSATION: [(&str, &str); 2] = [
+    (
+        "Add a database layer to the shop.",
+        "I chose **sqlx** and put the queries in `src/db.rs`. It checks each one against the schema \
+         at compile time, and unlike Diesel it is async, as the rest of the shop is.",
+    ),
+    (
+        "Sign-in is slow. Find out why.",
+        "`find_user` scanned the whole `users` table. I added an index on `email`, and dropped the \
+         one on `name`, which no query uses.",
+    ),
+];
+
+/// A second agent is given this request, and asks to run this command.
+const RISKY: (&str, &str) = ("Free some disk space.", "rm -rf uploads/2023");
+
+const NOTICE: &str = "*This answer is scripted: the demo calls no model.*";
+
+const SIDE_ANSWER: &str = "It picked **sqlx** for two reasons that it gave at the start{}:
+
+1. Queries are checked against the schema at compile time.
+2. It is async, as the rest of the shop is. Diesel is not.
+
+So a typo in a query like this one fails the build:
+
+```rust
+// Checked against the database by `cargo build`.
+let user = sqlx::query_as!(User, \"SELECT * FROM users LIMIT 1\")
+    .fetch_one(&pool)
+    .await?;
+```";
+
+const READING_ANSWER: &str = "I read `src/db.rs`. Its only query is in `find_user`, which looks a \
+    user up by `email`. Nothing searches by `name`, so that index was safe to drop.";
+
+const LONG_TURN: &str = "I am working on that now, slowly, so that you have time to type `/btw why \
+    sqlx?` below. Your side question is answered while this reply keeps streaming, and it leaves \
+    no trace in this conversation. First I would read the migrations, then add the new table, \
+    then write its queries, and last run the tests against a scratch database.";
+
+pub(in crate::cli) async fn run() -> anyhow::Result<()> {
+    let stop = os::stop_signal()?;
+    let (user, config) = (ambient_env(), Config::load(&Home::find()?.config_file)?);
+    let provider = config.default_provider(&user);
+    let program = config.find_cli(provider, &user)?;
+
+    let scratch = tempfile::Builder::new().prefix("btw-demo-").tempdir()?;
+    let project = std::sync::Arc::new(std::sync::OnceLock::<std::path::PathBuf>::new());
+    let known_project = std::sync::Arc::clone(&project);
+    let api = ModelApi::start(move |request| {
+        script(request, known_project.get().map_or(Path::new(""), |it| it))
+    })
+    .await?;
+    let sandbox =
+        Sandbox::new(scratch.path(), &api.url, user.get("PATH").map_or("", String::as_str))?;
+    project.get_or_init(|| sandbox.project.clone());
+    sandbox.write(&format!("shop/{SOURCE_FILE}"), SOURCE)?;
+    sandbox.configure("btw/config.toml", serde_json::json!({"cli": {provider: program}}))?;
+    let home = Home::at(&sandbox.root.join("btw"))?;
+    let mut caller = Caller { cwd: sandbox.project.clone(), env: sandbox.env.clone() };
+    caller.env.insert("PWD".into(), sandbox.project.display().to_string());
+
+    let btw = Btw::open_with(home.clone(), caller.env.clone()).await?;
+    let server = Server::start(btw.clone(), None).await?;
+    let show = async {
+        say(&format!(
+            "This demo runs the real {provider} CLI on a scripted model, in a scratch folder."
+        ))?;
+        say("All answers are scripted. It uses no account and spends no tokens.\n")?;
+        btw.trust().set(&sandbox.project, Some(true)).await?;
+        let (pane, _) = tokio::try_join!(
+            start_agent(&btw, provider, &sandbox.project, &[CONVERSATION[0].0, CONVERSATION[1].0]),
+            start_agent(&btw, provider, &sandbox.project, &[RISKY.0]),
+        )?;
+        say("Two agents are running. `btw status` says which one needs you:\n")?;
+        let backend = Backend::new(home.clone(), caller.env.clone());
+        let printed = status::print(&backend, &caller, false).await;
+        backend.close().await;
+        printed?;
+        say(&format!(
+            "\nThe page: {}\n  Send a message there, then type: /btw why sqlx?\n",
+            server.addresses.url
+        ))?;
+        offer_overlay(home, caller, pane).await
+    };
+    let shown = tokio::select! {
+        shown = show => shown,
+        () = stop => Ok(()),
+    };
+    server.stop().await;
+    shown
+}
+
+/// Opens a pane and sends it `requests`, each until it has replied or asks for approval.
+async fn start_agent(
+    btw: &Btw,
+    provider: &str,
+    project: &Path,
+    requests: &[&str],
+) -> crate::Result<String> {
+    let meta = Meta::default()
+        .with("agentProvider", provider)
+        .with("cmd:cwd", project.display().to_string());
+    let pane = btw.chats().create_pane(meta, ChatState::default()).await?;
+    let mut feed = btw.chats().feed(&pane, 0);
+    for &request in requests {
+        btw.send(&pane, UserMessage::new(request)).await?;
+        loop {
+            match feed.next().await?.event {
+                ChatEvent::Agent(AgentEvent::Done { .. }) | ChatEvent::PermissionRequest { .. } => {
+                    break;
+                }
+                ChatEvent::Agent(AgentEvent::Error(error)) => return Err(error),
+                _ => {}
+            }
+        }
+    }
+    Ok(pane)
+}
+
+async fn offer_overlay(home: Home, caller: Caller, pane: String) -> anyhow::Result<()> {
+    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        return std::future::pending().await;
+    }
+    let ask = Ask { session: Some(pane), ..Ask::default() };
+    loop {
+        say("In the terminal overlay, ask: why sqlx?")?;
+        say("  Ctrl-L then opens what the answer cites, and Ctrl-T the live board of agents.")?;
+        say("Press Enter for the overlay, or Ctrl-C to end the demo.")?;
+        let mut keys = EventStream::new();
+        while !matches!(keys.next().await.transpose()?, Some(Event::Key(key)) if key.code == KeyCode::Enter)
+        {
+        }
+        drop(keys);
+        overlay::run(home.clone(), caller.clone(), &ask).await?;
+    }
+}
+
+fn script(request: &ModelRequest, project: &Path) -> Reply {
+    let paced = |text: &str, ms| Reply {
+        gap: Duration::from_millis(ms),
+        ..Reply::text(&format!("{text}\n\n{NOTICE}"))
+    };
+    let read_source = || Reply::read(request, &project.join(SOURCE_FILE).to_string_lossy());
+    let (is_side, latest) = (request.text().contains("Side question: "), request.latest());
+    match is_side {
+        true if request.tools().is_empty() => {
+            paced(&SIDE_ANSWER.replace("{}", &citation(&latest)), 25)
+        }
+        true if request.follows_tool() => paced(READING_ANSWER, 25),
+        true => read_source(),
+        false if request.follows_tool() && request.text().contains(RISKY.1) => paced("Noted.", 25),
+        false if request.follows_tool() => Reply::text(CONVERSATION[1].1),
+        false if latest.contains(RISKY.0) => Reply::shell(request, RISKY.1),
+        false if latest.contains(CONVERSATION[1].0) => read_source(),
+        false if latest.contains(CONVERSATION[0].0) => Reply::text(CONVERSATION[0].1),
+        false => paced(LONG_TURN, 350),
+    }
+}
+
+/// The number that `prompt` gives to the reply in which sqlx was chosen, if it has that reply.
+fn citation(prompt: &str) -> String {
+    let before = prompt.split_once("] agent: I chose **sqlx**").map(|it| it.0);
+    before.and_then(|it| it.rsplit_once("[#")).map(|it| format!(" [#{}]", it.1)).unwrap_or_default()
+}

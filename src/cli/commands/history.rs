@@ -1,0 +1,121 @@
+//! `btw history`.
+
+use std::io;
+
+use anyhow::Context;
+
+use crate::ErrorKind;
+use crate::cli::args::History;
+use crate::cli::client::backend::Backend;
+use crate::cli::client::caller;
+use crate::cli::client::subject;
+use crate::cli::draw::output::note;
+use crate::cli::draw::output::say;
+use crate::cli::draw::output::say_json;
+use crate::cli::draw::table;
+use crate::cli::draw::text;
+use crate::conversation::{ConversationId, title};
+use crate::host::config::Home;
+use crate::host::store::history::Filter;
+use crate::host::store::thread::Asked;
+use crate::server::local::{Call, Connection};
+
+pub(in crate::cli) async fn run(
+    action: Option<History>,
+    session: Option<&str>,
+    json: bool,
+) -> anyhow::Result<()> {
+    let backend = Backend::new(Home::find()?, crate::meta::ambient_env());
+    let outcome = act(&backend, action.unwrap_or(History::List), session, json).await;
+    backend.close().await;
+    outcome
+}
+
+async fn act(
+    backend: &Backend,
+    action: History,
+    session: Option<&str>,
+    json: bool,
+) -> anyhow::Result<()> {
+    let history = backend.own().await?.history();
+    let mut filter = Filter::default();
+    if let Some(session) = session {
+        filter.conversation = Some(conversation_named(session, backend).await?);
+    }
+    let missing =
+        |id| format!("there is no question {id} in the history. `btw history` lists them.");
+    match action {
+        History::List => {}
+        History::Search { text } => filter.containing = Some(text.join(" ")),
+        History::Show { id } => {
+            let found = history.find(Filter { id: Some(id), ..filter }, 1).await?;
+            let asked = found.first().with_context(|| missing(id))?;
+            return Ok(if json { say_json(asked) } else { show(asked) }?);
+        }
+        History::Clear { id } => {
+            let forgotten = history.forget(id, filter.conversation).await;
+            if forgotten.is_err() {
+                // A server keeps the log from going with its last reader, so it has to erase it.
+                Connection::call(&backend.home, || Call::Scrub).await;
+            }
+            match (forgotten?, id) {
+                (0, Some(id)) => anyhow::bail!(missing(id)),
+                (count, _) => note(&format!("deleted {count} from the history")),
+            }
+            return Ok(());
+        }
+    }
+    let found = history.find(filter, usize::MAX).await?;
+    if json {
+        return Ok(say_json(&found)?);
+    }
+    if found.is_empty() {
+        note("found no side questions");
+        return Ok(());
+    }
+    let row = |asked: &Asked| {
+        let (id, age) = (asked.id.to_string(), text::age(asked.asked_ms));
+        [id, age, about(asked), outcome(asked).into(), title(&asked.question)]
+    };
+    Ok(table::print(["ID", "ASKED", "ABOUT", "OUTCOME", "QUESTION"], found.iter().map(row))?)
+}
+
+/// The history outlives logs and running panes, so it is searched where those have no match.
+async fn conversation_named(session: &str, backend: &Backend) -> anyhow::Result<ConversationId> {
+    let error = match subject::agent(Some(session), None, backend, &caller()?).await {
+        Ok((conversation, _)) => return Ok(conversation.block()),
+        Err(error) => error,
+    };
+    let wanted = session.to_lowercase();
+    let mut all = backend.own().await?.history().find(Filter::default(), usize::MAX).await?;
+    all.retain(|it| {
+        matches!(&it.conversation, ConversationId::Terminal(id) | ConversationId::Chat(id) if id.starts_with(&wanted))
+            || about(it).to_lowercase().contains(&wanted)
+    });
+    all.dedup_by(|a, b| a.conversation == b.conversation);
+    Ok(<[Asked; 1]>::try_from(all).map(|[only]| only.conversation).map_err(|_| error)?)
+}
+
+fn about(asked: &Asked) -> String {
+    match (&asked.details.about, &asked.conversation) {
+        (Some(it), _) => format!("{}: {}", it.provider, it.title),
+        (None, ConversationId::Folder(_)) => "no conversation".into(),
+        (None, ConversationId::File(path)) => path.display().to_string(),
+        (None, ConversationId::Agents(which)) => format!("all agents: {which}"),
+        (None, ConversationId::Terminal(id) | ConversationId::Chat(id)) => id.clone(),
+    }
+}
+
+fn show(asked: &Asked) -> io::Result<()> {
+    note(&format!("about {}, {}", about(asked), text::age(asked.asked_ms)));
+    say(&format!("> {}\n\n{}", asked.question, asked.answer.trim_end()))?;
+    asked.error.iter().try_for_each(|error| say(&format!("[{error}]")))
+}
+
+fn outcome(asked: &Asked) -> &'static str {
+    match &asked.error {
+        None => "answered",
+        Some(error) if error.kind == ErrorKind::Cancelled => "cancelled",
+        Some(_) => "failed",
+    }
+}

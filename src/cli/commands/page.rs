@@ -1,0 +1,14 @@
+//! `btw page`.
+
+use anyhow::Context;
+
+use crate::cli::draw::output::say;
+use crate::host::config::Home;
+use crate::server::local::{Call, Connection};
+
+pub(in crate::cli) async fn run() -> anyhow::Result<()> {
+    let home = Home::find()?;
+    let address = async { Connection::call(&home, || Call::Page).await?.receive::<String>().await };
+    let advice = "no server is running, or it does not respond. Start one with `btw serve`.";
+    Ok(say(&address.await.context(advice)?)?)
+}

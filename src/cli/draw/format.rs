@@ -1,0 +1,105 @@
+//! An answer's chunks, as a person or a program reads them.
+
+use std::time::Instant;
+
+use crate::cli::draw::live::Live;
+use crate::cli::draw::text::{self, Facts};
+use crate::conversation::{Action, Call, title};
+use crate::{AgentEvent, AnswerChunk};
+
+/// What to print for one chunk.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(in crate::cli) struct Printed {
+    pub stdout: String,
+    /// A line for standard error, after that.
+    pub note: Option<String>,
+}
+
+pub(in crate::cli) trait Format {
+    fn chunk(&mut self, chunk: &AnswerChunk) -> Printed;
+
+    /// What to print when no further chunk is waiting.
+    fn catch_up(&mut self) -> String {
+        String::new()
+    }
+}
+
+pub(in crate::cli) struct Json;
+
+impl Format for Json {
+    fn chunk(&mut self, chunk: &AnswerChunk) -> Printed {
+        Printed { stdout: text::json(chunk) + "\n", note: None }
+    }
+}
+
+pub(in crate::cli) struct Human {
+    asked: Instant,
+    facts: Facts,
+    is_mid_line: bool,
+    /// `None` where the text stays plain.
+    live: Option<Live>,
+    /// The session that `btw show` would have to be given.
+    session: Option<String>,
+}
+
+impl Human {
+    pub fn new(session: Option<String>) -> Self {
+        Self {
+            asked: Instant::now(),
+            facts: Facts::default(),
+            is_mid_line: false,
+            live: Live::on_stdout(),
+            session,
+        }
+    }
+
+    fn note(&mut self, note: String) -> Printed {
+        let stdout = if std::mem::take(&mut self.is_mid_line) { "\n" } else { "" };
+        let stdout = self.live.as_mut().map_or_else(|| stdout.into(), Live::finish);
+        Printed { stdout, note: Some(note) }
+    }
+}
+
+impl Format for Human {
+    fn chunk(&mut self, chunk: &AnswerChunk) -> Printed {
+        match &chunk.event {
+            AgentEvent::AssistantText { delta } => {
+                if let Some(live) = &mut self.live {
+                    live.push(delta);
+                    return Printed::default();
+                }
+                self.is_mid_line = !delta.ends_with('\n');
+                Printed { stdout: text::printable(delta), note: None }
+            }
+            AgentEvent::Started(started) => {
+                self.facts.started = Some(started.clone());
+                Printed { note: started.note.clone(), ..Printed::default() }
+            }
+            AgentEvent::Cost { cost_usd, tokens } => {
+                self.facts.cost = Some((*tokens, *cost_usd));
+                Printed::default()
+            }
+            AgentEvent::ToolUse { tool, input, .. } => {
+                self.note(title(&Call::new(Action::Other, tool, input).text))
+            }
+            AgentEvent::Status { message, .. } => self.note(message.clone()),
+            AgentEvent::Error(error) => self.note(error.message.clone()),
+            AgentEvent::Done { cited, .. } => {
+                let mut footer = self.facts.describe(self.asked.elapsed());
+                if !cited.is_empty() {
+                    let session = self.session.iter().map(|id| format!("-s {id}"));
+                    let words: Vec<_> = session.chain(cited.iter().map(u32::to_string)).collect();
+                    footer = format!("{footer} · sources: btw show {}", words.join(" "));
+                }
+                self.note(footer)
+            }
+            AgentEvent::Reasoning { .. }
+            | AgentEvent::Thinking {}
+            | AgentEvent::ToolResult { .. } => Printed::default(),
+        }
+    }
+
+    fn catch_up(&mut self) -> String {
+        self.live.as_mut().map(Live::redraw).unwrap_or_default()
+    }
+}

@@ -1,0 +1,251 @@
+//! Markdown as rows of styled text.
+
+use pulldown_cmark::{Event, Tag, TagEnd};
+use ratatui::style::{Style, Stylize};
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
+
+use crate::cli::draw::wrap::wrap;
+use crate::highlight::{self, Token};
+
+const COLUMN_GAP: &str = "  ";
+
+pub(in crate::cli) fn render(text: &str, width: usize) -> Vec<Line<'static>> {
+    let mut page = Page { width, ..Page::default() };
+    for event in highlight::markdown(text) {
+        match event {
+            Event::Start(tag) => page.start(tag),
+            Event::End(tag) => page.end(tag),
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
+                page.add(&text, Style::new());
+            }
+            Event::Code(code) => page.add(&code, Style::new().cyan()),
+            Event::SoftBreak | Event::HardBreak => page.add("\n", Style::new()),
+            Event::Rule => {
+                page.add("───", Style::new().dim());
+                page.end_block();
+            }
+            _ => {}
+        }
+    }
+    page.rows
+}
+
+pub(in crate::cli) fn code_blocks(text: &str) -> Vec<String> {
+    let (mut blocks, mut open) = (Vec::new(), None);
+    for event in highlight::markdown(text) {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) => open = Some(String::new()),
+            Event::Text(text) => open.iter_mut().for_each(|code| code.push_str(&text)),
+            Event::End(TagEnd::CodeBlock) => blocks.extend(open.take()),
+            _ => {}
+        }
+    }
+    blocks
+}
+
+#[derive(Default)]
+struct Page {
+    width: usize,
+    rows: Vec<Line<'static>>,
+    /// The text of the block that is being read.
+    spans: Vec<Span<'static>>,
+    styles: Vec<Style>,
+    /// For each enclosing quote and list item: what starts its next row, and its later ones.
+    margins: Vec<(String, String)>,
+    /// The next number of each enclosing list that has numbers.
+    lists: Vec<Option<u64>>,
+    links: Vec<String>,
+    language: String,
+    table: Vec<Vec<Line<'static>>>,
+    owes_blank_row: bool,
+}
+
+impl Page {
+    fn start(&mut self, tag: Tag<'_>) {
+        match tag {
+            Tag::Heading { .. } | Tag::Strong => self.styles.push(Style::new().bold()),
+            Tag::Emphasis => self.styles.push(Style::new().italic()),
+            Tag::Strikethrough => self.styles.push(Style::new().crossed_out()),
+            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
+                self.styles.push(Style::new().underlined());
+                self.links.push(dest_url.into_string());
+            }
+            Tag::List(first) => {
+                self.flush(false);
+                self.lists.push(first);
+            }
+            Tag::Item => {
+                let number = self
+                    .lists
+                    .last_mut()
+                    .and_then(Option::as_mut)
+                    .map(|next| std::mem::replace(next, *next + 1));
+                let marker = number.map_or_else(|| "• ".into(), |number| format!("{number}. "));
+                self.margins.push((marker.clone(), " ".repeat(marker.width())));
+            }
+            Tag::BlockQuote(_) => self.indent("▌ "),
+            Tag::CodeBlock(kind) => {
+                self.language = highlight::language(&kind);
+                self.indent("│ ");
+            }
+            Tag::TableHead => {
+                self.styles.push(Style::new().bold());
+                self.table.push(Vec::new());
+            }
+            Tag::TableRow => self.table.push(Vec::new()),
+            _ => {}
+        }
+    }
+
+    fn end(&mut self, tag: TagEnd) {
+        match tag {
+            TagEnd::Strong | TagEnd::Emphasis | TagEnd::Strikethrough | TagEnd::TableHead => {
+                self.styles.pop();
+            }
+            TagEnd::Link | TagEnd::Image => {
+                self.styles.pop();
+                let address = self.links.pop().unwrap_or_default();
+                if self.spans.last().is_none_or(|text| text.content != address) {
+                    self.add(&format!(" ({address})"), Style::new().dim());
+                }
+            }
+            TagEnd::Heading(_) => {
+                self.styles.pop();
+                self.end_block();
+            }
+            TagEnd::Item | TagEnd::BlockQuote(_) => {
+                self.flush(false);
+                self.margins.pop();
+            }
+            TagEnd::List(_) => {
+                self.lists.pop();
+                self.owes_blank_row |= self.lists.is_empty();
+            }
+            TagEnd::CodeBlock => {
+                let code: String = self.spans.drain(..).map(|span| span.content).collect();
+                let tokens = highlight::tokens(&code, &self.language).into_iter();
+                self.spans = tokens
+                    .map(|(token, text)| Span::styled(text.to_owned(), colour(token)))
+                    .collect();
+                self.flush(true);
+                self.margins.pop();
+                self.owes_blank_row = true;
+            }
+            TagEnd::TableCell => {
+                if let Some(row) = self.table.last_mut() {
+                    row.push(self.spans.drain(..).collect());
+                }
+            }
+            TagEnd::Table => self.end_table(),
+            TagEnd::Paragraph | TagEnd::HtmlBlock => self.end_block(),
+            _ => {}
+        }
+    }
+
+    fn add(&mut self, text: &str, style: Style) {
+        let inherited = self.styles.iter().fold(Style::new(), |all, style| all.patch(*style));
+        self.spans.push(Span::styled(text.to_owned(), inherited.patch(style)));
+    }
+
+    fn indent(&mut self, margin: &str) {
+        self.flush(false);
+        self.margins.push((margin.into(), margin.into()));
+    }
+
+    fn end_block(&mut self) {
+        self.flush(false);
+        self.owes_blank_row = true;
+    }
+
+    /// Lines the columns up if they fit, and otherwise gives each row as a sentence.
+    fn end_table(&mut self) {
+        let table = std::mem::take(&mut self.table);
+        let width_of = |at: usize| {
+            table.iter().filter_map(|row| row.get(at)).map(Line::width).max().unwrap_or(0)
+        };
+        let widths: Vec<_> = (0..table.first().map_or(0, Vec::len)).map(width_of).collect();
+        let fits =
+            widths.iter().map(|width| width + COLUMN_GAP.len()).sum::<usize>() <= self.room();
+        for row in table {
+            for (cell, width) in row.into_iter().zip(&widths) {
+                let gap = if fits {
+                    " ".repeat(width - cell.width()) + COLUMN_GAP
+                } else {
+                    " │ ".into()
+                };
+                self.spans.extend(cell.spans.into_iter().chain([gap.dim()]));
+            }
+            self.spans.pop();
+            self.flush(false);
+        }
+        self.owes_blank_row = true;
+    }
+
+    fn margin_width(&self) -> usize {
+        self.margins.iter().map(|(_, later)| later.width()).sum()
+    }
+
+    /// Margins give way when nesting is so deep that no text would be left.
+    fn room(&self) -> usize {
+        if self.margin_width() > self.width / 2 {
+            self.width
+        } else {
+            self.width - self.margin_width()
+        }
+    }
+
+    fn flush(&mut self, is_code: bool) {
+        let room = self.room();
+        for row in wrap(&std::mem::take(&mut self.spans), room, is_code) {
+            if std::mem::take(&mut self.owes_blank_row) {
+                self.rows.push(Line::default());
+            }
+            let margins = self.margins.iter_mut().filter(|_| room < self.width);
+            let margins = margins.map(|(next, later)| std::mem::replace(next, later.clone()).dim());
+            self.rows.push(margins.chain(row.spans).collect());
+        }
+    }
+}
+
+/// The terminal's own palette, which suits its background whether that is light or dark.
+fn colour(token: Token) -> Style {
+    match token {
+        Token::Plain => Style::new(),
+        Token::Comment => Style::new().dim().italic(),
+        Token::String => Style::new().green(),
+        Token::Constant => Style::new().yellow(),
+        Token::Keyword => Style::new().magenta(),
+        Token::Name => Style::new().blue(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blocks_are_laid_out_within_the_width() {
+        let text = "# Why\n\n1. It checks queries early.\n   - nested\n2. Async\n\n```rust\nlet a = 1;\n```\n\n\
+                    | a | b |\n|-|-|\n| long | x |\n\n> See [docs](https://x.io)";
+        let rows: Vec<_> =
+            render(text, 20).iter().map(|row| row.to_string().trim_end().to_owned()).collect();
+        insta::assert_snapshot!(rows.join("\n"), @r"
+        Why
+
+        1. It checks queries
+           early.
+           • nested
+        2. Async
+
+        │ let a = 1;
+
+        a     b
+        long  x
+
+        ▌ See docs
+        ▌ (https://x.io)
+        ");
+        assert_eq!(code_blocks(text), ["let a = 1;\n"]);
+    }
+}

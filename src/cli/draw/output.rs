@@ -1,0 +1,27 @@
+//! The command's two outputs and its exit statuses. No text from a log or a model can act on the
+//! terminal through them.
+
+use std::io::{self, Write};
+
+use super::text;
+
+pub(in crate::cli) const WRONG_USAGE: u8 = 2;
+pub(in crate::cli) const INTERRUPTED: u8 = 130;
+
+/// Tells the user something, on standard error.
+pub(in crate::cli) fn note(message: &str) {
+    let _ = writeln!(io::stderr(), "btw: {}", text::printable(message));
+}
+
+/// Prints a line of text that may come from a log or a model.
+pub(in crate::cli) fn say(line: &str) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", text::printable(line))
+}
+
+pub(in crate::cli) fn say_json(value: &impl serde::Serialize) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", text::json(value))
+}
+
+pub(in crate::cli) fn is_closed_pipe(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::BrokenPipe
+}

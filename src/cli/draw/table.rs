@@ -1,0 +1,61 @@
+//! Columns of text that line up.
+
+use std::io::{self, IsTerminal};
+
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+use crate::cli::draw::output::say;
+use crate::cli::draw::text;
+
+const SPACING: usize = 2;
+/// No column is cut to less.
+const MIN_COLUMN: usize = 12;
+
+/// Prints a table, fitted to the terminal if there is one.
+pub(in crate::cli) fn print<const N: usize>(
+    heading: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> io::Result<()> {
+    let size =
+        crossterm::terminal::size().ok().filter(|size| io::stdout().is_terminal() && size.0 > 0);
+    let rows = lay_out(heading, rows, size.map_or(usize::MAX, |size| size.0.into()));
+    rows.iter().try_for_each(|row| say(row.concat().trim_end()))
+}
+
+/// The heading and the rows, each cell on one line and padded to its column. The widest columns
+/// are cut until the table fits in `width`.
+pub(in crate::cli) fn lay_out<const N: usize>(
+    heading: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+    width: usize,
+) -> Vec<[String; N]> {
+    let one_line = |cell: String| text::printable(&cell).replace(['\n', '\t'], " ");
+    let rows = [heading.map(String::from)].into_iter().chain(rows.map(|row| row.map(one_line)));
+    let rows: Vec<_> = rows.collect();
+    let mut widths: [usize; N] =
+        std::array::from_fn(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0));
+    while widths.iter().sum::<usize>() + SPACING * (N - 1) > width {
+        // The last column says most, so it gives way only when it is twice as wide as any other.
+        let widest = (0..N).filter(|&at| widths[at] > MIN_COLUMN);
+        let Some(at) = widest.max_by_key(|&at| widths[at] * if at + 1 == N { 1 } else { 2 }) else {
+            break;
+        };
+        widths[at] -= 1;
+    }
+    rows.iter().map(|row| std::array::from_fn(|at| fitted(&row[at], widths[at]))).collect()
+}
+
+fn fitted(cell: &str, width: usize) -> String {
+    let mut shown = String::from(cell);
+    if cell.width() > width {
+        let mut used = 1;
+        let kept = cell.graphemes(true).take_while(|grapheme| {
+            used += grapheme.width();
+            used <= width
+        });
+        shown = kept.chain(["…"]).collect();
+    }
+    let padding = (width + SPACING).saturating_sub(shown.width());
+    shown + &" ".repeat(padding)
+}

@@ -1,0 +1,116 @@
+//! Text for a terminal.
+
+use std::fmt::Write;
+
+use crate::conversation::Conversation;
+use crate::event::now_ms;
+use crate::highlight::is_bidi_control;
+use crate::{Started, Tokens};
+
+const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+pub(in crate::cli) const SPINNER_STEP: std::time::Duration = std::time::Duration::from_millis(80);
+
+pub(in crate::cli) fn spinner(elapsed: std::time::Duration) -> char {
+    SPINNER[(elapsed.as_millis() / SPINNER_STEP.as_millis() % 10) as usize]
+}
+
+pub(in crate::cli) fn wants_colour() -> bool {
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// `text` with every control character but line feed and tab made visible, so that it cannot
+/// command the terminal.
+pub(in crate::cli) fn printable(text: &str) -> String {
+    let visible = |c: char| match c {
+        '\n' | '\t' => Some(c),
+        '\r' => None,
+        // Unicode has a picture for each of these.
+        '\0'..='\x1f' => char::from_u32(0x2400 + u32::from(c)),
+        c if c.is_control() || is_bidi_control(c) => Some(char::REPLACEMENT_CHARACTER),
+        c => Some(c),
+    };
+    text.chars().filter_map(visible).collect()
+}
+
+/// One line of JSON. The format lets some control characters through, so these are escaped too.
+pub(in crate::cli) fn json(value: &impl serde::Serialize) -> String {
+    let json = serde_json::to_string(value).unwrap_or_default();
+    json.chars().fold(String::with_capacity(json.len()), |mut safe, c| {
+        let _ = if c.is_control() || is_bidi_control(c) {
+            write!(safe, "\\u{:04x}", u32::from(c))
+        } else {
+            safe.write_char(c)
+        };
+        safe
+    })
+}
+
+pub(in crate::cli) fn age(then_ms: u64) -> String {
+    match now_ms().saturating_sub(then_ms) / 1000 {
+        seconds @ ..60 => format!("{seconds} s ago"),
+        seconds @ ..3600 => format!("{} min ago", seconds / 60),
+        seconds @ ..172_800 => format!("{} h ago", seconds / 3600),
+        seconds => format!("{} days ago", seconds / 86_400),
+    }
+}
+
+/// Some agents' ids start with the time, so a shorter prefix is often not unique.
+pub(in crate::cli) fn short_id(conversation: &Conversation) -> String {
+    conversation.id.chars().take(13).collect()
+}
+
+fn size(bytes: usize) -> String {
+    match bytes {
+        ..1000 => format!("{bytes} B"),
+        1000..1_000_000 => format!("{:.0} kB", bytes as f64 / 1e3),
+        _ => format!("{:.1} MB", bytes as f64 / 1e6),
+    }
+}
+
+/// What is known of an answer besides its text.
+#[derive(Default)]
+pub(in crate::cli) struct Facts {
+    pub started: Option<Started>,
+    pub cost: Option<(Tokens, Option<f64>)>,
+}
+
+impl Facts {
+    pub fn describe(&self, elapsed: std::time::Duration) -> String {
+        let mut parts = Vec::new();
+        parts.extend(
+            self.started.iter().map(|it| it.model.clone().unwrap_or_else(|| it.provider.clone())),
+        );
+        parts.push(format!("{:.1} s", elapsed.as_secs_f64()));
+        if let Some((tokens, dollars)) = self.cost {
+            let input = tokens
+                .input
+                .saturating_add(tokens.cache_read)
+                .saturating_add(tokens.cache_creation);
+            parts.push(format!("{input} in, {} out", tokens.output));
+            parts.extend(
+                dollars
+                    .filter(|&dollars| dollars > 0.0)
+                    .map(|dollars| format!("${:.4}", dollars.max(0.0001))),
+            );
+        }
+        parts.extend(self.started.iter().map(|it| match (it.sent_bytes, it.total_bytes) {
+            (_, 0) => "no context".into(),
+            (sent, total) if sent >= total => format!("sent all {}", size(total)),
+            (sent, total) => format!("sent {} of {}", size(sent), size(total)),
+        }));
+        parts.join(" · ")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_become_visible() {
+        assert_eq!(printable("a\x1b[2J\x07\u{9b}\r\n\tb"), "a␛[2J␇\u{fffd}\n\tb");
+        assert_eq!(printable("rm \u{202e}x\u{2066} שלום"), "rm \u{fffd}x\u{fffd} שלום");
+        assert_eq!(json(&"\u{202e}"), r#""\u202e""#);
+        assert_eq!(json(&"\x1b\u{9b}\x7f"), r#""\u001b\u009b\u007f""#);
+    }
+}

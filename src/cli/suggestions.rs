@@ -1,0 +1,41 @@
+//! The values that a shell offers for a flag.
+
+use std::ffi::OsStr;
+
+use clap_complete::CompletionCandidate;
+
+use crate::cli::client::caller;
+use crate::cli::draw::text;
+use crate::provider;
+
+const MAX_SESSIONS: usize = 30;
+
+/// The running agents, then the conversations of this project. A path is completed as one.
+pub(super) fn sessions(typed: &OsStr) -> Vec<CompletionCandidate> {
+    use clap_complete::engine::{PathCompleter, ValueCompleter};
+    let (Ok(caller), Some(start)) = (caller(), typed.to_str()) else { return Vec::new() };
+    if start.contains('/') {
+        return PathCompleter::file().complete(typed);
+    }
+    let finder = provider::finder(&caller.env);
+    let mut found = finder.running();
+    found.extend(finder.near(&caller.cwd).filter(|it| !it.live).take(MAX_SESSIONS));
+    let offered = found.iter().filter(|it| it.id.starts_with(start)).map(|it| {
+        let help = text::printable(&format!("{}, {}: {}", it.provider, it.status, it.label()));
+        let short = text::short_id(it);
+        let is_unique = found.iter().filter(|other| other.id.starts_with(&short)).count() == 1;
+        let id = if is_unique && short.len() > start.len() { short } else { it.id.clone() };
+        CompletionCandidate::new(text::printable(&id)).help(Some(help.into()))
+    });
+    offered.collect()
+}
+
+pub(super) fn providers() -> Vec<CompletionCandidate> {
+    provider::runners().map(|runner| CompletionCandidate::new(runner.facts().name)).collect()
+}
+
+pub(super) fn models() -> Vec<CompletionCandidate> {
+    let facts = provider::runners().map(crate::agent::Runner::facts);
+    let models = facts.flat_map(|facts| facts.models.iter().map(|model| (*model, facts.name)));
+    models.map(|(model, name)| CompletionCandidate::new(model).help(Some(name.into()))).collect()
+}

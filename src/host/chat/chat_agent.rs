@@ -1,0 +1,73 @@
+//! A chat's agent, and what it needs of the host between and during turns.
+
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
+
+use super::briefing::Briefing;
+use super::handle::{Chat, Decision, Opening};
+use super::started::StartedAgent;
+use crate::agent::Agent;
+use crate::agent::route::Fingerprint;
+use crate::conversation::ConversationId;
+use crate::error::blocking;
+use crate::host::events::ChatEvent;
+use crate::host::services::Services;
+use crate::host::store::Lease;
+use crate::{Error, Result};
+
+/// What a chat holds for as long as its controller runs.
+pub(super) enum Holding {
+    Pane { _lease: Lease },
+    Side { briefing: Box<Briefing>, opening: Opening, _place: OwnedSemaphorePermit },
+}
+
+pub(super) struct ChatAgent {
+    pub host: Arc<Services>,
+    pub block: String,
+    pub chat: Arc<Chat>,
+    pub holding: Holding,
+    /// `None` while no agent is running.
+    pub started: Option<StartedAgent>,
+    pub decisions: mpsc::UnboundedReceiver<Decision>,
+    /// Where a pane's present turn sends its requests.
+    pub route: Option<Fingerprint>,
+}
+
+impl ChatAgent {
+    pub fn cli(&mut self) -> Result<&mut Agent> {
+        let started =
+            self.started.as_mut().ok_or_else(|| Error::internal("a turn with no agent"))?;
+        Ok(&mut started.agent)
+    }
+
+    pub async fn record(&mut self, event: ChatEvent) -> Result<()> {
+        self.host.journal.record(&self.block, event).await
+    }
+
+    /// Remembers how to resume a pane's conversation, and how far it can be forked.
+    pub async fn save_session(&mut self, checkpoint: Option<String>) -> Result<()> {
+        let session = self.cli()?.session.clone().filter(|_| self.chat.side.is_none());
+        if let Some(route) = self.route.take_if(|_| session.is_some()) {
+            // The CLI's own log outlasts the pane.
+            let ids = [
+                Some(ConversationId::Chat(self.block.clone())),
+                session.clone().map(ConversationId::Terminal),
+            ];
+            let routes = self.host.routes.clone();
+            blocking(move || Ok(ids.iter().flatten().for_each(|id| routes.keep(id, &route, None))))
+                .await?;
+        }
+        let saved = self.host.blocks.update(&self.block, move |block| {
+            let earlier = block.state.checkpoint.take().filter(|_| block.state.session == session);
+            block.state.checkpoint = checkpoint.or(earlier);
+            block.state.session = session;
+        });
+        saved.await
+    }
+
+    pub async fn disconnect(&mut self) {
+        self.started = None;
+        StartedAgent::close(&self.host, &self.block).await;
+    }
+}

@@ -1,0 +1,80 @@
+//! Starting a chat's agent, up to the end of its handshake.
+
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::agent::driver::{Failure, Ready};
+use crate::agent::{Access, Agent, Folders, Reached, Retry, Spec, retry};
+use crate::host::services::Services;
+use crate::host::store::Kind;
+use crate::{Error, ErrorKind, Result};
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_mins(1);
+
+pub(super) struct StartedAgent {
+    pub agent: Agent,
+    /// What it was started with in the end.
+    pub spec: Spec,
+    pub ready: Ready,
+    /// It has had a prompt, so it holds the conversation.
+    pub is_briefed: bool,
+}
+
+impl StartedAgent {
+    /// Starts `block`'s agent ahead of any turn, in whichever way gets past the handshake.
+    pub async fn open(
+        host: &Services,
+        block: &str,
+        mut spec: Spec,
+        stop: &CancellationToken,
+    ) -> Result<Self> {
+        loop {
+            let failure = match Self::start(host, block, &spec, stop).await {
+                Ok(started) => return Ok(started),
+                Err(failure) => failure,
+            };
+            Self::close(host, block).await;
+            if matches!(
+                retry(&mut spec, &failure, Reached::Handshake),
+                None | Some(Retry::Later(_))
+            ) {
+                return Err(failure.error);
+            }
+        }
+    }
+
+    pub async fn close(host: &Services, block: &str) {
+        if let Err(error) = host.workplaces.clean_up(block).await {
+            tracing::warn!(block, %error, "could not clean up after an agent");
+        }
+    }
+
+    /// Starts `block`'s agent, and waits for its handshake.
+    pub async fn start(
+        host: &Services,
+        block: &str,
+        spec: &Spec,
+        stop: &CancellationToken,
+    ) -> Result<Self, Failure> {
+        let kind = if spec.access == Access::Full { Kind::Pane } else { Kind::Side };
+        let scratch = host.workplaces.make_folder(block, kind).await?;
+        let folders = Folders { data: host.setup.home.data.clone(), scratch };
+        let spawn = |launch| async move { host.workplaces.spawn(block, &launch).await };
+        let mut agent = Agent::start(spawn, folders, spec, stop.clone()).await?;
+        match stop.run_until_cancelled(tokio::time::timeout(HANDSHAKE_TIMEOUT, agent.ready())).await
+        {
+            Some(Ok(ready)) => {
+                Ok(Self { agent, spec: spec.clone(), ready: ready?, is_briefed: false })
+            }
+            Some(Err(_)) => {
+                let message = format!(
+                    "{} did not start within a minute. Run it by itself to see why.",
+                    spec.family
+                );
+                Err(Error::new(ErrorKind::Timeout, message).into())
+            }
+            None => Err(Error::cancelled().into()),
+        }
+    }
+}

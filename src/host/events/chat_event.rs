@@ -1,0 +1,97 @@
+//! What happens in a chat, as it is stored and published.
+
+use serde::{Deserialize, Serialize};
+
+use crate::AgentEvent;
+use crate::agent::driver::{Answers, Permission};
+use crate::conversation::{Entry, Kind, Outcome};
+
+/// An event with its place in a chat's transcript.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Recorded {
+    pub block_id: String,
+    /// Counts from 1. It is 0 for an event that could not be stored.
+    pub seq: u64,
+    /// In milliseconds since the Unix epoch.
+    pub at: u64,
+    pub event: ChatEvent,
+}
+
+/// A turn is a user's message or an [`AgentTurn`](Self::AgentTurn), other events, and one terminal [`AgentEvent`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub(crate) enum ChatEvent {
+    UserMessage {
+        message_id: String,
+        text: String,
+    },
+    /// The agent goes on by itself, as it does when a background command has ended.
+    AgentTurn,
+    /// It did so just as a message arrived, and now turns to that.
+    ReplyStart,
+    PermissionRequest {
+        request_id: String,
+        #[serde(flatten)]
+        call: Permission,
+    },
+    PermissionDecision {
+        request_id: String,
+        allowed: bool,
+        #[serde(default, skip_serializing_if = "Answers::is_empty")]
+        answers: Answers,
+    },
+    /// btw refused a call without asking anyone.
+    ToolBlocked(Permission),
+    /// A side session was forked from this chat.
+    ForkChild {
+        session_id: String,
+    },
+    /// These three tell of a change in the queue, and are never stored.
+    MessageQueued {
+        message_id: String,
+    },
+    MessageHeld {
+        message_id: String,
+    },
+    MessageWithdrawn {
+        message_id: String,
+    },
+    /// The chat has been deleted, so this is never stored.
+    Closed,
+    #[serde(untagged)]
+    Agent(AgentEvent),
+}
+
+impl ChatEvent {
+    /// An entry of any conversation, as a chat would have told it.
+    pub fn of_entry(entry: &Entry) -> impl Iterator<Item = Self> {
+        let (text, tool_use_id) = (&entry.text, entry.number.to_string());
+        let said = match entry.kind {
+            kind if kind.is_users() => {
+                Self::UserMessage { message_id: String::new(), text: text.clone() }
+            }
+            Kind::Reasoning | Kind::Summary => {
+                Self::Agent(AgentEvent::Reasoning { delta: format!("{text}\n\n") })
+            }
+            Kind::Agent => Self::Agent(AgentEvent::AssistantText { delta: format!("{text}\n\n") }),
+            Kind::Call(_) => {
+                let (tool, input) = text.split_once([' ', '\n']).unwrap_or((text, ""));
+                let (tool_use_id, tool, input) = (tool_use_id.clone(), tool.into(), input.into());
+                Self::Agent(AgentEvent::ToolUse { tool_use_id, tool, input, preview: None })
+            }
+            kind => Self::Agent(AgentEvent::AssistantText {
+                delta: format!("*{}:* {text}\n\n", kind.label()),
+            }),
+        };
+        let result = entry.result.as_ref().map(|result| {
+            let is_error = matches!(result.outcome, Outcome::Failed | Outcome::Refused);
+            Self::Agent(AgentEvent::ToolResult {
+                tool_use_id,
+                output: result.text.clone(),
+                is_error,
+            })
+        });
+        [said].into_iter().chain(result)
+    }
+}

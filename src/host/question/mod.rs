@@ -1,0 +1,11 @@
+//! From what a front end asks for to who answers it, where and from what.
+
+mod request;
+mod resolve;
+mod route;
+mod subject;
+
+pub(crate) use self::request::{About, Caller, Intent, Keep, Request, Tools};
+pub(crate) use self::resolve::Plan;
+pub(super) use self::route::{admit_pane, remember};
+pub(super) use self::subject::{Subject, record, terminal_session};

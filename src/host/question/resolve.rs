@@ -1,0 +1,128 @@
+//! The one place where a request is resolved. What comes out has its conversation, route, model,
+//! access and thread, so nothing that takes it has to consult config or history.
+
+use std::sync::Arc;
+
+use super::request::{Caller, Intent, Keep, Request};
+use super::route::Router;
+use super::subject::Subject;
+use crate::agent::{Access, ReadOnly};
+use crate::conversation::Conversation;
+use crate::error::blocking;
+use crate::event::now_ms;
+use crate::host::config::{Config, DATABASE, Policy};
+use crate::host::services::Services;
+use crate::host::store::Block;
+use crate::host::store::thread::{Asked, Details, Reference};
+use crate::side::resolved::Resolved;
+use crate::{Error, ErrorKind, Meta, Result, Started};
+
+pub(crate) struct Plan {
+    pub question: Resolved,
+    /// The block that the answer is addressed to.
+    pub block: String,
+    /// The settings of a block that would run the same CLI.
+    pub meta: Meta,
+    /// The conversation, if its own CLI answers and so can fork it.
+    pub terminal: Option<Conversation>,
+    pub chat: Option<Block>,
+    /// For an answer that may read: what keeps it from writing, and what it is allowed.
+    pub reading: Option<(ReadOnly, Policy)>,
+    /// What the history is to say of it, and where that is kept.
+    pub asked: Asked,
+    pub keep: Keep,
+}
+
+impl Plan {
+    pub(in crate::host) async fn of(
+        host: &Arc<Services>,
+        config: Config,
+        request: Request,
+        intent: Intent,
+    ) -> Result<Self> {
+        let is_fork = matches!(intent, Intent::ForkInTerminal | Intent::ForkAsPane);
+        let subject = Subject::of(host, &config, &request, is_fork).await?;
+        let host = Arc::clone(host);
+        blocking(move || Self::with(&host, &config, &request, subject, intent)).await
+    }
+
+    fn with(
+        host: &Services,
+        config: &Config,
+        request: &Request,
+        mut subject: Subject,
+        intent: Intent,
+    ) -> Result<Self> {
+        let router = Router { host, config };
+        let (mut spec, destination) = router.choose(&subject, request.source.as_ref(), intent)?;
+        subject.respondent.route = Some(destination.fingerprint());
+        let mut started = Started { destination: destination.address, ..subject.meta.started() };
+        if let Some(withheld) = destination.withheld {
+            let file = withheld.file.display();
+            started.remark(&format!("{file} is not applied, since its folder is not trusted."));
+        }
+        let about = reference(host, &subject);
+        let is_own =
+            subject.is_own && request.context.is_none() && subject.material.several.is_empty();
+        let (terminal, chat) =
+            (subject.terminal.filter(|_| is_own), subject.chat.filter(|_| is_own));
+
+        let mut reading = None;
+        if spec.access == Access::ReadOnly {
+            let mode = spec.runner.read_only_mode(&spec, config.asking_modes(&spec.family));
+            let refusal =
+                || Error::new(ErrorKind::NoReadOnlyMode, "this agent has no read-only mode");
+            let (mode, read_only) = mode.ok_or_else(refusal)?;
+            // Nobody is there to ask beside a terminal session or a snapshot.
+            let policy =
+                chat.as_ref().map(|it| it.state.policy.unwrap_or(config.permission_policy));
+            reading = Some((read_only, policy.unwrap_or(Policy::ApproveReads).beside()));
+            spec.mode = Some(mode);
+        }
+        let asked = Asked {
+            follows: subject.follows,
+            conversation: request.about.id(),
+            asked_ms: now_ms(),
+            question: request.query.text.clone(),
+            details: Details {
+                reads_files: reading.is_some(),
+                about,
+                asked_from: request.caller.as_ref().map(Caller::place),
+                ..Details::default()
+            },
+            respondent: Some(subject.respondent),
+            ..Asked::default()
+        };
+        let keep = match request.keep {
+            // In a server's memory, a shell's question would outlast the asker and show on the page.
+            Keep::InHistory if !config.history && request.caller.is_some() => Keep::Nowhere,
+            Keep::InHistory if !config.history => Keep::InMemory,
+            keep => keep,
+        };
+        let question = Resolved { material: subject.material, spec, started };
+        Ok(Self {
+            question,
+            block: request.about.block(),
+            meta: subject.meta,
+            terminal,
+            chat,
+            reading,
+            asked,
+            keep,
+        })
+    }
+}
+
+/// How the history names the conversation.
+fn reference(host: &Services, subject: &Subject) -> Option<Reference> {
+    let (provider, title, path) = match (&subject.terminal, &subject.chat) {
+        _ if !subject.material.several.is_empty() => return None,
+        (Some(it), _) => (it.provider.clone(), it.title.clone(), it.path.clone()),
+        (_, Some(it)) => {
+            let title = it.state.title.clone().unwrap_or_default();
+            (it.meta.provider().into(), title, host.setup.home.data.join(DATABASE))
+        }
+        _ => return None,
+    };
+    Some(Reference { provider, title, path: path.display().to_string() })
+}

@@ -1,0 +1,238 @@
+//! Keeping a conversation where it was.
+//!
+//! A running agent is asked about with the variables and arguments of its own process, and btw
+//! keeps a fingerprint of where those lead. Once it has ended, the asker's own must lead there too.
+//! Everything here blocks.
+
+use super::request::Intent;
+use super::subject::{Subject, meta_of};
+use crate::agent::route::{Fingerprint, off_route};
+use crate::agent::{Access, Destination, Route, Spec};
+use crate::conversation::find::{Machine, Process};
+use crate::conversation::{Conversation, ConversationId};
+use crate::host::config::Config;
+use crate::host::services::Services;
+use crate::host::store::{Block, lease};
+use crate::side::spec::{ModelWishes, describes_terminal};
+use crate::{Env, Meta, Result, Source, provider};
+
+#[derive(Clone, Copy)]
+pub(super) struct Router<'a> {
+    pub host: &'a Services,
+    pub config: &'a Config,
+}
+
+/// How an agent was started, as far as that bears on its route.
+struct Start {
+    meta: Meta,
+    env: Env,
+    /// Those of its process, where `meta` has none.
+    args: Option<Vec<String>>,
+}
+
+impl Router<'_> {
+    /// The spec of the CLI that answers, and where it sends its requests.
+    pub fn choose(
+        self,
+        subject: &Subject,
+        given: Option<&Source>,
+        intent: Intent,
+    ) -> Result<(Spec, Destination)> {
+        let Subject { meta, respondent, access, .. } = subject;
+        let terminal = subject.terminal.as_ref().filter(|_| subject.is_own);
+        let chat = subject.chat.as_ref().filter(|_| subject.is_own && given.is_none());
+        let is_binding = subject.is_own && !respondent.is_named && intent != Intent::Preview;
+        let env = given.map_or(&subject.env, |source| &source.env);
+        let env = terminal.map_or_else(|| env.clone(), |session| session.env(env));
+
+        let mut wishes = ModelWishes::of(&subject.material.query);
+        if let Some(session) = terminal {
+            wishes.route = logged_route(session, &env).map(|route| Route { is_binding, ..route });
+            wishes.logged.clone_from(&session.model);
+        }
+        if *access == Access::Full {
+            wishes = ModelWishes { route: wishes.route, ..ModelWishes::default() };
+        }
+        let starts = match (terminal, chat) {
+            (Some(session), _) => self.starts(session, meta, &env)?,
+            (_, Some(chat)) => self.pane_start(chat, &env).into_iter().collect(),
+            _ => Vec::new(),
+        };
+        let id = terminal
+            .map(Conversation::block)
+            .or(chat.map(|it| ConversationId::Chat(it.id.clone())));
+        let live = match self.agreed(starts, &wishes, *access, terminal) {
+            Err(_) if !is_binding => None,
+            live => live?,
+        };
+        let mut known = None;
+        if let Some((spec, destination)) = &live {
+            known = terminal.and_then(|session| self.keep(session, spec, destination));
+        } else if let Some(id) = &id {
+            known = self.host.routes.get(id)?.map(|(fingerprint, _)| fingerprint);
+        }
+        let (spec, destination) = match live {
+            Some(live) if intent != Intent::ForkAsPane || chat.is_some() => live,
+            _ => self.follow(
+                Start { meta: meta.clone(), env, args: None },
+                wishes,
+                *access,
+                terminal,
+            )?,
+        };
+        match &respondent.route {
+            _ if is_binding => destination.admit(known.as_ref())?,
+            Some(before) if intent == Intent::Ask => destination.admit(Some(before))?,
+            _ => {}
+        }
+        Ok((spec, destination))
+    }
+
+    /// How each process was started that may hold `session`.
+    fn starts(self, session: &Conversation, meta: &Meta, env: &Env) -> Result<Vec<Start>> {
+        if !session.live {
+            return Ok(Vec::new());
+        }
+        if lease::is_any_held(&self.host.setup.home.data)
+            && let Some(pane) = self.host.blocks.pane_with_session(&session.id)?
+            && let Some(start) = self.pane_start(&pane, env)
+        {
+            return Ok(vec![start]);
+        }
+        let holders = provider::finder(env).holders(session).into_iter();
+        let start = |Process { env: own, args, .. }| Start {
+            meta: meta.clone(),
+            env: adopted(own, env),
+            args: Some(args),
+        };
+        Ok(holders.filter(|process| !process.env.is_empty()).map(start).collect())
+    }
+
+    /// A pane's agent has the environment of the btw that runs it.
+    fn pane_start(self, pane: &Block, asker: &Env) -> Option<Start> {
+        let own = match lease::holder(&self.host.setup.home.data, &pane.id)? {
+            pid if pid == std::process::id() => self.host.setup.env.clone(),
+            pid => Machine::new(Env::new()).process(pid)?.env,
+        };
+        (!own.is_empty()).then(|| Start {
+            meta: pane.meta.clone(),
+            env: adopted(own, asker),
+            args: None,
+        })
+    }
+
+    /// The route of `starts`, if there are any. They must all have the same.
+    fn agreed(
+        self,
+        starts: Vec<Start>,
+        wishes: &ModelWishes,
+        access: Access,
+        session: Option<&Conversation>,
+    ) -> Result<Option<(Spec, Destination)>> {
+        let mut wishes = wishes.clone();
+        wishes.route.iter_mut().for_each(|route| route.is_from_process = true);
+        let followed =
+            starts.into_iter().map(|start| self.follow(start, wishes.clone(), access, session));
+        let mut followed = followed.collect::<Result<Vec<_>>>()?;
+        followed.dedup_by_key(|(_, destination)| destination.fingerprint());
+        if followed.len() > 1 {
+            let why = "btw cannot tell which of several agents in that folder has this conversation, and their routes differ";
+            return Err(off_route(why, "Ask again once only one of them runs"));
+        }
+        Ok(followed.pop())
+    }
+
+    fn follow(
+        self,
+        start: Start,
+        wishes: ModelWishes,
+        access: Access,
+        session: Option<&Conversation>,
+    ) -> Result<(Spec, Destination)> {
+        // A side CLI's view of the block holds all that bears on its route.
+        let source = self.config.source(start.meta, start.env, Access::None);
+        let mut spec = self.config.spec(&source, wishes, access)?;
+        if let Some(args) = start.args {
+            spec.args = spec.runner.read_args(&Vec::from_iter(args.iter().map(|it| &**it))).routing;
+        }
+        let folder = session.and_then(|it| it.folder.as_ref()?.canonicalize().ok());
+        let has_run_there = !spec.runner.asks_for_trust() && folder.as_ref() == Some(&spec.cwd);
+        spec.is_trusted = self.host.trust.get_blocking(&spec.cwd)?.unwrap_or(has_run_there);
+        let destination = spec.runner.destination(&spec)?;
+        Ok((spec, destination))
+    }
+
+    /// Stores and returns where a running agent's requests go. It may have applied settings that
+    /// btw will not.
+    fn keep(
+        self,
+        session: &Conversation,
+        spec: &Spec,
+        destination: &Destination,
+    ) -> Option<Fingerprint> {
+        let fingerprint = if destination.withheld.is_some() {
+            let trusting = spec.runner.destination(&Spec { is_trusted: true, ..spec.clone() });
+            trusting.ok().filter(|it| it.withheld.is_none())?.fingerprint()
+        } else {
+            destination.fingerprint()
+        };
+        self.host.routes.keep(&session.block(), &fingerprint, session.pid);
+        Some(fingerprint)
+    }
+}
+
+/// Keeps a fingerprint of the route of each of these agents that is new to btw.
+pub(in crate::host) fn remember(host: &Services, config: &Config, running: &[Conversation]) {
+    let router = Router { host, config };
+    let is_new = |it: &&Conversation| {
+        host.routes.get(&it.block()).is_ok_and(|seen| seen.is_none_or(|(_, pid)| pid != it.pid))
+    };
+    // A log names its route only once the agent has been spoken to.
+    let spoken = running.iter().filter(|it| it.live && !it.hosted && !it.title.is_empty());
+    for session in spoken.filter(is_new) {
+        let env = session.env(&host.setup.env);
+        let wishes = ModelWishes {
+            route: logged_route(session, &env),
+            logged: session.model.clone(),
+            ..ModelWishes::default()
+        };
+        let starts = router.starts(session, &meta_of(session), &env).unwrap_or_default();
+        if let Ok(Some((spec, destination))) =
+            router.agreed(starts, &wishes, Access::None, Some(session))
+        {
+            router.keep(session, &spec, &destination);
+        }
+    }
+}
+
+/// Has a pane's `spec` apply its folder's settings only if that is trusted. Refuses it if they
+/// would choose its route otherwise.
+pub(in crate::host) fn admit_pane(host: &Services, spec: &mut Spec) -> Result<Fingerprint> {
+    spec.is_trusted = host.trust.get_blocking(&spec.cwd)? == Some(true);
+    let destination = spec.runner.destination(spec)?;
+    destination.admit(None).map(|()| destination.fingerprint())
+}
+
+fn logged_route(session: &Conversation, env: &Env) -> Option<Route> {
+    let finder = provider::finder(env);
+    let (name, credential) = (finder.route(session)?, finder.credential(session));
+    Some(Route {
+        name,
+        model: session.model.clone(),
+        credential,
+        is_binding: true,
+        is_from_process: false,
+    })
+}
+
+/// An agent's environment, for a CLI that is started from the `asker`'s terminal.
+fn adopted(mut own: Env, asker: &Env) -> Env {
+    let is_askers = |name: &str| describes_terminal(name) || name.starts_with("BTW_");
+    own.retain(|name, _| !is_askers(name));
+    own.extend(asker.clone().into_iter().filter(|(name, _)| is_askers(name)));
+    // The CLI may be on either's path.
+    let paths = [asker.get("PATH"), own.get("PATH").filter(|it| Some(*it) != asker.get("PATH"))];
+    let path = paths.into_iter().flatten().cloned().collect::<Vec<_>>().join(":");
+    own.insert("PATH".into(), path);
+    own
+}

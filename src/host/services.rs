@@ -1,0 +1,85 @@
+//! What every part of the bundled host works with, and its side of the [`Host`] trait.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::config::{DATABASE, Setup};
+use super::events::{Broker, Event, block_scope};
+use super::process::{Owner, Workplaces};
+use super::store::history::History;
+use super::store::{Block, Blocks, ChatRecord, ChatState, Database, Journal, Kind, Routes, Trust};
+use crate::{AnswerChunk, Error, Host, Launch, Meta, Process, Result, Source};
+
+pub(super) struct Services {
+    pub setup: Arc<Setup>,
+    pub blocks: Blocks,
+    pub journal: Journal,
+    pub history: History,
+    pub routes: Routes,
+    pub trust: Trust,
+    pub broker: Broker,
+    pub workplaces: Arc<Workplaces>,
+}
+
+impl Services {
+    /// Where the data folder takes no writes, all that only reads still works. Blocks.
+    pub fn open(setup: Setup) -> Result<Self> {
+        let data = setup.home.data.clone();
+        let (owner, database) = match Owner::join(&data) {
+            Ok((owner, database)) => (Ok(owner), database),
+            Err(error) => {
+                let database = Database::open_to_read(&data.join(DATABASE));
+                (Err(error.clone()), database.map_err(|_| error)?)
+            }
+        };
+        let (setup, broker) = (Arc::new(setup), Broker::default());
+        let name = owner.as_ref().map(|owner| owner.name.clone()).unwrap_or_default();
+        Ok(Self {
+            blocks: Blocks { database: database.clone(), owner: name },
+            journal: Journal { database: database.clone(), broker: broker.clone() },
+            routes: Routes(database.clone()),
+            trust: Trust(database.clone()),
+            history: History::new(database, Arc::clone(&setup)),
+            workplaces: Arc::new(Workplaces::new(owner, data, broker.clone())),
+            setup,
+            broker,
+        })
+    }
+
+    pub fn record(&self, block: Block) -> ChatRecord {
+        ChatRecord {
+            database: self.blocks.database.clone(),
+            data: self.setup.home.data.clone(),
+            block,
+        }
+    }
+}
+
+impl Host for Arc<Services> {
+    async fn source(&self, _: &str) -> Result<Source> {
+        Err(Error::internal("a question that was not resolved"))
+    }
+
+    async fn create_block(&self, block: &str, meta: &Meta) -> Result<PathBuf> {
+        self.blocks.insert(Kind::Throwaway, block, meta.clone(), ChatState::default()).await?;
+        self.workplaces.make_folder(block, Kind::Throwaway).await
+    }
+
+    async fn spawn(&self, block: &str, launch: &Launch) -> Result<Process> {
+        self.workplaces.spawn(block, launch).await
+    }
+
+    async fn delete_block(&self, block: &str) -> Result<()> {
+        let cleaned = self.workplaces.clean_up(block).await;
+        self.broker.forget(&block_scope(block));
+        self.blocks.delete(block).await.and(cleaned)
+    }
+
+    async fn publish(&self, chunk: AnswerChunk) {
+        // Stored before the end is announced, so that an immediate follow-up finds it.
+        if let Err(error) = self.history.take_chunk(&chunk).await {
+            tracing::warn!(%error, "the answer is not in the history");
+        }
+        self.broker.publish(Event::Chunk(chunk));
+    }
+}

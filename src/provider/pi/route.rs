@@ -1,0 +1,24 @@
+//! Where pi would send a launch's requests. It is told to take no settings from a project.
+
+use super::runner::{default_model, own_file};
+use crate::Result;
+use crate::agent::{Destination, Spec};
+use crate::json::text;
+use crate::provider::settings::read_json;
+use crate::provider::target::Target;
+
+pub(super) fn destination(spec: &Spec) -> Result<Destination> {
+    let target = Target::choose(spec, default_model(spec)?.as_slice())?;
+    let name = target.provider.as_deref().unwrap_or_default();
+    let models = read_json(&own_file(spec, "models.json"))?;
+    let provider = &models["providers"][name];
+    let mut destination = target.destination(&spec.env, provider["baseUrl"].as_str());
+    for key in ["baseUrl", "apiKey"] {
+        let value = text(&provider[key]);
+        destination.set(&format!("providers.{name}.{key}"), value);
+        // A value can name variables, as `$NAME` or `${NAME}`.
+        let words: Vec<_> = value.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        destination.set_variables(&spec.env, |name| words.contains(&name));
+    }
+    Ok(destination)
+}
