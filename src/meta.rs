@@ -6,32 +6,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Error, ErrorKind};
-
 /// Environment variables by name.
 pub type Env = BTreeMap<String, String>;
 
 /// Is set for a CLI whose account folder btw has made, so that it is not listed as an agent.
 pub(crate) const PRIVATE_ACCOUNT_MARK: &str = "BTW_PRIVATE_ACCOUNT";
-
-/// This process's environment. A value that is not UTF-8 is [garbled](is_garbled) and not left
-/// out, since a missing variable may select another account.
-pub(crate) fn ambient_env() -> Env {
-    std::env::vars_os()
-        .filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.to_string_lossy().into()))
-        })
-        .collect()
-}
-
-pub(crate) fn is_garbled(value: &str) -> bool {
-    value.contains(char::REPLACEMENT_CHARACTER)
-}
-
-pub(crate) fn garbled(name: &str) -> Error {
-    let message = format!("the variable {name} is not valid UTF-8. Correct it, or unset it.");
-    Error::new(ErrorKind::Config, message)
-}
 
 /// A variable as a path. Like the CLIs, btw takes an empty one as unset.
 pub(crate) fn env_path(env: &Env, name: &str) -> Option<PathBuf> {

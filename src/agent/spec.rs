@@ -7,8 +7,8 @@ use tokio_util::sync::CancellationToken;
 use super::driver::Driver;
 use super::launch::MAX_SIDE_OUTPUT_BYTES;
 use super::route::Route;
-use super::{Effort, Launch, Runner, is_sign_in_variable};
-use crate::meta::{Env, env_path, garbled, is_garbled};
+use super::{Effort, Launch, Runner};
+use crate::meta::{Env, env_path};
 use crate::{Error, ErrorKind, Result, os};
 
 /// What a turn may do. Main turns, side sessions and side questions differ in nothing else.
@@ -118,15 +118,6 @@ impl Spec {
     /// wrong account.
     pub fn program(&self) -> Result<PathBuf> {
         let facts = self.runner.facts();
-        let matters = |name: &str| {
-            ["HOME", "PATH", facts.account_variable].contains(&name)
-                || name.starts_with("XDG_")
-                || is_sign_in_variable(facts, name)
-        };
-        if let Some((name, _)) = self.env.iter().find(|(name, it)| is_garbled(it) && matters(name))
-        {
-            return Err(garbled(name));
-        }
         if !self.cwd.is_dir() {
             let folder = self.cwd.display();
             let message =
@@ -169,7 +160,7 @@ impl Spec {
             max_output_bytes: (self.access == Access::None).then_some(MAX_SIDE_OUTPUT_BYTES),
             ..Launch::new(self.program()?, self.cwd.clone(), self.env.clone(), abandoned)
         };
-        launch.env.retain(|_, value| !is_garbled(value));
+
         if self.access != Access::Full {
             // CLIs leave sockets and error reports there, and the reports hold the conversation.
             let temporary = folders.scratch.join("tmp");

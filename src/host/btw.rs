@@ -16,7 +16,8 @@ use super::store::{Trust, UserMessage};
 use crate::conversation::{Conversation, ConversationId, Record};
 use crate::error::blocking;
 use crate::event::{answer_scope, new_id};
-use crate::meta::{Env, ambient_env};
+use crate::meta::Env;
+use crate::provider::ambient_env;
 use crate::side::query::Query;
 use crate::{AgentEvent, AnswerChunk, Host, Question, Result, SideQuestions, Started};
 
@@ -34,12 +35,12 @@ pub struct Btw {
 impl Btw {
     /// Opens the data and config that the `btw` command uses.
     pub async fn open() -> Result<Self> {
-        Self::open_with(Home::find()?, ambient_env()).await?.writable()
+        Self::open_with(Home::find()?, ambient_env()?).await?.writable()
     }
 
     /// Keeps data and `config.toml` in `folder`, which is created if it is missing.
     pub async fn open_in(folder: impl AsRef<Path>) -> Result<Self> {
-        Self::open_with(Home::at(folder.as_ref())?, ambient_env()).await?.writable()
+        Self::open_with(Home::at(folder.as_ref())?, ambient_env()?).await?.writable()
     }
 
     /// From now on, has a CLI wait after each question so that the next like it starts at once.

@@ -7,6 +7,7 @@ mod codex;
 #[cfg(feature = "host")]
 mod configured;
 mod copilot;
+mod environment;
 #[cfg(all(feature = "host", any(test, fuzzing)))]
 pub(crate) mod exercise;
 mod gemini;
@@ -20,6 +21,7 @@ mod target;
 
 #[cfg(feature = "host")]
 pub(crate) use self::configured::Configured;
+pub(crate) use self::environment::ambient_env;
 use crate::agent::Runner;
 #[cfg(feature = "host")]
 use crate::conversation::find::{Finder, Locator};

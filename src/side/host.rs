@@ -3,7 +3,8 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::meta::{Env, Meta, ambient_env};
+use crate::meta::{Env, Meta};
+use crate::provider::ambient_env;
 use crate::{AnswerChunk, Launch, Process, Result, Transcript};
 
 /// What side questions need from an agent host: its blocks, its spawn pipeline and its bus.
@@ -40,24 +41,23 @@ pub trait Host: Send + Sync + 'static {
 #[derive(Clone)]
 pub struct Source {
     pub(crate) meta: Meta,
-    pub(crate) env: Env,
+    /// Or why this process's own cannot be used.
+    pub(crate) env: Result<Env>,
     /// The CLI to run where meta names none that this machine has.
     pub(crate) default_command: Option<String>,
-    /// The user has trusted its folder in the host.
-    pub(crate) is_trusted: bool,
 }
 
 impl Source {
     /// A block with this meta, whose CLI gets this process's environment and its own `cmd:env`.
     pub fn new(meta: Meta) -> Self {
-        Self { meta, env: ambient_env(), default_command: None, is_trusted: false }
+        Self { meta, env: ambient_env(), default_command: None }
     }
 
     /// Uses `env` in place of this process's environment. A host that binds blocks to accounts
     /// sets the account's variables here, and leaves out those that name an agent.
     #[must_use]
     pub fn with_env(self, env: Env) -> Self {
-        Self { env, ..self }
+        Self { env: Ok(env), ..self }
     }
 }
 

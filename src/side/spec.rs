@@ -48,7 +48,7 @@ impl Meta {
 impl Source {
     /// The spec of the block's own CLI, with `access`.
     pub(crate) fn spec(&self, wishes: ModelWishes, access: Access) -> Result<Spec> {
-        Ok(self.spec_on(provider::runner(self.meta.provider())?, wishes, access))
+        self.spec_on(provider::runner(self.meta.provider())?, wishes, access)
     }
 
     pub(crate) fn spec_on(
@@ -56,7 +56,7 @@ impl Source {
         runner: &'static dyn Runner,
         wishes: ModelWishes,
         access: Access,
-    ) -> Spec {
+    ) -> Result<Spec> {
         let name = runner.facts().name;
         let args = runner.read_args(&self.meta.args());
         let asked = wishes.asked.map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
@@ -66,7 +66,7 @@ impl Source {
             (None, None, Access::Full) => Model::Default,
             (None, ..) => Model::Cheap,
         };
-        let mut env = self.env.clone();
+        let mut env = self.env.clone()?;
         env.extend(self.meta.env());
         let home = env_path(&env, "HOME").unwrap_or_else(|| "/".into());
         let in_home = |path: &str| match path.strip_prefix('~') {
@@ -91,7 +91,7 @@ impl Source {
             args: args.routing,
             cwd: cwd.canonicalize().unwrap_or(cwd),
             env,
-            is_trusted: self.is_trusted,
+            is_trusted: false,
             access,
             model,
             effort: match access {
@@ -108,7 +108,7 @@ impl Source {
         if access != Access::Full {
             spec.env.retain(|name, _| !is_identity(name) && !describes_terminal(name));
         }
-        spec
+        Ok(spec)
     }
 }
 

@@ -164,7 +164,12 @@ async fn debug_logs_hold_no_prompt_and_no_key() {
 #[tokio::test]
 async fn it_prints_completions_a_man_page_and_examples() {
     let lab = Lab::new().await;
-    assert_has(lab.btw(&["completions", "bash"]).await.ok(), "--follow-up");
+    let complete = r#"source <("$0" completions bash); COMP_WORDS=(btw --fol); COMP_CWORD=1; COMP_TYPE=9
+        "$(complete -p btw | sed 's/.*-F \([^ ]*\).*/\1/')" btw --fol btw; echo "${COMPREPLY[@]}""#;
+    assert_eq!(
+        Ran::of(&mut lab.command("bash", &["-c", complete, BTW])).await.ok(),
+        "--follow-up\n"
+    );
     assert_has(lab.btw(&["man"]).await.ok(), ".TH btw 1");
     assert_has(lab.btw(&["--help"]).await.ok(), "Examples:");
 }

@@ -259,3 +259,15 @@ async fn completion_offers_sessions_providers_and_models_and_no_files() {
     assert_lacks(offered("btw why a").await, "a-file");
     assert_has(offered("btw --attach a").await, "a-file");
 }
+
+#[tokio::test]
+async fn a_file_that_is_no_log_does_not_hide_the_session_of_its_name() {
+    let lab = Lab::without_clis().await;
+    let log = include_str!("../fixtures/claude.jsonl").replace("Add a database layer", "garden");
+    lab.write("home/.claude/projects/p/320de71c-2e4d-467f-85b7-6fdcf003399d.jsonl", &log);
+    for name in ["garden", "cellar"] {
+        lab.write(&format!("shop/{name}"), "an ordinary file");
+    }
+    assert_has(lab.btw(&["--dry-run", "-s", "garden", "why?"]).await.ok(), "user: garden");
+    assert_has(lab.btw(&["--dry-run", "-s", "cellar", "why?"]).await.failed(1), "use --context");
+}

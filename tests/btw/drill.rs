@@ -231,3 +231,25 @@ async fn twenty_questions_at_once_on_a_new_data_folder_are_all_answered() {
     assert_eq!(lab.btw(&["history", "--json"]).await.json().as_array().unwrap().len(), 20);
     lab.assert_nothing_is_left().await;
 }
+
+#[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs a mount namespace")]
+async fn a_data_folder_that_takes_no_writes_blocks_only_what_needs_one() {
+    let (fill, lock) =
+        (r#"cat /dev/zero > "$BTW_HOME/filler""#, r#"mount -o remount,ro "$BTW_HOME""#);
+    let emptied = format!(r#"rm -r "$BTW_HOME"/*; {lock}"#);
+    for (spoil, keeps_history) in [(fill, true), (lock, true), (&emptied, false)] {
+        let lab = Lab::new().await;
+        let log = lab.write("log.jsonl", include_str!("../fixtures/claude.jsonl"));
+        let reads = format!(
+            r#""$0" show -s {log} 1 && "$0" status && "$0" --dry-run -s {log} why && "$0" history"#
+        );
+        let ran =
+            on_a_small_disk(&lab, &format!(r#"{spoil}; {reads} && ! "$0" --no-context why"#)).await;
+        assert_has(&ran.stderr, "cannot use");
+        let printed = ran.ok();
+        assert_has(&printed, "[#1] user");
+        assert_has(&printed, "Side question: why");
+        assert_eq!(printed.contains("answered  earlier"), keeps_history);
+    }
+}

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Lab, Reply, assert_has, assert_lacks};
+use crate::support::{Lab, Reply, assert_has, assert_lacks, until};
 
 async fn questions(lab: &Lab, more: &[&str]) -> Value {
     let listed = lab.btw(&[&["history", "--json"], more].concat()).await.json();
@@ -68,4 +68,24 @@ async fn the_history_expires_after_30_days_and_config_turns_it_off() {
     lab.configure(json!({"history": false}));
     lab.ask("claude", &["unrecorded"]).await;
     assert_eq!(questions(&lab, &[]).await, json!(["recent"]));
+}
+
+#[tokio::test]
+async fn deleted_questions_leave_the_files_while_a_server_runs_or_btw_says_that_they_have_not() {
+    let lab = Lab::new().await;
+    lab.fake_claude("prompt; say 'Because.'; finish");
+    let server = lab.serve().await;
+    for question in ["expired-words", "cleared-words"] {
+        lab.ask("claude", &[question]).await.response();
+    }
+    lab.database().execute("UPDATE history SET asked_ms = 0 WHERE id = 1", []).unwrap();
+    assert_eq!(questions(&lab, &[]).await, json!(["cleared-words"]));
+    assert_eq!(lab.sandbox.holding("expired-words"), [] as [&std::path::Path; 0]);
+
+    let reader = lab.database();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM history").unwrap();
+    assert_has(lab.btw(&["history", "clear"]).await.failed(1), "still in its files");
+    drop(reader);
+    until(|| lab.sandbox.holding("cleared-words").is_empty()).await;
+    server.stop().await;
 }

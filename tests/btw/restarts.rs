@@ -28,10 +28,9 @@ async fn a_server_takes_its_last_port_and_is_found_after_a_second_has_gone() {
 #[tokio::test]
 async fn the_data_of_the_first_release_opens_whole() {
     let lab = Lab::new().await;
-    let config =
-        std::fs::read_to_string(format!("{ROOT}/tests/fixtures/release-0.1.0.toml")).unwrap();
+    let config = std::fs::read_to_string(format!("{ROOT}/tests/fixtures/format-1.toml")).unwrap();
     let config_path = lab.write("btw/config.toml", &config);
-    let dump = std::fs::read_to_string(format!("{ROOT}/tests/fixtures/release-0.1.0.sql")).unwrap();
+    let dump = std::fs::read_to_string(format!("{ROOT}/tests/fixtures/format-1.sql")).unwrap();
     lab.database().execute_batch(&dump.replace("/PROJECT", &lab.path("shop"))).unwrap();
 
     let server = lab.serve().await;
@@ -83,5 +82,33 @@ async fn the_data_of_the_first_release_opens_whole() {
     assert_has(follow_up.text(), "why?");
     assert_eq!(follow_up.model(), "my-model");
     assert_eq!(std::fs::read_to_string(config_path).unwrap(), config);
+    server.stop().await;
+}
+
+#[tokio::test]
+async fn the_data_of_format_4_opens_whole_and_its_threads_stay_with_who_answered() {
+    let lab = Lab::new().await;
+    lab.write("btw/config.toml", include_str!("../fixtures/format-4.toml"));
+    lab.write("shop/notes.txt", "secret-notes");
+    let dump = include_str!("../fixtures/format-4.sql").replace("/PROJECT", &lab.path("shop"));
+    lab.database().execute_batch(&dump.replace("/ROOT/", &lab.path(""))).unwrap();
+
+    let history = lab.btw(&["history", "--json"]).await.json();
+    assert_eq!(
+        (&history[0]["question"], &history[1]["provider"]),
+        (&json!("why?"), &json!("codex"))
+    );
+    lab.btw(&["ask", "--follow-up", "and then?"]).await.ok();
+    let request = lab.api.request_with("and then?").await;
+    assert_eq!(request.provider, "codex");
+    assert_has(request.text(), "what is in them?");
+
+    let server = lab.serve().await;
+    let mut client = server.client().await;
+    let pane = history[0]["conversation"].as_str().unwrap();
+    assert_eq!(client.transcript(pane).await.as_array().unwrap().len(), 6);
+    let trust =
+        Acp::socket(&server).await.call("acp.trust.get", json!({"cwd": lab.path("shop")})).await;
+    assert_eq!(trust["level"], "trusted");
     server.stop().await;
 }

@@ -154,6 +154,8 @@ async fn agents_on_a_projects_gateway_or_another_account_are_found_and_asked_abo
     .await;
     let gateway = |name| json!({"env": {"ANTHROPIC_BASE_URL": format!("{}/{name}", lab.api.url)}});
     lab.sandbox.configure("bank/.claude/settings.json", gateway("bank")).unwrap();
+    let trusted = json!({"projects": {lab.path("bank"): {"hasTrustDialogAccepted": true}}});
+    lab.sandbox.configure("home/.claude.json", trusted).unwrap();
     lab.sandbox.configure("home/work/settings.json", gateway("work")).unwrap();
     let mut agents =
         ["shop-task", "bank-task", "work-task"].map(|it| lab.command("claude", &["-p", it]));

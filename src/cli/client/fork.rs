@@ -14,7 +14,6 @@ use crate::conversation::find::tmux::Server;
 use crate::error::blocking;
 use crate::host::fork::NewSession;
 use crate::host::question::{About, Request};
-use crate::meta::is_garbled;
 
 /// Forks the conversation of `request`. From a tmux popup the fork is opened in a pane, which
 /// outlives the popup. Otherwise it is returned, to be [entered](enter).
@@ -57,6 +56,6 @@ pub(in crate::cli) fn enter(session: &NewSession) -> anyhow::Result<()> {
 fn command(NewSession { spec, forked, .. }: &NewSession) -> anyhow::Result<Command> {
     let mut command = Command::new(spec.program()?);
     command.args(&forked.args).args(&forked.routing).current_dir(&spec.cwd);
-    command.env_clear().envs(spec.env.iter().filter(|(_, value)| !is_garbled(value)));
+    command.env_clear().envs(&spec.env);
     Ok(command)
 }

@@ -10,7 +10,7 @@ pub(super) mod roster;
 pub(super) mod subject;
 
 use crate::host::question::Caller;
-use crate::meta::ambient_env;
+use crate::provider::ambient_env;
 use crate::{Error, ErrorKind};
 
 pub(super) fn caller() -> crate::Result<Caller> {
@@ -20,5 +20,5 @@ pub(super) fn caller() -> crate::Result<Caller> {
             format!("cannot use the current folder: {cause}. Change to another."),
         )
     })?;
-    Ok(Caller { cwd, env: ambient_env() })
+    Ok(Caller { cwd, env: ambient_env()? })
 }

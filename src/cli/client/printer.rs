@@ -15,7 +15,7 @@ use crate::cli::draw::output::note;
 use crate::cli::draw::text;
 use crate::event::new_id;
 use crate::host::config::Config;
-use crate::meta::ambient_env;
+use crate::provider::ambient_env;
 use crate::side::Clock;
 use crate::{AgentEvent, AnswerChunk, Error, os};
 
@@ -124,7 +124,9 @@ impl Printer {
         match &mut chunk.event {
             AgentEvent::Started(started) => self.provider.clone_from(&started.provider),
             AgentEvent::Error(error) => {
-                let others = |config| advice::other_clis(config, &ambient_env(), &self.provider);
+                let others = |config| {
+                    advice::other_clis(config, &ambient_env().unwrap_or_default(), &self.provider)
+                };
                 if let Some(flag) =
                     advice::flag(error, || self.config.iter().flat_map(others).collect())
                 {

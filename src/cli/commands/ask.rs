@@ -25,7 +25,7 @@ use crate::host::config::Config;
 use crate::host::config::Home;
 use crate::host::config::Setup;
 use crate::host::question::{About, Keep, Request};
-use crate::meta::ambient_env;
+use crate::provider::ambient_env;
 use crate::side::Clock;
 use crate::side::query::Query;
 use crate::{Error, Result, os};
@@ -51,7 +51,7 @@ pub(in crate::cli) async fn run(args: &Ask) -> anyhow::Result<ExitCode> {
     let refuse = async |error, status| printer(args, None).refuse(error, status).await;
     let setup = async {
         Query::new(args.question.join(" ")).check()?;
-        let setup = Setup { home: Home::find()?, env: ambient_env() };
+        let setup = Setup { home: Home::find()?, env: ambient_env()? };
         Ok((setup.config().await?, Backend::new(setup.home, setup.env)))
     };
     let (config, backend) = match setup.await {

@@ -18,8 +18,8 @@ use crate::host::config::Home;
 use crate::host::events::ChatEvent;
 use crate::host::question::Caller;
 use crate::host::store::{ChatState, UserMessage};
-use crate::meta::ambient_env;
 use crate::probe::{ModelApi, ModelRequest, Reply, Sandbox};
+use crate::provider::ambient_env;
 use crate::server::Server;
 use crate::{AgentEvent, Meta, os};
 
@@ -74,7 +74,7 @@ const LONG_TURN: &str = "I am working on that now, slowly, so that you have time
 
 pub(in crate::cli) async fn run() -> anyhow::Result<()> {
     let stop = os::stop_signal()?;
-    let (user, config) = (ambient_env(), Config::load(&Home::find()?.config_file)?);
+    let (user, config) = (ambient_env()?, Config::load(&Home::find()?.config_file)?);
     let provider = config.default_provider(&user);
     let program = config.find_cli(provider, &user)?;
 

@@ -25,7 +25,7 @@ pub(in crate::cli) async fn run(
     session: Option<&str>,
     json: bool,
 ) -> anyhow::Result<()> {
-    let backend = Backend::new(Home::find()?, crate::meta::ambient_env());
+    let backend = Backend::new(Home::find()?, crate::provider::ambient_env()?);
     let outcome = act(&backend, action.unwrap_or(History::List), session, json).await;
     backend.close().await;
     outcome

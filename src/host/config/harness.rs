@@ -19,9 +19,9 @@ impl Config {
             return source.spec(wishes, access);
         };
         let mut source = source.clone();
-        source.env.extend(harness.env.clone());
+        source.env.iter_mut().for_each(|env| env.extend(harness.env.clone()));
         source.meta = source.meta.with("cmd", harness.argv.0.as_str());
-        let mut spec = source.spec_on(&Configured, wishes, access);
+        let mut spec = source.spec_on(&Configured, wishes, access)?;
         spec.args.clone_from(&harness.argv.1);
         spec.family = self.family(name);
         Ok(spec)

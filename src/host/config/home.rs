@@ -4,12 +4,11 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 
-use crate::meta::{ambient_env, env_path, garbled, is_garbled};
+use crate::meta::env_path;
 use crate::{Error, ErrorKind, Result, provider};
 
 /// Its name in the data folder.
 pub(crate) const DATABASE: &str = "btw.sqlite";
-const PLACES: [&str; 4] = ["BTW_HOME", "HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"];
 
 #[derive(Debug, Clone)]
 pub(crate) struct Home {
@@ -20,13 +19,7 @@ pub(crate) struct Home {
 impl Home {
     /// `BTW_HOME`, or else the platform's usual folders.
     pub fn find() -> Result<Self> {
-        let env = ambient_env();
-        // With one of these misread, another config or another account's logs would be used.
-        let accounts = provider::runners().map(|runner| runner.facts().account_variable);
-        let mut places = PLACES.into_iter().chain(accounts);
-        if let Some(name) = places.find(|name| env.get(*name).is_some_and(|it| is_garbled(it))) {
-            return Err(garbled(name));
-        }
+        let env = provider::ambient_env()?;
         if let Some(folder) = env_path(&env, "BTW_HOME") {
             return Self::at(&folder);
         }

@@ -18,7 +18,7 @@ impl Config {
             inject(identity, &provider, access, &mut env);
         }
         let default_command = self.command(&provider).map(String::from);
-        Source { meta, env, default_command, is_trusted: false }
+        Source { meta, env: Ok(env), default_command }
     }
 
     /// Fills in what `query` leaves open, for an answer by `harness`.

@@ -42,8 +42,8 @@ impl Router<'_> {
         let terminal = subject.terminal.as_ref().filter(|_| subject.is_own);
         let chat = subject.chat.as_ref().filter(|_| subject.is_own && given.is_none());
         let is_binding = subject.is_own && !respondent.is_named && intent != Intent::Preview;
-        let env = given.map_or(&subject.env, |source| &source.env);
-        let env = terminal.map_or_else(|| env.clone(), |session| session.env(env));
+        let env = given.map_or_else(|| Ok(subject.env.clone()), |source| source.env.clone())?;
+        let env = terminal.map(|session| session.env(&env)).unwrap_or(env);
 
         let mut wishes = ModelWishes::of(&subject.material.query);
         if let Some(session) = terminal {

@@ -62,10 +62,10 @@ pub(super) fn destination(spec: &Spec) -> Result<Destination> {
     destination.withheld = withheld(spec, &settings, &env);
 
     if let Some(logged) = &spec.route {
-        let has_key = helper.is_some() || settings.state.primary_api_key.is_string();
-        let checked = check_route(logged, &env)
-            .and_then(|()| if is_cloud { Ok(()) } else { check_credential(logged, &env, has_key) });
-        checked.map_err(|error| destination.withheld.as_ref().map_or(error, Withheld::refusal))?;
+        let checked = check_route(logged, &env).and_then(|()| {
+            if is_cloud { Ok(()) } else { check_credential(logged, &env, &settings, helper.is_some()) }
+        });
+checked.map_err(|error| destination.withheld.as_ref().map_or(error, Withheld::refusal))?;
     }
     Ok(destination)
 }
@@ -121,14 +121,14 @@ fn check_route(logged: &Route, env: &Env) -> Result<()> {
     )
 }
 
-/// `has_key` says whether Claude has one from anywhere but `env`.
-fn check_credential(logged: &Route, env: &Env, has_key: bool) -> Result<()> {
-    let has = |name| env_path(env, name).is_some();
+fn check_credential(logged: &Route, env: &Env, settings: &Settings, has_helper: bool) -> Result<()> {
+    let has = |name| has_helper || env_path(env, name).is_some();
+    let has_key = has(KEY) || settings.state.primary_api_key.is_string();
     let (used, remedy) = match logged.credential.as_deref() {
-        Some("login") if has(KEY) || has(TOKEN) => ("sign-in", format!("Unset {KEY} and {TOKEN}")),
-        Some("key") if !has(KEY) && !has_key => ("key", format!("Set {KEY} as the agent had it")),
-        Some("token") if !has(TOKEN) => ("token", format!("Set {TOKEN} as the agent had it")),
-        _ => return Ok(()),
+        Some("login") if has(KEY) || has(TOKEN) => ("sign-in", format!("Unset {KEY}, {TOKEN} and any apiKeyHelper")),
+        Some("key") if !has_key => ("key", format!("Set {KEY} as the agent had it")),
+        Some("token") if !has(TOKEN) => ("token", format!("Set {TOKEN} or apiKeyHelper as the agent had it")),
+_ => return Ok(()),
     };
     logged.missed(&format!("with a {used} that claude would not use from here"), &remedy)
 }

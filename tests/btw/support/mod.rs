@@ -209,6 +209,29 @@ prompt() { while read -r line; do case $line in *'Side question'*) return;; esac
         Ran::of(&mut self.command(BTW, args)).await
     }
 
+    /// Runs btw until what it prints is `wanted`, and returns that.
+    pub async fn until_printed(&self, args: &[&str], wanted: impl Fn(&str) -> bool) -> String {
+        let began = std::time::Instant::now();
+        loop {
+            let Ran { stdout, stderr, .. } = self.btw(args).await;
+            if wanted(&stdout) {
+                return stdout;
+            }
+            assert!(
+                began.elapsed() < PATIENCE,
+                "gave up on {args:?}, which printed {stdout}{stderr}"
+            );
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    /// Kills the processes, other than btw, that this test has started in its sandbox.
+    pub fn kill_processes(&self) {
+        for pid in self.processes().into_iter().filter_map(|it| Pid::from_raw(it.cast_signed())) {
+            let _ = rustix::process::kill_process(pid, Signal::KILL);
+        }
+    }
+
     /// Asks with no context, unless `more` gives one.
     pub async fn ask(&self, provider: &str, more: &[&str]) -> Chunks {
         self.start(provider, more).finish().await.0
