@@ -22,6 +22,14 @@ pub(crate) fn in_home(env: &Env, name: &str) -> PathBuf {
     env_path(env, "HOME").or_else(std::env::home_dir).unwrap_or_default().join(name)
 }
 
+/// `path`, with the home folder of `env` in the place of a leading `~`.
+pub(crate) fn expand_home(env: &Env, path: &str) -> PathBuf {
+    let home = env_path(env, "HOME").unwrap_or_else(|| "/".into());
+    std::path::Path::new(path)
+        .strip_prefix("~")
+        .map_or_else(|_| path.into(), |rest| home.join(rest))
+}
+
 /// A block's settings. btw reads `agentProvider`, `cmd`, `cmd:args`, `cmd:cwd` and `cmd:env`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -66,6 +74,12 @@ impl Meta {
     pub(crate) fn env(&self) -> impl Iterator<Item = (String, String)> {
         let variables = self.get("cmd:env").and_then(Value::as_object).into_iter().flatten();
         variables.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned())))
+    }
+
+    /// The block's folder, for a CLI that has `env` beside the block's own variables.
+    pub(crate) fn folder(&self, env: &Env) -> PathBuf {
+        let env = env.clone().into_iter().chain(self.env()).collect();
+        expand_home(&env, self.text("cmd:cwd").unwrap_or("~"))
     }
 
     /// Whether the block's own agent runs in a container, where btw cannot follow it.

@@ -11,6 +11,7 @@ const DIFF_PATIENCE: Duration = Duration::from_millis(50);
 
 /// All that a person needs to see before allowing a tool call.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default)]
 pub struct Preview {
     /// One of ACP's tool kinds, such as `read`, `edit` or `execute`.
@@ -31,6 +32,7 @@ pub struct Preview {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub(crate) struct Edit {
     pub path: String,
     pub change: Change,
@@ -39,6 +41,7 @@ pub(crate) struct Edit {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Change {
     /// The whole file, in place of any that is there.
@@ -49,6 +52,7 @@ pub(crate) enum Change {
 
 /// A multiple-choice question.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Choice {
     pub question: String,
@@ -57,6 +61,7 @@ pub(crate) struct Choice {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default)]
 pub(crate) struct Offer {
     pub label: String,

@@ -1,116 +1,321 @@
-// The messages of the pane WebSocket, as far as the page uses them. See docs/protocols.md.
+// Generated from the Rust types by `UPDATE_WIRE=1 cargo test --lib wire`.
 
-interface Session {
-  sessionId: string;
-  title: string | null;
-  harness: string;
-  cwd: string | null;
-  state?: "waiting" | "working" | "idle" | "failed" | "ended";
-  mayBeWaiting?: boolean;
-  updatedMs?: number;
-  queued?: number;
-  turnId?: string | null;
-  /** `side` names the chat that a side session is beside. */
-  tags?: { side?: string };
-  model?: string | null;
-  /** Only a terminal session has this. */
-  live?: boolean;
-}
+type AgentEvent = { "type": "started" } & Started | { "type": "assistant_text", 
+/**
+ * Text to append.
+ */
+delta: string, } | { "type": "reasoning", 
+/**
+ * Text to append.
+ */
+delta: string, } | { "type": "thinking", } | { "type": "tool_use", 
+/**
+ * Pairs the call with its result.
+ */
+toolUseId: string, 
+/**
+ * The tool's name.
+ */
+tool: string, 
+/**
+ * Its arguments.
+ */
+input: JsonValue, preview?: Preview | null, } | { "type": "tool_result", 
+/**
+ * Pairs the result with its call.
+ */
+toolUseId: string, 
+/**
+ * What the tool returned.
+ */
+output: string, 
+/**
+ * Whether it failed.
+ */
+isError: boolean, } | { "type": "status", 
+/**
+ * Why, for a person.
+ */
+message: string, } | { "type": "cost", 
+/**
+ * The price, where the CLI gives one.
+ */
+costUsd: number | null, 
+/**
+ * Token counts.
+ */
+tokens: Tokens, } | { "type": "done", 
+/**
+ * The whole answer.
+ */
+response: string, 
+/**
+ * The question and the answer.
+ */
+transcript: Array<Message>, 
+/**
+ * The entries that the answer cites as `[#12]`, leaving out any that were not sent.
+ */
+cited?: Array<number>, } | { "type": "error" } & Failure;
 
-interface ServerInfo {
-  cwd: string | null;
-  harnesses: { name: string; models: string[]; installed: boolean; problem?: string | null }[];
-}
+type AnswerChunk = { 
+/**
+ * The block that was asked about.
+ */
+blockId: string, 
+/**
+ * The question.
+ */
+requestId: string, 
+/**
+ * What happened.
+ */
+event: AgentEvent, 
+/**
+ * True for exactly one chunk of every answer: its last.
+ */
+done: boolean, };
 
-interface Started {
-  provider: string;
-  model: string | null;
-  sentBytes: number;
-  totalBytes: number;
-  note?: string;
-}
+type Asked = { 
+/**
+ * Its number in the history, or 0 while it is not stored.
+ */
+id: number, requestId: string, 
+/**
+ * The request of the exchange that it follows up on.
+ */
+follows: string | null, conversation: ConversationId, askedMs: number, question: string, 
+/**
+ * As much as had arrived, if there is an error.
+ */
+answer: string, error: Failure | null, running?: boolean, provider: string | null, model: string | null, readsFiles: boolean, 
+/**
+ * The entries that the answer cites.
+ */
+cited: Array<number>, about: Reference | null, askedFrom: Place | null, };
 
-interface Cost {
-  costUsd: number | null;
-  tokens: { input: number; output: number; cacheCreation: number; cacheRead: number };
-}
+type Change = "write" | "edit" | "delete";
 
-interface Failure {
-  kind: string;
-  reason?: string;
-  message: string;
-}
+type ChatEvent = { "type": "user_message", messageId: string, text: string, } | { "type": "agent_turn" } | { "type": "reply_start" } | { "type": "permission_request", requestId: string, toolUseId: string, tool: string, 
+/**
+ * One of ACP's tool kinds, such as `read`, `edit` or `execute`.
+ */
+kind: string, input: JsonValue, preview: Preview, } | { "type": "permission_decision", requestId: string, allowed: boolean, answers?: { [key in string]: string }, } | { "type": "tool_blocked" } & Permission | { "type": "fork_child", sessionId: string, } | { "type": "message_queued", messageId: string, } | { "type": "message_held", messageId: string, } | { "type": "message_withdrawn", messageId: string, } | { "type": "closed" } | AgentEvent;
 
-/** A side question as the server has it. */
-interface Asked {
-  requestId: string;
-  question: string;
-  answer: string;
-  askedMs: number;
-  error: Failure | null;
-  running?: boolean;
-  cited?: number[];
-}
+type ChatPage = { session: Summary, queue: Array<Waiting>, events: Array<Recorded>, hasMore: boolean, };
 
-/** The exchange that a question follows up on, or asks again. */
-interface Link {
-  after?: string;
-  again?: string;
-}
+type Choice = { question: string, options: Array<Offer>, multiSelect: boolean, };
 
-interface Waiting {
-  messageId: string;
-  text: string;
-  held: boolean;
-}
+type ConversationId = string;
 
-interface Choice {
-  question: string;
-  options: { label: string; description: string }[];
-  multiSelect: boolean;
-}
+type Edit = { path: string, change: Change, 
+/**
+ * Unified hunks.
+ */
+diff: string, };
 
-interface Preview {
-  kind?: string;
-  command?: string;
-  paths?: string[];
-  edits?: { path: string; change: "write" | "edit" | "delete"; diff: string }[];
-  questions?: Choice[];
-  notes?: string[];
-}
+type ErrorKind = "cli_missing" | "cli_unsupported" | "auth" | "model_refused" | "tool_call" | "empty_answer" | "api" | "crashed" | "timeout" | "cancelled" | "unknown_block" | "unsupported_provider" | "bad_request" | "too_large" | "busy" | "folder_missing" | "config" | "storage" | "no_read_only_mode" | "mode_unset" | "internal" | "refusal";
 
-interface ToolCall {
-  toolUseId: string;
-  tool: string;
-  input: unknown;
-  preview?: Preview;
-}
+type Failure = { 
+/**
+ * The stable category.
+ */
+kind: ErrorKind, 
+/**
+ * Text for a person. It may quote a CLI, so treat it as untrusted.
+ */
+message: string, 
+/**
+ * The finer cause, where one is known.
+ */
+reason?: Reason | null, };
 
-interface PermissionRequest extends ToolCall {
-  requestId: string;
-}
+type HarnessInfo = { name: string, models: Array<string>, installed: boolean, 
+/**
+ * Why it is not.
+ */
+problem: string | null, };
 
-type AgentEvent =
-  | ({ type: "started" } & Started)
-  | ({ type: "cost" } & Cost)
-  | ({ type: "error" } & Failure)
-  | { type: "assistant_text" | "reasoning"; delta: string }
-  | ({ type: "tool_use" } & ToolCall)
-  | { type: "tool_result"; toolUseId: string; output: string; isError: boolean }
-  | { type: "thinking" }
-  | { type: "status"; message: string }
-  | { type: "done"; response: string; cited?: number[] };
+type JsonValue = number | string | boolean | Array<JsonValue> | { [key in string]: JsonValue } | null;
 
-type ChatEvent =
-  | AgentEvent
-  | { type: "user_message"; text: string }
-  | ({ type: "permission_request" } & PermissionRequest)
-  | ({ type: "tool_blocked" } & ToolCall)
-  | { type: "permission_decision"; requestId: string; allowed: boolean; answers?: Record<string, string> }
-  | { type: "agent_turn" | "reply_start" | "fork_child" | "message_queued" | "message_held" | "message_withdrawn" | "closed" };
+type Message = { 
+/**
+ * `user` or `assistant`.
+ */
+role: string, 
+/**
+ * What was said.
+ */
+content: string, 
+/**
+ * When, in milliseconds since the Unix epoch.
+ */
+timestampMs: number, };
 
-interface Recorded {
-  seq: number;
-  at: number;
-  event: ChatEvent;
-}
+type Need = "approval" | "answer" | "attention";
+
+type Offer = { label: string, description: string, };
+
+type Permission = { toolUseId: string, tool: string, 
+/**
+ * One of ACP's tool kinds, such as `read`, `edit` or `execute`.
+ */
+kind: string, input: JsonValue, preview: Preview, };
+
+type Place = { folder: string, tmuxPane: string | null, };
+
+type Policy = "deny-all" | "ask" | "approve-reads" | "approve-edits" | "approve-all";
+
+type Preview = { 
+/**
+ * One of ACP's tool kinds, such as `read`, `edit` or `execute`.
+ */
+kind: string, command: string | null, 
+/**
+ * The files that it reads or changes.
+ */
+paths: Array<string>, edits: Array<Edit>, 
+/**
+ * What the agent asks the user.
+ */
+questions: Array<Choice>, 
+/**
+ * Whatever else the agent says about a command or an edit.
+ */
+notes: Array<string>, };
+
+type Reason = "usage_limit" | "no_credit" | "context_window" | "output_limit" | "forbidden" | "route" | "policy" | "unsealed" | "shutdown";
+
+type Recorded = { blockId: string, 
+/**
+ * Counts from 1. It is 0 for an event that could not be stored.
+ */
+seq: number, 
+/**
+ * In milliseconds since the Unix epoch.
+ */
+at: number, event: ChatEvent, };
+
+type Reference = { provider: string, title: string, path: string, };
+
+type ServerInfo = { version: string, cwd: string | null, harnesses: Array<HarnessInfo>, };
+
+type Started = { 
+/**
+ * The agent whose CLI answers, such as `claude`.
+ */
+provider: string, 
+/**
+ * The model, or `None` for the CLI's default.
+ */
+model: string | null, 
+/**
+ * The host that the question goes to, where that is not the CLI's default.
+ */
+destination?: string | null, 
+/**
+ * Whether a spare took the question.
+ */
+warm: boolean, 
+/**
+ * The size of the conversation as it was sent.
+ */
+sentBytes: number, 
+/**
+ * The size of the whole conversation.
+ */
+totalBytes: number, 
+/**
+ * Anything else that the asker should know about this answer.
+ */
+note?: string | null, };
+
+type State = "waiting" | "failed" | "working" | "idle" | "ended";
+
+type Summary = { sessionId: string, title: string | null, harness: string, family: string, cwd: string, status: TurnStatus, 
+/**
+ * Messages behind the running one.
+ */
+queued: number, 
+/**
+ * The id of the running turn, which is that of its message if it has one.
+ */
+turnId: string | null, model: string | null, currentModeId: string | null, availableModes: Array<string>, policy: Policy, tags: Tags, updatedMs: number, state: State, 
+/**
+ * When it came into that state, in milliseconds since the Unix epoch.
+ */
+sinceMs: number | null, 
+/**
+ * The start of its pending call, or else of its latest step.
+ */
+doing: string | null, waitingFor: Need | null, 
+/**
+ * It has a call with no result, and nothing tells whether that runs or awaits approval.
+ */
+mayBeWaiting: boolean, };
+
+type Tags = { 
+/**
+ * The chat that a side session is beside.
+ */
+side?: string | null, };
+
+type TerminalEvent = { entry: number, blockId: string, 
+/**
+ * Counts from 1. It is 0 for an event that could not be stored.
+ */
+seq: number, 
+/**
+ * In milliseconds since the Unix epoch.
+ */
+at: number, event: ChatEvent, };
+
+type TerminalPage = { session: TerminalSummary, events: Array<TerminalEvent>, hasMore: boolean, 
+/**
+ * The numbers of all its entries. Left out with the events.
+ */
+branch?: Array<number> | null, };
+
+type TerminalSummary = { sessionId: ConversationId, title: string, harness: string, cwd: string | null, live: boolean, updatedMs: number, model: string | null, status: TurnStatus, state: State, 
+/**
+ * When it came into that state, in milliseconds since the Unix epoch.
+ */
+sinceMs: number | null, 
+/**
+ * The start of its pending call, or else of its latest step.
+ */
+doing: string | null, waitingFor: Need | null, 
+/**
+ * It has a call with no result, and nothing tells whether that runs or awaits approval.
+ */
+mayBeWaiting: boolean, };
+
+type Tokens = { 
+/**
+ * Prompt tokens that no cache held.
+ */
+input: number, 
+/**
+ * Answer tokens.
+ */
+output: number, 
+/**
+ * Prompt tokens written to a cache.
+ */
+cacheCreation: number, 
+/**
+ * Prompt tokens read from a cache.
+ */
+cacheRead: number, };
+
+type TurnStatus = "idle" | "running" | "waiting";
+
+type Waiting = { messageId: string, 
+/**
+ * Its start.
+ */
+text: string, 
+/**
+ * It was left by an earlier run, and waits for the user's word.
+ */
+held: boolean, };

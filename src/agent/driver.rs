@@ -146,6 +146,7 @@ pub(crate) struct Ready {
 
 /// A tool call that waits for consent.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Permission {
     pub tool_use_id: String,

@@ -4,7 +4,6 @@ use std::ffi::OsStr;
 
 use clap_complete::CompletionCandidate;
 
-use crate::cli::client::caller;
 use crate::cli::draw::text;
 use crate::provider;
 
@@ -13,13 +12,17 @@ const MAX_SESSIONS: usize = 30;
 /// The running agents, then the conversations of this project. A path is completed as one.
 pub(super) fn sessions(typed: &OsStr) -> Vec<CompletionCandidate> {
     use clap_complete::engine::{PathCompleter, ValueCompleter};
-    let (Ok(caller), Some(start)) = (caller(), typed.to_str()) else { return Vec::new() };
+    let (Ok(cwd), Ok(env), Some(start)) =
+        (std::env::current_dir(), provider::ambient_env(), typed.to_str())
+    else {
+        return Vec::new();
+    };
     if start.contains('/') {
         return PathCompleter::file().complete(typed);
     }
-    let finder = provider::finder(&caller.env);
+    let finder = provider::finder(&env);
     let mut found = finder.running();
-    found.extend(finder.near(&caller.cwd).filter(|it| !it.live).take(MAX_SESSIONS));
+    found.extend(finder.near(&cwd).filter(|it| !it.live).take(MAX_SESSIONS));
     let offered = found.iter().filter(|it| it.id.starts_with(start)).map(|it| {
         let help = text::printable(&format!("{}, {}: {}", it.provider, it.status, it.label()));
         let short = text::short_id(it);

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// Those that need the user come first.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum State {
     /// It needs an approval, or an answer to its question.
@@ -23,6 +24,7 @@ pub(crate) enum State {
 
 /// What a waiting agent needs of the user.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Need {
     Approval,
@@ -32,6 +34,7 @@ pub(crate) enum Need {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Status {
     pub state: State,

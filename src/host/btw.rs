@@ -179,9 +179,8 @@ impl Btw {
     }
 
     /// Like [`fork`](Self::fork), as a new pane. Returns its id.
-    pub(crate) async fn fork_pane(&self, request: Request) -> Result<String> {
-        let source = ForkSource::of(self.resolve(request, Intent::ForkAsPane).await?).await?;
-        let pane = source.into_pane(&self.host).await?;
+    pub(crate) async fn fork_pane(&self, plan: Plan) -> Result<String> {
+        let pane = ForkSource::of(plan).await?.into_pane(&self.host).await?;
         self.chats.hold(&pane).await.map(|()| pane)
     }
 

@@ -3,28 +3,30 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::terminal::{Part, Terminals};
+use super::origin::Origin;
+use super::terminal::{Terminals, WantedPart};
+use super::wire::{ChatPage, Reply};
 use super::{machine, markdown, terminal};
 use crate::agent::driver::Answers;
 use crate::context::{Attachment, Exchange};
 use crate::conversation::ConversationId;
 use crate::error::blocking;
-use crate::event::new_id;
+
 use crate::host::Btw;
 use crate::host::chat::Decision;
 use crate::host::events::Subscriber;
-use crate::host::events::{Event, Interest, block_scope};
-use crate::host::question::{About, Keep, Request};
+use crate::host::events::{Interest, block_scope};
+use crate::host::question::{About, Intent, Keep, Request};
 use crate::host::store::history::Filter;
 use crate::host::store::thread::Earlier;
+
 use crate::host::store::{ChatState, UserMessage};
 use crate::side::query::Query;
 use crate::{Error, ErrorKind, Meta, Result, Transcript};
+use std::path::Path;
 
 const MAX_SUBSCRIPTIONS: usize = 64;
 const MAX_SCOPES: usize = 4096;
@@ -34,9 +36,9 @@ const MAX_LISTED_EXCHANGES: usize = 50;
 #[derive(Deserialize)]
 #[serde(tag = "command", content = "data", rename_all = "lowercase")]
 enum Command {
-    AskSideQuestion(Asking),
-    WarmSideQuestion(Asking),
-    ForkPane(Asking),
+    AskSideQuestion(WireQuestion),
+    WarmSideQuestion(WireQuestion),
+    ForkPane(WireQuestion),
     CancelSideQuestion { request_id: String },
     SideQuestionRunning { request_id: String },
     SideHistory { block_id: ConversationId },
@@ -59,7 +61,7 @@ enum Command {
 }
 
 #[derive(Deserialize)]
-struct Asking {
+struct WireQuestion {
     block_id: String,
     #[serde(default)]
     question: String,
@@ -84,7 +86,7 @@ struct WantedEvents {
     blockid: String,
     after_seq: Option<u64>,
     #[serde(flatten)]
-    part: Part,
+    part: WantedPart,
 }
 
 #[derive(Deserialize)]
@@ -92,8 +94,8 @@ struct BlockDefinition {
     meta: Option<Meta>,
 }
 
-impl From<Asking> for Request {
-    fn from(asking: Asking) -> Self {
+impl From<WireQuestion> for Request {
+    fn from(asking: WireQuestion) -> Self {
         // AgentMux's client sends an empty snapshot when it has none.
         let snapshot = asking.context_snapshot.filter(|snapshot| !snapshot.is_empty());
         let thread = Earlier::linked(asking.after, asking.again)
@@ -116,125 +118,132 @@ impl From<Asking> for Request {
     }
 }
 
-pub(super) enum Outcome {
-    Done(Value),
-    /// The reply is the id, and the question is to be asked once that is on its way.
-    Ask {
-        id: String,
-        request: Box<Request>,
-    },
+/// What a command comes to.
+pub(super) enum Ran {
+    Done(Reply),
+    /// It is to be asked once the reply with its id is on its way.
+    Ask(Box<Request>),
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Commands<'a> {
     pub btw: &'a Btw,
+    pub origin: Origin,
     pub subscriber: &'a Subscriber,
     pub terminals: &'a Terminals,
 }
 
 impl Commands<'_> {
-    pub async fn run(self, name: &str, data: Value) -> Result<Outcome> {
+    /// These can take seconds, and no later command depends on them.
+    pub const SLOW: [&'static str; 2] = ["forkpane", "listsessions"];
+
+    pub async fn run(self, name: &str, data: Value) -> Result<Ran> {
         let chats = self.btw.chats();
         // These take no data, whatever a client sends.
-        Ok(Outcome::Done(match name {
-            "routeannounce" | "routeunannounce" => Value::Null,
-            "eventunsuball" => json!(self.subscriber.unsubscribe(None)),
-            "listpanes" => json!(chats.panes().await?),
-            "listsidesessions" => json!(chats.sides().await?),
-            "listsessions" => self.terminals.list(self.btw, data["limit"].as_u64()).await?,
-            "serverinfo" => machine::server_info(self.btw).await?,
+        Ok(Ran::Done(match name {
+            "routeannounce" | "routeunannounce" => Reply::Nothing,
+            "eventunsuball" => self.subscriber.unsubscribe(None).into(),
+            "listpanes" => Reply::Chats(chats.panes().await?),
+            "listsidesessions" => Reply::Chats(chats.sides().await?),
+            "listsessions" => {
+                Reply::Terminals(self.terminals.list(self.btw, data["limit"].as_u64()).await?)
+            }
+            "serverinfo" => Reply::ServerInfo(machine::server_info(self.btw).await?),
             _ => {
                 let mut message = json!({"command": name});
                 message["data"] = data;
-                let command = serde_json::from_value(message);
-                return self
-                    .run_with_data(command.map_err(|cause| {
-                        refused(format!("cannot run {name:.64?}: {:.400}", cause.to_string()))
-                    })?)
-                    .await;
+                let unfit = |cause: serde_json::Error| {
+                    refused(format!("cannot run {name:.64?}: {:.400}", cause.to_string()))
+                };
+                return self.run_with_data(serde_json::from_value(message).map_err(unfit)?).await;
             }
         }))
     }
 
-    async fn run_with_data(self, command: Command) -> Result<Outcome> {
-        let chats = self.btw.chats();
-        Ok(Outcome::Done(match command {
+    async fn run_with_data(self, command: Command) -> Result<Ran> {
+        let (btw, chats) = (self.btw, self.btw.chats());
+        Ok(Ran::Done(match command {
             Command::AskSideQuestion(asking) => {
-                check_name(&asking.block_id)?;
-                return Ok(Outcome::Ask { id: new_id(), request: Box::new(asking.into()) });
+                return check_name(&asking.block_id).map(|()| Ran::Ask(Box::new(asking.into())));
             }
-            Command::WarmSideQuestion(asking) => json!(self.btw.warm(asking.into()).await),
+            Command::WarmSideQuestion(asking) => btw.warm(asking.into()).await.into(),
             Command::ForkPane(asking) => {
-                json!({"sessionId": self.btw.fork_pane(asking.into()).await?})
+                let plan = btw.resolve(asking.into(), Intent::ForkAsPane).await?;
+                self.check_trust(&plan.question.spec.cwd).await?;
+                Reply::Forked { pane: btw.fork_pane(plan).await? }
             }
             Command::CancelSideQuestion { request_id } => {
-                json!({"cancelled": self.btw.cancel(&request_id)})
+                Reply::Cancelled { cancelled: btw.cancel(&request_id) }
             }
-            Command::SideQuestionRunning { request_id } => self.btw.is_running(&request_id).into(),
+            Command::SideQuestionRunning { request_id } => Reply::Flag(btw.is_running(&request_id)),
             Command::SideHistory { block_id } => {
                 let filter = Filter { conversation: Some(block_id), ..Filter::default() };
-                json!(self.btw.history().find(filter, MAX_LISTED_EXCHANGES).await?)
+                Reply::Exchanges(btw.history().find(filter, MAX_LISTED_EXCHANGES).await?)
             }
-            Command::SideThread { block_id } => json!(self.btw.history().thread(&block_id).await?),
+            Command::SideThread { block_id } => {
+                Reply::Exchanges(btw.history().thread(&block_id).await?)
+            }
             Command::EventSub { event, scopes, allscopes } => {
-                json!(self.subscribe(
-                    &event,
-                    scopes.unwrap_or_default(),
-                    allscopes == Some(true)
-                )?)
+                self.subscribe(&event, scopes.unwrap_or_default(), allscopes == Some(true))?.into()
             }
-            Command::EventUnsub(event) => json!(self.subscriber.unsubscribe(Some(&event))),
-            Command::EventReadHistory { event, scope, maxitems } => self
-                .btw
-                .broker()
-                .history(&event, &scope, maxitems)
-                .iter()
-                .map(|it| to_wire(it))
-                .collect(),
-            Command::CreateSubBlock { blockdef } => block_scope(
-                &chats.create_pane(blockdef.meta.unwrap_or_default(), ChatState::default()).await?,
-            )
-            .into(),
+            Command::EventUnsub(event) => self.subscriber.unsubscribe(Some(&event)).into(),
+            Command::EventReadHistory { event, scope, maxitems } => {
+                let kept = btw.broker().history(&event, &scope, maxitems);
+                Reply::Deliveries(kept.iter().map(|it| (&**it).into()).collect())
+            }
+            Command::CreateSubBlock { blockdef } => {
+                let meta = blockdef.meta.unwrap_or_default();
+                self.check_folder_of(meta.clone()).await?;
+                Reply::Text(block_scope(&chats.create_pane(meta, ChatState::default()).await?))
+            }
             Command::DeleteSubBlock { blockid } => {
-                json!(chats.kill(block_id(&blockid), true).await?)
+                chats.kill(block_id(&blockid), true).await?.into()
             }
-            Command::GetMeta { oref } => json!(chats.block(block_id(&oref)).await?.meta),
+            Command::GetMeta { oref } => Reply::Meta(chats.block(block_id(&oref)).await?.meta),
             Command::SetMeta { oref, meta } => {
-                json!(
-                    chats
-                        .change(block_id(&oref), |block| block.meta =
-                            std::mem::take(&mut block.meta).merged(meta))
-                        .await?
-                )
+                self.check_folder_of(chats.block(block_id(&oref)).await?.meta.merged(meta.clone()))
+                    .await?;
+                chats
+                    .change(block_id(&oref), |it| it.meta = it.meta.clone().merged(meta))
+                    .await?
+                    .into()
             }
             Command::AgentInput { blockid, message, message_id } => {
                 let mut message = UserMessage::new(message);
                 message.id = message_id.filter(|id| !id.is_empty()).unwrap_or(message.id);
-                json!(self.btw.send(block_id(&blockid), message).await?)
+                btw.send(block_id(&blockid), message).await?.into()
             }
             Command::AgentWithdraw { blockid, message_id } => {
-                json!({"text": chats.withdraw(block_id(&blockid), &message_id).await?})
+                Reply::Withdrawn { text: chats.withdraw(block_id(&blockid), &message_id).await? }
             }
             Command::AgentRelease { blockid, message_id } => {
-                json!(chats.release(block_id(&blockid), &message_id).await?)
+                chats.release(block_id(&blockid), &message_id).await?.into()
             }
-            Command::AgentStop { blockid, force, turn_id } => {
-                json!(
-                    chats.stop(block_id(&blockid), turn_id.as_deref(), force == Some(true)).await?
-                )
-            }
+            Command::AgentStop { blockid, force, turn_id } => chats
+                .stop(block_id(&blockid), turn_id.as_deref(), force == Some(true))
+                .await?
+                .into(),
             Command::AgentPermission { blockid, request_id, allow, answers } => {
                 let decision =
                     Decision { request_id, allowed: allow, answers: answers.unwrap_or_default() };
-                json!(chats.decide(block_id(&blockid), decision)?)
+                chats.decide(block_id(&blockid), decision)?.into()
             }
-            Command::FindFolder { path } => machine::find_folder(self.btw, path).await?.into(),
+            Command::FindFolder { path } => Reply::Text(machine::find_folder(btw, path).await?),
             Command::AgentEvents(wanted) => self.events(wanted).await?,
             Command::RenderMarkdown { text } => {
                 markdown::check_size(&text)?;
-                blocking(move || Ok(markdown::to_html(&text))).await?.into()
+                Reply::Text(blocking(move || Ok(markdown::to_html(&text))).await?)
             }
         }))
+    }
+
+    async fn check_folder_of(self, meta: Meta) -> Result<()> {
+        self.check_trust(&meta.folder(&self.btw.setup().env)).await
+    }
+
+    async fn check_trust(self, folder: &Path) -> Result<()> {
+        let distrust = self.origin.distrust(self.btw, folder).await?;
+        distrust.map_or(Ok(()), |it| Err(Error::new(ErrorKind::BadRequest, it.message)))
     }
 
     fn subscribe(self, event: &str, scopes: Vec<String>, to_all: bool) -> Result<()> {
@@ -252,17 +261,17 @@ impl Commands<'_> {
         Ok(())
     }
 
-    async fn events(self, wanted: WantedEvents) -> Result<Value> {
+    async fn events(self, wanted: WantedEvents) -> Result<Reply> {
         let WantedEvents { blockid, after_seq, part } = wanted;
         let (chats, block) = (self.btw.chats(), block_id(&blockid));
         if let Some(session) = self.terminals.find(self.btw, &block.to_owned().into()).await? {
-            return terminal::events(self.btw, session, part).await;
+            return Ok(Reply::TerminalPage(terminal::page(self.btw, session, part).await?.into()));
         }
         let (session, queue) = (chats.summary(block).await?, chats.waiting(block).await?);
         let page = chats.page(block, after_seq.unwrap_or(0)).await?;
-        Ok(
-            json!({"session": session, "queue": queue, "hasMore": page.has_more, "events": page.events}),
-        )
+        Ok(Reply::ChatPage(
+            ChatPage { session, queue, events: page.events, has_more: page.has_more }.into(),
+        ))
     }
 }
 
@@ -282,18 +291,4 @@ fn check_name(name: &str) -> Result<()> {
 
 fn refused(why: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::BadRequest, format!("{why}. See docs/protocols.md."))
-}
-
-pub(super) fn to_wire(event: &Event) -> Value {
-    let data = match event {
-        Event::Chunk(chunk) => json!(chunk),
-        Event::Chat(recorded) => json!(recorded),
-        Event::Output { block, bytes } => {
-            json!({"zoneid": block, "filename": "output", "fileop": "append", "data64": BASE64_STANDARD.encode(bytes)})
-        }
-        Event::Lost(count) => {
-            return json!({"event": event.name(), "scopes": [], "data": {"count": count}});
-        }
-    };
-    json!({"event": event.name(), "scopes": [event.scope()], "data": data})
 }

@@ -1,38 +1,41 @@
 //! What a client needs to know of this machine to offer a new pane.
 
-use std::path::PathBuf;
-
-use serde_json::{Value, json};
+use super::wire::{HarnessInfo, ServerInfo};
 
 use crate::error::blocking;
 use crate::host::Btw;
-use crate::meta::in_home;
+use crate::meta::expand_home;
 use crate::{Error, ErrorKind, Result, provider};
 
-pub(super) async fn server_info(btw: &Btw) -> Result<Value> {
+pub(super) async fn server_info(btw: &Btw) -> Result<ServerInfo> {
     let (config, env) = (btw.setup().config().await?, btw.setup().env.clone());
     blocking(move || {
         let built_in = provider::harnesses().map(crate::agent::Runner::facts).map(|facts| {
             let problem = config.find_cli(facts.name, &env).err().map(|error| error.message);
-            json!({"name": facts.name, "models": facts.models, "installed": problem.is_none(), "problem": problem})
+            HarnessInfo {
+                name: facts.name.into(),
+                models: facts.models.into(),
+                installed: problem.is_none(),
+                problem,
+            }
         });
-        let configured =
-            config.harnesses.keys().map(|name| json!({"name": name, "models": [], "installed": true}));
-        let harnesses: Value = built_in.chain(configured).collect();
+        let configured = config.harnesses.keys().cloned().map(|name| HarnessInfo {
+            name,
+            models: Vec::new(),
+            installed: true,
+            problem: None,
+        });
+        let harnesses = built_in.chain(configured).collect();
         let here = || Some(std::env::current_dir().ok()?.display().to_string());
         let cwd = env.get("PWD").cloned().or_else(here);
-        Ok(json!({"version": env!("CARGO_PKG_VERSION"), "cwd": cwd, "harnesses": harnesses}))
+        Ok(ServerInfo { version: env!("CARGO_PKG_VERSION"), cwd, harnesses })
     })
     .await
 }
 
 /// The whole path of the folder that a user typed, which must exist.
 pub(super) async fn find_folder(btw: &Btw, typed: String) -> Result<String> {
-    let path = PathBuf::from(typed.trim());
-    let path = match path.strip_prefix("~") {
-        Ok(rest) => in_home(&btw.setup().env, "").join(rest),
-        Err(_) => path,
-    };
+    let path = expand_home(&btw.setup().env, typed.trim());
     blocking(move || {
         let found = path.canonicalize().ok().filter(|found| path.is_absolute() && found.is_dir());
         found.map(|found| found.display().to_string()).ok_or_else(|| {

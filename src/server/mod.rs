@@ -7,11 +7,13 @@ mod limits;
 pub(crate) mod local;
 mod machine;
 mod markdown;
+mod origin;
 mod page;
 mod pane;
 mod port;
 mod site;
 mod terminal;
+mod wire;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -28,9 +30,9 @@ use serde::Serialize;
 use tempfile::TempDir;
 use tokio::sync::Semaphore;
 
-use self::acp::Origin;
 use self::guard::Guard;
 use self::limits::MAX_MESSAGE_BYTES;
+use self::origin::Origin;
 use self::site::Site;
 use crate::Result;
 use crate::host::Btw;
@@ -148,7 +150,7 @@ async fn upgrade(
                     .run_until_cancelled(acp::serve_socket(site.btw.clone(), origin, socket))
                     .await;
             } else {
-                Box::pin(pane::serve(&site, socket)).await;
+                Box::pin(pane::serve(&site, origin, socket)).await;
             }
             drop(permit);
         })

@@ -1,17 +1,20 @@
 //! One connection to the pane WebSocket: its envelopes, and the order in which they leave.
 
 use axum::extract::ws::{Message, WebSocket};
-use futures_util::stream::{SplitSink, SplitStream};
+use futures_util::stream::{FuturesUnordered, SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::mpsc;
 
-use super::commands::{Commands, Outcome, to_wire};
+use super::commands::{Commands, Ran};
 use super::limits::{self, MAX_MESSAGE_BYTES};
+use super::origin::Origin;
 use super::site::Site;
 use super::terminal::Terminals;
-use crate::host::events::Event;
+use super::wire::{Frame, Reply};
+use crate::event::new_id;
+
 use crate::host::events::Subscriber;
 use crate::{Error, ErrorKind, Result};
 
@@ -19,13 +22,14 @@ use crate::{Error, ErrorKind, Result};
 const INBOX_BYTES: usize = 8 << 20;
 /// A reply can be a whole page of events.
 const MAX_UNSENT_REPLIES: usize = 4;
+const MAX_SLOW_COMMANDS: usize = 4;
 
-pub(super) async fn serve(site: &Site, socket: WebSocket) {
+pub(super) async fn serve(site: &Site, origin: Origin, socket: WebSocket) {
     let subscriber = site.btw.broker().subscriber(INBOX_BYTES);
     let (mut output, input) = socket.split();
     let (replies, unsent) = mpsc::channel(MAX_UNSENT_REPLIES);
     let terminals = &Terminals::default();
-    let commands = Commands { btw: &site.btw, subscriber: &subscriber, terminals };
+    let commands = Commands { btw: &site.btw, origin, subscriber: &subscriber, terminals };
     let reading = site.closing.run_until_cancelled(read(input, commands, replies));
     let (_, written) = tokio::join!(reading, write(&mut output, &subscriber, unsent));
     if written.is_ok() {
@@ -33,15 +37,38 @@ pub(super) async fn serve(site: &Site, socket: WebSocket) {
     }
 }
 
-/// Runs commands in the order in which they were sent.
+/// Runs commands in the order in which they were sent. The slow ones hold up no other, such as a Stop.
 async fn read(
     mut input: SplitStream<WebSocket>,
     commands: Commands<'_>,
-    replies: mpsc::Sender<Value>,
+    replies: mpsc::Sender<Frame>,
 ) {
     // A failure to send means that the client has gone, which the next read finds.
-    let reply = async |id: &Value, outcome| drop(replies.send(reply(id, outcome)).await);
-    while let Some(message) = input.next().await {
+    let reply = async |id, result| drop(replies.send(Frame::reply(id, result)).await);
+    let run = async |command: String, id: Value, data| {
+        let (result, question) = match commands.run(&command, data).await {
+            Ok(Ran::Ask(request)) => {
+                let request_id = new_id();
+                (Ok(Reply::Request { request_id: request_id.clone() }), Some((request_id, request)))
+            }
+            Ok(Ran::Done(result)) => (Ok(result), None),
+            Err(error) => (Err(error), None),
+        };
+        if !id.is_null() && id != "" {
+            reply(id, result).await;
+        }
+        // After the reply, so that no chunk can reach the asker before its request's id.
+        if let Some((id, request)) = question {
+            commands.btw.submit(&id, *request).await;
+        }
+    };
+    let mut slow = FuturesUnordered::new();
+    loop {
+        let message = tokio::select! {
+            message = input.next(), if slow.len() < MAX_SLOW_COMMANDS => message,
+            Some(()) = slow.next() => continue,
+        };
+        let Some(message) = message else { break };
         let frame = match message {
             Ok(message @ (Message::Text(_) | Message::Binary(_))) => {
                 let bytes = message.into_data();
@@ -51,57 +78,48 @@ async fn read(
             Err(cause) => {
                 let message =
                     format!("{cause}. A message may have up to {} MiB.", MAX_MESSAGE_BYTES >> 20);
-                return reply(&Value::Null, Err(Error::new(ErrorKind::TooLarge, message))).await;
+                reply(Value::Null, Err(Error::new(ErrorKind::TooLarge, message))).await;
+                break;
             }
         };
         let mut frame = match frame.unwrap_or_else(|error| Err((Value::Null, error))) {
             Ok(frame) => frame,
             Err((id, error)) => {
-                reply(&id, Err(error)).await;
+                reply(id, Err(error)).await;
                 continue;
             }
         };
         if frame["type"] == "ping" {
-            let _ = replies.send(json!({"type": "pong", "stime": frame["stime"]})).await;
+            let _ = replies.send(Frame::pong(frame["stime"].take())).await;
             continue;
         }
         let id = frame["message"]["reqid"].clone();
         let Some(command) = frame["message"]["command"].as_str().map(String::from) else {
             if frame["type"] != "pong" {
                 let advice = r#"malformed message. Send {"wscommand":"rpc","message":{"command":…,"reqid":…,"data":…}}."#;
-                reply(&id, Err(Error::new(ErrorKind::BadRequest, advice))).await;
+                reply(id, Err(Error::new(ErrorKind::BadRequest, advice))).await;
             }
             continue;
         };
-        let (result, question) = match commands.run(&command, frame["message"]["data"].take()).await
-        {
-            Ok(Outcome::Done(result)) => (Ok(result), None),
-            Ok(Outcome::Ask { id, request }) => {
-                (Ok(json!({"request_id": id})), Some((id, request)))
-            }
-            Err(error) => (Err(error), None),
-        };
-        if !id.is_null() && id != "" {
-            reply(&id, result).await;
-        }
-        // After the reply, so that no chunk can reach the asker before its request's id.
-        if let Some((id, request)) = question {
-            commands.btw.submit(&id, *request).await;
-        }
+        let is_slow = Commands::SLOW.contains(&&*command);
+        let running = run(command, id, frame["message"]["data"].take());
+        if is_slow { slow.push(running) } else { running.await }
     }
+    // A fork that was dropped midway would leave half a pane.
+    slow.count().await;
 }
 
 /// Null for what is not JSON. A refusal comes with the id of its request.
 fn parse(bytes: &[u8]) -> Result<Value, (Value, Error)> {
     #[derive(Deserialize)]
-    struct Frame {
+    struct Envelope {
         message: Head,
     }
     #[derive(Deserialize)]
     struct Head {
         reqid: String,
     }
-    let id = || json!(serde_json::from_slice(bytes).ok().map(|frame: Frame| frame.message.reqid));
+    let id = || serde_json::from_slice(bytes).ok().map(|it: Envelope| it.message.reqid).into();
     limits::check_values(bytes).map_err(|error| (id(), error))?;
     Ok(serde_json::from_slice(bytes).unwrap_or_default())
 }
@@ -110,24 +128,15 @@ fn parse(bytes: &[u8]) -> Result<Value, (Value, Error)> {
 async fn write(
     output: &mut SplitSink<WebSocket, Message>,
     subscriber: &Subscriber,
-    mut replies: mpsc::Receiver<Value>,
+    mut replies: mpsc::Receiver<Frame>,
 ) -> Result<(), axum::Error> {
-    let received = |event: &Event| json!({"eventtype": "rpc", "data": {"command": "eventrecv", "data": to_wire(event)}});
     loop {
         let frame = tokio::select! {
             biased;
-            reply = replies.recv() => reply.or_else(|| subscriber.try_next().map(|event| received(&event))),
-            event = subscriber.next() => Some(received(&event)),
+            reply = replies.recv() => reply.or_else(|| subscriber.try_next().map(|event| Frame::event(&event))),
+            event = subscriber.next() => Some(Frame::event(&event)),
         };
         let Some(frame) = frame else { return Ok(()) };
-        output.send(frame.to_string().into()).await?;
+        output.send(serde_json::to_string(&frame).map_err(axum::Error::new)?.into()).await?;
     }
-}
-
-fn reply(id: &Value, outcome: Result<Value>) -> Value {
-    let data = match outcome {
-        Ok(data) => json!({"resid": id, "data": data}),
-        Err(error) => json!({"resid": id, "error": error.message, "kind": error.kind}),
-    };
-    json!({"eventtype": "rpc", "data": data})
 }

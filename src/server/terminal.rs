@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+
+use super::wire::{TerminalEvent, TerminalPage, TerminalSummary};
 
 use crate::conversation::find::Finder;
 use crate::conversation::read::log;
@@ -41,7 +42,7 @@ struct Listing {
 
 /// Which part of a session's log is wanted. The default is its end.
 #[derive(Deserialize)]
-pub(super) struct Part {
+pub(super) struct WantedPart {
     through_entry: Option<u32>,
     /// Leaves the events out if this is still the session's `updatedMs`.
     unless_updated_ms: Option<u64>,
@@ -49,7 +50,7 @@ pub(super) struct Part {
 
 impl Terminals {
     /// The live sessions, then the most recent. A pane's own CLI keeps a log too, which is left out.
-    pub async fn list(&self, btw: &Btw, limit: Option<u64>) -> Result<Value> {
+    pub async fn list(&self, btw: &Btw, limit: Option<u64>) -> Result<Vec<TerminalSummary>> {
         let hosted = btw.chats().cli_sessions().await?;
         let limit = limit.and_then(|it| it.try_into().ok()).unwrap_or(LISTED_SESSIONS);
         let (env, listing) = (btw.setup().env.clone(), Arc::clone(&self.listing));
@@ -65,7 +66,7 @@ impl Terminals {
                 *listing = Listing { made_for: now, ..Listing::of(&finder, ended) };
             }
             let ended = listing.ended.iter().filter(|it| is_listed(it));
-            Ok((live.iter().chain(ended).take(limit).map(describe).collect(), live))
+            Ok((live.iter().chain(ended).take(limit).map(Into::into).collect(), live))
         })
         .await?;
         btw.remember_routes(live).await;
@@ -99,9 +100,17 @@ impl Listing {
     }
 }
 
-/// A part of a session's conversation, in the shape of a pane's events.
-pub(super) async fn events(btw: &Btw, session: Conversation, part: Part) -> Result<Value> {
-    let mut page = json!({"session": describe(&session), "hasMore": false, "events": []});
+pub(super) async fn page(
+    btw: &Btw,
+    session: Conversation,
+    part: WantedPart,
+) -> Result<TerminalPage> {
+    let page = TerminalPage {
+        session: (&session).into(),
+        events: Vec::new(),
+        has_more: false,
+        branch: None,
+    };
     if part.unless_updated_ms == Some(session.modified_ms) {
         return Ok(page);
     }
@@ -113,32 +122,11 @@ pub(super) async fn events(btw: &Btw, session: Conversation, part: Part) -> Resu
             .in_order()
             .flat_map(|entry| ChatEvent::of_entry(entry).map(move |it| (entry, it)));
         let events = events.zip(1..).map(|((entry, event), seq)| {
-            let at = entry.at_ms.unwrap_or(session.modified_ms);
-            let mut recorded = json!(Recorded { block_id: session.block().into(), seq, at, event });
-            recorded["entry"] = entry.number.into();
-            recorded
+            let (block_id, at) =
+                (session.block().into(), entry.at_ms.unwrap_or(session.modified_ms));
+            TerminalEvent { recorded: Recorded { block_id, seq, at, event }, entry: entry.number }
         });
-        page["events"] = events.collect();
-        page["branch"] = json!(slice.course.branch);
-        Ok(page)
+        Ok(TerminalPage { events: events.collect(), branch: Some(slice.course.branch), ..page })
     })
     .await
-}
-
-fn describe(session: &Conversation) -> Value {
-    let mut described = json!(session.status);
-    let is_in_turn = matches!(session.status.state, State::Working | State::Waiting);
-    for (name, value) in [
-        ("sessionId", json!(session.block())),
-        ("title", json!(session.title)),
-        ("harness", json!(session.provider)),
-        ("cwd", json!(session.folder.as_ref().map(|folder| folder.display().to_string()))),
-        ("live", json!(session.live)),
-        ("updatedMs", json!(session.modified_ms)),
-        ("model", json!(session.model)),
-        ("status", json!(if is_in_turn { "running" } else { "idle" })),
-    ] {
-        described[name] = value;
-    }
-    described
 }

@@ -1,11 +1,9 @@
 //! From a source block to the spec of a CLI that runs for it or beside it.
 
-use std::path::PathBuf;
-
 use super::host::Source;
 use super::query::Query;
 use crate::agent::{Access, Effort, Model, Resume, Route, Runner, Spec};
-use crate::meta::{Meta, env_path};
+use crate::meta::{Meta, expand_home};
 use crate::provider;
 use crate::{Result, Started};
 
@@ -68,26 +66,20 @@ impl Source {
         };
         let mut env = self.env.clone()?;
         env.extend(self.meta.env());
-        let home = env_path(&env, "HOME").unwrap_or_else(|| "/".into());
-        let in_home = |path: &str| match path.strip_prefix('~') {
-            Some(rest) if rest.is_empty() || rest.starts_with('/') => {
-                home.join(rest.trim_start_matches('/'))
-            }
-            _ => PathBuf::from(path),
-        };
-        if let Some(account) = env.get_mut(runner.facts().account_variable) {
-            *account = in_home(account).display().to_string();
-        }
-        let cwd = self.meta.text("cmd:cwd").map(in_home);
+        let in_home = |path: &str| expand_home(&env, path).display().to_string();
+        let account = env.get(runner.facts().account_variable).map(|folder| in_home(folder));
         // A container's command and folder mean nothing on this side of it.
         let outside = access != Access::Full && self.meta.in_container();
-        let cwd = cwd.filter(|cwd| !outside || cwd.is_dir()).unwrap_or_else(|| home.clone());
+        let cwd = Some(self.meta.folder(&env)).filter(|cwd| !outside || cwd.is_dir());
+        let cwd = cwd.unwrap_or_else(|| in_home("~").into());
         let command =
             self.meta.text("cmd").filter(|_| !outside).or(self.default_command.as_deref());
+        let command = in_home(command.unwrap_or(name));
+        env.extend(account.map(|folder| (runner.facts().account_variable.into(), folder)));
         let mut spec = Spec {
             runner,
             family: name.into(),
-            command: command.map_or(name.into(), |command| in_home(command).display().to_string()),
+            command,
             args: args.routing,
             cwd: cwd.canonicalize().unwrap_or(cwd),
             env,

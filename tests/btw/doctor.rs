@@ -15,8 +15,8 @@ async fn the_pinned_clis_are_proven_sealed_without_reaching_the_users_gateway() 
     for (cli, name) in clis.iter().zip(RUNNERS) {
         let printed = Ran::of(&mut lab.command(name, &["--version"])).await.ok();
         let version = printed.split_whitespace().find(|word| word.contains('.')).unwrap();
-        let found = ["version", "sealed", "tools", "fired", "traces"].map(|key| cli[key].clone());
-        assert_eq!(json!(found), json!([version, true, [], [], []]));
+        let found = ["version", "verdict", "tools", "fired", "traces"].map(|key| cli[key].clone());
+        assert_eq!(json!(found), json!([version, "sealed", [], [], []]));
         assert!(cli["firstTextMs"].is_number());
     }
     assert_eq!((&report["config"]["budget"], &report["conversations"]), (&json!(1234), &json!([])));

@@ -94,9 +94,9 @@ async fn a_variable_that_is_not_utf_8_is_refused_if_it_matters() {
 async fn an_unknown_name_in_config_gets_a_warning() {
     let lab = quick().await;
     lab.configure(json!({"btw": {"model": {"cluade": "opus", "Codex": "big"}}}));
-    
+
     let said = lab.btw(&["--no-context", "why?"]).await.failed(0);
-    
+
     assert_has(&said, "names \"cluade\"");
     assert_lacks(&said, "Codex");
 }

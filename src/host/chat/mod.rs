@@ -18,4 +18,4 @@ pub(crate) use self::chats::Chats;
 pub(crate) use self::feed::Feed;
 pub(crate) use self::handle::{Decision, Opening};
 pub(super) use self::reading::Reading;
-pub(crate) use self::summary::Summary;
+pub(crate) use self::summary::{Summary, TurnStatus};

@@ -1,6 +1,5 @@
 //! A chat as clients see it in a list.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -14,6 +13,7 @@ use crate::lock;
 use crate::meta::Env;
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Summary {
     pub session_id: String,
@@ -21,8 +21,7 @@ pub(crate) struct Summary {
     pub harness: String,
     pub family: String,
     pub cwd: PathBuf,
-    /// `idle`, `running`, or `waiting` for a permission.
-    pub status: &'static str,
+    pub status: TurnStatus,
     #[serde(flatten)]
     pub standing: Status,
     /// Messages behind the running one.
@@ -33,8 +32,26 @@ pub(crate) struct Summary {
     pub current_mode_id: Option<String>,
     pub available_modes: Vec<String>,
     pub policy: Policy,
-    pub tags: BTreeMap<&'static str, String>,
+    pub tags: Tags,
     pub updated_ms: u64,
+}
+
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum TurnStatus {
+    Idle,
+    Running,
+    /// For a permission.
+    Waiting,
+}
+
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub(crate) struct Tags {
+    /// The chat that a side session is beside.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    side: Option<String>,
 }
 
 impl Summary {
@@ -64,9 +81,9 @@ impl Summary {
             family: config.family(meta.provider()),
             cwd: spec.as_ref().map(|spec| spec.cwd.clone()).unwrap_or_default(),
             status: match (turns, asking) {
-                (0, _) => "idle",
-                (_, 0) => "running",
-                _ => "waiting",
+                (0, _) => TurnStatus::Idle,
+                (_, 0) => TurnStatus::Running,
+                _ => TurnStatus::Waiting,
             },
             standing,
             queued: turns.saturating_sub(1),
@@ -82,7 +99,7 @@ impl Summary {
             },
             current_mode_id: mode,
             policy: state.policy.unwrap_or(config.permission_policy),
-            tags: state.beside.map(|chat| ("side", chat)).into_iter().collect(),
+            tags: Tags { side: state.beside },
             updated_ms,
         }
     }

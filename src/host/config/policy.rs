@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// How the host answers an agent's permission requests. Strictest first.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Policy {
     DenyAll,

@@ -8,6 +8,7 @@ use crate::conversation::{Entry, Kind, Outcome};
 
 /// An event with its place in a chat's transcript.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Recorded {
     pub block_id: String,
@@ -20,6 +21,7 @@ pub(crate) struct Recorded {
 
 /// A turn is a user's message or an [`AgentTurn`](Self::AgentTurn), other events, and one terminal [`AgentEvent`].
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub(crate) enum ChatEvent {
     UserMessage {

@@ -20,6 +20,7 @@ pub(crate) struct Page {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Waiting {
     pub message_id: String,

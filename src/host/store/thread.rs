@@ -9,6 +9,7 @@ use crate::{AgentEvent, Error, ErrorKind, Reason};
 
 /// A side question, with its answer so far.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Asked {
     /// Its number in the history, or 0 while it is not stored.
@@ -44,6 +45,7 @@ pub(crate) struct Respondent {
 
 /// Who asked about what, who answered, and how.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Details {
     pub provider: Option<String>,
@@ -57,6 +59,7 @@ pub(crate) struct Details {
 
 /// Enough of a conversation to name it, and to find it again.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub(crate) struct Reference {
     pub provider: String,
     pub title: String,
@@ -65,6 +68,7 @@ pub(crate) struct Reference {
 
 /// The terminal that a question was typed in.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Place {
     pub folder: String,

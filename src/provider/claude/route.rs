@@ -63,9 +63,13 @@ pub(super) fn destination(spec: &Spec) -> Result<Destination> {
 
     if let Some(logged) = &spec.route {
         let checked = check_route(logged, &env).and_then(|()| {
-            if is_cloud { Ok(()) } else { check_credential(logged, &env, &settings, helper.is_some()) }
+            if is_cloud {
+                Ok(())
+            } else {
+                check_credential(logged, &env, &settings, helper.is_some())
+            }
         });
-checked.map_err(|error| destination.withheld.as_ref().map_or(error, Withheld::refusal))?;
+        checked.map_err(|error| destination.withheld.as_ref().map_or(error, Withheld::refusal))?;
     }
     Ok(destination)
 }
@@ -121,14 +125,23 @@ fn check_route(logged: &Route, env: &Env) -> Result<()> {
     )
 }
 
-fn check_credential(logged: &Route, env: &Env, settings: &Settings, has_helper: bool) -> Result<()> {
+fn check_credential(
+    logged: &Route,
+    env: &Env,
+    settings: &Settings,
+    has_helper: bool,
+) -> Result<()> {
     let has = |name| has_helper || env_path(env, name).is_some();
     let has_key = has(KEY) || settings.state.primary_api_key.is_string();
     let (used, remedy) = match logged.credential.as_deref() {
-        Some("login") if has(KEY) || has(TOKEN) => ("sign-in", format!("Unset {KEY}, {TOKEN} and any apiKeyHelper")),
+        Some("login") if has(KEY) || has(TOKEN) => {
+            ("sign-in", format!("Unset {KEY}, {TOKEN} and any apiKeyHelper"))
+        }
         Some("key") if !has_key => ("key", format!("Set {KEY} as the agent had it")),
-        Some("token") if !has(TOKEN) => ("token", format!("Set {TOKEN} or apiKeyHelper as the agent had it")),
-_ => return Ok(()),
+        Some("token") if !has(TOKEN) => {
+            ("token", format!("Set {TOKEN} or apiKeyHelper as the agent had it"))
+        }
+        _ => return Ok(()),
     };
     logged.missed(&format!("with a {used} that claude would not use from here"), &remedy)
 }

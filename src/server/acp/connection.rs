@@ -10,15 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::errors::{AcpResult, failure, refusal};
 use super::relay::Relay;
 use crate::host::Btw;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::server) enum Origin {
-    /// Standard input, or the owner-only socket.
-    Local,
-    /// btw's own page, which works only in folders that the user trusts.
-    App,
-    Remote,
-}
+use crate::server::origin::Origin;
 
 pub(super) struct Connection {
     pub btw: Btw,
@@ -42,9 +34,9 @@ pub(super) struct Follow {
     pub advertise: bool,
 }
 
-impl From<Value> for Handled {
-    fn from(result: Value) -> Self {
-        Self { result, follow: None }
+impl Handled {
+    pub fn new(result: impl serde::Serialize) -> Self {
+        Self { result: serde_json::json!(result), follow: None }
     }
 }
 
@@ -60,18 +52,7 @@ impl Connection {
     }
 
     pub async fn check_trust(&self, folder: &Path) -> AcpResult<()> {
-        if self.origin != Origin::App {
-            return Ok(());
-        }
-        match self.btw.trust().get(folder).await.map_err(failure)? {
-            Some(true) => Ok(()),
-            Some(false) => Err(refusal(
-                "trust.untrusted",
-                "you chose not to trust this folder. Trust it to go on.",
-            )),
-            None => {
-                Err(refusal("trust.pending", "this folder is not trusted yet. Trust it to go on."))
-            }
-        }
+        let distrust = self.origin.distrust(&self.btw, folder).await.map_err(failure)?;
+        distrust.map_or(Ok(()), |it| Err(refusal(it.reason, it.message)))
     }
 }

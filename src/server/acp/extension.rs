@@ -10,7 +10,7 @@ use super::errors::{AcpResult, failure};
 use super::outlet::Peer;
 use super::wire;
 use crate::context::Attachment;
-use crate::host::chat::Opening;
+use crate::host::chat::{Opening, Summary};
 use crate::host::question::{About, Intent, Plan, Request, Tools};
 use crate::host::store::thread::Earlier;
 use crate::side::query::Query;
@@ -18,7 +18,7 @@ use crate::{AgentEvent, Error};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Asking {
+pub(super) struct BtwParams {
     session_id: String,
     question: String,
     model: Option<String>,
@@ -44,10 +44,25 @@ pub(super) struct Folder {
     cwd: PathBuf,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Verdict {
     cwd: PathBuf,
     level: Level,
+}
+
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum Reply {
+    Nothing {},
+    Answer {
+        text: String,
+    },
+    Attached {
+        session: Box<Summary>,
+        events: Vec<wire::StoredEvent>,
+        has_more: bool,
+        last_seq: u64,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -58,7 +73,7 @@ enum Level {
     Unknown,
 }
 
-pub(super) async fn side_question(client: &Connection, asking: Asking) -> AcpResult<Handled> {
+pub(super) async fn side_question(client: &Connection, asking: BtwParams) -> AcpResult<Handled> {
     let read = asking.inline != Some(true);
     let query = Query {
         model: asking.model,
@@ -76,7 +91,9 @@ pub(super) async fn side_question(client: &Connection, asking: Asking) -> AcpRes
         let mut answer = client.btw.answer_as_planned(plan).await.map_err(failure)?;
         while let Some(Some(chunk)) = client.relay.closed.run_until_cancelled(answer.next()).await {
             match chunk.event {
-                AgentEvent::Done { response, .. } => return Ok(json!({"text": response}).into()),
+                AgentEvent::Done { response, .. } => {
+                    return Ok(Handled::new(Reply::Answer { text: response }));
+                }
                 AgentEvent::Error(error) => return Err(failure(error)),
                 _ => {}
             }
@@ -110,18 +127,17 @@ pub(super) async fn attach(client: &Connection, target: Target, peer: &Peer) -> 
     }
     let has_more = events.last().is_some_and(|recorded| recorded.seq < last_seq);
     let events: Vec<_> = events.iter().map(wire::event).collect();
-    let result =
-        json!({"session": summary, "events": events, "hasMore": has_more, "lastSeq": last_seq});
+    let result = json!(Reply::Attached { session: summary.into(), events, has_more, last_seq });
     Ok(Handled { result, follow: Some(Follow { session, after_seq: last_seq, advertise: false }) })
 }
 
 pub(super) fn detach(client: &Connection, target: &Target) -> Handled {
     client.relay.mute(&target.session_id);
-    json!({}).into()
+    Handled::new(Reply::Nothing {})
 }
 
 pub(super) async fn info(client: &Connection, target: &Target) -> AcpResult<Handled> {
-    Ok(json!(client.btw.chats().summary(&target.session_id).await.map_err(failure)?).into())
+    Ok(Handled::new(client.btw.chats().summary(&target.session_id).await.map_err(failure)?))
 }
 
 pub(super) async fn kill(client: &Connection, target: &Target) -> AcpResult<Handled> {
@@ -131,7 +147,7 @@ pub(super) async fn kill(client: &Connection, target: &Target) -> AcpResult<Hand
         .kill(&target.session_id, target.purge == Some(true))
         .await
         .map_err(failure)?;
-    Ok(json!({}).into())
+    Ok(Handled::new(Reply::Nothing {}))
 }
 
 pub(super) async fn trust(client: &Connection, Folder { cwd }: &Folder) -> AcpResult<Handled> {
@@ -140,7 +156,7 @@ pub(super) async fn trust(client: &Connection, Folder { cwd }: &Folder) -> AcpRe
         Some(false) => Level::Untrusted,
         None => Level::Unknown,
     };
-    Ok(json!({"cwd": cwd, "level": level}).into())
+    Ok(Handled::new(Verdict { cwd: cwd.clone(), level }))
 }
 
 pub(super) async fn set_trust(
@@ -155,5 +171,5 @@ pub(super) async fn set_trust(
     }
     let trusted = (*level != Level::Unknown).then_some(*level == Level::Trusted);
     client.btw.trust().set(cwd, trusted).await.map_err(failure)?;
-    Ok(json!({"cwd": cwd, "level": level}).into())
+    Ok(Handled::new(Verdict { cwd: cwd.clone(), level: *level }))
 }

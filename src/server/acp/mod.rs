@@ -26,12 +26,12 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
 
-pub(super) use self::connection::Origin;
 use self::connection::{Connection, Handled};
 use self::errors::{AcpResult, failure, parse};
 use self::outlet::Peer;
 use self::relay::Relay;
 use super::limits::{self, MAX_MESSAGE_BYTES};
+use super::origin::Origin;
 use crate::host::Btw;
 
 /// These wait for an agent, so they do not hold up the messages behind them.
@@ -162,7 +162,7 @@ async fn handle(
     peer: &Peer,
 ) -> AcpResult<Handled> {
     match method {
-        "initialize" => Ok(sessions::initialize().into()),
+        "initialize" => Ok(Handled::new(sessions::initialize())),
         "session/new" => sessions::new_session(client, parse(params)?).await,
         "session/load" => sessions::load_session(client, parse(params)?, peer).await,
         "session/list" => sessions::list_sessions(client, &parse(params)?).await,

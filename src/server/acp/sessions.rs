@@ -10,7 +10,7 @@ use agent_client_protocol::v1::schema::{
     UnstructuredCommandInput,
 };
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::connection::{Connection, Follow, Handled};
 use super::errors::{AcpResult, failure, parse};
@@ -30,16 +30,15 @@ struct Choices {
     policy: Option<Policy>,
 }
 
-pub(super) fn initialize() -> Value {
+pub(super) fn initialize() -> InitializeResponse {
     let capabilities = AgentCapabilities::new()
         .load_session(true)
         .prompt_capabilities(PromptCapabilities::new().embedded_context(true))
         .session_capabilities(SessionCapabilities::new().list(SessionListCapabilities::new()));
-    let response = InitializeResponse::new(ProtocolVersion::V1)
+    InitializeResponse::new(ProtocolVersion::V1)
         .agent_capabilities(capabilities)
         .agent_info(Implementation::new("btw", env!("CARGO_PKG_VERSION")))
-        .meta(acpmux(json!({"capabilities": ["btw-inline-v1"]})));
-    json!(response)
+        .meta(acpmux(json!({"capabilities": ["btw-inline-v1"]})))
 }
 
 pub(super) async fn new_session(
@@ -110,7 +109,7 @@ pub(super) async fn list_sessions(
                 .meta(acpmux(json!(pane)))
                 .title(pane.title)
         });
-    Ok(json!(ListSessionsResponse::new(listed.collect())).into())
+    Ok(Handled::new(ListSessionsResponse::new(listed.collect())))
 }
 
 pub(super) async fn set_mode(
@@ -128,7 +127,7 @@ pub(super) async fn set_mode(
         return Err(failure(Error::new(ErrorKind::BadRequest, message)));
     }
     chats.change(session, |block| block.state.mode = Some(mode)).await.map_err(failure)?;
-    Ok(json!({}).into())
+    Ok(Handled::new(schema::SetSessionModeResponse::new()))
 }
 
 fn modes(summary: &Summary) -> Option<SessionModeState> {

@@ -7,7 +7,7 @@ use agent_client_protocol::v1::schema::{
     ToolCallContent, ToolCallLocation, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields,
     ToolKind,
 };
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::errors::{AcpResult, failure};
@@ -130,7 +130,19 @@ pub(super) fn content(preview: &Preview) -> Vec<ToolCallContent> {
 }
 
 /// An event as `_acpmux/attach` and `_acpmux/event` give it.
-pub(super) fn event(recorded: &Recorded) -> Value {
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct StoredEvent {
+    session_id: String,
+    seq: u64,
+    at: u64,
+    /// `in` for what the agent sent, and `mux` for what btw adds.
+    dir: &'static str,
+    kind: Value,
+    msg: Value,
+}
+
+pub(super) fn event(recorded: &Recorded) -> StoredEvent {
     let params = Translator::default().notification(recorded).map(|it| json!(it));
     let (dir, kind, msg) = match (&recorded.event, params) {
         (ChatEvent::Agent(_), Some(params)) => (
@@ -143,5 +155,12 @@ pub(super) fn event(recorded: &Recorded) -> Value {
         }
         (event, _) => ("mux", json!(event)["type"].take(), json!(event)),
     };
-    json!({"sessionId": recorded.block_id, "seq": recorded.seq, "at": recorded.at, "dir": dir, "kind": kind, "msg": msg})
+    StoredEvent {
+        session_id: recorded.block_id.clone(),
+        seq: recorded.seq,
+        at: recorded.at,
+        dir,
+        kind,
+        msg,
+    }
 }

@@ -1,0 +1,36 @@
+//! Who a client is, and which folders it may work in.
+
+use std::path::Path;
+
+use crate::{Btw, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    /// Standard input, or the owner-only socket.
+    Local,
+    /// btw's own page, which works only in folders that the user trusts.
+    App,
+    Remote,
+}
+
+/// Why the page may not work in a folder.
+pub(super) struct Distrust {
+    /// As ACP names it.
+    pub reason: &'static str,
+    pub message: &'static str,
+}
+
+impl Origin {
+    /// Other clients have their own ways of asking the user.
+    pub async fn distrust(self, btw: &Btw, folder: &Path) -> Result<Option<Distrust>> {
+        let trust = if self == Self::App { btw.trust().get(folder).await? } else { Some(true) };
+        let (reason, message) = match trust {
+            Some(true) => return Ok(None),
+            Some(false) => {
+                ("trust.untrusted", "you chose not to trust this folder. Trust it to go on.")
+            }
+            None => ("trust.pending", "this folder is not trusted yet. Trust it to go on."),
+        };
+        Ok(Some(Distrust { reason, message }))
+    }
+}

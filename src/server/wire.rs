@@ -1,0 +1,246 @@
+//! What the pane WebSocket sends. The page's `wire.d.ts` is generated from these types.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::conversation::{Conversation, ConversationId, State, Status};
+use crate::host::chat::{Summary, TurnStatus};
+use crate::host::events::{Event, Recorded};
+use crate::host::store::Waiting;
+use crate::host::store::thread::Asked;
+use crate::{AnswerChunk, ErrorKind, Meta, Result};
+
+/// One message to a client.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(super) enum Frame {
+    Pong { r#type: &'static str, stime: Value },
+    Rpc { eventtype: &'static str, data: Box<Rpc> },
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(super) enum Rpc {
+    Reply { resid: Value, data: Reply },
+    Refusal { resid: Value, error: String, kind: ErrorKind },
+    Event { command: &'static str, data: Delivery },
+}
+
+/// The result of a command.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(super) enum Reply {
+    Nothing,
+    Flag(bool),
+    Text(String),
+    Request {
+        request_id: String,
+    },
+    Cancelled {
+        cancelled: bool,
+    },
+    Forked {
+        #[serde(rename = "sessionId")]
+        pane: String,
+    },
+    Withdrawn {
+        text: String,
+    },
+    Meta(Meta),
+    Chats(Vec<Summary>),
+    Terminals(Vec<TerminalSummary>),
+    Exchanges(Vec<Asked>),
+    Deliveries(Vec<Delivery>),
+    ChatPage(Box<ChatPage>),
+    TerminalPage(Box<TerminalPage>),
+    ServerInfo(ServerInfo),
+}
+
+/// A published event, with its name and scope.
+#[derive(Serialize)]
+pub(super) struct Delivery {
+    event: &'static str,
+    scopes: Vec<String>,
+    data: Payload,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Payload {
+    Chunk(AnswerChunk),
+    Chat(Recorded),
+    Output { zoneid: String, filename: &'static str, fileop: &'static str, data64: String },
+    Lost { count: u64 },
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ChatPage {
+    pub session: Summary,
+    pub queue: Vec<Waiting>,
+    pub events: Vec<Recorded>,
+    pub has_more: bool,
+}
+
+/// A part of a terminal session's conversation, in the shape of a chat's events.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub(super) struct TerminalPage {
+    pub session: TerminalSummary,
+    pub events: Vec<TerminalEvent>,
+    pub has_more: bool,
+    /// The numbers of all its entries. Left out with the events.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<Vec<u32>>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub(super) struct TerminalEvent {
+    #[serde(flatten)]
+    pub recorded: Recorded,
+    pub entry: u32,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub(super) struct TerminalSummary {
+    session_id: ConversationId,
+    title: String,
+    harness: String,
+    cwd: Option<String>,
+    live: bool,
+    updated_ms: u64,
+    model: Option<String>,
+    status: TurnStatus,
+    #[serde(flatten)]
+    standing: Status,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub(super) struct ServerInfo {
+    pub version: &'static str,
+    pub cwd: Option<String>,
+    pub harnesses: Vec<HarnessInfo>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub(super) struct HarnessInfo {
+    pub name: String,
+    pub models: Vec<&'static str>,
+    pub installed: bool,
+    /// Why it is not.
+    pub problem: Option<String>,
+}
+
+impl Frame {
+    pub fn pong(stime: Value) -> Self {
+        Self::Pong { r#type: "pong", stime }
+    }
+
+    pub fn reply(resid: Value, result: Result<Reply>) -> Self {
+        Self::rpc(match result {
+            Ok(data) => Rpc::Reply { resid, data },
+            Err(error) => Rpc::Refusal { resid, error: error.message, kind: error.kind },
+        })
+    }
+
+    pub fn event(event: &Event) -> Self {
+        Self::rpc(Rpc::Event { command: "eventrecv", data: event.into() })
+    }
+
+    fn rpc(data: Rpc) -> Self {
+        Self::Rpc { eventtype: "rpc", data: data.into() }
+    }
+}
+
+impl From<()> for Reply {
+    fn from((): ()) -> Self {
+        Self::Nothing
+    }
+}
+
+impl From<&Event> for Delivery {
+    fn from(event: &Event) -> Self {
+        let data = match event.clone() {
+            Event::Chunk(chunk) => Payload::Chunk(chunk),
+            Event::Chat(recorded) => Payload::Chat(recorded),
+            Event::Output { block, bytes } => Payload::Output {
+                zoneid: block,
+                filename: "output",
+                fileop: "append",
+                data64: BASE64_STANDARD.encode(bytes),
+            },
+            Event::Lost(count) => Payload::Lost { count },
+        };
+        let scopes = Some(event.scope()).filter(|scope| !scope.is_empty()).into_iter().collect();
+        Self { event: event.name(), scopes, data }
+    }
+}
+
+impl From<&Conversation> for TerminalSummary {
+    fn from(session: &Conversation) -> Self {
+        let is_in_turn = matches!(session.status.state, State::Working | State::Waiting);
+        Self {
+            session_id: session.block(),
+            title: session.title.clone(),
+            harness: session.provider.clone(),
+            cwd: session.folder.as_ref().map(|folder| folder.display().to_string()),
+            live: session.live,
+            updated_ms: session.modified_ms,
+            model: session.model.clone(),
+            status: if is_in_turn { TurnStatus::Running } else { TurnStatus::Idle },
+            standing: session.status.clone(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use ts_rs::{Config, TS, TypeVisitor};
+
+    use super::*;
+
+    /// Collects the declaration of each type that it is shown, and of all that those name.
+    struct Declarations(Config, BTreeMap<String, String>);
+
+    impl TypeVisitor for Declarations {
+        fn visit<T: TS + 'static + ?Sized>(&mut self) {
+            if T::output_path().is_some()
+                && self.1.insert(T::ident(&self.0), T::decl(&self.0)).is_none()
+            {
+                T::visit_dependencies(self);
+            }
+        }
+    }
+
+    #[test]
+    fn the_pages_types_are_those_of_the_wire() {
+        let mut all = Declarations(Config::new().with_large_int("number"), BTreeMap::new());
+        all.visit::<AnswerChunk>();
+        all.visit::<Asked>();
+        all.visit::<ChatPage>();
+        all.visit::<ServerInfo>();
+        all.visit::<TerminalPage>();
+        let heading = "// Generated from the Rust types by `UPDATE_WIRE=1 cargo test --lib wire`.";
+        let generated =
+            all.1.values().fold(heading.to_owned(), |all, next| all + "\n\n" + next) + "\n";
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/web/wire.d.ts");
+        if std::env::var_os("UPDATE_WIRE").is_some() {
+            std::fs::write(path, &generated).unwrap();
+        }
+        assert!(
+            std::fs::read_to_string(path).unwrap() == generated,
+            "run the command in its first line"
+        );
+    }
+}
