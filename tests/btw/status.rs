@@ -37,11 +37,12 @@ pub fn script(request: &Request) -> Reply {
         _ if request.follows_tool() => Reply::text("all-done"),
         latest if latest.contains("risky-task") => Reply::shell(request, "touch approved"),
         latest if latest.contains("open-task") => question(request),
-        latest if latest.contains("doomed-task") => {
-            Reply::error(400, "invalid_request_error", "no-such-luck")
-        }
+        // This comes first, since Claude sends a prompt that failed again, joined to the next.
         latest if latest.contains("long-task") => {
             Reply::text("Working").held(&CancellationToken::new())
+        }
+        latest if latest.contains("doomed-task") => {
+            Reply::error(400, "invalid_request_error", "no-such-luck")
         }
         latest if latest.contains("delegated-task") => Reply::tool(
             "Agent",
@@ -139,6 +140,7 @@ async fn a_turn_that_ends_in_an_error_has_failed(provider: &str) {
     states(&lab, &["failed"]).await;
     assert_has(lab.btw(&["--dry-run", "why"]).await.ok(), "no-such-luck");
     tmux.tell("%0", "long-task").await;
+    crate::more_agents::reaches(&lab, "working", "long-task").await;
     assert_eq!(states(&lab, &["working"]).await[0]["mayBeWaiting"], false);
 }
 
