@@ -33,8 +33,11 @@ pub(super) fn printable(text: &str) -> String {
 }
 
 /// One line of JSON. The format lets some control characters through, so these are escaped too.
+/// A value that has no JSON form gives an object with only an `error`.
 pub(super) fn json(value: &impl serde::Serialize) -> String {
-    let json = serde_json::to_string(value).unwrap_or_default();
+    let json = serde_json::to_string(value).unwrap_or_else(|cause| {
+        serde_json::json!({"error": format!("btw cannot print this as JSON: {cause}")}).to_string()
+    });
     json.chars().fold(String::with_capacity(json.len()), |mut safe, c| {
         let _ = if c.is_control() || is_bidi_control(c) {
             write!(safe, "\\u{:04x}", u32::from(c))
@@ -112,5 +115,11 @@ mod tests {
         assert_eq!(printable("rm \u{202e}x\u{2066} שלום"), "rm \u{fffd}x\u{fffd} שלום");
         assert_eq!(json(&"\u{202e}"), r#""\u202e""#);
         assert_eq!(json(&"\x1b\u{9b}\x7f"), r#""\u001b\u009b\u007f""#);
+    }
+
+    #[test]
+    fn what_has_no_json_form_says_so() {
+        let printed = json(&std::collections::BTreeMap::from([((1, 2), 3)]));
+        assert_eq!(printed, r#"{"error":"btw cannot print this as JSON: key must be a string"}"#);
     }
 }

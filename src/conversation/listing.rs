@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Status;
+use super::{Status, path_text};
 use crate::meta::Env;
 
 /// A terminal session stands in as the block with this before its id.
@@ -18,8 +18,10 @@ pub(crate) struct Conversation {
     pub provider: String,
     /// The name that it was given, or else the start of the first request.
     pub title: String,
+    #[serde(with = "path_text::optional")]
     pub folder: Option<PathBuf>,
     /// The file or database that holds it.
+    #[serde(with = "path_text")]
     pub path: PathBuf,
     pub modified_ms: u64,
     /// A process holds it.
@@ -33,10 +35,11 @@ pub(crate) struct Conversation {
     pub model: Option<String>,
     /// The agent's name for the service that its requests go to.
     pub route: Option<String>,
+    /// `None`, like `tmux`, where btw cannot tell which of several processes holds it.
     pub pid: Option<u32>,
     pub tmux: Option<TmuxPane>,
     /// The log of the subagent that the user is asked about, where only the running agent knows it.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", with = "path_text::optional")]
     pub subagent_path: Option<PathBuf>,
     /// Its running agent's account, where that is not the asker's.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,6 +52,7 @@ pub(crate) struct Account {
     /// The variable that chooses it.
     pub variable: String,
     /// `None` for the CLI's default account.
+    #[serde(default, with = "path_text::optional")]
     pub folder: Option<PathBuf>,
 }
 
@@ -70,6 +74,7 @@ pub(crate) struct TmuxPane {
     /// Where a person finds it, such as `work:1.0`.
     pub place: String,
     /// The server's socket.
+    #[serde(with = "path_text")]
     pub socket: PathBuf,
 }
 

@@ -13,6 +13,8 @@ mod listing;
 #[cfg(feature = "cli")]
 mod mention;
 #[cfg(feature = "cli")]
+mod path_text;
+#[cfg(feature = "cli")]
 pub(crate) mod read;
 mod record;
 #[cfg(feature = "cli")]
