@@ -25,12 +25,17 @@ pub(super) fn copy(server: &Server<'_>, text: &str) -> io::Result<()> {
 pub(super) fn paste(server: &Server<'_>, pane: &str, text: &str) -> io::Result<()> {
     let buffer = format!("btw-{}", new_id());
     server.feed(&["load-buffer", "-b", &buffer, "-"], text)?;
-    server.feed(&["paste-buffer", "-d", "-p", "-r", "-b", &buffer, "-t", pane], "").map(drop)
+    // In a mode, such as copy mode, tmux leaves the marks out. One command line lets no key between.
+    let leave_modes = ["copy-mode", "-q", "-t", pane, ";"];
+    let paste = ["paste-buffer", "-d", "-p", "-r", "-b", &buffer, "-t", pane];
+    server.feed(&[&leave_modes[..], &paste].concat(), "").map(drop)
 }
 
 /// Whether a program takes a pane's keys as they come, as one that shows an input does.
 pub(super) fn reads_keys(server: &Server<'_>, pane: &str) -> bool {
-    let tty = server.run(&["display-message", "-p", "-t", pane, "#{pane_tty}"]).unwrap_or_default();
+    // tmux drops a paste into a pane whose input is turned off, and reports no failure.
+    let format = "#{?pane_input_off,,#{pane_tty}}";
+    let tty = server.run(&["display-message", "-p", "-t", pane, format]).unwrap_or_default();
     let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let modes = rustix::fs::open(tty.trim_end(), flags, Mode::empty()).and_then(tcgetattr);
     modes.is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
