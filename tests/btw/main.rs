@@ -46,6 +46,7 @@ mod no_hangs;
 mod overlay;
 mod package;
 mod page;
+mod pairing;
 mod panes;
 mod queue;
 mod restarts;

@@ -16,7 +16,7 @@ on!(a_layout_that_btw_does_not_know_is_not_taken_for_no_agent: opencode);
 const TASK: &str = "Tidy the schema.";
 
 /// btw has no probe for the agents that it only reads, so they are set up here.
-fn set_up(lab: &mut Lab) {
+pub fn set_up(lab: &mut Lab) {
     let (api, key) = (&lab.api.url, Sandbox::KEY);
     let variables = [
         ("TERM", "xterm-256color"),
@@ -76,7 +76,7 @@ pub async fn reaches(lab: &Lab, state: &str, doing: &str) -> Value {
 }
 
 /// Kills all that runs in the sandbox, even if the test fails.
-struct Reaper<'a>(&'a Lab);
+pub struct Reaper<'a>(pub &'a Lab);
 
 impl Drop for Reaper<'_> {
     fn drop(&mut self) {

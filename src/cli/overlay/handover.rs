@@ -43,6 +43,7 @@ pub(super) fn hand_back(env: &Env, agent: Option<&Conversation>, exchange: &Exch
 fn paste(env: &Env, agent: &Conversation, draft: &str) -> Result<(), String> {
     let why = match (&agent.tmux, agent.status.state) {
         (_, State::Ended) => "the agent is not running",
+        (None, _) if agent.pid.is_none() => "btw cannot tell which terminal the agent is in",
         (None, _) => "the agent is not in a tmux pane",
         (_, State::Waiting) => "the agent is waiting at a prompt, which keys could answer",
         _ if agent.status.may_be_waiting => "btw cannot tell whether the agent is at a prompt",

@@ -4,8 +4,8 @@ use std::fmt::Write;
 use std::path::Path;
 
 use super::tmux::Server;
-use super::{Finder, folders};
-use crate::conversation::{Conversation, TERMINAL_PREFIX};
+use super::{Finder, Presence, folders};
+use crate::conversation::{Conversation, TERMINAL_PREFIX, TmuxPane};
 use crate::{Error, ErrorKind, Result};
 
 /// How many matches an error lists.
@@ -79,7 +79,9 @@ impl Finder {
         if in_window.len() == 1 {
             return certain(in_window.remove(0));
         }
-        let conversation = self.near(cwd).next().or_else(|| in_window.first().cloned());
+        let unplaced = in_window.iter().find(|it| it.pid.is_none() && !it.title.is_empty());
+        let conversation = unplaced.cloned().or_else(|| self.near(cwd).next());
+        let conversation = conversation.or_else(|| in_window.first().cloned());
         let conversation = conversation.ok_or_else(|| self.none_near(cwd))?;
         let project = folders::around(&self.machine.env, cwd);
         let is_here =
@@ -142,7 +144,7 @@ impl Finder {
         variables().filter(|&name| inherited.get(name) != env.get(name)).find_map(named_by)
     }
 
-    /// The agent in this tmux pane, or else those in its window.
+    /// The agents that may be in this tmux pane, or else in its window.
     fn of_this_window(&self) -> Vec<Conversation> {
         let server = Server::around(&self.machine.env).filter(|_| self.held().next().is_some());
         let own = || self.machine.pane_of(&self.machine.process(std::process::id())?);
@@ -150,16 +152,19 @@ impl Finder {
         let Some(here) = here.map(|pane| pane.address) else {
             return Vec::new();
         };
+        let may_be_in = |it: &Conversation, is_there: &dyn Fn(&TmuxPane) -> bool| {
+            let processes = self.presence(it).into_iter().flat_map(Presence::processes);
+            let mut panes = processes.filter_map(|it| self.machine.pane_of(it));
+            panes.any(|it| it.address.socket == here.socket && is_there(&it.address))
+        };
         let mut agents = self.running();
-        agents.retain(|it| {
-            it.tmux.as_ref().is_some_and(|it| it.socket == here.socket && it.window == here.window)
-        });
-        let is_beneath =
-            |it: &Conversation| it.tmux.as_ref().is_some_and(|it| it.pane == here.pane);
+        agents.retain(|it| may_be_in(it, &|it| it.window == here.window));
+        let is_beneath = |it: &Conversation| may_be_in(it, &|it| it.pane == here.pane);
         // Agents that this one has started are in its pane too, and are younger.
         let depth = |it: &&Conversation| it.pid.map(|pid| self.machine.lineage(pid).count());
         match agents.iter().filter(|it| is_beneath(it)).min_by_key(depth) {
-            Some(beneath) => vec![beneath.clone()],
+            Some(beneath) if beneath.pid.is_some() => vec![beneath.clone()],
+            Some(_) => agents.into_iter().filter(is_beneath).collect(),
             None => agents,
         }
     }

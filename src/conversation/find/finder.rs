@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::candidate::{Candidate, Provider};
-use super::{Listed, Machine, Presence, accounts, folders};
+use super::{Listed, Machine, Presence, Process, accounts, folders};
 use crate::conversation::Conversation;
 use crate::conversation::read::{Extent, Stored, log};
 use crate::meta::Env;
@@ -90,8 +90,7 @@ impl Finder {
     /// `known` as it stands now, wherever its log has moved.
     pub fn again(&self, known: &Conversation) -> Result<Conversation> {
         let provider = self.provider(&known.provider)?;
-        let is_same = |it: &Listed| !it.id.is_empty() && known.id.starts_with(&it.id);
-        let candidate = match self.presences(provider.0).iter().find(|it| is_same(&it.listed)) {
+        let candidate = match self.presence(known) {
             Some(held) => Candidate::new(provider, held.listed.clone(), Some(held.clone())),
             None if known.path.exists() => {
                 let listed = Listed::new(known.path.clone(), &known.id, known.folder.clone());
@@ -100,6 +99,15 @@ impl Finder {
             None => return self.with_id(&known.id),
         };
         Ok(candidate.describe(&self.machine).0)
+    }
+
+    /// Every process that may hold `conversation` and make its requests: one where that is known,
+    /// and none if it has ended.
+    pub fn holders(&self, conversation: &Conversation) -> Vec<Process> {
+        match self.presence(conversation) {
+            Some(Presence { service: Some(service), .. }) => vec![service.clone()],
+            held => held.into_iter().flat_map(Presence::processes).cloned().collect(),
+        }
     }
 
     /// What `conversation` can be read from.
@@ -181,6 +189,15 @@ impl Finder {
             found.truncate(1);
         }
         found
+    }
+
+    pub(super) fn presence(&self, known: &Conversation) -> Option<&Presence> {
+        let is_same = |it: &Listed| {
+            // One with no log is named after a pid, which can be the start of another.
+            let may_be_cut = !it.id.is_empty() && !it.path.as_os_str().is_empty();
+            known.id == it.id || may_be_cut && known.id.starts_with(&it.id)
+        };
+        self.presences(&known.provider).iter().find(|it| is_same(&it.listed))
     }
 
     fn provider(&self, name: &str) -> Result<Provider> {

@@ -9,6 +9,8 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System,
 
 use super::programs;
 use super::tmux::{Pane, Server};
+use crate::conversation::read::log;
+use crate::event::now_ms;
 use crate::meta::Env;
 
 const MAX_ANCESTORS: usize = 64;
@@ -65,12 +67,20 @@ impl Machine {
     /// The processes of the program `name`, oldest first. One that has started itself again, or
     /// a wrapper with its real binary, counts once.
     pub fn named(&self, name: &str) -> Vec<Process> {
-        let programs = self.programs.get_or_init(programs::all).iter();
-        let named: Vec<_> = programs.filter(|it| it.1 == name).map(|it| it.0).collect();
+        let named: Vec<_> = self.pids(name).collect();
         let mut processes: Vec<_> = named.iter().filter_map(|&pid| self.process(pid)).collect();
         processes.retain(|it| it.parent.is_none_or(|parent| !named.contains(&parent)));
         processes.sort_by_key(|process| (process.started_ms, process.pid));
         processes
+    }
+
+    /// The files that any process of the program `name` has open. Only Linux tells.
+    pub fn open_files(&self, name: &str) -> Vec<(u32, PathBuf)> {
+        let of = |pid| {
+            let links = log::children(format!("/proc/{pid}/fd"));
+            links.filter_map(move |link| Some((pid, link.read_link().ok()?)))
+        };
+        self.pids(name).flat_map(of).collect()
     }
 
     /// `pid`, its parent, and so on.
@@ -89,9 +99,20 @@ impl Machine {
         self.lineage(process.pid).find_map(|pid| panes.iter().find(|it| it.pid == pid)).cloned()
     }
 
+    /// The text that a pane's program shows, wherever the user has scrolled to.
+    pub fn screen(&self, pane: &Pane) -> Option<String> {
+        let server = Server { socket: pane.address.socket.clone(), env: &self.env };
+        server.run(&["capture-pane", "-p", "-t", &pane.address.pane])
+    }
+
     /// When the machine started, on the clock of [`Process::started_ms`].
     pub fn booted_ms() -> u64 {
         System::boot_time() * 1000
+    }
+
+    fn pids(&self, name: &str) -> impl Iterator<Item = u32> {
+        let programs = self.programs.get_or_init(programs::all).iter();
+        programs.filter(move |it| it.1 == name).map(|it| it.0)
     }
 
     fn look_at<T>(
@@ -114,6 +135,21 @@ impl Process {
     /// Whether its account is the asker's, given how an environment selects one.
     pub fn shares_account(&self, machine: &Machine, account: impl Fn(&Env) -> PathBuf) -> bool {
         !self.env.is_empty() && account(&self.env) == account(&machine.env)
+    }
+
+    /// Makes its start exact to a hundredth of a second, where Linux tells it.
+    pub fn refine_start(&mut self) {
+        let exact = || {
+            let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.pid)).ok()?;
+            let born: u64 = stat.rsplit(')').next()?.split_whitespace().nth(19)?.parse().ok()?;
+            // The time is taken first, so that a delay can only make the start seem earlier.
+            let (now_ms, uptime) = (now_ms(), std::fs::read_to_string("/proc/uptime").ok()?);
+            let up: u64 = uptime.split(' ').next()?.replace('.', "").parse().ok()?;
+            now_ms.checked_sub((up.checked_sub(born)? + 1) * 10)
+        };
+        // A container may count its uptime from another moment.
+        let is_near = |ms: &u64| (self.started_ms..self.started_ms + 2000).contains(ms);
+        self.started_ms = exact().filter(is_near).unwrap_or(self.started_ms);
     }
 
     pub fn has_arg(&self, any_of: &[&str]) -> bool {

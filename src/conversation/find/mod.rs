@@ -6,15 +6,18 @@ mod choice;
 mod finder;
 mod folders;
 mod machine;
+mod pairing;
 mod presence;
 mod programs;
+mod sighting;
 pub(crate) mod tmux;
 
 use std::path::PathBuf;
 
 pub(crate) use self::finder::Finder;
 pub(crate) use self::machine::{Machine, Process};
-pub(crate) use self::presence::{Activity, Lifespan, Presence, pair};
+pub(crate) use self::pairing::{Guess, Seat, Trace, by_times, seat};
+pub(crate) use self::presence::{Activity, Presence};
 use super::read::Reader;
 use crate::Result;
 use crate::meta::Env;
@@ -33,6 +36,11 @@ pub(crate) trait Locator: Reader {
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>>;
 
     fn signs(&self) -> Signs;
+
+    /// What the title of its terminal says that an agent is doing.
+    fn titled(&self, _title: &str) -> Option<Activity> {
+        None
+    }
 }
 
 /// What an agent's variables and arguments tell about it.

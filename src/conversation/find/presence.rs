@@ -6,9 +6,6 @@ use super::{Listed, Process};
 use crate::conversation::read::{Glance, Turn};
 use crate::conversation::{Account, Action, Kind, Need, State, Status};
 
-/// The longest that an agent takes from its start to its session, with a dialog or two between.
-const MAX_START_UP_MS: u64 = 120_000;
-
 /// A conversation that a process holds.
 #[derive(Clone, Default)]
 pub(crate) struct Presence {
@@ -16,6 +13,10 @@ pub(crate) struct Presence {
     pub listed: Listed,
     /// The process that the user sees, where that is known.
     pub process: Option<Process>,
+    /// The processes that may hold it, where `process` is unknown or not the only one.
+    pub rivals: Vec<Process>,
+    /// The service that holds it and makes its requests, if `process` only shows it.
+    pub service: Option<Process>,
     /// `None` where the agent does not say.
     pub activity: Option<Activity>,
     /// When that activity began.
@@ -27,6 +28,13 @@ pub(crate) struct Presence {
     pub subagent_path: Option<PathBuf>,
     /// Where it is not the asker's.
     pub account: Option<Account>,
+}
+
+impl Presence {
+    /// The processes in which the user may see it.
+    pub fn processes(&self) -> impl Iterator<Item = &Process> {
+        self.process.iter().chain(&self.rivals)
+    }
 }
 
 /// What a running agent says of itself.
@@ -44,7 +52,7 @@ pub(super) fn status(presence: Option<&Presence>, recent: &Glance, modified_ms: 
     let asks = pending.is_some_and(|call| call.kind == Kind::Call(Action::Ask));
     let activity = presence.and_then(|it| it.activity);
     // A turn that is older than its process died with an earlier one.
-    let started_ms = presence.and_then(|it| it.process.as_ref()).map(|it| it.started_ms);
+    let started_ms = presence.and_then(|it| it.processes().map(|it| it.started_ms).min());
     let latest_ms = recent.entries.iter().filter_map(|entry| entry.at_ms).max();
     let turn = match recent.findings.turn {
         turn if turn.is_open() && latest_ms.is_some() && latest_ms < started_ms => Turn::Over,
@@ -78,41 +86,6 @@ pub(super) fn status(presence: Option<&Presence>, recent: &Glance, modified_ms: 
     }
 }
 
-/// When a session began, and when it was last active.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Lifespan {
-    pub started_ms: u64,
-    pub modified_ms: u64,
-}
-
-/// For an agent that does not say which session is whose: the index of each process's session
-/// among those of their folder. `processes` are oldest first.
-///
-/// A process has the first session that began after it did, unless it `resumes` one. Failing
-/// that, it has the most recent one that has been written since it began.
-pub(crate) fn pair(
-    processes: &[Process],
-    sessions: &[Lifespan],
-    resumes: impl Fn(&Process) -> bool,
-) -> Vec<Option<usize>> {
-    let mut paired = vec![None; processes.len()];
-    let free = |paired: &[Option<usize>]| -> Vec<usize> {
-        (0..sessions.len()).filter(|at| !paired.contains(&Some(*at))).collect()
-    };
-    for (at, process) in processes.iter().enumerate().filter(|(_, it)| !resumes(it)) {
-        let start_up = process.started_ms..process.started_ms + MAX_START_UP_MS;
-        let born =
-            free(&paired).into_iter().filter(|&it| start_up.contains(&sessions[it].started_ms));
-        paired[at] = born.min_by_key(|&it| sessions[it].started_ms);
-    }
-    for (at, process) in processes.iter().enumerate().rev() {
-        let newest = free(&paired).into_iter().max_by_key(|&it| sessions[it].modified_ms);
-        paired[at] =
-            paired[at].or(newest.filter(|&it| sessions[it].modified_ms >= process.started_ms));
-    }
-    paired
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -128,15 +101,5 @@ mod tests {
             status(Some(&Presence { process, ..Presence::default() }), &recent, 2000).state
         };
         assert_eq!([state(1000), state(3000)], [State::Working, State::Idle]);
-    }
-
-    #[test]
-    fn a_process_keeps_its_session_when_a_later_one_has_quit() {
-        let process = |started_ms| Process { started_ms, ..Process::default() };
-        let sessions = [(0, 9), (1200, 1300), (2200, 9000), (3200, 3300)]
-            .map(|(started_ms, modified_ms)| Lifespan { started_ms, modified_ms });
-        assert_eq!(pair(&[process(1000), process(3000)], &sessions, |_| false), [Some(1), Some(3)]);
-        assert_eq!(pair(&[process(4000)], &sessions, |_| true), [Some(2)]);
-        assert_eq!(pair(&[process(9500)], &sessions, |_| false), [None]);
     }
 }

@@ -20,7 +20,11 @@ pub(super) fn running(machine: &Machine) -> Vec<Presence> {
     let mut presences: Vec<_> = registered.filter_map(|path| presence(&path, machine)).collect();
     // Two processes can resume one session. The one that has changed last speaks for it.
     presences.sort_by(|a, b| a.listed.id.cmp(&b.listed.id).then(b.since_ms.cmp(&a.since_ms)));
-    presences.dedup_by(|a, b| a.listed.id == b.listed.id);
+    presences.dedup_by(|other, speaker| {
+        let is_same = other.listed.id == speaker.listed.id;
+        speaker.rivals.extend(other.process.take_if(|_| is_same));
+        is_same
+    });
     presences
 }
 
@@ -73,4 +77,35 @@ fn activity(entry: &Value) -> Option<Activity> {
         ("waiting", _) => Activity::Waiting(Need::Attention),
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::Claude;
+    use crate::conversation::find::{Finder, Locator};
+    use crate::meta::Env;
+
+    #[test]
+    fn every_process_that_has_resumed_a_session_holds_it() {
+        let home = tempfile::tempdir().unwrap();
+        let env = Env::from([("HOME".into(), home.path().display().to_string())]);
+        let finder = || Finder::new([("claude", &Claude as &dyn Locator)].into_iter(), &env);
+        let registry = home.path().join(".claude/sessions");
+        std::fs::create_dir_all(&registry).unwrap();
+        let pids = [std::process::id(), std::os::unix::process::parent_id()];
+        let register = |at: usize| {
+            let entry = json!({"sessionId": "s", "entrypoint": "cli", "statusUpdatedAt": 9 - at});
+            std::fs::write(registry.join(format!("{}.json", pids[at])), entry.to_string()).unwrap();
+        };
+        register(0);
+        let known = finder().running().remove(0);
+        let holders = || finder().holders(&known).iter().map(|it| it.pid).collect::<Vec<_>>();
+        assert_eq!(holders(), pids[..1]);
+        register(1);
+        assert_eq!(holders(), pids);
+        std::fs::remove_dir_all(&registry).unwrap();
+        assert!(holders().is_empty());
+    }
 }

@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use tungstenite::WebSocket;
 
+use crate::conversation::find::{Machine, Process};
+use crate::conversation::read::log;
 use crate::json::items;
 
 /// It answers in 10 ms. Past this, a thread's state comes from its log.
@@ -26,6 +28,12 @@ pub(super) fn loaded_threads(account: &Path) -> Option<Vec<Value>> {
     // Connecting has no timeout, and blocks once a stopped daemon's backlog is full.
     std::thread::spawn(move || send.send(ask(&socket)));
     answer.recv_timeout(PATIENCE).ok()?
+}
+
+/// It has the variables of the terminal that started it, and uses them for every terminal's thread.
+pub(super) fn process(account: &Path, machine: &Machine) -> Option<Process> {
+    let pid = log::json_file(&account.join("app-server-daemon/daemon.pid"))["pid"].as_u64()?;
+    machine.process(pid.try_into().ok()?).filter(|it| it.has_arg(&["app-server"]))
 }
 
 fn ask(socket: &Path) -> Option<Vec<Value>> {

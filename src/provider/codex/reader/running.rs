@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::{daemon, files};
 use crate::conversation::Need;
-use crate::conversation::find::{Activity, Lifespan, Listed, Machine, Presence, Process, pair};
+use crate::conversation::find::{self, Activity, Listed, Machine, Presence, Process, Trace};
 use crate::conversation::read::log;
 use crate::json::{count, items, some_text, text};
-use crate::provider::codex::{NAME, account_folder};
+use crate::provider::codex::{Codex, NAME, account_folder};
 
 /// A Codex with one of these is not a terminal.
 const SERVICES: [&str; 5] = ["app-server", "mcp-server", "exec-server", "sandbox", "agents"];
@@ -30,34 +30,41 @@ pub(super) fn threads(machine: &Machine) -> Vec<Presence> {
     processes.retain(|it| !it.has_arg(&SERVICES) && it.shares_account(machine, account_folder));
 
     let mut threads = Vec::new();
+    let service = daemon::process(&account, machine);
     for thread in &loaded {
         locked.remove(text(&thread["id"]));
-        threads.extend(Held::by_daemon(thread, &loaded));
+        threads.extend(Held::by_daemon(thread, &loaded, service.clone()));
     }
     let names = if locked.is_empty() { [].into() } else { files::names(&machine.env) };
+    let open = if locked.is_empty() { Vec::new() } else { machine.open_files(NAME) };
     let mut rollouts = files::rollouts(&files::root(&machine.env));
     while let Some(path) = (!locked.is_empty()).then(|| rollouts.next()).flatten() {
         if let Some(id) = locked.take(files::thread_id(&path)) {
             let title = names.get(&id).cloned();
-            threads.extend(Held::by_lock(Listed { title, ..Listed::new(path, id, None) }));
+            let locker = open.iter().find(|(_, file)| file.ends_with(format!("{id}.lock")));
+            let locker = locker.and_then(|(pid, _)| machine.process(*pid));
+            threads.extend(Held::by_lock(Listed { title, ..Listed::new(path, id, None) }, locker));
         }
     }
     seat(&mut threads, processes, machine);
     // The daemon keeps a thread for a while after its terminal has quit or moved on.
-    threads.retain(|it| !it.needs_terminal || it.presence.process.is_some());
+    threads.retain(|it| !it.needs_terminal || it.presence.processes().next().is_some());
     threads.into_iter().map(|thread| thread.presence).collect()
 }
 
 struct Held {
     presence: Presence,
-    lifespan: Lifespan,
+    started_ms: u64,
+    modified_ms: u64,
+    /// The process that runs it without a service.
+    locker: Option<u32>,
     is_terminals: bool,
     /// Only a terminal that shows it makes it a running agent.
     needs_terminal: bool,
 }
 
 impl Held {
-    fn by_daemon(thread: &Value, loaded: &[Value]) -> Option<Self> {
+    fn by_daemon(thread: &Value, loaded: &[Value], service: Option<Process>) -> Option<Self> {
         if thread["ephemeral"] == true || thread["parentThreadId"].is_string() {
             return None;
         }
@@ -70,26 +77,42 @@ impl Held {
         let listed =
             Listed { title: name.clone(), ..Listed::new(path, id, folder.map(PathBuf::from)) };
         let subagent_path = asking.and_then(|child| some_text(&child["path"])).map(PathBuf::from);
-        let [started_ms, modified_ms] =
+        // These are in whole seconds, but its id has the moment of its start.
+        let [created_ms, updated_ms] =
             ["createdAt", "updatedAt"].map(|key| count(&thread[key]).saturating_mul(1000));
+        let started = uuid::Uuid::try_parse(&listed.id).ok().and_then(|it| it.get_timestamp());
+        let started = started.map(|it| it.to_unix());
         Some(Self {
-            presence: Presence { listed, activity, name, subagent_path, ..Presence::default() },
-            lifespan: Lifespan { started_ms, modified_ms },
+            presence: Presence {
+                listed,
+                service,
+                activity,
+                name,
+                subagent_path,
+                ..Presence::default()
+            },
+            started_ms: started.map_or(created_ms, |(s, ns)| s * 1000 + u64::from(ns / 1_000_000)),
+            modified_ms: updated_ms.saturating_add(999),
+            locker: None,
             is_terminals,
             needs_terminal: is_terminals && activity == Some(Activity::Idle),
         })
     }
 
-    fn by_lock(mut listed: Listed) -> Option<Self> {
+    fn by_lock(mut listed: Listed, mut locker: Option<Process>) -> Option<Self> {
         let header = files::header(&listed.path);
         if header["source"].is_object() && header["source"].get("custom").is_none() {
             return None;
         }
         listed.folder = some_text(&header["cwd"]).map(PathBuf::from);
         let started_ms = log::time_ms(text(&header["timestamp"])).unwrap_or_default();
+        let service = locker.take_if(|it| it.has_arg(&SERVICES));
         Some(Self {
-            lifespan: Lifespan { started_ms, modified_ms: log::modified_ms(&listed.path) },
+            started_ms,
+            modified_ms: log::modified_ms(&listed.path),
+            locker: locker.map(|it| it.pid),
             presence: Presence {
+                service,
                 name: listed.title.clone(),
                 listed,
                 // `codex exec` has nobody to ask.
@@ -119,23 +142,30 @@ fn activity(thread: &Value) -> Option<Activity> {
     })
 }
 
-/// Gives threads their processes. Only a terminal's title, `[state |] [name |] project`, says
-/// which thread it shows. Without that, times decide.
+/// Gives threads their processes. A terminal's title, `[state |] [name |] project`, says which
+/// thread it shows, and so does a lock that it holds itself.
 fn seat(threads: &mut [Held], processes: Vec<Process>, machine: &Machine) {
     let mut unseated = Vec::new();
-    for process in processes {
-        let title = machine.pane_of(&process).map(|pane| pane.title).unwrap_or_default();
+    let title = |it| machine.pane_of(it).map(|pane| pane.title).unwrap_or_default();
+    let titles: Vec<_> = processes.iter().map(title).collect();
+    for (process, title) in processes.into_iter().zip(titles.clone()) {
+        // If two show a name, one of their threads may have been given it only just now.
         let is_shown = |name: &String| {
-            let parts = title.rsplit(" | ").skip(1).map(|it| it.trim_end_matches(['…', '.']));
-            title.contains(&format!("{name} | "))
-                || parts.filter(|it| it.len() > 16).any(|it| name.starts_with(it))
+            shows(&title, name) && titles.iter().filter(|it| shows(it, name)).count() == 1
         };
-        let mut shown =
-            threads.iter_mut().filter(|it| it.presence.name.as_ref().is_some_and(is_shown));
-        match (shown.next(), shown.next()) {
-            (Some(thread), None) if thread.presence.process.is_none() => {
-                thread.seat(process, &title);
-            }
+        let is_own = |it: &Held| {
+            it.locker.is_some_and(|pid| machine.lineage(pid).take(2).any(|it| it == process.pid))
+        };
+        let has_own = threads.iter().any(is_own);
+        let mut possible: Vec<_> = threads
+            .iter_mut()
+            .filter(|it| if has_own { is_own(it) } else { it.locker.is_none() })
+            .collect();
+        if !has_own || possible.len() > 1 {
+            possible.retain(|it| it.presence.name.as_ref().is_some_and(is_shown));
+        }
+        match &mut possible[..] {
+            [thread] if thread.presence.process.is_none() => thread.seat(process, &title),
             _ => unseated.push((process, title)),
         }
     }
@@ -158,17 +188,44 @@ fn seat(threads: &mut [Held], processes: Vec<Process>, machine: &Machine) {
             let unnamed = free.iter().filter(|it| it.presence.name.is_none()).count();
             free.retain(|it| it.presence.name.is_none() || unnamed < group.len());
         }
-        let lifespans: Vec<_> = free.iter().map(|thread| thread.lifespan).collect();
-        // For the same reason, a lone terminal shows the thread that was active last.
-        let paired = pair(&group, &lifespans, |it| group.len() == 1 || it.has_arg(&["resume"]));
-        for ((process, title), at) in group.into_iter().zip(titles).zip(paired) {
-            let only = (free.len() == 1 && free[0].presence.process.is_none()).then_some(0);
-            at.or(only).into_iter().for_each(|at| free[at].seat(process.clone(), &title));
+        let traces: Vec<_> = free.iter().map(|thread| thread.trace()).collect();
+        let seats = find::seat(machine, &Codex, group, &traces, guess);
+        for (seat, title) in seats.into_iter().zip(titles) {
+            match seat.session {
+                Some(at) if seat.rivals.is_empty() => free[at].seat(seat.process, &title),
+                Some(at) => free[at].presence.rivals = seat.rivals,
+                None => {}
+            }
         }
     }
 }
 
+fn shows(title: &str, name: &str) -> bool {
+    let parts = title.rsplit(" | ").skip(1).map(|it| it.trim_end_matches(['…', '.']));
+    title.contains(&format!("{name} | "))
+        || parts.filter(|it| it.len() > 16).any(|it| name.starts_with(it))
+}
+
+/// `/new` leaves the old thread loaded, so a lone terminal shows the one that was active last.
+fn guess(processes: &[Process], threads: &[Trace]) -> find::Guess {
+    let resumes = |it: &Process| processes.len() == 1 || it.has_arg(&["resume"]);
+    let mut paired = find::by_times(processes, threads, resumes);
+    // A resumed thread need not have been written since.
+    if threads.len() == 1
+        && !paired.contains(&Some(0))
+        && let Some(first) = paired.first_mut()
+    {
+        *first = Some(0);
+    }
+    paired
+}
+
 impl Held {
+    fn trace(&self) -> Trace {
+        let Self { started_ms, modified_ms, .. } = *self;
+        Trace { listed: self.presence.listed.clone(), started_ms, modified_ms }
+    }
+
     fn seat(&mut self, process: Process, title: &str) {
         if title.contains("Action Required") {
             self.presence.activity.get_or_insert(Activity::Waiting(Need::Approval));

@@ -13,9 +13,9 @@ use serde_json::Value;
 use self::journal::Journal;
 use super::{Gemini, user_home};
 use crate::Result;
-use crate::conversation::Call;
-use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
+use crate::conversation::find::{Activity, Listed, Locator, Machine, Presence, Signs};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
+use crate::conversation::{Call, Need};
 use crate::meta::Env;
 
 impl Reader for Gemini {
@@ -91,6 +91,15 @@ impl Locator for Gemini {
             account_variable: super::ACCOUNT_VARIABLE,
             shell_variable: None,
             headless_args: &["-p", "--prompt", "--acp", "--experimental-acp"],
+        }
+    }
+
+    fn titled(&self, title: &str) -> Option<Activity> {
+        match title.chars().next()? {
+            '✋' => Some(Activity::Waiting(Need::Approval)),
+            '✦' | '⏲' => Some(Activity::Busy),
+            '◇' => Some(Activity::Idle),
+            _ => None,
         }
     }
 }

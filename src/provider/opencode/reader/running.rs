@@ -1,7 +1,7 @@
 //! Which session each running opencode holds, and whether it awaits an approval.
 //!
 //! The database says neither. Its diagnostic log does, under an id for each run of the program,
-//! and a run is matched with a process by the time at which it began.
+//! and a run is matched with a process as a session would be.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -10,9 +10,11 @@ use rusqlite::Connection;
 
 use super::database;
 use crate::conversation::Need;
-use crate::conversation::find::{Activity, Lifespan, Listed, Machine, Presence, Process, pair};
+use crate::conversation::find::{
+    Activity, Listed, Machine, Presence, Process, Trace, by_times, seat,
+};
 use crate::conversation::read::{Extent, Reach, log};
-use crate::provider::opencode::{NAME, data_folder};
+use crate::provider::opencode::{NAME, Opencode, data_folder};
 use crate::{Error, Result};
 
 /// Once approved, these end at once or begin to report. Others may run on unchanged.
@@ -56,7 +58,7 @@ pub(super) fn sessions(machine: &Machine) -> Result<Vec<Presence>> {
     let held = database::read(&path, |database| {
         let mut held = Vec::new();
         for (folder, processes) in by_folder {
-            held.extend(in_folder(database, &path, &folder, processes, &runs)?);
+            held.extend(in_folder(machine, database, &path, &folder, processes, &runs)?);
         }
         Ok(held)
     });
@@ -64,6 +66,7 @@ pub(super) fn sessions(machine: &Machine) -> Result<Vec<Presence>> {
 }
 
 fn in_folder(
+    machine: &Machine,
     database: &Connection,
     path: &Path,
     folder: &Path,
@@ -74,27 +77,30 @@ fn in_folder(
     let with_id = |id: &String| stored.iter().map(|(session, _)| session).find(|it| it.id == *id);
     let logged = runs.iter().filter_map(|run| {
         let session = run.sessions.iter().rev().find_map(with_id);
-        let lifespan = Lifespan { started_ms: run.started_ms, modified_ms: run.logged_ms };
+        let listed = session.cloned().unwrap_or_default();
+        let trace = Trace { listed, started_ms: run.started_ms, modified_ms: run.logged_ms };
         (session.is_some() || run.folder.as_deref() == Some(folder))
-            .then_some((lifespan, (Some(run), session)))
+            .then_some((trace, (Some(run), session)))
     });
     // Logging can be turned down, and then the sessions' own times must do.
     let unlogged =
         stored.iter().filter(|(it, _)| runs.iter().all(|run| !run.sessions.contains(&it.id)));
     let unlogged = unlogged.map(|&(ref session, started_ms)| {
         let modified_ms = session.modified_ms.unwrap_or(started_ms);
-        (Lifespan { started_ms, modified_ms }, (None, Some(session)))
+        (Trace { listed: session.clone(), started_ms, modified_ms }, (None, Some(session)))
     });
-    let (lifespans, known): (Vec<_>, Vec<_>) = logged.chain(unlogged).unzip();
-    let paired = pair(&processes, &lifespans, |_| false);
+    let recent = logged.chain(unlogged).filter(|it| it.0.modified_ms >= processes[0].started_ms);
+    let (traces, known): (Vec<_>, Vec<_>) = recent.unzip();
+    let guess = |all: &[Process], traces: &[Trace]| by_times(all, traces, |_| false);
 
     let mut presences = Vec::<Presence>::new();
-    for (process, at) in processes.into_iter().zip(paired) {
-        let (run, session) = at.map_or((None, None), |at| known[at]);
-        let session = session.or_else(|| resumed(&process, &stored)).cloned();
+    for seat in seat(machine, &Opencode, processes, &traces, guess) {
+        let (run, session) = seat.session.map_or((None, None), |at| known[at]);
+        let process = &seat.process;
+        let session = session.or_else(|| resumed(process, &stored)).cloned();
         // With a subcommand, such as `serve`, it is no agent until it has a session.
         let is_terminal = process.args.get(1).is_none_or(|arg| arg.starts_with('-'));
-        let listed = session.or_else(|| is_terminal.then(|| Listed::unwritten(NAME, &process)));
+        let listed = session.or_else(|| is_terminal.then(|| Listed::unwritten(NAME, process)));
         let Some(listed) = listed.filter(|it| presences.iter().all(|held| held.listed.id != it.id))
         else {
             continue;
@@ -108,11 +114,9 @@ fn in_folder(
         }?;
         let is_waiting = silent.iter().any(|tool| TELLING_TOOLS.contains(&tool.as_str()));
         presences.push(Presence {
-            listed,
-            process: Some(process),
             activity: is_waiting.then_some(Activity::Waiting(Need::Approval)),
             logs_every_wait: run.is_some() && silent.is_empty(),
-            ..Presence::default()
+            ..seat.presence(listed)
         });
     }
     Ok(presences)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::{flat_folder, header};
-use crate::conversation::find::{Lifespan, Listed, Locator, Machine, Presence, Process};
+use crate::conversation::find::{Guess, Listed, Locator, Machine, Presence, Process, Trace, seat};
 use crate::conversation::read::log;
 use crate::json::text;
 use crate::meta::Env;
@@ -22,39 +22,39 @@ pub(super) fn sessions(machine: &Machine) -> Vec<Presence> {
     for process in machine.named(NAME).into_iter().filter(|it| it.shares_account(machine, store)) {
         by_folder.entry(process.folder.clone().unwrap_or_default()).or_default().push(process);
     }
-    by_folder.into_iter().flat_map(|(folder, all)| in_folder(&machine.env, &folder, all)).collect()
+    by_folder.into_iter().flat_map(|(folder, all)| in_folder(machine, &folder, all)).collect()
 }
 
-fn in_folder(env: &Env, folder: &Path, processes: Vec<Process>) -> Vec<Presence> {
-    let starts: Vec<_> = processes.iter().map(|process| process.started_ms).collect();
-    let logs = Pi.list(env, Some(&[folder.into()])).unwrap_or_default();
-    let (logs, lifespans) = written_since(logs, starts[0]);
-    let held = processes.into_iter().zip(holders(&starts, &lifespans));
-    let presences = held.map(|(process, at)| Presence {
-        listed: at.map_or_else(|| Listed::unwritten(NAME, &process), |at| logs[at].clone()),
-        process: Some(process),
+fn in_folder(machine: &Machine, folder: &Path, processes: Vec<Process>) -> Vec<Presence> {
+    let logs = Pi.list(&machine.env, Some(&[folder.into()])).unwrap_or_default();
+    let logs = written_since(logs, processes[0].started_ms);
+    let guess = |processes: &[Process], logs: &[Trace]| {
+        holders(&processes.iter().map(|it| it.started_ms).collect::<Vec<_>>(), logs)
+    };
+    let presences = seat(machine, &Pi, processes, &logs, guess).into_iter().map(|seat| {
+        let listed = seat.session.map(|at| logs[at].listed.clone());
+        let listed = listed.unwrap_or_else(|| Listed::unwritten(NAME, &seat.process));
         // It asks for no approvals.
-        logs_every_wait: true,
-        ..Presence::default()
+        Presence { logs_every_wait: true, ..seat.presence(listed) }
     });
     presences.collect()
 }
 
-/// Those of `listed` that have been written since then, the least recent first.
-fn written_since(listed: Vec<Listed>, since_ms: u64) -> (Vec<Listed>, Vec<Lifespan>) {
-    let timed = listed.into_iter().filter_map(|session| {
-        let modified_ms = Some(log::modified_ms(&session.path)).filter(|&ms| ms >= since_ms)?;
-        let started_ms = log::time_ms(text(&header(&session.path)["timestamp"]))?;
-        Some((session, Lifespan { started_ms, modified_ms }))
+/// Those of `logs` that have been written since then, the least recent first.
+fn written_since(logs: Vec<Listed>, since_ms: u64) -> Vec<Trace> {
+    let timed = logs.into_iter().filter_map(|listed| {
+        let modified_ms = Some(log::modified_ms(&listed.path)).filter(|&ms| ms >= since_ms)?;
+        let started_ms = log::time_ms(text(&header(&listed.path)["timestamp"]))?;
+        Some(Trace { listed, started_ms, modified_ms })
     });
     let mut timed: Vec<_> = timed.collect();
-    timed.sort_by_key(|(_, lifespan)| lifespan.modified_ms);
-    timed.into_iter().unzip()
+    timed.sort_by_key(|it| it.modified_ms);
+    timed
 }
 
 /// The session of each process that began at one of `starts`, oldest first. pi leaves no mark,
-/// and even overwrites its arguments, so this goes by times alone.
-fn holders(starts: &[u64], sessions: &[Lifespan]) -> Vec<Option<usize>> {
+/// and even overwrites its arguments, so the guess goes by times alone.
+fn holders(starts: &[u64], sessions: &[Trace]) -> Guess {
     let mut held = vec![None; starts.len()];
     // A session has no file until it is used, so an older process may have none.
     for (process, &start) in starts.iter().enumerate().rev() {
@@ -86,7 +86,8 @@ mod tests {
     use super::*;
 
     fn held(starts: &[u64], sessions: &[(u64, u64)]) -> Vec<Option<usize>> {
-        let lifespan = |&(started, modified): &(u64, u64)| Lifespan {
+        let lifespan = |&(started, modified): &(u64, u64)| Trace {
+            listed: Listed::default(),
             started_ms: started * 1000,
             modified_ms: modified * 1000,
         };

@@ -1,11 +1,14 @@
 //! Which chat each running Qwen Code holds, and what its terminal's title says of it.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{chats, home, logs_in, projects};
+use super::{Qwen, chats, home, logs_in, projects};
 use crate::conversation::Need;
-use crate::conversation::find::{Activity, Lifespan, Listed, Machine, Presence, Process, pair};
+use crate::conversation::find::{
+    Activity, Listed, Machine, Presence, Process, Trace, by_times, seat,
+};
 use crate::conversation::read::log;
 use crate::event::epoch_ms;
 use crate::json::{count, some_text};
@@ -20,10 +23,14 @@ pub(super) fn sessions(machine: &Machine) -> Vec<Presence> {
     // One that was given its prompt as an argument does not register.
     let pids = held.iter().flat_map(|it| &it.process).map(|it| it.pid);
     let wrappers: Vec<_> = pids.flat_map(|pid| machine.lineage(pid)).collect();
+    let mut by_folder = BTreeMap::<_, Vec<_>>::new();
     for process in machine.named(NAME) {
         if !wrappers.contains(&process.pid) && process.shares_account(machine, projects) {
-            held.extend(headless(machine, process, &held));
+            by_folder.entry(process.folder.clone().unwrap_or_default()).or_default().push(process);
         }
+    }
+    for (folder, processes) in by_folder {
+        held.extend(headless(machine, &folder, processes, &held));
     }
     held
 }
@@ -61,19 +68,26 @@ fn titled(machine: &Machine, title: &str, folder: &Path) -> Option<Activity> {
     }
 }
 
-fn headless(machine: &Machine, process: Process, taken: &[Presence]) -> Option<Presence> {
-    let folder = process.folder.clone()?;
+fn headless(
+    machine: &Machine,
+    folder: &PathBuf,
+    processes: Vec<Process>,
+    taken: &[Presence],
+) -> Vec<Presence> {
     let is_free = |log: &Listed| taken.iter().all(|it| it.listed.path != log.path);
-    let mut free: Vec<_> =
-        logs_in(chats(&machine.env, &folder), Some(&folder)).filter(is_free).collect();
-    let lifespan = |it: &Listed| Lifespan {
-        started_ms: fs::metadata(&it.path).and_then(|it| it.created()).map_or(0, epoch_ms),
-        modified_ms: log::modified_ms(&it.path),
+    let trace = |listed: Listed| Trace {
+        started_ms: fs::metadata(&listed.path).and_then(|it| it.created()).map_or(0, epoch_ms),
+        modified_ms: log::modified_ms(&listed.path),
+        listed,
     };
-    let lifespans: Vec<_> = free.iter().map(lifespan).collect();
+    let logs = logs_in(chats(&machine.env, folder), Some(folder)).filter(is_free).map(trace);
+    let logs: Vec<_> = logs.filter(|it| it.modified_ms >= processes[0].started_ms).collect();
     let resumes = |it: &Process| it.has_arg(&["-c", "--continue", "-r", "--resume"]);
-    let at = pair(std::slice::from_ref(&process), &lifespans, resumes).pop()??;
-    // With no terminal, it can ask nobody.
-    let listed = free.swap_remove(at);
-    Some(Presence { listed, process: Some(process), logs_every_wait: true, ..Presence::default() })
+    let seats = seat(machine, &Qwen, processes, &logs, |all, logs| by_times(all, logs, resumes));
+    let presences = seats.into_iter().filter_map(|seat| {
+        let listed = logs[seat.session?].listed.clone();
+        // With no terminal, it can ask nobody.
+        Some(Presence { logs_every_wait: true, ..seat.presence(listed) })
+    });
+    presences.collect()
 }
