@@ -179,6 +179,12 @@ async fn a_terminal_gemini_runs_on_beside_a_pane_of_the_page() {
     let [alpha, beta] = doing(&lab, ["alpha-done", "beta-done"]).await;
     assert_eq!(json!([alpha["pid"], beta["id"]]), json!([terminal.child.process_id(), pane]));
     assert_eq!(lab.btw(&["status", "--json"]).await.json().as_array().unwrap().len(), 2);
+
+    // The page's logs began first, and are nobody's now.
+    server.stop().await;
+    until(|| lab.inspect_processes().iter().all(|it| !it.command.contains("--acp"))).await;
+    assert_eq!(doing(&lab, ["alpha-done"]).await[0]["pid"], alpha["pid"]);
+    assert_lacks(lab.btw(&["status"]).await.ok(), "beta");
 }
 
 async fn a_hand_back_to_a_pane_in_copy_mode_is_still_a_paste(agent: &str) {

@@ -29,7 +29,7 @@ pub(crate) struct Machine {
 pub(crate) struct Process {
     pub pid: u32,
     pub parent: Option<u32>,
-    /// In milliseconds since the Unix epoch, rounded down to a second.
+    /// In milliseconds since the Unix epoch, rounded down to a second unless it is refined.
     pub started_ms: u64,
     pub args: Vec<String>,
     pub folder: Option<PathBuf>,

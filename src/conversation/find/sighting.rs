@@ -107,7 +107,7 @@ impl Sightings {
             shown.extend(self.texts.iter().filter(|it| it.is_pending));
         }
         // An earlier agent may have left its words on the screen.
-        shown.retain(|it| it.latest_ms.is_none_or(|ms| ms >= view.started_ms));
+        shown.retain(|it| it.seems_held || it.latest_ms.is_none_or(|ms| ms >= view.started_ms));
         shown.iter().filter(|it| it.seems_held || !view.may_be_stale).map(|it| it.session).collect()
     }
 }
@@ -204,9 +204,11 @@ mod tests {
     }
 
     #[test]
-    fn words_from_before_a_process_are_not_its_own() {
+    fn words_from_before_a_process_are_its_own_only_if_it_resumed_them() {
         let mut seen = sightings(&["task"], &["task"]);
         (seen.views[0].started_ms, seen.texts[0].latest_ms) = (2, Some(1));
         assert_eq!(seen.pairs(), [None]);
+        seen.texts[0].seems_held = true;
+        assert_eq!(seen.pairs(), [Some(0)]);
     }
 }
