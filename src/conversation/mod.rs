@@ -10,6 +10,7 @@ pub(crate) mod find;
 mod id;
 mod listing;
 mod mention;
+pub(crate) mod path_text;
 #[cfg(feature = "host")]
 pub(crate) mod read;
 mod record;

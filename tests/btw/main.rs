@@ -47,6 +47,7 @@ mod overlay;
 mod own_routes;
 mod package;
 mod page;
+mod pairing;
 mod panes;
 mod queue;
 mod restarts;

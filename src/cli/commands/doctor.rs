@@ -16,7 +16,7 @@ use crate::cli::draw::output::INTERRUPTED;
 use crate::cli::draw::output::note;
 use crate::cli::draw::output::say;
 use crate::cli::draw::output::say_json;
-use crate::conversation::Conversation;
+use crate::conversation::{Conversation, path_text};
 use crate::host::config::Config;
 use crate::host::config::Home;
 use crate::host::process::proof::{DEFAULT_TIMEOUT, Proof, Trial, Verdict};
@@ -30,8 +30,10 @@ const MAX_SESSIONS: usize = 5;
 struct Report {
     ok: bool,
     clis: Vec<Finding>,
-    config_file: PathBuf,
-    data_folder: PathBuf,
+    #[serde(with = "path_text")]
+config_file: PathBuf,
+    #[serde(with = "path_text")]
+data_folder: PathBuf,
     config: Config,
     conversations: Vec<Conversation>,
 }
@@ -41,7 +43,8 @@ struct Report {
 struct Finding {
     provider: &'static str,
     installed: bool,
-    path: Option<PathBuf>,
+    #[serde(with = "path_text::optional")]
+path: Option<PathBuf>,
     verdict: Option<Verdict>,
     #[serde(flatten)]
     proof: Proof,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::conversation::{Conversation, ConversationId, Record};
+use crate::conversation::{Conversation, ConversationId, Record, path_text};
 use crate::host::store::thread::{Earlier, Place};
 use crate::meta::Env;
 use crate::side::query::Query;
@@ -74,6 +74,7 @@ pub(crate) enum Keep {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Caller {
+    #[serde(with = "path_text")]
     pub cwd: PathBuf,
     /// Stays in memory.
     pub env: Env,
