@@ -2,28 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::held::{Held, MAX_PENDING};
 use super::passage::{self, MIN_OUTPUT_BYTES, MIN_PROSE_BYTES, Part};
 use super::rank::Statistics;
 use super::relay::relay;
 use super::terms::Terms;
 use super::{forgery, likely, picks};
 use crate::Result;
-use crate::conversation::{Action, CallResult, Course, Entry, Kind, Outcome, Record, Sink};
+use crate::conversation::{Action, CallResult, Course, Entry, Kind, Record, Sink};
 
 /// Past this, entries that are unlikely to be chosen are forgotten as reading goes on.
 pub(super) const MAX_HELD_BYTES: usize = 12 << 20;
 /// Of a longer result that could not be sent whole, only the ends and the matches are held.
 const MAX_RESULT_BYTES: usize = 256 << 10;
 const QUICKLY_FREED_BYTES: usize = 1 << 20;
-pub(super) const MAX_PENDING: usize = 8;
-
-pub(super) struct Held {
-    pub number: u32,
-    pub at_ms: Option<u64>,
-    pub kind: Kind,
-    pub said: Part,
-    pub result: Option<(Outcome, Part)>,
-}
 
 pub(crate) struct Digest {
     terms: Terms,
@@ -173,23 +165,6 @@ impl Sink for Digest {
         }
         held.result = Some((outcome, self.part(text, MIN_OUTPUT_BYTES)));
         self.hold(held);
-    }
-}
-
-impl Held {
-    pub fn outcome(&self) -> Option<Outcome> {
-        self.result.as_ref().map(|(outcome, _)| *outcome)
-    }
-
-    /// Whether the prompt shows its number.
-    pub fn is_numbered(&self) -> bool {
-        self.kind != Kind::Text && self.number < Entry::FIRST_PASSING
-    }
-
-    /// How much memory it takes.
-    pub fn bytes(&self) -> usize {
-        let result = self.result.as_ref().map_or(0, |(_, part)| part.held_bytes());
-        2 * size_of::<Self>() + self.said.held_bytes() + result
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::digest::{Held, MAX_PENDING};
+use super::held::{Held, MAX_PENDING};
 use super::rank::Ranker;
 use crate::conversation::{Action, Kind};
 

@@ -7,6 +7,7 @@ mod citations;
 mod digest;
 mod files;
 mod forgery;
+mod held;
 mod layout;
 mod likely;
 mod notes;

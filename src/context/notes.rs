@@ -1,6 +1,7 @@
 //! What btw itself tells the model. It stands outside the wrapper, so it quotes nothing.
 
-use super::digest::{Digest, Held};
+use super::digest::Digest;
+use super::held::Held;
 use crate::conversation::{Need, State, Status, duration, local_time};
 use crate::event::now_ms;
 

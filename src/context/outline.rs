@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::digest::Held;
+use super::held::Held;
 use super::picks::{Picks, Side};
 use crate::conversation::{Action, Course, Kind, Outcome};
 

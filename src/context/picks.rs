@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::digest::Held;
+use super::held::Held;
 use super::passage::{GAP, Part};
 use super::reason;
 use crate::conversation::{Kind, Outcome};

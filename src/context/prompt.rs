@@ -5,7 +5,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
-use super::digest::{Digest, Held};
+use super::digest::Digest;
+use super::held::Held;
 use super::layout::{Block, Layout};
 use super::passage;
 use super::select::Selection;

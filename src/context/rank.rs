@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::digest::Held;
+use super::held::Held;
 use super::passage::{Frequency, Part};
 use super::picks::Side;
 use crate::conversation::{Action, Kind, Outcome};

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::digest::{Digest, Held};
+use super::digest::Digest;
+use super::held::Held;
 use super::layout::Layout;
 use super::picks::{self, Picks, Piece, Side};
 use super::rank::Spot;

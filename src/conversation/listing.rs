@@ -7,9 +7,6 @@ use serde::{Deserialize, Serialize};
 use super::{ConversationId, Status, path_text};
 use crate::meta::Env;
 
-/// A terminal session stands in as the block with this before its id.
-pub(crate) const TERMINAL_PREFIX: &str = "terminal-";
-
 /// A session in a terminal, or a pane that btw hosts.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -21,7 +21,7 @@ mod transcript;
 pub(crate) use call::Call;
 pub(crate) use entry::{Action, CallResult, Entry, Kind, Outcome};
 pub(crate) use id::ConversationId;
-pub(crate) use listing::{Account, Conversation, TERMINAL_PREFIX, TmuxPane, title};
+pub(crate) use listing::{Account, Conversation, TmuxPane, title};
 pub(crate) use mention::Mention;
 pub(crate) use record::{Checkpoint, Course, Record, Sink};
 pub(crate) use slice::Slice;

@@ -108,6 +108,7 @@ impl From<WireQuestion> for Request {
             effort: asking.effort,
             budget: asking.budget,
             timeout: asking.timeout_ms.map(Duration::from_millis),
+            began: None,
         };
         Self {
             thread: thread.unwrap_or_default(),

@@ -1,7 +1,7 @@
 //! The time that an answer has.
 
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
 
@@ -16,9 +16,13 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
-    /// Runs out after `limit`, or with none after a long silence.
-    pub fn start(limit: Option<Duration>) -> Self {
-        Self { limit, since: Mutex::new(Instant::now()) }
+    /// Runs out at `limit` after the time when it `began`, or with no limit after a long silence.
+    pub fn start(limit: Option<Duration>, began: Option<SystemTime>) -> Self {
+        let spent = limit.and(began).and_then(|began| began.elapsed().ok()).unwrap_or_default();
+        Self {
+            limit,
+            since: Mutex::new(Instant::now().checked_sub(spent).unwrap_or_else(Instant::now)),
+        }
     }
 
     /// Notes that the answer is getting on.

@@ -1,6 +1,6 @@
 //! What is asked, and the limits on it. Every way of asking fills in one of these.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,8 @@ pub(crate) struct Query {
     pub effort: Option<Effort>,
     pub budget: Option<usize>,
     pub timeout: Option<Duration>,
+    /// When the timeout began to run, if that was before the host had the question.
+    pub began: Option<SystemTime>,
 }
 
 impl Query {

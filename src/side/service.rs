@@ -113,7 +113,8 @@ impl<H: Host> SideQuestions<H> {
     ) {
         let (throwaways, admission) = (Arc::clone(&self.throwaways), Arc::clone(&self.admission));
         let (request, block) = (request.to_owned(), block.to_owned());
-        let (cancelled, clock) = (throwaways.stopping.child_token(), Clock::start(query.timeout));
+        let (cancelled, clock) =
+            (throwaways.stopping.child_token(), Clock::start(query.timeout, query.began));
         let admitted = query.check().and(check_context(context_bytes));
         let admitted = admitted
             .and_then(|()| admission.admit(&request, &cancelled, query.bytes() + context_bytes));

@@ -36,12 +36,8 @@ async fn a_popup_is_about_the_agent_beneath_it_even_after_a_clear(provider: &str
     tmux.run(&["send-keys", "-t", "%0", "-l", "/clear"]);
     tmux.shows("%0", "/clear").await;
     tmux.enter_until("%0", || !tmux.screen("%0").contains("all-done")).await;
-    let is_cleared = async || {
-        let listed = lab.btw(&["sessions", "--json"]).await.json();
-        listed.as_array().unwrap().iter().any(|it| it["state"] == "ended")
-    };
-    crate::support::patiently(async { while !is_cleared().await {} }).await;
-    assert_lacks(ask(&mut tmux, "second-question").await, "beneath-task");
+    lab.until_printed(&["sessions", "--json"], |all| all.contains(r#""state":"ended""#)).await;
+assert_lacks(ask(&mut tmux, "second-question").await, "beneath-task");
 }
 
 async fn in_an_agents_shell_it_is_about_that_agent(provider: &str) {

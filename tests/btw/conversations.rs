@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use crate::status::{self, states};
 use crate::support::tmux::Tmux;
 use crate::support::{
-    ANSWER, BTW, Lab, ROOT, Ran, Reply, assert_has, assert_lacks, is_side, patiently, until,
+    ANSWER, BTW, Lab, ROOT, Ran, Reply, assert_has, assert_lacks, is_side, until,
 };
 
 on_each_cli![
@@ -58,11 +58,8 @@ async fn btw_just_works_beside_an_agent_in_mid_turn(provider: &str) {
             .into_iter()
             .filter(|(path, _)| path.extension().is_some_and(|it| it == "jsonl"))
     };
-    patiently(async {
-        while !lab.btw(&["--dry-run", "why"]).await.stdout.contains("dropped-42") {}
-    })
-    .await;
-    let listed = lab.btw(&["sessions", "--json"]).await.json();
+    lab.until_printed(&["--dry-run", "why"], |prompt| prompt.contains("dropped-42")).await;
+let listed = lab.btw(&["sessions", "--json"]).await.json();
     assert_eq!(
         json!(["provider", "title", "folder", "live"].map(|key| &listed[0][key])),
         json!([provider, "Tidy the schema.", lab.path("shop"), true])
@@ -132,12 +129,9 @@ async fn read_sees_the_running_turn_after_a_finished_one(provider: &str) {
     tmux.tell("%0", "first-task").await;
     states(&lab, &["idle"]).await;
     tmux.tell("%0", "risky-task").await;
-    let is_logged = async || {
-        let agent = states(&lab, &["waiting"]).await.remove(0);
-        agent["doing"].as_str().unwrap().contains("touch approved")
-    };
-    patiently(async { while !is_logged().await {} }).await;
-    let foretold = lab.btw(&["--read", "--dry-run", "is it safe"]).await.ok();
+    states(&lab, &["waiting"]).await;
+lab.until_printed(&["status", "--json"], |agents| agents.contains("touch approved")).await;
+let foretold = lab.btw(&["--read", "--dry-run", "is it safe"]).await.ok();
     lab.btw(&["--read", "is it safe"]).await.ok();
     let request = lab.api.request_with("is it safe").await;
     assert_has(request.text(), "first-task");

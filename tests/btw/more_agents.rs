@@ -56,23 +56,10 @@ fn shell(request: &Request, command: &str) -> Reply {
 
 /// The only conversation, once it is in `state` and its latest step holds `doing`.
 pub async fn reaches(lab: &Lab, state: &str, doing: &str) -> Value {
-    let mut shown = Value::Null;
-    patiently(async {
-        loop {
-            let listed = lab.btw(&["sessions", "--json"]).await.json();
-            let session = &listed[0];
-            if session["state"] == state && session["doing"].to_string().contains(doing) {
-                assert_eq!(listed.as_array().unwrap().len(), 1, "{listed:#}");
-                return session.clone();
-            }
-            if listed != shown {
-                eprintln!("not {state} yet: {listed}");
-                shown = listed;
-            }
-            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-        }
-    })
-    .await
+    let is_there = |it: &Value| it["state"] == state && it["doing"].to_string().contains(doing);
+    let listed = lab.until_printed(&["sessions", "--json"], |all| is_there(&all.parse::<Value>().unwrap()[0])).await;
+    let [only] = serde_json::from_str(&listed).expect(&listed);
+    only
 }
 
 /// Kills all that runs in the sandbox, even if the test fails.

@@ -6,7 +6,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use crate::many_providers::{add_private_provider, remove_private_provider};
-use crate::support::{ANSWER, Chunks, Lab, Ran, Reply, assert_has, is_side, patiently, until};
+use crate::support::{ANSWER, Chunks, Lab, Ran, Reply, assert_has, is_side, until};
 
 on!(a_terminal_session_is_answered_on_its_own_provider: pi opencode);
 
@@ -162,12 +162,10 @@ async fn agents_on_a_projects_gateway_or_another_account_are_found_and_asked_abo
     agents[1].current_dir(lab.path("bank"));
     agents[2].env("CLAUDE_CONFIG_DIR", lab.path("home/work"));
     let _running = agents.map(|mut agent| agent.spawn().unwrap());
-    let has_all_titles =
-        async || lab.btw(&["status", "--json"]).await.ok().matches(r#"-task""#).count() >= 6;
     until(|| lab.api.requests().len() >= 3).await;
-    patiently(async { while !has_all_titles().await {} }).await;
+lab.until_printed(&["status", "--json"], |all| all.matches(r#"-task""#).count() >= 6).await;
 
-    lab.btw(&["--all", "why?"]).await.ok();
+lab.btw(&["--all", "why?"]).await.ok();
     lab.btw(&["-s", "work-task", "why?"]).await.ok();
     let asked: Vec<_> = lab.api.requests().into_iter().filter(is_side).collect();
     assert_eq!(asked.len(), 4);

@@ -65,26 +65,10 @@ pub async fn lab() -> Lab {
 
 /// The running agents, once their states are these.
 pub async fn states(lab: &Lab, wanted: &[&str]) -> Vec<Value> {
-    struct Seen(Value);
-    impl Drop for Seen {
-        fn drop(&mut self) {
-            eprintln!("last seen: {:#}", self.0);
-        }
-    }
-    let mut seen = Seen(Value::Null);
-    patiently(async {
-        loop {
-            seen.0 = lab.btw(&["status", "--json"]).await.json();
-            let agents = seen.0.as_array().unwrap();
-            // Claude writes its log a moment after it gives its state.
-            let are_logged = agents.iter().all(|it| it["doing"].is_string());
-            if are_logged && agents.iter().map(|it| &it["state"]).eq(wanted) {
-                return agents.clone();
-            }
-            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-        }
-    })
-    .await
+    // Claude writes its log a moment after it gives its state.
+    let are_wanted = |agents: Vec<Value>| agents.iter().all(|it| it["doing"].is_string()) && agents.iter().map(|it| &it["state"]).eq(wanted);
+    let parse = |listed: &str| serde_json::from_str(listed).unwrap();
+    parse(&lab.until_printed(&["status", "--json"], |listed| are_wanted(parse(listed))).await)
 }
 
 async fn an_approval_is_seen_everywhere_and_still_works_afterwards(provider: &str) {

@@ -157,7 +157,7 @@ pub(in crate::cli) fn request(
 ) -> Request {
     let Ask { effort, budget, timeout, .. } = *args;
     let (text, model) = (args.question.join(" "), args.model.clone());
-    let query = Query { text, attachments, earlier: Vec::new(), model, effort, budget, timeout };
+    let query = Query { text, attachments, model, effort, budget, timeout, ..Query::default() };
     Request {
         provider: args.provider.clone(),
         thread: if args.follow_up { Earlier::All } else { Earlier::Nothing },

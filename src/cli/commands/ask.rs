@@ -3,7 +3,7 @@
 use std::io;
 use std::pin::pin;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
 
@@ -34,7 +34,7 @@ use crate::{Error, Result, os};
 const PIPE_PATIENCE: Duration = Duration::from_millis(150);
 
 /// One question under way. Only `--all` has several.
-struct Part {
+struct Pending {
     heading: String,
     printer: Printer,
     start: Result<Start>,
@@ -64,12 +64,16 @@ pub(in crate::cli) async fn run(args: &Ask) -> anyhow::Result<ExitCode> {
     config.warnings().iter().for_each(|warning| note(warning));
     let is_input_settled = input::mention_unread(args, Duration::ZERO).await;
     let limit = args.timeout.or(config.timeout());
-    let clock = Clock::start(limit);
+    // The host goes by the same time, so that its own account of a timeout comes first.
+    let (clock, began) = (Clock::start(limit, None), Some(SystemTime::now()));
 
     let start = async {
         let ((), requests) =
             tokio::join!(biased; backend.open_ahead(), requests(args, &backend, &config));
-        let (requests, rivals) = requests?;
+        let (mut requests, rivals) = requests?;
+        for request in &mut requests {
+            request.query.began = began;
+        }
         // Input that took long to come is no silence of the answer's.
         clock.progress();
         let parts = requests.into_iter().map(|it| start(args, it, &rivals, &backend, &config));
@@ -115,7 +119,7 @@ async fn start(
     rivals: &[Conversation],
     backend: &Backend,
     config: &Config,
-) -> Part {
+) -> Pending {
     let (heading, show_session) = match &request.about {
         About::Several { agents, .. } if !args.json => (everyone::heading(agents), None),
         // Without the history, `btw show` cannot know what was asked about.
@@ -148,13 +152,17 @@ async fn start(
     if args.dry_run {
         backend.remember_routes(&chosen).await;
     }
-    Part { heading, printer, start }
+    Pending { heading, printer, start }
 }
 
 /// Shows the parts one after another, while all of them run. Returns the worst exit status.
-async fn show(parts: Vec<Part>, stop: impl Future<Output = ()>, clock: &Clock) -> io::Result<u8> {
+async fn show(
+    parts: Vec<Pending>,
+    stop: impl Future<Output = ()>,
+    clock: &Clock,
+) -> io::Result<u8> {
     let (mut stop, mut worst) = (pin!(stop), 0);
-    for (at, Part { heading, mut printer, start }) in parts.into_iter().enumerate() {
+    for (at, Pending { heading, mut printer, start }) in parts.into_iter().enumerate() {
         if !heading.is_empty() {
             say(&format!("{}{heading}", if at > 0 { "\n" } else { "" }))?;
         }

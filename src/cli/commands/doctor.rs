@@ -31,9 +31,9 @@ struct Report {
     ok: bool,
     clis: Vec<Finding>,
     #[serde(with = "path_text")]
-config_file: PathBuf,
+    config_file: PathBuf,
     #[serde(with = "path_text")]
-data_folder: PathBuf,
+    data_folder: PathBuf,
     config: Config,
     conversations: Vec<Conversation>,
 }
@@ -44,7 +44,7 @@ struct Finding {
     provider: &'static str,
     installed: bool,
     #[serde(with = "path_text::optional")]
-path: Option<PathBuf>,
+    path: Option<PathBuf>,
     verdict: Option<Verdict>,
     #[serde(flatten)]
     proof: Proof,

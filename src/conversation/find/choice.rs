@@ -1,17 +1,13 @@
 //! Which conversation a user means.
 
-use std::fmt::Write;
 use std::path::Path;
 
 use super::tmux::Server;
 use super::{Finder, Presence, folders};
-use crate::conversation::{Conversation, TERMINAL_PREFIX, TmuxPane};
-use crate::{Error, ErrorKind, Result};
+use crate::Result;
+use crate::conversation::{Conversation, ConversationId, TmuxPane};
 
-/// How many matches an error lists.
-pub(super) const MAX_LISTED: usize = 8;
-
-pub(crate) struct Choice {
+pub(crate) struct Guess {
     pub conversation: Conversation,
     /// Other running agents that could have been meant. There are none unless btw had to guess.
     pub rivals: Vec<Conversation>,
@@ -44,7 +40,10 @@ impl Finder {
             each.into_iter().find(|found| !found.is_empty())
         };
 
-        let id = lower.strip_prefix(TERMINAL_PREFIX).unwrap_or(&lower);
+        let id = &match ConversationId::from(lower.clone()) {
+            ConversationId::Terminal(id) => id,
+            _ => lower.clone(),
+        };
         let mut by_id = if id.is_empty() { Vec::new() } else { self.starting_with(id) };
         let panes = running.iter().filter(|it| it.hosted && !id.is_empty());
         by_id.extend(panes.filter(|it| it.id.starts_with(id)).cloned());
@@ -70,8 +69,8 @@ impl Finder {
 
     /// The conversation to ask about when none is named: that of the agent in whose shell this
     /// runs, or else in this tmux pane or window, or else the nearest to `cwd`.
-    pub fn choose(&self, cwd: &Path) -> Result<Choice> {
-        let certain = |conversation| Ok(Choice { conversation, rivals: Vec::new() });
+    pub fn choose(&self, cwd: &Path) -> Result<Guess> {
+        let certain = |conversation| Ok(Guess { conversation, rivals: Vec::new() });
         if let Some(conversation) = self.of_this_shell() {
             return certain(conversation);
         }
@@ -94,28 +93,7 @@ impl Finder {
             .retain(|it| it.id != conversation.id && rivals.iter().all(|rival| rival.id != it.id));
         rivals.extend(in_window);
         rivals.sort_by_key(Conversation::urgency);
-        Ok(Choice { conversation, rivals })
-    }
-
-    /// `found`, if it is one conversation, and otherwise an error that lists it.
-    pub(super) fn only(&self, wanted: &str, mut found: Vec<Conversation>) -> Result<Conversation> {
-        let mut message = match found.len() {
-            1 => return Ok(found.remove(0)),
-            0 => format!(
-                "no conversation or log is called {wanted:.200?}. `btw sessions --all` lists them."
-            ),
-            _ => format!("{wanted:.200?} is ambiguous. Give --session one of these ids:"),
-        };
-        for Conversation { id, provider, status, title, .. } in found.iter().take(MAX_LISTED) {
-            let _ = write!(message, "\n  {id}  {provider}, {status}: {title}");
-        }
-        if found.len() > MAX_LISTED {
-            message.push_str("\n  and more, which `btw sessions --all` lists");
-        }
-        for failure in self.failures() {
-            let _ = write!(message, "\n{}", failure.message);
-        }
-        Err(Error::new(ErrorKind::UnknownBlock, message))
+        Ok(Guess { conversation, rivals })
     }
 
     fn of_this_shell(&self) -> Option<Conversation> {

@@ -2,6 +2,7 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::cmp::Reverse;
+use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -12,6 +13,9 @@ use crate::conversation::Conversation;
 use crate::conversation::read::{Extent, Stored, log};
 use crate::meta::Env;
 use crate::{Error, ErrorKind, Result};
+
+/// How many matches an error lists.
+const MAX_LISTED: usize = 8;
 
 /// One look at a user's conversations. Which agents run is found out once. Every method blocks.
 pub(crate) struct Finder {
@@ -124,7 +128,6 @@ impl Finder {
         Some(reader.latest_route(&conversation.path).unwrap_or(glanced))
     }
 
-
     /// The kind of credential that `conversation` last used, where its log tells.
     pub fn credential(&self, conversation: &Conversation) -> Option<String> {
         self.provider(&conversation.provider).ok()?.1.latest_credential(&conversation.path)
@@ -163,6 +166,27 @@ impl Finder {
         Error::new(ErrorKind::UnknownBlock, message)
     }
 
+    /// `found`, if it is one conversation, and otherwise an error that lists it.
+    pub(super) fn only(&self, wanted: &str, mut found: Vec<Conversation>) -> Result<Conversation> {
+        let mut message = match found.len() {
+            1 => return Ok(found.remove(0)),
+            0 => format!(
+                "no conversation or log is called {wanted:.200?}. `btw sessions --all` lists them."
+            ),
+            _ => format!("{wanted:.200?} is ambiguous. Give --session one of these ids:"),
+        };
+        for Conversation { id, provider, status, title, .. } in found.iter().take(MAX_LISTED) {
+            let _ = write!(message, "\n  {id}  {provider}, {status}: {title}");
+        }
+        if found.len() > MAX_LISTED {
+            message.push_str("\n  and more, which `btw sessions --all` lists");
+        }
+        for failure in self.failures() {
+            let _ = write!(message, "\n{}", failure.message);
+        }
+        Err(Error::new(ErrorKind::UnknownBlock, message))
+    }
+
     pub(super) fn providers(&self) -> impl Iterator<Item = Provider> {
         self.providers.iter().map(|(provider, _)| *provider)
     }
@@ -189,7 +213,7 @@ impl Finder {
         let empty = held.into_iter().filter(|it| it.title.is_empty());
         let found = self.spoken(self.candidates(None, may_match)).chain(empty);
         let found = found.filter(|it| it.id.to_lowercase().starts_with(&prefix));
-        let mut found: Vec<_> = found.take(super::choice::MAX_LISTED + 1).collect();
+        let mut found: Vec<_> = found.take(MAX_LISTED + 1).collect();
         if found.iter().any(|it| it.id.eq_ignore_ascii_case(&prefix)) {
             found.retain(|it| it.id.eq_ignore_ascii_case(&prefix));
             found.truncate(1);

@@ -5,7 +5,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader
 use tokio::net::UnixStream;
 use tokio::process::Child;
 
-use super::{BTW, Client, Lab, Server, patiently};
+use super::{BTW, Client, Lab, Server, gathering, patiently};
 
 enum Transport {
     Bytes(Lines<BufReader<Box<dyn AsyncRead + Unpin>>>, Box<dyn AsyncWrite + Unpin>),
@@ -61,7 +61,7 @@ impl Acp {
         message["jsonrpc"] = "2.0".into();
         match &mut self.transport {
             Transport::Bytes(_, input) => {
-                input.write_all(format!("{message}\n").as_bytes()).await.unwrap();
+                patiently(input.write_all(format!("{message}\n").as_bytes())).await.unwrap();
             }
             Transport::WebSocket(client) => client.send(message).await,
         }
@@ -69,17 +69,20 @@ impl Acp {
 
     /// Takes the first message that is `wanted`.
     pub async fn take(&mut self, wanted: impl Fn(&Value) -> bool) -> Value {
-        loop {
-            if let Some(at) = self.unread.iter().position(&wanted) {
-                return self.unread.remove(at);
-            }
-            self.unread.push(match &mut self.transport {
-                Transport::Bytes(lines, _) => {
-                    patiently(lines.next_line()).await.unwrap().unwrap().parse().unwrap()
+        gathering(&mut self.unread, async |unread| {
+            loop {
+                if let Some(at) = unread.iter().position(&wanted) {
+                    return unread.remove(at);
                 }
-                Transport::WebSocket(client) => client.take(|_| true).await,
-            });
-        }
+                unread.push(match &mut self.transport {
+                    Transport::Bytes(lines, _) => {
+                        lines.next_line().await.unwrap().unwrap().parse().unwrap()
+                    }
+                    Transport::WebSocket(client) => client.take(|_| true).await,
+                });
+            }
+        })
+        .await
     }
 
     pub async fn begin(&mut self, method: &str, params: Value) -> u64 {

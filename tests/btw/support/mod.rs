@@ -44,6 +44,20 @@ pub fn patiently<T>(work: impl Future<Output = T>) -> impl Future<Output = T> {
     }
 }
 
+/// Like [`patiently`], for a wait that gathers what it is not waiting for in `seen`.
+pub async fn gathering<T>(
+    seen: &mut Vec<Value>,
+    work: impl AsyncFnOnce(&mut Vec<Value>) -> T,
+) -> T {
+    let outcome = tokio::time::timeout(PATIENCE, work(seen)).await;
+    outcome.unwrap_or_else(|_| {
+        panic!(
+            "gave up waiting, after {:.4000}",
+            json!(seen[seen.len().saturating_sub(12)..]).to_string()
+        )
+    })
+}
+
 #[track_caller]
 pub fn until(mut condition: impl FnMut() -> bool) -> impl Future<Output = ()> {
     patiently(async move {
@@ -102,6 +116,21 @@ pub struct Process {
 pub struct Lab {
     pub api: ModelApi,
     pub sandbox: Sandbox,
+}
+
+/// Whichever wait has run out, this is what the model API and the sandbox last showed.
+impl Drop for Lab {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            for request in self.api.requests().iter().rev().take(4).rev() {
+                eprintln!("request to {}: {:.600}", request.path, request.latest());
+            }
+            for process in self.inspect_processes() {
+                eprintln!("running: {:.200}", process.command);
+            }
+            self.kill_processes();
+        }
+    }
 }
 
 impl Lab {
@@ -345,12 +374,13 @@ pub struct Asking {
 
 impl Asking {
     pub async fn until(&mut self, kind: &str) {
-        while self.seen.last().is_none_or(|chunk| chunk["event"]["type"] != kind) {
-            let line = patiently(self.lines.next_line()).await.unwrap();
-            self.seen.push(
-                line.unwrap_or_else(|| panic!("no {kind} in {:?}", self.seen)).parse().unwrap(),
-            );
-        }
+        gathering(&mut self.seen, async |seen| {
+            while seen.last().is_none_or(|chunk| chunk["event"]["type"] != kind) {
+                let line = self.lines.next_line().await.unwrap();
+                seen.push(line.unwrap_or_else(|| panic!("no {kind} in {seen:?}")).parse().unwrap());
+            }
+        })
+        .await;
     }
 
     pub fn signal(&self, which: Signal) {
@@ -358,9 +388,12 @@ impl Asking {
     }
 
     pub async fn finish(mut self) -> (Chunks, Option<i32>) {
-        while let Some(line) = patiently(self.lines.next_line()).await.unwrap() {
-            self.seen.push(line.parse().unwrap());
-        }
+        gathering(&mut self.seen, async |seen| {
+            while let Some(line) = self.lines.next_line().await.unwrap() {
+                seen.push(line.parse().unwrap());
+            }
+        })
+        .await;
         (Chunks::new(self.seen), patiently(self.child.wait()).await.unwrap().code())
     }
 }

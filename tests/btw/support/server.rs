@@ -12,7 +12,7 @@ use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::{Error, Message};
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
 
-use super::{BTW, Chunks, Lab, patiently, signal};
+use super::{BTW, Chunks, Lab, gathering, patiently, signal};
 
 pub struct Server {
     pub child: Child,
@@ -64,7 +64,7 @@ impl Client {
         for (name, value) in headers {
             request.headers_mut().insert(*name, value.parse().unwrap());
         }
-        match tokio_tungstenite::connect_async_with_config(request, None, true).await {
+        match patiently(tokio_tungstenite::connect_async_with_config(request, None, true)).await {
             Ok((socket, _)) => Ok(Self { socket, calls: 0, unread: Vec::new() }),
             Err(Error::Http(response)) => Err(response.status().as_u16()),
             Err(error) => panic!("{error}"),
@@ -72,7 +72,7 @@ impl Client {
     }
 
     pub async fn send(&mut self, text: impl ToString) {
-        self.socket.send(text.to_string().into()).await.unwrap();
+        patiently(self.socket.send(text.to_string().into())).await.unwrap();
     }
 
     /// Takes the first message that is `wanted`.
@@ -80,16 +80,19 @@ impl Client {
         if let Some(at) = self.unread.iter().position(&wanted) {
             return self.unread.remove(at);
         }
-        loop {
-            let Some(Ok(Message::Text(text))) = patiently(self.socket.next()).await else {
-                panic!("the connection closed after {:#?}", self.unread);
-            };
-            let message = text.parse().unwrap();
-            if wanted(&message) {
-                return message;
+        gathering(&mut self.unread, async |unread| {
+            loop {
+                let Some(Ok(Message::Text(text))) = self.socket.next().await else {
+                    panic!("the connection closed after {unread:#?}");
+                };
+                let message = text.parse().unwrap();
+                if wanted(&message) {
+                    return message;
+                }
+                unread.push(message);
             }
-            self.unread.push(message);
-        }
+        })
+        .await
     }
 
     /// The whole reply, with its `data` or its `error`.
