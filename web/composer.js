@@ -1,5 +1,8 @@
-import { button, el, field, pause, saved } from "./dom.js";
+import { button, el, pause } from "./dom.js";
+import { field } from "./drafts.js";
+import { saved } from "./saved.js";
 import { Offline } from "./socket.js";
+import { waiting } from "./typing.js";
 
 /** Where the user writes to a chat: the draft, the messages that wait, and Stop. */
 export class Composer {
@@ -12,8 +15,6 @@ export class Composer {
   #stop = button("Stop", () => this.stop(), { hidden: "" });
   #queue = el("ul", { class: "queue", "aria-label": "Waiting messages" });
   #drawn = "";
-  /** Sent, but not acknowledged. Sending again is safe, as the server runs an id once. @type {{id: string, text: string}[]} */
-  #outbox;
 
   /**
    * @param {import("./socket.js").Socket} socket
@@ -26,7 +27,6 @@ export class Composer {
     this.#socket = socket;
     this.#transcript = transcript;
     this.#id = transcript.session.sessionId;
-    this.#outbox = saved.get(`outbox:${this.#id}`) ?? [];
     const submit = () => this.#submit(divert);
     this.field = field(label, submit, `draft:${this.#id}`);
     this.#send = button(action, submit, { class: "primary" });
@@ -36,10 +36,21 @@ export class Composer {
     this.#flush();
   }
 
-  /** Adds to the draft. Only the user sends it. @param {string} text */
+  /** Sent, but not acknowledged. Sending again is safe, as the server runs an id once. @returns {{id: string, text: string}[]} */
+  get #outbox() {
+    return saved.get(`outbox:${this.#id}`) ?? [];
+  }
+
+  /** Adds to the draft, and goes to its end. Only the user sends it. @param {string} text */
   draft(text) {
-    this.field.write([this.field.value, text].filter(Boolean).join("\n\n"));
+    this.#append(text);
     this.field.focus();
+    this.field.selectionStart = this.field.value.length;
+  }
+
+  /** @param {string} text */
+  #append(text) {
+    this.field.rewrite((typed) => [typed, text].filter(Boolean).join("\n\n"));
   }
 
   /** @param {string} text */
@@ -57,18 +68,12 @@ export class Composer {
     return this.#socket.call("agentstop", { blockid: this.#id, turn_id: turnId });
   }
 
-  /** Keeps the draft in view, with nowhere to send it. */
-  disable() {
-    for (const control of this.element.querySelectorAll("button")) control.disabled = true;
-    this.#stop.hidden = true;
-  }
-
   /** @param {(text: string) => boolean} [divert] */
   #submit(divert) {
     const text = this.field.value;
     if (!text.trim() || this.#send.disabled) return;
     if (divert?.(text) || !this.#socket.isOpen) return;
-    this.field.write("");
+    this.field.rewrite(() => "");
     return this.send(text);
   }
 
@@ -78,7 +83,7 @@ export class Composer {
         await this.#socket.call("agentinput", { blockid: this.#id, message: message.text, message_id: message.id });
         this.#forget(message);
       } catch (error) {
-        if (!(error instanceof Offline) && this.#forget(message)) this.draft(message.text);
+        if (!(error instanceof Offline) && this.#forget(message)) this.#append(message.text);
         throw error;
       } finally {
         this.#draw();
@@ -88,34 +93,42 @@ export class Composer {
 
   /** Says whether the message was still in the outbox. @param {{id: string, text: string}} message */
   #forget(message) {
-    const wasThere = this.#outbox.includes(message);
-    this.#keep(this.#outbox.filter((it) => it !== message));
+    const wasThere = this.#outbox.some(({ id }) => id === message.id);
+    this.#keep(this.#outbox.filter(({ id }) => id !== message.id));
     return wasThere;
   }
 
   /** @param {{id: string, text: string}[]} outbox */
   #keep(outbox) {
     saved.set(`outbox:${this.#id}`, outbox);
-    this.#outbox = outbox;
   }
 
   #draw() {
-    const { session, queue } = this.#transcript;
-    this.#stop.hidden = !session.turnId;
-    const waiting = queue.filter(({ messageId }) => messageId !== session.turnId);
-    const drawn = JSON.stringify([waiting, this.#outbox.map(({ id }) => id)]);
+    const { session, queue, isGone } = this.#transcript;
+    this.#stop.hidden = isGone || !session.turnId;
+    this.#send.disabled = isGone;
+    const queued = queue.filter(({ messageId }) => !isGone && messageId !== session.turnId);
+    const drawn = JSON.stringify([queued, this.#outbox.map(({ id }) => id)]);
     if (drawn === this.#drawn) return;
     this.#drawn = drawn;
     const unsure = this.#outbox.map(({ text }) => el("li", {}, el("small", {}, "Sending"), el("p", {}, text)));
-    this.#queue.replaceChildren(...waiting.map((it) => this.#waitingRow(it)), ...unsure);
+    this.#queue.replaceChildren(...queued.map((it) => this.#waitingRow(it)), ...unsure);
     pause(...this.#queue.querySelectorAll("button"));
+  }
+
+  /** @param {Promise<{text: string}>} withdrawal */
+  async #takeBack(withdrawal) {
+    const isWaiting = waiting();
+    const { text } = await withdrawal;
+    if (isWaiting()) this.draft(text);
+    else this.#append(text);
   }
 
   /** @param {Waiting} message */
   #waitingRow({ messageId, text, held }) {
     const call = (/** @type {string} */ command) => this.#socket.call(command, { blockid: this.#id, message_id: messageId });
     const release = held ? [button("Send now", () => call("agentrelease"))] : [];
-    const withdraw = button("Withdraw", async () => this.draft((await call("agentwithdraw")).text), { title: "Take it back into the composer" });
+    const withdraw = button("Withdraw", () => this.#takeBack(call("agentwithdraw")), { title: "Take it back into the composer" });
     return el("li", {}, el("small", {}, held ? "Not sent" : "Queued"), el("p", {}, text), ...release, withdraw);
   }
 }

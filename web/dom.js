@@ -1,6 +1,7 @@
 /** Longer than the gap in a double click. */
 const PAUSE_MS = 600;
 const COPIED_MS = 2000;
+const NOTICE_MS = 8000;
 
 /**
  * Builds an element. Strings become text nodes, so they can never be markup.
@@ -66,34 +67,6 @@ async function copy(text) {
 }
 
 /**
- * A field that grows with its text. Enter submits, and Shift-Enter breaks the line.
- * @param {string} label
- * @param {(text: string) => unknown} submit
- * @param {string} key Where its text is saved.
- */
-export function field(label, submit, key) {
-  const element = remembered(el("textarea", { rows: "1", "aria-label": label, placeholder: label }), key);
-  element.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-    event.preventDefault();
-    if (element.value.trim()) submit(element.value);
-  });
-  return element;
-}
-
-/**
- * Has a field keep its text across panes and reloads. Its `write` sets the text.
- * @template {HTMLInputElement | HTMLTextAreaElement} Field
- * @param {Field} element
- * @param {string} key
- */
-export function remembered(element, key) {
-  element.value = saved.get(key) ?? "";
-  element.addEventListener("input", () => saved.set(key, element.value));
-  return Object.assign(element, { write: (/** @type {string} */ text) => saved.set(key, (element.value = text)) });
-}
-
-/**
  * Leaves an unchanged text alone, so that a selection in it survives and it is not read out again.
  * @param {Element | null} element
  * @param {string} text
@@ -107,22 +80,34 @@ export function announce(text) {
   setText(document.getElementById("announcer"), text);
 }
 
-/** Shows a problem at the top of the page, or clears it. @param {string} text */
+/** Shows the state of the connection at the top of the page, or clears it. @param {string} text */
 export function banner(text) {
   setText(document.getElementById("banner"), text);
 }
 
-/** What this tab remembers across a reload. */
-export const saved = {
-  /** @param {string} key @returns {any} */
-  get: (key) => JSON.parse(sessionStorage.getItem(key) ?? "null"),
-  /** @param {string} key @param {unknown} value */
-  set(key, value) {
-    try {
-      sessionStorage.setItem(key, JSON.stringify(value));
-    } catch {
-      // It is past the browser's quota. What was saved before is out of date.
-      sessionStorage.removeItem(key);
-    }
-  },
-};
+/** @type {number | undefined} */
+let noticeTimer;
+
+/** Says something at the top of the page for a while. @param {string} text */
+export function notify(text) {
+  const notice = document.getElementById("notice");
+  setText(notice, text);
+  clearTimeout(noticeTimer);
+  noticeTimer = setTimeout(() => setText(notice, ""), NOTICE_MS);
+}
+
+/**
+ * Gives `parent` these children, and leaves alone those that are in place, with their focus.
+ * @param {Element} parent
+ * @param {Element[]} children
+ */
+export function arrange(parent, children) {
+  const [kept, focused] = [new Set(children), document.activeElement];
+  for (const child of [...parent.children]) if (!kept.has(child)) child.remove();
+  let next = parent.firstElementChild;
+  for (const child of children) {
+    if (child === next) next = next.nextElementSibling;
+    else parent.insertBefore(child, next);
+  }
+  if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
+}

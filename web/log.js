@@ -1,4 +1,4 @@
-import { button, el } from "./dom.js";
+import { arrange, button, el } from "./dom.js";
 import { Rows } from "./rows.js";
 import { View } from "./view.js";
 
@@ -70,13 +70,7 @@ export class Log extends View {
       const isLastOfGap = at === branch.length - 1 || this.#entries.has(branch[at + 1]);
       return this.#entries.get(number)?.rows.element ?? (isLastOfGap ? this.#gap(number) : []);
     });
-    const kept = new Set(wanted);
-    for (const row of [...this.#content.children]) if (!kept.has(/** @type {HTMLElement} */ (row))) row.remove();
-    let next = this.#content.firstElementChild;
-    for (const row of wanted) {
-      if (row === next) next = next.nextElementSibling;
-      else this.#content.insertBefore(row, next);
-    }
+    arrange(this.#content, wanted);
   }
 
   /** A call gains its result in place. Only an entry whose text has changed is drawn afresh. @param {number} number @param {Recorded[]} own */

@@ -1,22 +1,22 @@
 import { Chat } from "./chat.js";
 import { askForPane } from "./dialogs.js";
-import { banner, button, el, saved } from "./dom.js";
+import { button, el, notify } from "./dom.js";
+import { Roster } from "./roster.js";
+import { saved } from "./saved.js";
 import { Sidebar } from "./sidebar.js";
 import { Offline, signIn, Socket } from "./socket.js";
+import { isOccupied, moveOn, waiting } from "./typing.js";
 
 const REFRESH_MS = 2000;
-const LISTS = ["listpanes", "listsidesessions", "listsessions"];
-const BANNER_MS = 8000;
-const SESSIONS_AT_A_TIME = 30;
 
 class App {
   #socket = new Socket();
+  #roster = new Roster(this.#socket);
   #sidebar = new Sidebar((session) => this.#choose(session), () => this.#create(), () => this.#listMore());
-  #listed = SESSIONS_AT_A_TIME;
   /** @type {Element} */
   #main = el("main");
-  /** @type {ServerInfo} */
-  #info = { cwd: null, harnesses: [] };
+  /** @type {ServerInfo | undefined} */
+  #info;
   /** @type {{id: string, chat: Chat, following: AbortController} | undefined} */
   #current;
 
@@ -28,67 +28,91 @@ class App {
       await this.#refresh();
     });
     root.addEventListener("sessionchange", () => this.#refresh());
-    root.addEventListener("choose", (event) => this.#choose({ sessionId: /** @type {CustomEvent} */ (event).detail }));
-    root.addEventListener("leave", () => {
-      this.#current?.following.abort();
-      this.#current = undefined;
-      this.#main.replaceChildren();
-      this.#refresh();
-    });
     setInterval(() => !document.hidden && this.#refresh(), REFRESH_MS);
   }
 
+  /** Only the user leaves a chat, or what they are typing would go to another agent. */
   async #refresh() {
-    /** @type {Session[][]} */
-    const [panes, sides, terminals] = await Promise.all(LISTS.map((command) => this.#socket.call(command, { limit: this.#listed + 1 })));
-    const sessions = [...panes, ...terminals];
-    // A terminal session that was chosen need not be among the newest.
-    if (saved.get("current") !== this.#current?.id) sessions.push(...(await this.#lookUp(saved.get("current"), sessions)));
-    // Only the user leaves a chat, or what they are typing would go to another agent.
-    const wanted = sessions.find(({ sessionId }) => sessionId === saved.get("current")) ?? (this.#current ? undefined : sessions.at(0));
-    if (wanted ? wanted.sessionId !== this.#current?.id : !this.#main.hasChildNodes()) this.#show(wanted);
-    const lists = { Panes: panes, "Side sessions": sides, "In terminals": terminals.slice(0, this.#listed) };
-    this.#sidebar.draw(lists, terminals.length > this.#listed, [this.#current?.id, this.#current?.chat.showSide(sides)]);
+    if (!this.#info) return;
+    await this.#roster.refresh(this.#current?.chat.sessions ?? []);
+    if (!this.#current && !isOccupied()) {
+      const first = this.#roster.find(saved.get("current")) ?? this.#first();
+      if (first || !this.#main.hasChildNodes()) this.#show(first);
+    }
+    this.#current?.chat.side.update(this.#roster.sides);
+    this.#draw();
   }
 
-  /** @param {string | null} blockid @param {Session[]} listed @returns {Promise<Session[]>} */
-  async #lookUp(blockid, listed) {
-    if (!blockid || listed.some(({ sessionId }) => sessionId === blockid)) return [];
-    return this.#socket.call("agentevents", { blockid }).then(({ session }) => [session], () => []);
+  #draw() {
+    const { panes, sides, terminals, deleted, hasMore } = this.#roster;
+    const shown = this.#current?.chat.sessions.map(({ sessionId }) => sessionId) ?? [];
+    this.#sidebar.draw({ Panes: panes, "Side sessions": sides, Deleted: deleted, "In terminals": terminals }, hasMore, shown);
+  }
+
+  #first() {
+    return [...this.#roster.panes, ...this.#roster.terminals].at(0);
   }
 
   #listMore() {
-    this.#listed += SESSIONS_AT_A_TIME;
+    this.#roster.extend();
     return this.#refresh();
   }
 
-  /** @param {Pick<Session, "sessionId" | "tags">} session */
-  async #choose({ sessionId, tags }) {
-    saved.set("current", tags?.side ?? sessionId);
-    if (tags?.side) saved.set("side", sessionId);
-    await this.#refresh();
+  /** Shows it at once, even while the server is away. @param {Session} session */
+  async #choose(session) {
+    moveOn();
+    const [isWaiting, beside] = [waiting(), session.tags?.side];
+    const chat = beside ? (this.#roster.find(beside) ?? (await this.#roster.lookUp(beside))) : session;
+    if (!isWaiting()) return;
+    if (chat.sessionId === this.#current?.id) this.#current.chat.focus();
+    else this.#show(chat);
+    if (beside) this.#current?.chat.showSide(session);
+    this.#draw();
   }
 
   async #create() {
-    const meta = await askForPane(this.#socket);
+    const isWaiting = waiting();
+    const meta = await askForPane(this.#socket, isWaiting);
     if (!meta) return;
     const reference = await this.#socket.call("createsubblock", { blockdef: { meta } });
-    await this.#choose({ sessionId: reference.replace("block:", "") });
+    await this.#enter(reference.replace("block:", ""), isWaiting);
+  }
+
+  /** Goes to a pane that has just been made. @param {string} id @param {() => boolean} isWaiting */
+  async #enter(id, isWaiting) {
+    const pane = await this.#roster.lookUp(id);
+    if (isWaiting()) await this.#choose(pane);
+    else notify(`“${pane.title ?? "New pane"}” is ready in the list of panes.`);
+    await this.#refresh();
+  }
+
+  /** Goes on from a pane that the user has deleted. @param {() => boolean} isWaiting */
+  async #leave(isWaiting) {
+    await this.#refresh();
+    if (isWaiting()) this.#show(this.#first());
+    await this.#refresh();
   }
 
   /** @param {Session | undefined} session */
   #show(session) {
+    this.#roster.remember([...(this.#current?.chat.sessions ?? []), ...(session ? [session] : [])]);
     this.#current?.following.abort();
     saved.set("current", session?.sessionId ?? null);
-    const models = this.#info.harnesses.find(({ name }) => name === session?.harness)?.models ?? [];
-    const following = new AbortController();
-    this.#current = session && { id: session.sessionId, chat: new Chat(this.#socket, session, models, following.signal), following };
+    this.#current = session && this.#follow(session);
     const chat = this.#current?.chat;
     const start = button("Start an agent", () => this.#create(), { class: "primary" });
     const main = chat?.element ?? notice("Ask without interrupting", "Start an agent here or in a terminal. Then type /btw and a question while it works.", start);
     this.#main.replaceWith(main);
     this.#main = main;
-    chat?.enter();
+    chat?.enter(this.#roster);
+  }
+
+  /** @param {Session} session */
+  #follow(session) {
+    const [id, following] = [session.sessionId, new AbortController()];
+    const models = this.#info?.harnesses.find(({ name }) => name === session.harness)?.models ?? [];
+    const app = { models, enter: this.#enter.bind(this), leave: this.#leave.bind(this) };
+    return { id, chat: new Chat(this.#socket, session, app, following.signal), following };
   }
 }
 
@@ -100,9 +124,7 @@ function notice(title, text, ...more) {
 addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
   // The socket reports its own state.
-  if (event.reason instanceof Offline) return;
-  banner(event.reason.message);
-  setTimeout(() => document.getElementById("banner")?.textContent === event.reason.message && banner(""), BANNER_MS);
+  if (!(event.reason instanceof Offline)) notify(event.reason.message);
 });
 // A new address that is pasted into this tab differs only in its ticket, which loads nothing.
 addEventListener("hashchange", () => location.reload());

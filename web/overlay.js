@@ -1,7 +1,10 @@
-import { announce, button, copyButton, el, field, remembered, saved, setText } from "./dom.js";
+import { announce, button, copyButton, el, setText } from "./dom.js";
+import { field, remembered } from "./drafts.js";
 import { facts, isRunning, linkTo } from "./exchange.js";
 import { Markdown } from "./markdown.js";
+import { saved } from "./saved.js";
 import { showState } from "./state.js";
+import { waiting } from "./typing.js";
 
 const LABELS = { waiting: "Waiting", thinking: "Thinking", retrying: "Retrying", streaming: "Answering", answered: "Answered", cancelled: "Cancelled", failed: "Failed" };
 const CLOCK_MS = 100;
@@ -11,13 +14,14 @@ const LINE_PX = 40;
 
 /** @typedef {import("./exchange.js").Exchange} Exchange */
 /** @typedef {{question: string, answer: string, isCut: boolean}} Quote */
+/** @typedef {{requestId?: string, isFresh: boolean}} Place */
 
 /**
  * What the overlay asks of the pane that it lies over.
  * @typedef {object} Pane
  * @property {string} id
  * @property {string[]} models
- * @property {(asking: {question: string, model: string} & Link) => Promise<boolean>} lookAtFiles
+ * @property {(asking: {question: string, model: string} & Link, isWaiting: () => boolean) => Promise<boolean>} lookAtFiles
  * @property {((quote: Quote) => void) | undefined} sendToMain
  * @property {(link: Link) => Promise<unknown>} fork
  * @property {(entry: number) => unknown} reveal Scrolls to an entry of the conversation.
@@ -34,6 +38,9 @@ export class Overlay {
   #model;
   /** The next question follows up on this one, or else starts a thread. @type {Exchange | undefined} */
   #shown;
+  /** Where the overlay was before a reload, until the thread has come. @type {Place | undefined} */
+  #awaited;
+  #isGone = false;
 
   #about = el("span", { class: "about" });
   #agent = el("span", { class: "badge" });
@@ -92,12 +99,18 @@ export class Overlay {
   }
 
   /** Opens again as it was before a reload. */
-  async restore() {
+  restore() {
     const place = saved.get(`overlay:${this.#pane.id}`);
     if (!place) return;
-    await this.#thread.refresh();
+    [this.#awaited, this.element.hidden] = [place, false];
+    this.#draw();
+    this.#field.focus();
+  }
+
+  /** @param {Place} place */
+  #return({ requestId, isFresh }) {
     const { exchanges } = this.#thread;
-    if (!this.isOpen) this.#reveal(place.isFresh ? undefined : (exchanges.find((it) => it.requestId === place.requestId) ?? exchanges.at(-1)));
+    this.#show(isFresh ? undefined : (exchanges.find((it) => it.requestId === requestId) ?? exchanges.at(-1)));
   }
 
   /**
@@ -110,7 +123,8 @@ export class Overlay {
     this.#reveal(this.#thread.running ?? (wasOpen ? this.#shown : question ? undefined : last));
     if (question) return this.#ask(question, linkTo(this.#shown, "after"));
     this.warm();
-    this.#thread.refresh().then(() => wasOpen || !this.isOpen || this.#shown !== last || this.#show(this.#thread.exchanges.at(-1)));
+    const isWaiting = waiting();
+    this.#thread.refresh().then(() => wasOpen || !isWaiting() || !this.isOpen || this.#shown !== last || this.#show(this.#thread.exchanges.at(-1)));
     return true;
   }
 
@@ -126,12 +140,13 @@ export class Overlay {
   close() {
     this.#thread.cancel(this.#thread.running);
     if (this.element.contains(document.activeElement) || document.activeElement === document.body) this.#pane.focus();
-    this.element.hidden = true;
+    [this.#awaited, this.element.hidden] = [undefined, true];
     saved.set(`overlay:${this.#pane.id}`, null);
   }
 
-  /** @param {Session} session */
-  describe(session) {
+  /** @param {import("./view.js").View} chat */
+  describe({ session, isGone }) {
+    this.#agent.hidden = this.#isGone = isGone;
     setText(this.#about, `${session.harness} · ${session.title ?? "New pane"}`);
     showState(this.#agent, session, (word) => `agent ${word}`);
   }
@@ -145,16 +160,16 @@ export class Overlay {
 
   #submit() {
     const question = this.#field.value.trim();
-    if (question && this.#ask(question, linkTo(this.#shown, "after"))) this.#field.write("");
+    if (question && this.#ask(question, linkTo(this.#shown, "after"))) this.#field.rewrite(() => "");
     this.#field.focus();
   }
 
   /** Says whether it could be asked. @param {string} question @param {Link} link */
   #ask(question, link) {
-    const isBusy = Boolean(this.#thread.running);
-    if (isBusy) setText(this.#notice, "An answer is still running. Wait for it or cancel it, and then ask.");
-    else this.#reveal(this.#thread.ask(question, this.#model.value, link));
-    return !isBusy;
+    const obstacle = this.#isGone ? "The conversation is gone, so there is nothing to ask about." : this.#thread.running && "An answer is still running. Wait for it or cancel it, and then ask.";
+    setText(this.#notice, obstacle ?? "");
+    if (!obstacle) this.#reveal(this.#thread.ask(question, this.#model.value, link));
+    return !obstacle;
   }
 
   /** @param {number} by */
@@ -166,7 +181,7 @@ export class Overlay {
 
   /** @param {Exchange | undefined} exchange */
   #show(exchange) {
-    this.#shown = exchange;
+    [this.#shown, this.#awaited] = [exchange, undefined];
     this.#body.scrollTop = 0;
     saved.set(`overlay:${this.#pane.id}`, { requestId: exchange?.requestId, isFresh: !exchange });
     this.#draw();
@@ -188,9 +203,12 @@ export class Overlay {
     const question = typed || this.#shown?.question;
     if (!question) return this.#field.focus();
     const link = linkTo(this.#shown, typed ? "after" : "again");
-    if (!(await this.#during(this.#files, this.#pane.lookAtFiles({ question, model: this.#model.value, ...link })))) return this.#field.focus();
-    this.#field.write("");
-    this.close();
+    const isWaiting = waiting();
+    const isAsked = await this.#during(this.#files, this.#pane.lookAtFiles({ question, model: this.#model.value, ...link }, isWaiting));
+    if (isAsked) this.#field.rewrite((text) => (text.trim() === typed ? "" : text));
+    if (!isWaiting()) return;
+    if (isAsked) this.close();
+    else this.#field.focus();
   }
 
   /**
@@ -217,6 +235,7 @@ export class Overlay {
 
   #draw() {
     const { exchanges, running } = this.#thread;
+    if (this.#awaited && this.#thread.isLoaded) this.#return(this.#awaited);
     // It has been deleted from the history.
     if (this.#shown && !exchanges.includes(this.#shown)) this.#shown = undefined;
     const [exchange, count, isBusy] = [this.#shown, exchanges.length, Boolean(running) || isRunning(this.#shown)];

@@ -1,4 +1,5 @@
 import { button, el, pause } from "./dom.js";
+import { remembered } from "./drafts.js";
 
 const CHANGES = { write: "Write", edit: "Edit", delete: "Delete" };
 /** @type {Record<string, string>} */
@@ -11,8 +12,8 @@ const UNSEEN = /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu;
  * @param {PermissionRequest} request
  * @param {(allow: boolean, answers?: Record<string, string>) => unknown} decide
  */
-export function permissionRow({ tool, input, preview }, decide) {
-  const row = preview?.questions ? questionForm(preview.questions, decide) : el("div");
+export function permissionRow({ requestId, tool, input, preview }, decide) {
+  const row = preview?.questions ? questionForm(requestId, preview.questions, decide) : el("div");
   if (!preview?.questions) {
     const actions = el("div", { class: "actions" }, button("Allow", () => decide(true), { class: "primary" }), button("Deny", () => decide(false)));
     const name = preview?.command ? ["run a command"] : preview?.edits ? ["change files"] : ["use ", el("b", {}, visible(tool))];
@@ -21,6 +22,19 @@ export function permissionRow({ tool, input, preview }, decide) {
   Object.assign(row, { className: "permission", role: "group", ariaLabel: "Permission request" });
   pause(...row.querySelectorAll("button"));
   return row;
+}
+
+/**
+ * Puts the verdict in a request's place. An answer that the user is writing, and has not given, stays.
+ * @param {HTMLElement} row
+ * @param {string} verdict
+ */
+export function settleRow(row, verdict) {
+  const said = el("p", { class: "aside", "data-seq": row.dataset.seq ?? "" }, verdict);
+  const own = [.../** @type {NodeListOf<HTMLInputElement>} */ (row.querySelectorAll(".own"))];
+  const isWriting = own.some((it) => (it.value ? !verdict.includes(it.value) : it === document.activeElement));
+  if (isWriting) row.querySelector(".actions")?.replaceWith(el("p", { class: "aside" }, `${verdict}. What you typed was not sent.`));
+  else row.replaceWith(said);
 }
 
 /** What a call would do, with nothing cut or scrolled out of sight. @param {unknown} input @param {Preview} [preview] */
@@ -51,16 +65,17 @@ function diffBlock(diff) {
 }
 
 /**
+ * @param {string} requestId
  * @param {Choice[]} questions
  * @param {(allow: boolean, answers?: Record<string, string>) => unknown} decide
  */
-function questionForm(questions, decide) {
+function questionForm(requestId, questions, decide) {
   const groups = questions.map(({ question, options, multiSelect }, at) => {
     const offers = options.map(({ label, description }) => {
       const input = el("input", { type: multiSelect ? "checkbox" : "radio", name: String(at), value: label });
       return el("label", {}, input, ` ${label} `, el("span", { class: "aside" }, description));
     });
-    const own = el("input", { name: String(at), placeholder: "Your own answer", "aria-label": "Your own answer" });
+    const own = remembered(el("input", { class: "own", name: String(at), placeholder: "Your own answer", "aria-label": "Your own answer" }), `answer:${requestId}:${at}`);
     return el("fieldset", {}, el("legend", {}, question), ...offers, own);
   });
   const problem = el("p", { class: "problem", role: "alert" });
@@ -68,6 +83,7 @@ function questionForm(questions, decide) {
   const form = el("form", {}, ...groups, problem, actions);
   form.addEventListener("submit", (event) => {
     event.preventDefault();
+    if (!actions.isConnected) return;
     const answers = questions.map(({ question, multiSelect }, at) => {
       const given = new FormData(form).getAll(String(at)).filter((it) => String(it).trim());
       return [question, (multiSelect ? given : given.slice(-1)).join(", ")];

@@ -1,6 +1,6 @@
 import { el, pause } from "./dom.js";
 import { Markdown } from "./markdown.js";
-import { describe, effects, permissionRow } from "./permission.js";
+import { describe, effects, permissionRow, settleRow } from "./permission.js";
 
 /** A chat's events, drawn. A row carries the number of the event that began it. */
 export class Rows {
@@ -139,8 +139,9 @@ export class Rows {
   /** @param {string} request @param {string} verdict */
   #settle(request, verdict) {
     const row = this.#permissions.get(request);
-    if (row?.contains(document.activeElement)) this.element.parentElement?.focus();
-    row?.replaceWith(el("p", { class: "aside" }, verdict));
+    const hadFocus = row?.contains(document.activeElement);
+    if (row) settleRow(row, verdict);
+    if (hadFocus && !row?.contains(document.activeElement)) this.element.parentElement?.focus();
     this.#permissions.delete(request);
     this.#pauseRequests();
   }

@@ -1,9 +1,12 @@
 import { acp } from "./acp.js";
 import { Composer } from "./composer.js";
-import { ask, ensureTrust } from "./dialogs.js";
-import { button, copyButton, el, saved, setText } from "./dom.js";
+import { ask, ensureTrust, mayAsk } from "./dialogs.js";
+import { button, copyButton, el, notify, setText } from "./dom.js";
+import { hasDraft } from "./drafts.js";
+import { saved } from "./saved.js";
 import { showState } from "./state.js";
 import { Transcript } from "./transcript.js";
+import { isOccupied, waiting } from "./typing.js";
 
 /** A read-only side session, in a column beside its chat. The server's list says which are open. */
 export class SideColumn {
@@ -28,81 +31,116 @@ export class SideColumn {
     this.#signal = signal;
   }
 
-  get id() {
-    return this.#shown?.transcript.session.sessionId;
+  get session() {
+    return this.#shown?.transcript.session;
   }
 
-  /** Shows the one that the user chose, or else any that is open. @param {Session[]} sides Those beside this chat. */
+  focus() {
+    this.#shown?.composer.field.focus();
+  }
+
+  /** Shows the one that this tab last had here, or else any that is open. @param {import("./roster.js").Roster} roster */
+  restore(roster) {
+    const last = roster.find(saved.get(`side:${this.#chat.sessionId}`));
+    if (last && (roster.sides.includes(last) || hasDraft(last.sessionId))) this.show(last);
+    else this.update(roster.sides);
+  }
+
+  /** Follows what was opened or closed elsewhere, once that disturbs nobody. @param {Session[]} sides Every open one. */
   update(sides) {
-    const wanted = sides.find(({ sessionId }) => sessionId === saved.get("side")) ?? (this.#shown ? undefined : sides.at(0));
-    if (wanted) this.#follow(wanted.sessionId);
+    if (isOccupied()) return;
+    const shown = this.#shown?.transcript;
+    if (shown && (!shown.isGone || hasDraft(shown.session.sessionId) || this.element.contains(document.activeElement))) return;
+    const open = sides.find(({ tags, sessionId }) => tags?.side === this.#chat.sessionId && sessionId !== shown?.session.sessionId);
+    if (open) this.show(open);
+    else if (shown) this.#hide();
   }
 
   /**
    * Resolves to whether the user went through with it. The agent starts afterwards, in view.
    * @param {{question: string, model: string} & Link} asking
+   * @param {() => boolean} isWaiting
    */
-  async open(asking) {
-    if (!(await ensureTrust(this.#chat.cwd ?? "/"))) return false;
-    if (this.#shown && !(await confirmLoss("Replace the open side session?", "Replace"))) return false;
-    const replaced = this.id;
-    const { sessionId } = await acp("_acpmux/btw", { sessionId: this.#chat.sessionId, ...asking, wait: false });
-    if (!this.#signal.aborted) this.#follow(sessionId);
-    this.#shown?.composer.field.focus();
-    if (replaced) await this.#socket.call("deletesubblock", { blockid: replaced });
+  async open(asking, isWaiting) {
+    const { sessionId: side, harness, cwd } = this.#chat;
+    if (!(await ensureTrust(cwd ?? "/", isWaiting))) return false;
+    const replaced = this.#shown?.transcript.isGone ? undefined : this.#shown?.transcript;
+    if (replaced && !(mayAsk(isWaiting) && (await confirmLoss("Replace the open side session?", "Replace", replaced)))) return false;
+    const { sessionId } = await acp("_acpmux/btw", { sessionId: side, ...asking, wait: false });
+    if (isWaiting()) {
+      this.show({ sessionId, title: asking.question, harness, cwd, tags: { side } });
+      this.focus();
+    } else {
+      notify("The side session is ready in the list.");
+    }
+    replaced?.delete();
     return true;
   }
 
   async escape() {
-    if (this.#shown?.transcript.session.turnId) await this.#shown.composer.stop();
-    else if (await confirmLoss("Close the side session?", "Close")) await this.#close();
+    const { transcript, composer } = this.#shown ?? {};
+    if (transcript?.session.turnId && !transcript.isGone) await composer?.stop();
+    else if (transcript) await this.#close(transcript);
   }
 
-  async #close() {
-    await this.#socket.call("deletesubblock", { blockid: this.id });
-    await this.#shown?.transcript.sync();
+  /** @param {Transcript} transcript */
+  async #close(transcript) {
+    if (!transcript.isGone && !(await confirmLoss("Close the side session?", "Close", transcript))) return;
+    const isWaiting = waiting();
+    if (!transcript.isGone) await transcript.delete();
+    if (isWaiting() && transcript === this.#shown?.transcript) this.#hide();
   }
 
   #hide() {
     if (this.element.contains(document.activeElement)) this.#pane.focus();
     this.#shown?.following.abort();
     [this.#shown, this.element.hidden] = [undefined, true];
+    saved.set(`side:${this.#chat.sessionId}`, null);
+    this.#tell();
+  }
+
+  #tell() {
     this.element.dispatchEvent(new Event("sessionchange", { bubbles: true }));
   }
 
-  /** @param {string} sessionId */
-  #follow(sessionId) {
-    saved.set("side", sessionId);
-    if (sessionId === this.id) return;
+  /** @param {Session} session */
+  show(session) {
+    if (session.sessionId === this.session?.sessionId) return;
+    saved.set(`side:${this.#chat.sessionId}`, session.sessionId);
     this.#shown?.following.abort();
     const following = new AbortController();
     const signal = AbortSignal.any([this.#signal, following.signal]);
-    const transcript = new Transcript(this.#socket, { sessionId, title: null, harness: this.#chat.harness, cwd: this.#chat.cwd }, signal);
+    const transcript = new Transcript(this.#socket, session, signal);
     const composer = new Composer(this.#socket, transcript, { label: "Ask a follow-up", action: "Ask" }, signal);
     const { rows } = transcript;
     const [about, status] = [el("p", { class: "aside" }, "read-only"), el("span", { class: "badge" })];
-    const close = button("✕", () => this.#close(), { class: "quiet", "aria-label": "Close the side session" });
+    const problem = el("p", { class: "problem", role: "alert" });
+    const close = button("✕", () => this.#close(transcript), { class: "quiet", "aria-label": "Close the side session" });
     const retry = button("Retry", () => composer.send(rows.last.question), { hidden: "" });
     const toMain = this.#pane.sendToMain ? [button("Send to main", () => rows.last.answer && this.#pane.sendToMain?.(rows.last))] : [];
     this.element.replaceChildren(
       el("header", {}, el("div", { class: "names" }, el("h2", {}, "Side session"), about), status, close),
       el("div", { class: "stage" }, transcript.element),
       el("div", { class: "actions" }, retry, copyButton("Copy", () => rows.last.answer), ...toMain),
+      problem,
       composer.element,
     );
     const draw = () => {
-      const { session } = transcript;
+      const { session, isGone } = transcript;
+      setText(problem, isGone ? "This side session has been closed. This tab keeps a draft until you clear it." : "");
+      status.hidden = isGone;
       setText(about, ["read-only", session.model].filter(Boolean).join(" · "));
       showState(status, session, (word) => word[0].toUpperCase() + word.slice(1));
-      retry.hidden = Boolean(session.turnId) || !rows.last.isCut;
+      retry.hidden = isGone || Boolean(session.turnId) || !rows.last.isCut;
+      this.#tell();
     };
     transcript.addEventListener("change", draw, { signal });
-    transcript.addEventListener("closed", () => this.#hide(), { signal });
     [this.#shown, this.element.hidden] = [{ transcript, composer, following }, false];
+    this.#tell();
   }
 }
 
-/** @param {string} title @param {string} accept */
-function confirmLoss(title, accept) {
-  return ask(title, accept, el("p", {}, "Its questions and answers are deleted."));
+/** @param {string} title @param {string} accept @param {Transcript} about */
+function confirmLoss(title, accept, { session }) {
+  return ask(title, accept, el("p", { class: "subject" }, session.title ?? ""), el("p", {}, "Its questions and answers are deleted."));
 }

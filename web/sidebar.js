@@ -1,5 +1,6 @@
-import { button, el } from "./dom.js";
-import { showState } from "./state.js";
+import { arrange, button, el, setText } from "./dom.js";
+import { hasDraft } from "./drafts.js";
+import { showDeleted, showState } from "./state.js";
 
 /** The list of panes, side sessions and terminal sessions. */
 export class Sidebar {
@@ -7,7 +8,8 @@ export class Sidebar {
   #lists = el("div", { class: "lists" });
   #choose;
   #more;
-  #drawn = "";
+  /** Kept from one drawing to the next, so that no click or focus is lost to it. @type {Map<string, HTMLElement>} */
+  #parts = new Map();
 
   /**
    * @param {(session: Session) => void} choose
@@ -15,7 +17,7 @@ export class Sidebar {
    * @param {() => unknown} listMore
    */
   constructor(choose, create, listMore) {
-    this.#more = button("More sessions", listMore, { id: "session-more", class: "quiet" });
+    this.#more = button("More sessions", listMore, { class: "quiet" });
     this.#choose = choose;
     this.element.append(el("header", {}, el("b", { class: "mark" }, "btw"), button("New pane", create)), this.#lists);
   }
@@ -23,28 +25,36 @@ export class Sidebar {
   /**
    * @param {Record<string, Session[]>} lists By heading.
    * @param {boolean} hasMore The last list goes on.
-   * @param {(string | undefined)[]} current
+   * @param {string[]} shown
    */
-  draw(lists, hasMore, current) {
+  draw(lists, hasMore, shown) {
     this.#more.hidden = !hasMore;
-    const shown = Object.values(lists).flat().map(({ sessionId, title, state, mayBeWaiting }) => [sessionId, title, state, mayBeWaiting]);
-    const drawn = JSON.stringify([shown, current]);
-    if (drawn === this.#drawn) return;
-    this.#drawn = drawn;
-    const focused = document.activeElement?.id;
-    this.#lists.replaceChildren(...Object.entries(lists).flatMap(([heading, sessions]) => this.#list(heading, sessions, current)), this.#more);
-    if (focused?.startsWith("session-")) document.getElementById(focused)?.focus();
+    const old = this.#parts;
+    this.#parts = new Map();
+    /** @param {string} key @param {() => HTMLElement} make */
+    const part = (key, make) => /** @type {HTMLElement} */ (this.#parts.set(key, old.get(key) ?? make()).get(key));
+    const groups = Object.entries(lists).filter(([, sessions]) => sessions.length > 0);
+    const parts = groups.flatMap(([heading, sessions]) => {
+      const list = part(`list ${heading}`, () => el("ul", { "aria-label": heading }));
+      arrange(list, sessions.map((it) => this.#fill(part(it.sessionId, () => el("li", {}, item())), it, shown.includes(it.sessionId), heading === "Deleted")));
+      return [part(heading, () => el("h2", {}, heading)), list];
+    });
+    arrange(this.#lists, [...parts, this.#more]);
   }
 
-  /** @param {string} heading @param {Session[]} sessions @param {(string | undefined)[]} current */
-  #list(heading, sessions, current) {
-    const items = sessions.map((session) => {
-      const { sessionId, title, harness, cwd } = session;
-      const item = button("", () => this.#choose(session), { id: `session-${sessionId}`, "aria-current": String(current.includes(sessionId)) });
-      item.append(el("span", { class: "title" }, title ?? "New pane"), el("small", {}, [harness, cwd?.split("/").at(-1)].filter(Boolean).join(" · ")));
-      item.append(showState(el("span", { class: "badge" }), session));
-      return el("li", {}, item);
-    });
-    return items.length > 0 ? [el("h2", {}, heading), el("ul", {}, ...items)] : [];
+  /** @param {HTMLElement} row @param {Session} session @param {boolean} isShown @param {boolean} isDeleted */
+  #fill(row, session, isShown, isDeleted) {
+    const [control, title, where, badge] = /** @type {NodeListOf<HTMLElement>} */ (row.querySelectorAll("*"));
+    control.onclick = () => this.#choose(session);
+    control.ariaCurrent = String(isShown);
+    setText(title, session.title ?? "New pane");
+    setText(where, [session.harness, session.cwd?.split("/").at(-1)].filter(Boolean).join(" · "));
+    if (isDeleted) showDeleted(badge, hasDraft(session.sessionId) ? "unsent draft" : "deleted");
+    else showState(badge, session);
+    return row;
   }
+}
+
+function item() {
+  return el("button", { type: "button" }, el("span", { class: "title" }), el("small"), el("span", { class: "badge" }));
 }

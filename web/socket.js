@@ -1,4 +1,5 @@
-import { banner, saved } from "./dom.js";
+import { banner } from "./dom.js";
+import { saved } from "./saved.js";
 
 const RETRY_MS = 500;
 const RECONNECTING = "The connection to btw was lost. Reconnecting… If btw is running, “btw page” in a terminal gives its address.";

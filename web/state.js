@@ -15,3 +15,9 @@ export function showState(badge, { state = "idle", mayBeWaiting, title }, phrase
   badge.dataset.state = state;
   return badge;
 }
+
+/** @param {HTMLElement} badge @param {string} word */
+export function showDeleted(badge, word) {
+  setText(badge, word);
+  badge.dataset.state = "deleted";
+}

@@ -1,5 +1,5 @@
-import { saved } from "./dom.js";
 import { changes, fromServer, isRunning } from "./exchange.js";
+import { saved } from "./saved.js";
 
 /** @typedef {import("./exchange.js").Exchange} Exchange */
 
@@ -13,6 +13,7 @@ const LOST = { type: "error", kind: "lost", message: "btw stopped before the ans
 export class Thread extends EventTarget {
   /** @type {Exchange[]} */
   exchanges = [];
+  isLoaded = false;
   #socket;
   #block;
 
@@ -24,7 +25,8 @@ export class Thread extends EventTarget {
     super();
     this.#socket = socket;
     this.#block = block;
-    socket.addEventListener("open", () => this.running && this.refresh(true));
+    socket.addEventListener("open", () => (this.running || !this.isLoaded) && this.refresh(true));
+    this.refresh();
   }
 
   /** The answer that this tab waits for. */
@@ -55,6 +57,7 @@ export class Thread extends EventTarget {
     }
     const unlisted = [...missing.values()].filter((it) => !it.isListed);
     this.exchanges = [...found, ...unlisted].sort((a, b) => a.askedMs - b.askedMs);
+    this.isLoaded = true;
     this.dispatchEvent(new Event("change"));
   }
 

@@ -2,12 +2,13 @@ import { el } from "./dom.js";
 
 const NEAR_END_PX = 40;
 
-/** A conversation on show. It fires `change` when `session` or `queue` may have changed, and `closed`. */
+/** A conversation on show. It fires `change` when `session`, `queue` or `isGone` may have changed. */
 export class View extends EventTarget {
   element = el("div", { class: "transcript", role: "log", "aria-live": "off", "aria-label": "Transcript", tabindex: "0" });
   session;
   /** @type {Waiting[]} */
   queue = [];
+  isGone = false;
   #socket;
   #isAtEnd = true;
 
@@ -25,13 +26,25 @@ export class View extends EventTarget {
   }
 
   /** Resolves to a page of events, or to nothing if the conversation is gone. @param {object} which */
-  async fetch(which) {
+  fetch(which) {
+    return this.#call("agentevents", which);
+  }
+
+  /** @param {string} command @param {object} data */
+  async #call(command, data) {
     try {
-      return await this.#socket.call("agentevents", { blockid: this.session.sessionId, ...which });
+      return await this.#socket.call(command, { blockid: this.session.sessionId, ...data });
     } catch (error) {
       if (/** @type {Error} */ (error).cause !== "unknown_block") throw error;
-      this.dispatchEvent(new Event("closed"));
+      this.isGone = true;
+      this.dispatchEvent(new Event("change"));
     }
+  }
+
+  /** Deletes this conversation, unless someone else has done so already. */
+  async delete() {
+    await this.#call("deletesubblock", {});
+    await this.fetch({});
   }
 
   /** Scrolls to a row and marks it. @param {Element | null | undefined} row */

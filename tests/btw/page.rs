@@ -181,6 +181,26 @@ async fn no_message_is_lost_or_misplaced() {
     }
 }
 
+/// The steps mark with "unsent" what no model may get.
+async fn browse_without_slips(steps: &str) -> Lab {
+    let lab = browse(steps, "claude").await;
+    for request in lab.api.requests() {
+        assert_lacks(request.latest(), "unsent");
+    }
+    lab
+}
+
+#[tokio::test]
+async fn nothing_that_comes_late_moves_the_view_or_the_focus() {
+    let lab = browse_without_slips("typing").await;
+    assert_has(lab.api.request_with("A held-over task.").await.text(), "Hello.");
+}
+
+#[tokio::test]
+async fn another_tab_takes_no_draft_and_redirects_no_confirmation() {
+    browse_without_slips("tabs").await;
+}
+
 #[tokio::test]
 async fn with_no_cli_a_new_pane_says_how_to_install_one() {
     let lab = Lab::new().await;

@@ -70,12 +70,46 @@ export function parts(page) {
       await press("Trust");
       await chat.getByRole("heading", { name: "New pane" }).waitFor();
     },
+    async lookAtFiles(question) {
+      await press("Ask a side question");
+      await overlay.getByLabel("Ask a side question").fill(question);
+      await press("Look at the files");
+    },
     async ask(question, reaches = "Answered") {
       await enter(page, question);
       await overlay.getByRole("heading", { name: question.replace("/btw ", "") }).waitFor();
       await phase(reaches);
     },
   };
+}
+
+/** Opens the page in a second tab. */
+export async function secondTab(page) {
+  const tab = await page.context().newPage();
+  await tab.goto(btw("page").trim());
+  return { page: tab, ...parts(tab) };
+}
+
+/** Returns `hold`, which keeps the page's messages with some text in them from the server until its result is called. */
+export async function slowNetwork(page) {
+  let held;
+  await page.routeWebSocket(/\/(ws|acp)/, (socket) => {
+    const upstream = socket.connectToServer();
+    socket.onMessage(async (message) => {
+      if (held && message.includes(held.text)) await held.released;
+      upstream.send(message);
+    });
+  });
+  return (text) => {
+    let release;
+    held = { text, released: new Promise((resolve) => (release = resolve)) };
+    return release;
+  };
+}
+
+/** Asserts that a field has the focus, and this text. */
+export async function assertTyping(field, text) {
+  assert.deepEqual(await field.evaluate((it) => [it === document.activeElement, it.value]), [true, text]);
 }
 
 /** Puts text into whatever has the focus, and presses Enter. */

@@ -79,7 +79,7 @@ await browse(async (page, { chat, composer, press, newPane }) => {
   assert.equal(btw("history", "--json").trim(), "[]");
 
   await chat.getByText("This pane has been deleted.").waitFor();
-  await page.getByRole("navigation").getByText("Choose.").waitFor({ state: "hidden" });
+  await page.getByRole("list", { name: "Deleted" }).getByText("Choose.").waitFor();
   await composer.press("End");
   await enter(page, ", and more");
   assert.equal(await composer.inputValue(), "half a thought, and more");

@@ -60,5 +60,6 @@ await browse(async (page, { chat, overlay, side, composer, press, ask, choose, c
 
   await side.getByText("I read the notes.").first().waitFor();
   await press("Close the side session");
+  await press("Close", page.getByRole("dialog", { name: "Close the side session?" }));
   await page.getByRole("navigation").getByText("what do the notes say?").waitFor({ state: "hidden" });
 });
