@@ -25,6 +25,8 @@ mod terms;
 mod tests;
 mod wrapper;
 
+#[cfg(feature = "cli")]
+pub(crate) use citations::citations;
 pub(crate) use citations::cited;
 pub(crate) use digest::Digest;
 pub(crate) use layout::Layout;

@@ -3,8 +3,9 @@
 use std::fmt::Write;
 use std::sync::LazyLock;
 
-use pulldown_cmark::{CowStr, Event, LinkType, Tag, TagEnd};
+use pulldown_cmark::{CowStr, Event, LinkType, Tag, TagEnd, TextMergeStream};
 
+use crate::context::citations;
 use crate::highlight::{self, Token};
 use crate::{Error, ErrorKind, Result};
 
@@ -19,7 +20,7 @@ static SANITISER: LazyLock<ammonia::Builder<'static>> = LazyLock::new(|| {
         .url_schemes(SCHEMES.into())
         .url_relative(ammonia::UrlRelative::Deny)
         .set_tag_attribute_value("a", "target", "_blank")
-        .add_allowed_classes("span", ["comment", "string", "constant", "keyword", "name"]);
+        .add_allowed_classes("span", ["comment", "string", "constant", "keyword", "name", "cite"]);
     sanitiser
 });
 
@@ -59,7 +60,7 @@ pub(super) fn to_html(text: &str) -> String {
             (event, _) => Some(event),
         });
     let mut html = String::new();
-    pulldown_cmark::html::push_html(&mut html, events);
+    pulldown_cmark::html::push_html(&mut html, with_citations(events));
     let html = html.replace(highlight::is_bidi_control, "\u{fffd}");
     SANITISER.clean(&html).to_string()
 }
@@ -87,6 +88,33 @@ fn with_paths<'a>(events: impl Iterator<Item = Event<'a>>) -> impl Iterator<Item
             vec![event]
         }
     })
+}
+
+/// Marks each cited number, for the page to make a link of it if it names an entry.
+fn with_citations<'a>(events: impl Iterator<Item = Event<'a>>) -> impl Iterator<Item = Event<'a>> {
+    let mut is_in_link = false;
+    TextMergeStream::new(events).flat_map(move |event| {
+        match &event {
+            Event::Start(Tag::Link { .. }) => is_in_link = true,
+            Event::End(TagEnd::Link) => is_in_link = false,
+            Event::Text(text) if !is_in_link => return marked(text),
+            _ => {}
+        }
+        vec![event]
+    })
+}
+
+fn marked(text: &str) -> Vec<Event<'static>> {
+    let (mut events, mut end) = (Vec::new(), 0);
+    for (place, _) in citations(text) {
+        events.push(Event::Text(text[end..place.start].to_owned().into()));
+        end = place.end;
+        events.push(Event::InlineHtml(
+            format!(r#"<span class="cite">{}</span>"#, &text[place]).into(),
+        ));
+    }
+    events.push(Event::Text(text[end..].to_owned().into()));
+    events
 }
 
 fn is_web_address(address: &str) -> bool {
@@ -136,6 +164,15 @@ mod tests {
         assert_eq!(
             to_html("[the pool](/shop/db.rs:12), [`a.rs`](a.rs)"),
             "<p>the pool (<code>/shop/db.rs:12</code>), <code>a.rs</code></p>\n"
+        );
+    }
+
+    #[test]
+    fn citations_are_marked_except_in_code() {
+        assert_eq!(
+            to_html("<b> [#1 and 2], `a[#3]`"),
+            "<p>&lt;b&gt; [<span class=\"cite\">#1</span> and <span class=\"cite\">2</span>], \
+             <code>a[#3]</code></p>\n"
         );
     }
 
