@@ -1,4 +1,5 @@
-import { connect, Offline } from "./socket.js";
+import { Offline } from "./controls.js";
+import { connect } from "./socket.js";
 
 /**
  * Makes one ACP call, as the app. Side sessions and trust are offered nowhere else.

@@ -1,6 +1,8 @@
 import { Composer } from "./composer.js";
+import { attempt, serverButton } from "./controls.js";
 import { ask, ensureTrust } from "./dialogs.js";
 import { button, el, setText } from "./dom.js";
+import { region } from "./focus.js";
 import { Log } from "./log.js";
 import { Overlay } from "./overlay.js";
 import { SideColumn } from "./side.js";
@@ -40,7 +42,7 @@ export class Chat {
   #where = el("p", { class: "aside" });
   #status = el("span", { class: "badge" });
   #problem = el("p", { class: "problem", role: "alert" });
-  #delete = button("Delete", () => this.#remove(), { class: "quiet" });
+  #delete = serverButton("Delete", () => this.#remove(), { class: "quiet" });
 
   /**
    * @param {import("./socket.js").Socket} socket
@@ -54,13 +56,13 @@ export class Chat {
     this.#app = app;
     const isTerminal = (this.#isTerminal = session.live !== undefined);
     this.#transcript = new (isTerminal ? Log : Transcript)(socket, session, signal);
-    const aside = button("/btw", () => this.#overlay.open(""), { "aria-label": "Ask a side question" });
+    const aside = button("/btw", () => this.#overlay.open(""), { class: "opener", "aria-label": "Ask a side question" });
     const looks = { label: "Message", action: isTerminal ? "Ask" : "Send", buttons: [aside], divert: this.#askAside.bind(this) };
     this.#composer = new Composer(socket, this.#transcript, looks, signal);
     const { field } = this.#composer;
     const focus = this.focus.bind(this);
     const sendToMain = isTerminal ? undefined : this.#draft.bind(this);
-    this.side = new SideColumn(socket, session, { focus, sendToMain }, signal);
+    this.side = new SideColumn(socket, session, { focus, sendToMain, sources: this.#transcript }, signal);
     const thread = threads.get(id) ?? new Thread(socket, id);
     threads.set(id, thread);
     const lookAtFiles = this.side.open.bind(this.side);
@@ -76,6 +78,8 @@ export class Chat {
       this.#composer.element,
     );
     this.element.append(column, this.side.element);
+    region(column, () => field);
+    region(this.element);
 
     field.placeholder = isTerminal ? "Ask a side question" : "Message the agent, or /btw to ask aside";
     field.addEventListener("input", () => field.value === "/btw" && this.#overlay.warm());
@@ -106,6 +110,7 @@ export class Chat {
   /** @param {Session} session */
   showSide(session) {
     this.side.show(session);
+    if (!this.side.isInView) this.#overlay.hide();
     this.side.focus();
   }
 
@@ -114,8 +119,9 @@ export class Chat {
     if (event.key !== "Escape" || event.repeat || event.isComposing || document.querySelector("dialog[open]")) return;
     // Or the same key would dismiss a dialog that it opens.
     event.preventDefault();
-    if (this.side.element.contains(document.activeElement)) this.side.escape();
+    if (this.side.isInView && this.side.element.contains(document.activeElement)) attempt(() => this.side.escape());
     else if (this.#overlay.isOpen) this.#overlay.escape();
+    else if (!this.element.contains(document.activeElement)) this.focus();
   }
 
   /** Says whether the text is a side question. @param {string} text */
@@ -141,8 +147,10 @@ export class Chat {
 
   async #remove() {
     const lost = "Its transcript, its side questions and its side sessions are deleted from btw.";
-    const kept = `${this.#transcript.session.harness} keeps its own log of the conversation.`;
-    if (!(await ask("Delete this pane?", "Delete", el("p", {}, lost), el("p", {}, kept)))) return;
+    const { title, harness, cwd } = this.#transcript.session;
+    const name = [el("p", { class: "subject" }, title ?? "New pane"), el("p", { class: "aside" }, `${harness} · ${cwd}`)];
+    const kept = `${harness} keeps its own log of the conversation.`;
+    if (!(await ask("Delete this pane?", "Delete", el("div", {}, ...name), el("p", {}, lost), el("p", {}, kept)))) return;
     const isWaiting = waiting();
     await this.#transcript.delete();
     await this.#app.leave(isWaiting);

@@ -1,7 +1,8 @@
-import { button, el, pause } from "./dom.js";
+import { block, Offline, pause, serverButton } from "./controls.js";
+import { el } from "./dom.js";
 import { field } from "./drafts.js";
+import { notify } from "./messages.js";
 import { saved } from "./saved.js";
-import { Offline } from "./socket.js";
 import { waiting } from "./typing.js";
 
 /** Where the user writes to a chat: the draft, the messages that wait, and Stop. */
@@ -12,7 +13,7 @@ export class Composer {
   #id;
   #transcript;
   #send;
-  #stop = button("Stop", () => this.stop(), { hidden: "" });
+  #stop = serverButton("Stop", () => this.stop(), { hidden: "" });
   #queue = el("ul", { class: "queue", "aria-label": "Waiting messages" });
   #drawn = "";
 
@@ -29,10 +30,11 @@ export class Composer {
     this.#id = transcript.session.sessionId;
     const submit = () => this.#submit(divert);
     this.field = field(label, submit, `draft:${this.#id}`);
-    this.#send = button(action, submit, { class: "primary" });
+    this.#send = serverButton(action, submit, { class: "primary" });
     this.element.append(this.#queue, el("div", { class: "composer" }, this.field, ...buttons, this.#stop, this.#send));
     transcript.addEventListener("change", () => this.#draw(), { signal });
     socket.addEventListener("open", () => this.#flush(), { signal });
+    this.#draw();
     this.#flush();
   }
 
@@ -57,6 +59,7 @@ export class Composer {
   send(text) {
     // crypto.randomUUID needs a secure context, which another machine's address is not.
     this.#keep([...this.#outbox, { id: crypto.getRandomValues(new Uint32Array(4)).join("-"), text }]);
+    this.#transcript.toEnd();
     return this.#flush();
   }
 
@@ -71,8 +74,8 @@ export class Composer {
   /** @param {(text: string) => boolean} [divert] */
   #submit(divert) {
     const text = this.field.value;
-    if (!text.trim() || this.#send.disabled) return;
-    if (divert?.(text) || !this.#socket.isOpen) return;
+    if (!text.trim() || this.#transcript.isGone || divert?.(text)) return;
+    if (!this.#socket.isOpen) return notify("That was not sent, because btw cannot be reached. It stays in its field.");
     this.field.rewrite(() => "");
     return this.send(text);
   }
@@ -106,7 +109,7 @@ export class Composer {
   #draw() {
     const { session, queue, isGone } = this.#transcript;
     this.#stop.hidden = isGone || !session.turnId;
-    this.#send.disabled = isGone;
+    block(this.#send, "gone", isGone);
     const queued = queue.filter(({ messageId }) => !isGone && messageId !== session.turnId);
     const drawn = JSON.stringify([queued, this.#outbox.map(({ id }) => id)]);
     if (drawn === this.#drawn) return;
@@ -127,8 +130,8 @@ export class Composer {
   /** @param {Waiting} message */
   #waitingRow({ messageId, text, held }) {
     const call = (/** @type {string} */ command) => this.#socket.call(command, { blockid: this.#id, message_id: messageId });
-    const release = held ? [button("Send now", () => call("agentrelease"))] : [];
-    const withdraw = button("Withdraw", () => this.#takeBack(call("agentwithdraw")), { title: "Take it back into the composer" });
+    const release = held ? [serverButton("Send now", () => call("agentrelease"))] : [];
+    const withdraw = serverButton("Withdraw", () => this.#takeBack(call("agentwithdraw")), { title: "Take it back into the composer" });
     return el("li", {}, el("small", {}, held ? "Not sent" : "Queued"), el("p", {}, text), ...release, withdraw);
   }
 }

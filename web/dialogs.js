@@ -1,8 +1,11 @@
 import { acp } from "./acp.js";
-import { button, el, notify } from "./dom.js";
+import { needsServer } from "./controls.js";
+import { button, el } from "./dom.js";
+import { region } from "./focus.js";
+import { inTerminal, notify, say } from "./messages.js";
 
 /**
- * Shows a modal dialog, and resolves to whether the user accepted it.
+ * Shows a modal dialog, and resolves to whether the user accepted it. Accepting needs the server.
  * @param {string} title
  * @param {string} accept
  * @param {...Node} content
@@ -10,7 +13,9 @@ import { button, el, notify } from "./dom.js";
  */
 export function ask(title, accept, ...content) {
   const dialog = el("dialog", { "aria-label": title });
-  const actions = el("div", { class: "actions" }, button("Cancel", () => dialog.close()), el("button", { class: "primary", value: "yes" }, accept));
+  const cancel = button("Cancel", () => dialog.close());
+  const actions = el("div", { class: "actions" }, cancel, needsServer(el("button", { class: "primary", value: "yes" }, accept)));
+  region(dialog, () => cancel);
   dialog.append(el("form", { method: "dialog" }, el("h2", {}, title), ...content, actions));
   document.body.append(dialog);
   dialog.showModal();
@@ -49,7 +54,7 @@ export async function askForPane(socket, isWaiting) {
   const { harnesses, cwd } = await socket.call("serverinfo");
   if (!mayAsk(isWaiting)) return;
   if (!harnesses.some(({ installed }) => installed)) {
-    const remedies = harnesses.map(({ problem }) => el("p", { class: "problem" }, problem ?? ""));
+    const remedies = harnesses.map(({ problem }) => say(el("p", { class: "problem" }), inTerminal(problem ?? "")));
     return (await ask("No agent CLI is installed", "Look again", ...remedies)) ? askForPane(socket, isWaiting) : undefined;
   }
   const provider = el("select", { required: "" });
@@ -63,7 +68,7 @@ export async function askForPane(socket, isWaiting) {
       const path = await socket.call("findfolder", { path: folder.value });
       return (await ensureTrust(path, isWaiting)) ? { agentProvider: provider.value, "cmd:cwd": path } : undefined;
     } catch (error) {
-      problem.textContent = /** @type {Error} */ (error).message;
+      say(problem, /** @type {Error} */ (error).message);
     }
   }
 }

@@ -1,7 +1,4 @@
-/** Longer than the gap in a double click. */
-const PAUSE_MS = 600;
 const COPIED_MS = 2000;
-const NOTICE_MS = 8000;
 
 /**
  * Builds an element. Strings become text nodes, so they can never be markup.
@@ -27,18 +24,6 @@ export function button(label, action, attributes = {}) {
   const element = el("button", { type: "button", ...attributes }, label);
   element.addEventListener("click", action);
   return element;
-}
-
-/** @type {WeakMap<Element, number>} */
-const pauses = new WeakMap();
-
-/** Disables buttons for a moment, so that a click meant for what was there before does nothing. @param {...HTMLButtonElement} buttons */
-export function pause(...buttons) {
-  for (const element of buttons) {
-    element.disabled = true;
-    clearTimeout(pauses.get(element));
-    pauses.set(element, setTimeout(() => (element.disabled = false), PAUSE_MS));
-  }
 }
 
 /**
@@ -78,22 +63,6 @@ export function setText(element, text) {
 /** Tells a screen reader. @param {string} text */
 export function announce(text) {
   setText(document.getElementById("announcer"), text);
-}
-
-/** Shows the state of the connection at the top of the page, or clears it. @param {string} text */
-export function banner(text) {
-  setText(document.getElementById("banner"), text);
-}
-
-/** @type {number | undefined} */
-let noticeTimer;
-
-/** Says something at the top of the page for a while. @param {string} text */
-export function notify(text) {
-  const notice = document.getElementById("notice");
-  setText(notice, text);
-  clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => setText(notice, ""), NOTICE_MS);
 }
 
 /**

@@ -7,24 +7,15 @@
  * @property {number} askedMs
  * @property {number} [endedMs] Absent while it runs, and for one from the history.
  * @property {string} [requestId]
- * @property {string} [message] Why it is retrying, or why it failed.
+ * @property {string} [message] Why it is retrying.
+ * @property {Failure} [error]
+ * @property {boolean} [isUnwanted] The user has cancelled it, perhaps before it had an id.
  * @property {Link} [link] What this tab asked it with.
  * @property {boolean} [isListed] The server knows it.
  * @property {number[]} [cited] The entries of the conversation that the answer names as its sources.
  * @property {Started} [started]
  * @property {Cost} [cost]
  */
-
-const MODEL_FIELD = "The Model field below takes any name.";
-
-/** What the page offers for an error, by its reason or else its kind. @type {Record<string, string>} */
-const CONTROLS = {
-  model_refused: MODEL_FIELD,
-  context_window: MODEL_FIELD,
-  refusal: MODEL_FIELD,
-  tool_call: "“Look at the files” allows that.",
-  route: "To send it all the same, ask in a terminal with btw --provider.",
-};
 
 /** @param {Exchange | undefined} exchange */
 export function isRunning(exchange) {
@@ -73,12 +64,9 @@ export function linkTo(exchange, relation) {
   return exchange?.isListed ? { [relation]: exchange.requestId } : (exchange?.link ?? {});
 }
 
-/** @param {Failure} error @returns {Pick<Exchange, "phase" | "message">} */
-function failure({ kind, reason, message }) {
-  return {
-    phase: kind === "cancelled" && !reason ? "cancelled" : "failed",
-    message: [message, CONTROLS[reason ?? ""] ?? CONTROLS[kind]].filter(Boolean).join(" "),
-  };
+/** @param {Failure} error @returns {Pick<Exchange, "phase" | "error">} */
+function failure(error) {
+  return { phase: error.kind === "cancelled" && !error.reason ? "cancelled" : "failed", error };
 }
 
 /** The model, the time, the tokens, and how much of the conversation was sent. @param {Exchange} exchange */

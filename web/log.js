@@ -1,4 +1,5 @@
-import { arrange, button, el } from "./dom.js";
+import { serverButton } from "./controls.js";
+import { arrange, el } from "./dom.js";
 import { Rows } from "./rows.js";
 import { View } from "./view.js";
 
@@ -18,6 +19,8 @@ export class Log extends View {
   /** @type {number | undefined} */
   #loadedMs;
   #isSyncing = false;
+  /** @type {number[]} */
+  #branch = [];
 
   /**
    * @param {import("./socket.js").Socket} socket
@@ -32,6 +35,11 @@ export class Log extends View {
     const timer = setInterval(() => !document.hidden && this.#sync(), POLL_MS);
     signal.addEventListener("abort", () => clearInterval(timer));
     this.#sync();
+  }
+
+  /** @param {number} entry */
+  has(entry) {
+    return this.#branch.includes(entry);
   }
 
   /** @param {number} entry */
@@ -65,6 +73,7 @@ export class Log extends View {
   /** @param {Page} page */
   #take({ events, branch }) {
     if (!branch) return;
+    this.#branch = branch;
     for (const [number, own] of Map.groupBy(events, ({ entry }) => entry)) this.#put(number, own);
     const wanted = branch.flatMap((number, at) => {
       const isLastOfGap = at === branch.length - 1 || this.#entries.has(branch[at + 1]);
@@ -85,7 +94,7 @@ export class Log extends View {
 
   /** @param {number} last */
   #gap(last) {
-    const gap = this.#gaps.get(last) ?? button("Show earlier", () => this.#load(last));
+    const gap = this.#gaps.get(last) ?? serverButton("Show earlier", () => this.#load(last));
     this.#gaps.set(last, gap);
     return gap;
   }

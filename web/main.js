@@ -1,10 +1,13 @@
 import { Chat } from "./chat.js";
+import { Offline, serverButton } from "./controls.js";
 import { askForPane } from "./dialogs.js";
-import { button, el, notify } from "./dom.js";
+import { el } from "./dom.js";
+import { region } from "./focus.js";
+import { explain, notify, say } from "./messages.js";
 import { Roster } from "./roster.js";
 import { saved } from "./saved.js";
 import { Sidebar } from "./sidebar.js";
-import { Offline, signIn, Socket } from "./socket.js";
+import { signIn, Socket } from "./socket.js";
 import { isOccupied, moveOn, waiting } from "./typing.js";
 
 const REFRESH_MS = 2000;
@@ -28,6 +31,7 @@ class App {
       await this.#refresh();
     });
     root.addEventListener("sessionchange", () => this.#refresh());
+    addEventListener("unhandledrejection", (event) => this.#report(event));
     setInterval(() => !document.hidden && this.#refresh(), REFRESH_MS);
   }
 
@@ -41,6 +45,16 @@ class App {
     }
     this.#current?.chat.side.update(this.#roster.sides);
     this.#draw();
+  }
+
+  /** @param {PromiseRejectionEvent} event */
+  #report(event) {
+    event.preventDefault();
+    // The socket reports its own state.
+    if (event.reason instanceof Offline) return;
+    const { message, cause = "" } = event.reason;
+    const failure = { kind: cause.replace("btw.", ""), message };
+    notify(explain(failure, "page", this.#current?.chat.sessions[0].cwd));
   }
 
   #draw() {
@@ -100,7 +114,7 @@ class App {
     saved.set("current", session?.sessionId ?? null);
     this.#current = session && this.#follow(session);
     const chat = this.#current?.chat;
-    const start = button("Start an agent", () => this.#create(), { class: "primary" });
+    const start = serverButton("Start an agent", () => this.#create(), { class: "primary" });
     const main = chat?.element ?? notice("Ask without interrupting", "Start an agent here or in a terminal. Then type /btw and a question while it works.", start);
     this.#main.replaceWith(main);
     this.#main = main;
@@ -118,17 +132,16 @@ class App {
 
 /** @param {string} title @param {string} text @param {...Node} more */
 function notice(title, text, ...more) {
-  return el("main", { class: "notice" }, el("h1", {}, title), el("p", {}, text), ...more);
+  const main = el("main", { class: "notice" }, el("h1", {}, title), say(el("p"), text), ...more);
+  region(main);
+  return main;
 }
 
-addEventListener("unhandledrejection", (event) => {
-  event.preventDefault();
-  // The socket reports its own state.
-  if (!(event.reason instanceof Offline)) notify(event.reason.message);
-});
 // A new address that is pasted into this tab differs only in its ticket, which loads nothing.
 addEventListener("hashchange", () => location.reload());
 
 const root = /** @type {Element} */ (document.getElementById("app"));
+const hasTicket = location.hash.length > 1;
 if (await signIn()) new App(root);
-else root.append(notice("This address has expired", "Run “btw page” in a terminal to get a new one."));
+else if (hasTicket) root.append(notice("This address has expired", "Run `btw page` in a terminal to get a new one."));
+else root.append(notice("This tab is not signed in", "Each tab signs in by itself. Run `btw page` in a terminal, and open its address here."));

@@ -1,9 +1,15 @@
+import { attempt } from "./controls.js";
 import { button, copyButton, el } from "./dom.js";
 
-const CITATION = /(?<=\[[#\d, ]*)(#\d+)/;
+/**
+ * The entries that a text can cite.
+ * @typedef {object} Sources
+ * @property {(entry: number) => boolean} has
+ * @property {(entry: number) => unknown} reveal
+ */
 
 /** The server's HTML for each block on show. @type {WeakMap<Element, string>} */
-const sources = new WeakMap();
+const blockHtml = new WeakMap();
 
 /** Markdown that may still be growing. The server renders and sanitises it. */
 export class Markdown {
@@ -12,12 +18,15 @@ export class Markdown {
   #text = "";
   #shown = "";
   #isRendering = false;
-  /** @type {{cited: number[], open: (entry: number) => unknown} | undefined} */
-  #citations;
+  #sources;
   #catchUp = () => (this.text = this.#text);
 
-  /** @param {import("./socket.js").Socket} socket */
-  constructor(socket) {
+  /**
+   * @param {import("./socket.js").Socket} socket
+   * @param {Sources} [sources]
+   */
+  constructor(socket, sources) {
+    this.#sources = sources;
     this.#socket = socket;
   }
 
@@ -30,26 +39,6 @@ export class Markdown {
     if (!text.startsWith(this.#text)) this.#showPlain("");
     this.#text = text;
     if (!this.#isRendering) this.#render();
-  }
-
-  /**
-   * Makes a button of each `[#12]` whose number is among `cited`, now and in text that is yet to be drawn.
-   * @param {number[]} cited
-   * @param {(entry: number) => unknown} open
-   */
-  cite(cited, open) {
-    this.#citations = { cited, open };
-    const walker = document.createTreeWalker(this.element, NodeFilter.SHOW_TEXT);
-    /** @type {Text[]} */
-    const texts = [];
-    while (cited.length > 0 && walker.nextNode()) texts.push(/** @type {Text} */ (walker.currentNode));
-    for (const text of texts.filter((it) => !it.parentElement?.closest("button, code, a"))) {
-      const parts = text.data.split(CITATION).map((part, at) => {
-        const entry = Number(part.slice(1));
-        return at % 2 === 1 && cited.includes(entry) ? button(part, () => open(entry), { class: "citation", title: "Show it in the conversation" }) : part;
-      });
-      if (parts.some((part) => typeof part !== "string")) text.replaceWith(...parts);
-    }
   }
 
   /** One request at a time, so that fast text is drawn in fewer steps. */
@@ -83,8 +72,8 @@ export class Markdown {
     const blocks = [...template.content.children];
     const old = [...this.element.children];
     for (const [at, block] of blocks.entries()) {
-      if (old[at] && sources.get(old[at]) === block.outerHTML) continue;
-      sources.set(block, block.outerHTML);
+      if (old[at] && blockHtml.get(old[at]) === block.outerHTML) continue;
+      blockHtml.set(block, block.outerHTML);
       for (const code of block.querySelectorAll("pre > code")) {
         code.before(copyButton("Copy code", () => code.textContent ?? ""));
       }
@@ -92,6 +81,17 @@ export class Markdown {
       else this.element.append(block);
     }
     for (const extra of old.slice(blocks.length)) extra.remove();
-    if (this.#citations) this.cite(this.#citations.cited, this.#citations.open);
+    if (this.#sources) linkCitations(this.element, this.#sources);
+  }
+}
+
+/** Makes a button of each number that the server has marked as cited, if it names an entry. @param {Element} root @param {Sources} sources */
+export function linkCitations(root, sources) {
+  for (const mark of root.querySelectorAll(".cite")) {
+    const text = mark.textContent ?? "";
+    const entry = Number(text.replace("#", ""));
+    const isSource = sources.has(entry);
+    if (isSource === Boolean(mark.firstElementChild)) continue;
+    mark.replaceChildren(isSource ? button(text, () => attempt(() => sources.reveal(entry)), { class: "citation", title: "Show it in the conversation" }) : text);
   }
 }

@@ -1,7 +1,10 @@
+import { attempt, block, Offline, serverButton } from "./controls.js";
 import { announce, button, copyButton, el, setText } from "./dom.js";
 import { field, remembered } from "./drafts.js";
 import { facts, isRunning, linkTo } from "./exchange.js";
-import { Markdown } from "./markdown.js";
+import { region } from "./focus.js";
+import { linkCitations, Markdown } from "./markdown.js";
+import { explain, say } from "./messages.js";
 import { saved } from "./saved.js";
 import { showState } from "./state.js";
 import { waiting } from "./typing.js";
@@ -31,6 +34,7 @@ const LINE_PX = 40;
 /** The `/btw` overlay. It is not modal: the pane below keeps streaming, and stays usable. */
 export class Overlay {
   element = el("section", { class: "overlay", role: "dialog", "aria-label": "Side question", hidden: "" });
+  #socket;
   #thread;
   #pane;
   #markdown;
@@ -40,7 +44,10 @@ export class Overlay {
   #shown;
   /** Where the overlay was before a reload, until the thread has come. @type {Place | undefined} */
   #awaited;
-  #isGone = false;
+  /** @type {Pick<import("./view.js").View, "session" | "isGone"> | undefined} */
+  #chat;
+  /** @type {import("./markdown.js").Sources} */
+  #sources = { has: (entry) => Boolean(this.#shown?.cited?.includes(entry)), reveal: (entry) => this.#pane.reveal(entry) };
 
   #about = el("span", { class: "about" });
   #agent = el("span", { class: "badge" });
@@ -55,12 +62,13 @@ export class Overlay {
   #body = el("div", { class: "body", role: "region", "aria-label": "Answer", tabindex: "0" });
   #phase = el("span", { class: "badge phase" });
   #facts = el("span", { class: "facts" });
-  #cancel = button("Cancel", () => this.#thread.cancel(this.#thread.running ?? this.#shown));
-  #retry = button("Retry", () => this.#ask(this.#shown?.question ?? "", linkTo(this.#shown, "again")));
+  #send = serverButton("Ask", () => this.#submit(), { class: "primary" });
+  #cancel = serverButton("Cancel", () => this.#thread.cancel(isRunning(this.#shown) ? this.#shown : this.#thread.running));
+  #retry = serverButton("Retry", () => this.#ask(this.#shown?.question ?? "", linkTo(this.#shown, "again")));
   #copy = copyButton("Copy", () => this.#shown?.answer ?? "");
-  #files = button("Look at the files", () => this.#lookAtFiles());
+  #files = serverButton("Look at the files", () => this.#lookAtFiles());
   #toMain = button("Send to main", () => this.#sendToMain());
-  #fork = button("Fork", () => this.#during(this.#fork, this.#pane.fork(linkTo(this.#shown, "after"))), { title: "Go on in a new pane that has the conversation and this thread" });
+  #fork = serverButton("Fork", () => this.#during(this.#fork, this.#pane.fork(linkTo(this.#shown, "after"))), { title: "Go on in a new pane that has the conversation and this thread" });
 
   /**
    * @param {import("./socket.js").Socket} socket
@@ -69,11 +77,12 @@ export class Overlay {
    * @param {AbortSignal} signal
    */
   constructor(socket, thread, pane, signal) {
+    this.#socket = socket;
     this.#thread = thread;
     this.#pane = pane;
-    this.#markdown = new Markdown(socket);
+    this.#markdown = new Markdown(socket, this.#sources);
     this.#field = field("Ask a side question", () => this.#submit(), `question:${pane.id}`);
-    this.#model = remembered(el("input", { "aria-label": "Model", placeholder: "Default model", list: "models", spellcheck: "false" }), `model:${pane.id}`);
+    this.#model = remembered(el("input", { "aria-label": "Model", placeholder: "Model: default", list: "models", spellcheck: "false" }), `model:${pane.id}`);
     this.#body.append(this.#question, this.#hint, this.#markdown.element);
     const close = button("✕", () => this.close(), { "aria-label": "Close", title: "Close (Esc)" });
     const models = el("datalist", { id: "models" }, ...pane.models.map((value) => el("option", { value })));
@@ -83,9 +92,11 @@ export class Overlay {
       this.#message,
       el("p", { class: "status" }, this.#phase, this.#facts),
       this.#notice,
-      el("div", { class: "composer" }, this.#field, button("Ask", () => this.#submit(), { class: "primary" })),
+      el("div", { class: "composer" }, this.#field, this.#send),
       el("div", { class: "actions" }, this.#cancel, this.#retry, this.#copy, this.#files, this.#toMain, this.#fork, this.#model, models),
     );
+    region(this.element, () => this.#field);
+    socket.addEventListener("open", () => say(this.#notice, ""), { signal });
     this.#model.addEventListener("change", () => this.warm());
     this.element.addEventListener("keydown", (event) => this.#navigate(event));
     thread.addEventListener("change", () => this.#draw(), { signal });
@@ -133,20 +144,27 @@ export class Overlay {
   }
 
   escape() {
-    if (this.#thread.running) this.#thread.cancel(this.#thread.running);
+    if (isRunning(this.#shown) && this.#socket.isOpen) attempt(() => this.#thread.cancel(this.#shown));
     else this.close();
   }
 
+  /** An answer that is out of view, or is another tab's, goes on. */
   close() {
-    this.#thread.cancel(this.#thread.running);
-    if (this.element.contains(document.activeElement) || document.activeElement === document.body) this.#pane.focus();
+    if (this.#shown === this.#thread.running) this.#thread.cancel(this.#shown);
+    this.hide();
+  }
+
+  hide() {
+    if (this.element.contains(document.activeElement)) this.#pane.focus();
     [this.#awaited, this.element.hidden] = [undefined, true];
     saved.set(`overlay:${this.#pane.id}`, null);
   }
 
   /** @param {import("./view.js").View} chat */
   describe({ session, isGone }) {
-    this.#agent.hidden = this.#isGone = isGone;
+    this.#chat = { session, isGone };
+    this.#agent.hidden = isGone;
+    for (const control of [this.#send, this.#retry, this.#files, this.#fork]) block(control, "gone", isGone);
     setText(this.#about, `${session.harness} · ${session.title ?? "New pane"}`);
     showState(this.#agent, session, (word) => `agent ${word}`);
   }
@@ -166,10 +184,17 @@ export class Overlay {
 
   /** Says whether it could be asked. @param {string} question @param {Link} link */
   #ask(question, link) {
-    const obstacle = this.#isGone ? "The conversation is gone, so there is nothing to ask about." : this.#thread.running && "An answer is still running. Wait for it or cancel it, and then ask.";
-    setText(this.#notice, obstacle ?? "");
+    const obstacle = this.#obstacle();
+    say(this.#notice, obstacle);
     if (!obstacle) this.#reveal(this.#thread.ask(question, this.#model.value, link));
     return !obstacle;
+  }
+
+  /** Why no question can be asked just now. */
+  #obstacle() {
+    if (this.#chat?.isGone) return "The conversation is gone, so there is nothing to ask about.";
+    if (!this.#socket.isOpen) return new Offline().message;
+    return this.#thread.running ? "An answer is still running. Wait for it or cancel it, and then ask." : "";
   }
 
   /** @param {number} by */
@@ -218,8 +243,8 @@ export class Overlay {
    * @param {Promise<T>} work
    */
   #during(control, work) {
-    control.disabled = true;
-    return work.finally(() => (control.disabled = false));
+    block(control, "busy", true);
+    return work.finally(() => block(control, "busy", false));
   }
 
   #sendToMain() {
@@ -228,9 +253,16 @@ export class Overlay {
   }
 
   /** The answer is read out once it is whole, and not word by word. @param {Exchange} ended */
-  #announceEnd({ phase, answer, message }) {
-    setText(this.#notice, "");
-    announce(phase === "answered" ? answer : `${LABELS[phase]}. ${message}`);
+  #announceEnd(ended) {
+    say(this.#notice, "");
+    announce(ended.phase === "answered" ? ended.answer : `${LABELS[ended.phase]}. ${this.#remark(ended)}`);
+  }
+
+  /** @param {Exchange} exchange */
+  #remark({ phase, answer, message, error }) {
+    if (phase === "failed" && error) return explain(error, "overlay", this.#chat?.session.cwd);
+    if (phase === "cancelled" && answer) return "The answer is cut off here.";
+    return phase === "retrying" ? (message ?? "") : "";
   }
 
   #draw() {
@@ -240,14 +272,12 @@ export class Overlay {
     if (this.#shown && !exchanges.includes(this.#shown)) this.#shown = undefined;
     const [exchange, count, isBusy] = [this.#shown, exchanges.length, Boolean(running) || isRunning(this.#shown)];
     const [phase, at] = [exchange?.phase, exchange ? exchanges.indexOf(exchange) : count];
-    const hadFocus = this.element.contains(document.activeElement);
     this.element.dataset.phase = phase ?? "";
     this.#body.setAttribute("aria-busy", String(isRunning(exchange)));
     setText(this.#question, exchange?.question ?? "");
     this.#markdown.text = exchange?.answer ?? "";
-    this.#markdown.cite(exchange?.cited ?? [], this.#pane.reveal);
-    const cut = phase === "cancelled" && exchange?.answer ? "The answer is cut off here." : "";
-    setText(this.#message, phase === "failed" || phase === "retrying" ? (exchange?.message ?? "") : cut);
+    linkCitations(this.#markdown.element, this.#sources);
+    say(this.#message, exchange ? this.#remark(exchange) : "");
     setText(this.#phase, phase ? LABELS[phase] : "");
     setText(this.#facts, exchange ? facts(exchange) : "");
     setText(this.#place, exchange && count > 1 ? `${at + 1}/${count}` : "");
@@ -258,12 +288,12 @@ export class Overlay {
     this.#earlier.disabled = at === 0;
     this.#later.disabled = at >= count - 1;
     this.#cancel.hidden = !isBusy;
+    setText(this.#cancel, isRunning(exchange) ? "Cancel" : "Cancel the running answer");
     this.#retry.hidden = isBusy || !exchange;
-    this.#retry.className = phase === "failed" ? "primary" : "";
+    this.#retry.classList.toggle("primary", phase === "failed");
     setText(this.#retry, phase === "answered" ? "Ask again" : "Retry");
     this.#copy.hidden = !exchange?.answer;
     this.#toMain.hidden = isBusy || !exchange?.answer || !this.#pane.sendToMain;
     this.#fork.hidden = isBusy;
-    if (hadFocus && document.activeElement?.matches("[hidden], :disabled")) this.#field.focus();
   }
 }

@@ -1,4 +1,5 @@
-import { button, el, pause } from "./dom.js";
+import { attempt, needsServer, pause, serverButton } from "./controls.js";
+import { el } from "./dom.js";
 import { remembered } from "./drafts.js";
 
 const CHANGES = { write: "Write", edit: "Edit", delete: "Delete" };
@@ -15,7 +16,7 @@ const UNSEEN = /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu;
 export function permissionRow({ requestId, tool, input, preview }, decide) {
   const row = preview?.questions ? questionForm(requestId, preview.questions, decide) : el("div");
   if (!preview?.questions) {
-    const actions = el("div", { class: "actions" }, button("Allow", () => decide(true), { class: "primary" }), button("Deny", () => decide(false)));
+    const actions = el("div", { class: "actions" }, serverButton("Allow", () => decide(true), { class: "primary" }), serverButton("Deny", () => decide(false)));
     const name = preview?.command ? ["run a command"] : preview?.edits ? ["change files"] : ["use ", el("b", {}, visible(tool))];
     row.append(el("p", {}, "The agent asks to ", ...name), ...effects(input, preview), actions);
   }
@@ -79,7 +80,7 @@ function questionForm(requestId, questions, decide) {
     return el("fieldset", {}, el("legend", {}, question), ...offers, own);
   });
   const problem = el("p", { class: "problem", role: "alert" });
-  const actions = el("div", { class: "actions" }, el("button", { class: "primary" }, "Answer"), button("Decline", () => decide(false)));
+  const actions = el("div", { class: "actions" }, needsServer(el("button", { class: "primary" }, "Answer")), serverButton("Decline", () => decide(false)));
   const form = el("form", {}, ...groups, problem, actions);
   form.addEventListener("submit", (event) => {
     event.preventDefault();
@@ -88,7 +89,7 @@ function questionForm(requestId, questions, decide) {
       const given = new FormData(form).getAll(String(at)).filter((it) => String(it).trim());
       return [question, (multiSelect ? given : given.slice(-1)).join(", ")];
     });
-    if (answers.every(([, answer]) => answer)) decide(true, Object.fromEntries(answers));
+    if (answers.every(([, answer]) => answer)) attempt(() => decide(true, Object.fromEntries(answers)));
     else problem.textContent = "Choose or type an answer to each question.";
   });
   return form;

@@ -1,5 +1,8 @@
-import { el, pause } from "./dom.js";
+import { pause } from "./controls.js";
+import { el } from "./dom.js";
 import { Markdown } from "./markdown.js";
+import { explain, say } from "./messages.js";
+import { mark, markRefused, refusalIn } from "./outcome.js";
 import { describe, effects, permissionRow, settleRow } from "./permission.js";
 
 /** A chat's events, drawn. A row carries the number of the event that began it. */
@@ -7,23 +10,41 @@ export class Rows {
   element = el("div", { class: "rows" });
   /** The newest question, and its reply as far as it is shown. */
   last = { question: "", answer: "", isCut: false };
+  /** The newest one before it that has a reply. */
+  #earlier = this.last;
   #socket;
+  #sources;
   #session;
   #seq = 0;
   /** @type {{type: string, markdown: Markdown, row: Element} | undefined} */
   #growing;
   /** Tool calls that have no result yet. @type {{id: string, row: HTMLElement}[]} */
   #tools = [];
-  /** @type {Map<string, HTMLElement>} */
+  /** @type {Map<string, {row: HTMLElement, call: string}>} */
   #permissions = new Map();
+  /** The calls of this turn that the user has denied. @type {Set<string>} */
+  #denied = new Set();
+  /** @type {{message: string, count: number, row: Element} | undefined} */
+  #status;
 
   /**
    * @param {import("./socket.js").Socket} socket
-   * @param {Pick<Session, "sessionId" | "cwd">} session
+   * @param {Session} session
+   * @param {import("./markdown.js").Sources} [sources]
    */
-  constructor(socket, session) {
+  constructor(socket, session, sources) {
+    this.#sources = sources;
     this.#socket = socket;
     this.#session = session;
+  }
+
+  /** The newest question that has a reply, with as much of it as is shown. */
+  get answered() {
+    return this.last.answer ? this.last : this.#earlier;
+  }
+
+  get #isSide() {
+    return Boolean(this.#session.tags?.side);
   }
 
   /** @param {Recorded} recorded */
@@ -35,6 +56,7 @@ export class Rows {
     this.#growing = undefined;
     switch (event.type) {
       case "user_message":
+        this.#earlier = this.answered;
         this.last = { question: event.text, answer: "", isCut: true };
         return this.#append(el("p", { class: "said" }, event.text));
       case "agent_turn":
@@ -43,22 +65,20 @@ export class Rows {
         return this.#remark("The agent turns to your message.");
       case "tool_use":
         return this.#tools.push({ id: event.toolUseId, row: this.#toolRow(event) });
-      case "tool_result": {
-        const row = this.#takeTool(event.toolUseId);
-        if (row && event.isError) mark(row, "Failed");
-        return row?.append(el("pre", {}, this.#shorten(event.output) || "No output."));
-      }
+      case "tool_result":
+        return this.#finish(event);
       case "tool_blocked":
-        return mark(this.#takeTool(event.toolUseId) ?? this.#toolRow(event), "Blocked");
+        return this.#refuse(this.#takeTool(event.toolUseId) ?? this.#toolRow(event), "Blocked");
       case "permission_request":
         return this.#ask(event);
       case "permission_decision":
+        if (!event.allowed) this.#deny(event.requestId);
         return this.#settle(event.requestId, event.answers ? `Answered: ${Object.values(event.answers).join("; ")}` : event.allowed ? "Allowed" : "Denied");
       case "status":
-        return this.#remark(event.message);
+        return this.#report(event.message);
       case "error":
         this.#endTurn();
-        return event.kind === "cancelled" && !event.reason ? this.#remark("Stopped") : this.#append(el("p", { class: "problem" }, event.message));
+        return event.kind === "cancelled" && !event.reason ? this.#remark("Stopped") : this.#append(say(el("p", { class: "problem" }), explain(event, this.#isSide ? "side" : "chat", this.#session.cwd)));
       case "done":
         this.last.isCut = false;
         return this.#endTurn();
@@ -74,13 +94,20 @@ export class Rows {
 
   /** @param {string} text */
   #remark(text) {
-    this.#append(el("p", { class: "aside" }, text));
+    return this.#append(el("p", { class: "aside" }, text));
+  }
+
+  /** A status that repeats is one line, with a count. @param {string} message */
+  #report(message) {
+    const last = this.#status;
+    if (last?.message === message && last.row === this.element.lastElementChild) last.row.textContent = `${message} (${++last.count} times)`;
+    else this.#status = { message, count: 1, row: this.#remark(message) };
   }
 
   /** @param {string} type @param {string} delta */
   #grow(type, delta) {
     if (this.#growing?.type !== type) {
-      const markdown = new Markdown(this.#socket);
+      const markdown = new Markdown(this.#socket, this.#sources);
       const row = type === "reasoning" ? el("details", { class: "thought" }, el("summary", {}, "Reasoning"), markdown.element) : markdown.element;
       this.#growing = { type, markdown, row: this.#append(row) };
       if (type === "assistant_text" && this.last.answer) this.last.answer += "\n\n";
@@ -109,6 +136,29 @@ export class Rows {
     return this.#append(row);
   }
 
+  /** @param {{toolUseId: string, output: string, isError: boolean}} result */
+  #finish({ toolUseId, output, isError }) {
+    const row = this.#takeTool(toolUseId);
+    const refusal = this.#denied.has(toolUseId) ? "Denied" : isError && refusalIn(output);
+    if (!row) return;
+    if (refusal) return this.#refuse(row, refusal);
+    if (isError) mark(row, "Failed");
+    row.append(el("pre", {}, this.#shorten(output) || "No output."));
+  }
+
+  /** Some agents tell of the call only after the request, and some give it no result. @param {string} request */
+  #deny(request) {
+    const call = this.#permissions.get(request)?.call ?? "";
+    const row = this.#takeTool(call);
+    if (row) this.#refuse(row, "Denied");
+    else this.#denied.add(call);
+  }
+
+  /** @param {HTMLElement} row @param {import("./outcome.js").Refusal} refusal */
+  #refuse(row, refusal) {
+    markRefused(row, refusal, this.#isSide);
+  }
+
   /** @param {string} wanted */
   #takeTool(wanted) {
     const at = this.#tools.findIndex(({ id }) => id === wanted);
@@ -128,31 +178,24 @@ export class Rows {
       return this.#socket.call("agentpermission", { blockid: this.#session.sessionId, request_id: request.requestId, allow, answers });
     });
     this.#pauseRequests();
-    this.#permissions.set(request.requestId, this.#append(row));
+    this.#permissions.set(request.requestId, { row: this.#append(row), call: request.toolUseId });
   }
 
   /** Requests move when one comes or goes, so a click that is on its way could land on another. */
   #pauseRequests() {
-    for (const row of this.#permissions.values()) pause(...row.querySelectorAll("button"));
+    for (const { row } of this.#permissions.values()) pause(...row.querySelectorAll("button"));
   }
 
   /** @param {string} request @param {string} verdict */
   #settle(request, verdict) {
-    const row = this.#permissions.get(request);
-    const hadFocus = row?.contains(document.activeElement);
+    const row = this.#permissions.get(request)?.row;
     if (row) settleRow(row, verdict);
-    if (hadFocus && !row?.contains(document.activeElement)) this.element.parentElement?.focus();
     this.#permissions.delete(request);
     this.#pauseRequests();
   }
 
   #endTurn() {
+    this.#denied.clear();
     for (const request of this.#permissions.keys()) this.#settle(request, "Not answered");
   }
-}
-
-/** @param {HTMLElement} call @param {string} outcome */
-function mark(call, outcome) {
-  call.classList.add("failed");
-  call.firstElementChild?.prepend(`${outcome}: `);
 }

@@ -1,8 +1,12 @@
 import { acp } from "./acp.js";
 import { Composer } from "./composer.js";
+import { attempt, serverButton } from "./controls.js";
 import { ask, ensureTrust, mayAsk } from "./dialogs.js";
-import { button, copyButton, el, notify, setText } from "./dom.js";
+import { button, copyButton, el, setText } from "./dom.js";
 import { hasDraft } from "./drafts.js";
+import { region } from "./focus.js";
+import { linkCitations } from "./markdown.js";
+import { notify } from "./messages.js";
 import { saved } from "./saved.js";
 import { showState } from "./state.js";
 import { Transcript } from "./transcript.js";
@@ -21,7 +25,7 @@ export class SideColumn {
   /**
    * @param {import("./socket.js").Socket} socket
    * @param {Session} chat
-   * @param {Pick<import("./overlay.js").Pane, "focus" | "sendToMain">} pane
+   * @param {Pick<import("./overlay.js").Pane, "focus" | "sendToMain"> & {sources: import("./markdown.js").Sources & EventTarget}} pane
    * @param {AbortSignal} signal
    */
   constructor(socket, chat, pane, signal) {
@@ -29,6 +33,13 @@ export class SideColumn {
     this.#chat = chat;
     this.#pane = pane;
     this.#signal = signal;
+    region(this.element, () => this.#shown?.composer.field);
+    pane.sources.addEventListener("change", () => linkCitations(this.element, pane.sources), { signal });
+  }
+
+  /** On a small screen it gives way to the overlay. */
+  get isInView() {
+    return Boolean(this.#shown?.transcript.element.checkVisibility());
   }
 
   get session() {
@@ -110,18 +121,20 @@ export class SideColumn {
     this.#shown?.following.abort();
     const following = new AbortController();
     const signal = AbortSignal.any([this.#signal, following.signal]);
-    const transcript = new Transcript(this.#socket, session, signal);
+    const transcript = new Transcript(this.#socket, session, signal, this.#pane.sources);
     const composer = new Composer(this.#socket, transcript, { label: "Ask a follow-up", action: "Ask" }, signal);
     const { rows } = transcript;
     const [about, status] = [el("p", { class: "aside" }, "read-only"), el("span", { class: "badge" })];
     const problem = el("p", { class: "problem", role: "alert" });
-    const close = button("✕", () => this.#close(transcript), { class: "quiet", "aria-label": "Close the side session" });
-    const retry = button("Retry", () => composer.send(rows.last.question), { hidden: "" });
-    const toMain = this.#pane.sendToMain ? [button("Send to main", () => rows.last.answer && this.#pane.sendToMain?.(rows.last))] : [];
+    const close = button("✕", () => attempt(() => this.#close(transcript)), { class: "quiet", "aria-label": "Close the side session" });
+    const retry = serverButton("Retry", () => composer.send(rows.last.question), { hidden: "" });
+    const copy = copyButton("Copy", () => rows.answered.answer);
+    const toMain = button("Send to main", () => this.#pane.sendToMain?.(rows.answered));
+    copy.hidden = toMain.hidden = true;
     this.element.replaceChildren(
       el("header", {}, el("div", { class: "names" }, el("h2", {}, "Side session"), about), status, close),
       el("div", { class: "stage" }, transcript.element),
-      el("div", { class: "actions" }, retry, copyButton("Copy", () => rows.last.answer), ...toMain),
+      el("div", { class: "actions" }, retry, copy, toMain),
       problem,
       composer.element,
     );
@@ -132,6 +145,8 @@ export class SideColumn {
       setText(about, ["read-only", session.model].filter(Boolean).join(" · "));
       showState(status, session, (word) => word[0].toUpperCase() + word.slice(1));
       retry.hidden = isGone || Boolean(session.turnId) || !rows.last.isCut;
+      copy.hidden = !rows.answered.answer;
+      toMain.hidden = copy.hidden || !this.#pane.sendToMain;
       this.#tell();
     };
     transcript.addEventListener("change", draw, { signal });

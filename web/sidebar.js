@@ -1,13 +1,16 @@
-import { arrange, button, el, setText } from "./dom.js";
+import { serverButton } from "./controls.js";
+import { arrange, el, setText } from "./dom.js";
 import { hasDraft } from "./drafts.js";
+import { region } from "./focus.js";
 import { showDeleted, showState } from "./state.js";
 
 /** The list of panes, side sessions and terminal sessions. */
 export class Sidebar {
-  element = el("nav", { "aria-label": "Conversations" });
+  element = el("nav", { "aria-label": "Conversations", "aria-keyshortcuts": "Control+K Meta+K" });
   #lists = el("div", { class: "lists" });
   #choose;
   #more;
+  #shown = "";
   /** Kept from one drawing to the next, so that no click or focus is lost to it. @type {Map<string, HTMLElement>} */
   #parts = new Map();
 
@@ -17,15 +20,41 @@ export class Sidebar {
    * @param {() => unknown} listMore
    */
   constructor(choose, create, listMore) {
-    this.#more = button("More sessions", listMore, { class: "quiet" });
+    this.#more = serverButton("More sessions", listMore, { class: "quiet" });
     this.#choose = choose;
-    this.element.append(el("header", {}, el("b", { class: "mark" }, "btw"), button("New pane", create)), this.#lists);
+    this.element.append(el("header", {}, el("b", { class: "mark" }, "btw"), serverButton("New pane", create)), this.#lists, el("small", { class: "hint" }, "Ctrl-K leads here, and ↑ ↓ move"));
+    region(this.element, () => this.#current);
+    region(this.#more, () => this.#items.at(-1));
+    this.element.addEventListener("keydown", (event) => this.#move(event));
+    document.addEventListener("keydown", (event) => {
+      if (event.key !== "k" || !(event.ctrlKey || event.metaKey) || event.altKey) return;
+      event.preventDefault();
+      (this.#current ?? this.element.querySelector("button"))?.focus();
+    });
+  }
+
+  get #items() {
+    return [...this.#lists.querySelectorAll("button")].filter((it) => !it.hidden && !it.disabled);
+  }
+
+  get #current() {
+    return this.#items.find((it) => it.ariaCurrent === "true");
+  }
+
+  /** @param {KeyboardEvent} event */
+  #move(event) {
+    const items = this.#items;
+    const at = items.findIndex((it) => it === document.activeElement);
+    const to = { ArrowUp: at - 1, ArrowLeft: at - 1, ArrowDown: at + 1, ArrowRight: at + 1, Home: 0, End: items.length - 1 }[event.key];
+    if (to === undefined || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    items[to]?.focus();
   }
 
   /**
    * @param {Record<string, Session[]>} lists By heading.
    * @param {boolean} hasMore The last list goes on.
-   * @param {string[]} shown
+   * @param {string[]} shown The chat, and its side session.
    */
   draw(lists, hasMore, shown) {
     this.#more.hidden = !hasMore;
@@ -40,6 +69,9 @@ export class Sidebar {
       return [part(heading, () => el("h2", {}, heading)), list];
     });
     arrange(this.#lists, [...parts, this.#more]);
+    const current = this.#parts.get(shown[0]);
+    if (current && shown[0] !== this.#shown) current.scrollIntoView({ block: "nearest" });
+    if (current) this.#shown = shown[0];
   }
 
   /** @param {HTMLElement} row @param {Session} session @param {boolean} isShown @param {boolean} isDeleted */

@@ -1,9 +1,10 @@
-import { banner } from "./dom.js";
+import { Offline, setOnline } from "./controls.js";
+import { banner } from "./messages.js";
 import { saved } from "./saved.js";
 
 const RETRY_MS = 500;
-const RECONNECTING = "The connection to btw was lost. Reconnecting… If btw is running, “btw page” in a terminal gives its address.";
-const LOCKED_OUT = "btw has a new key. Run “btw page” in a terminal, and open its address in this tab. Your drafts are kept.";
+const RECONNECTING = "The connection to btw was lost. Reconnecting… Your drafts are kept. If btw is running, `btw page` in a terminal gives its address.";
+const LOCKED_OUT = "btw has a new key. Run `btw page` in a terminal, and open its address in this tab. Your drafts are kept.";
 
 /** Trades the ticket in the page's address for the key, and takes it out of the address bar. */
 export async function signIn() {
@@ -83,12 +84,14 @@ export class Socket extends EventTarget {
     this.#socket = connect("/ws");
     this.#socket.addEventListener("open", () => {
       banner("");
+      setOnline(true);
       for (const event of this.#listeners.keys()) this.#subscribe(event);
       this.dispatchEvent(new Event("open"));
     });
     this.#socket.addEventListener("message", (message) => this.#receive(JSON.parse(message.data).data));
     this.#socket.addEventListener("close", () => {
       banner(RECONNECTING);
+      setOnline(false);
       for (const { reject } of this.#pending.values()) reject(new Offline());
       this.#pending.clear();
       setTimeout(() => this.#reopen(), RETRY_MS);
@@ -114,11 +117,5 @@ export class Socket extends EventTarget {
     } else if (data) {
       this.#listeners.get(data.event)?.get(data.scopes[0])?.(data.data);
     }
-  }
-}
-
-export class Offline extends Error {
-  constructor() {
-    super("btw cannot be reached. Check that `btw serve` is running.");
   }
 }

@@ -8,9 +8,10 @@ const WORDS = { waiting: "needs you", working: "working", idle: "idle", failed: 
  * @param {Session} session
  * @param {(word: string) => string} [phrase]
  */
-export function showState(badge, { state = "idle", mayBeWaiting, title }, phrase = (word) => word) {
-  // No process holds a pane before its first message, but it has not ended.
-  const word = state === "ended" && title === null ? "new" : WORDS[state];
+export function showState(badge, { state = "idle", mayBeWaiting, title, live }, phrase = (word) => word) {
+  // A pane that no process holds has not ended: its next message starts one.
+  if (state === "ended" && live === undefined) state = "idle";
+  const word = state === "idle" && title === null ? "new" : WORDS[state];
   setText(badge, phrase(mayBeWaiting ? "working or waiting" : word));
   badge.dataset.state = state;
   return badge;

@@ -75,6 +75,7 @@ export class Thread extends EventTarget {
       ({ request_id }) => {
         saved.set(`asked:${this.#block}`, (exchange.requestId = request_id));
         this.#listen(exchange);
+        if (exchange.isUnwanted) this.cancel(exchange);
         return this.refresh();
       },
       ({ message }) => this.#change(exchange, changes(exchange, { ...LOST, message })),
@@ -84,10 +85,9 @@ export class Thread extends EventTarget {
 
   /** @param {Exchange | undefined} exchange */
   cancel(exchange) {
-    if (!exchange?.requestId || !isRunning(exchange)) return;
-    this.#socket.call("cancelsidequestion", { request_id: exchange.requestId }).catch(() => {
-      this.#change(exchange, changes(exchange, { type: "error", kind: "cancelled", message: "cancelled" }));
-    });
+    if (!exchange || !isRunning(exchange)) return;
+    exchange.isUnwanted = true;
+    return exchange.requestId && this.#socket.call("cancelsidequestion", { request_id: exchange.requestId });
   }
 
   /** @param {Asked} asked */

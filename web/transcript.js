@@ -13,9 +13,10 @@ export class Transcript extends View {
    * @param {import("./socket.js").Socket} socket
    * @param {Session} session
    * @param {AbortSignal} signal Ends the following.
+   * @param {import("./markdown.js").Sources} [sources] What its answers can cite.
    */
-  constructor(socket, session, signal) {
-    const rows = new Rows(socket, session);
+  constructor(socket, session, signal, sources) {
+    const rows = new Rows(socket, session, sources);
     super(socket, session, rows.element);
     this.rows = rows;
     for (const name of ["open", "lost"]) socket.addEventListener(name, () => this.sync(), { signal });
@@ -35,6 +36,11 @@ export class Transcript extends View {
   }
 
   /** An entry has the number of the event that began it. @param {number} entry */
+  has(entry) {
+    return this.rows.element.querySelector(`[data-seq="${entry}"]`) !== null;
+  }
+
+  /** @param {number} entry */
   async reveal(entry) {
     this.point([...this.rows.element.children].findLast((row) => Number(row.getAttribute("data-seq") ?? Infinity) <= entry));
   }
@@ -44,7 +50,7 @@ export class Transcript extends View {
     const { seq, event } = recorded;
     if (seq === this.#seq + 1 || (seq === 0 && event.type === "error")) this.#add(recorded);
     if (event.type === "done") announce(`Reply: ${event.response}`);
-    if (event.type === "error") announce(event.message);
+    if (event.type === "error") announce(this.rows.element.lastElementChild?.textContent ?? "");
     if (event.type === "permission_request") announce("The agent needs you");
     if (seq === 0 || seq > this.#seq || CHANGES_STATUS.includes(event.type)) this.sync();
   }

@@ -1,9 +1,12 @@
 // The view and the focus move in the user's own click or key press. What has to wait for the
 // server first may move them only if the user is still waiting too.
 
-const FIELD = "textarea, input:not([type=radio], [type=checkbox])";
-
 let moves = 0;
+
+/** @param {Element} element */
+export function isField(element) {
+  return element.matches("textarea, input:not([type=radio], [type=checkbox])");
+}
 
 /** The user has turned to something else. */
 export function moveOn() {
@@ -19,13 +22,13 @@ export function waiting() {
 /** Whether the user is in the middle of a text or a dialog. */
 export function isOccupied() {
   const active = /** @type {HTMLInputElement | null} */ (document.activeElement);
-  return Boolean(document.querySelector("dialog[open]") || (active?.matches(FIELD) && active.value));
+  return Boolean(document.querySelector("dialog[open]") || (active?.value && isField(active)));
 }
 
 /** @param {Event} event */
 function notice(event) {
   const target = /** @type {Element} */ (event.target);
-  const isTyping = event instanceof KeyboardEvent ? event.key.length === 1 && !event.ctrlKey && !event.metaKey : target.matches(FIELD);
+  const isTyping = event instanceof KeyboardEvent ? event.key.length === 1 && !event.ctrlKey && !event.metaKey : isField(target);
   // Answering a dialog is a part of what the user asked for.
   if (isTyping && !target.closest("dialog")) moveOn();
 }

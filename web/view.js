@@ -1,6 +1,6 @@
 import { el } from "./dom.js";
-
-const NEAR_END_PX = 40;
+import { region } from "./focus.js";
+import { Scroller } from "./scroller.js";
 
 /** A conversation on show. It fires `change` when `session`, `queue` or `isGone` may have changed. */
 export class View extends EventTarget {
@@ -10,7 +10,7 @@ export class View extends EventTarget {
   queue = [];
   isGone = false;
   #socket;
-  #isAtEnd = true;
+  #scroller;
 
   /**
    * @param {import("./socket.js").Socket} socket
@@ -21,8 +21,8 @@ export class View extends EventTarget {
     super();
     this.#socket = socket;
     this.session = session;
-    this.element.append(content);
-    this.#keepEndInView(content);
+    this.#scroller = new Scroller(this.element, content);
+    region(this.element);
   }
 
   /** Resolves to a page of events, or to nothing if the conversation is gone. @param {object} which */
@@ -33,7 +33,10 @@ export class View extends EventTarget {
   /** @param {string} command @param {object} data */
   async #call(command, data) {
     try {
-      return await this.#socket.call(command, { blockid: this.session.sessionId, ...data });
+      const result = await this.#socket.call(command, { blockid: this.session.sessionId, ...data });
+      // A terminal session's log can come back.
+      this.isGone = false;
+      return result;
     } catch (error) {
       if (/** @type {Error} */ (error).cause !== "unknown_block") throw error;
       this.isGone = true;
@@ -50,23 +53,18 @@ export class View extends EventTarget {
   /** Scrolls to a row and marks it. @param {Element | null | undefined} row */
   point(row) {
     if (!row) throw new Error("That entry is no longer in the conversation.");
-    this.#isAtEnd = false;
-    this.element.querySelector(".cited")?.classList.remove("cited");
+    this.#unmark();
     row.classList.add("cited");
     for (const details of [row, ...row.children]) if (details instanceof HTMLDetailsElement) details.open = true;
-    row.scrollIntoView({ block: "start" });
+    this.#scroller.toRow(row);
   }
 
-  /** Follows new text only for a reader who is at the end already. @param {Element} content */
-  #keepEndInView(content) {
-    const view = this.element;
-    let top = 0;
-    view.addEventListener("scroll", () => {
-      const isNear = view.scrollHeight - view.scrollTop - view.clientHeight < NEAR_END_PX;
-      this.#isAtEnd = isNear || (this.#isAtEnd && view.scrollTop >= top);
-      top = view.scrollTop;
-    });
-    const observer = new ResizeObserver(() => this.#isAtEnd && view.scrollTo(0, view.scrollHeight));
-    for (const box of [view, content]) observer.observe(box);
+  toEnd() {
+    this.#unmark();
+    this.#scroller.toEnd();
+  }
+
+  #unmark() {
+    this.element.querySelector(".cited")?.classList.remove("cited");
   }
 }

@@ -1,6 +1,7 @@
 //! The page, end to end in Chromium. The steps are in `tools/page/`.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
 
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -27,6 +28,7 @@ struct Model {
     release: CancellationToken,
     has_failed: AtomicBool,
     steps: AtomicUsize,
+    refusals: AtomicUsize,
 }
 
 impl Model {
@@ -40,6 +42,16 @@ impl Model {
             false if request.text().contains("Change it.") => edit_then_command(request),
             true if says("long and endless") => Reply::text(&rows().join("\n\n")).held(never),
             _ if says("held-over") => Reply::text(ANSWER),
+            false if says("trickle") => {
+                Reply { gap: Duration::from_millis(40), ..Reply::text(&"More. \n\n".repeat(3000)) }
+            }
+            false if says("Count") => Reply::text(&rows().join("\n\n")),
+            false if says("Throttle") && self.refusals.fetch_add(1, Ordering::Relaxed) < 3 => {
+                Reply::status(429)
+            }
+            true if says("rejected") => Reply::error(400, "invalid_request_error", "No."),
+            true if says("signed out") => Reply::error(403, "permission_error", "No."),
+            true if says("every form") => Reply::text(&every_form(&request.text())),
             _ if says("endless") => Reply::text("So far").held(never),
             true if says("vandalise it") => Reply::shell(request, "touch vandalised"),
             true if request.follows_tool() => Reply::text("I read the notes."),
@@ -64,6 +76,15 @@ impl Model {
             false => Reply::text(ANSWER),
         }
     }
+}
+
+/// Seven lines that cite the first entry and the newest in `prompt`.
+fn every_form(prompt: &str) -> String {
+    let numbers = prompt.split("[#").filter_map(|it| it.split(']').next()?.parse::<u32>().ok());
+    let last = numbers.max().unwrap_or(1);
+    let forms =
+        ["-#", "-", ", ", "; #", " and #"].map(|between| format!("See [#1{between}{last}]."));
+    format!("{}\n\nNot [#9999].\n\nThat is all.", forms.join("\n\n"))
 }
 
 /// Gemini runs in a private folder, so its instructions name the project.
@@ -199,6 +220,31 @@ async fn nothing_that_comes_late_moves_the_view_or_the_focus() {
 #[tokio::test]
 async fn another_tab_takes_no_draft_and_redirects_no_confirmation() {
     browse_without_slips("tabs").await;
+}
+
+#[tokio::test]
+async fn a_citation_of_any_form_shows_its_entry_on_any_screen() {
+    browse("citations", "claude").await;
+}
+
+#[tokio::test]
+async fn the_transcript_follows_a_turn_until_the_reader_leaves_its_end() {
+    browse("scrolling", "claude").await;
+}
+
+#[tokio::test]
+async fn escape_acts_on_what_is_in_view_and_the_focus_is_never_dropped() {
+    browse("keys", "claude").await;
+}
+
+#[tokio::test]
+async fn an_outage_disables_what_cannot_work() {
+    browse_without_slips("outage").await;
+}
+
+#[tokio::test]
+async fn messages_are_in_the_pages_own_terms() {
+    browse("wording", "claude").await;
 }
 
 #[tokio::test]

@@ -70,6 +70,14 @@ export function parts(page) {
       await press("Trust");
       await chat.getByRole("heading", { name: "New pane" }).waitFor();
     },
+    /** Opens the page on a new pane that has had one turn. */
+    async begin(message = "Hello.", reply = "The answer is 42.") {
+      await page.goto(server.url);
+      await parts(page).newPane();
+      await enter(page, message);
+      await chat.getByText(reply).waitFor();
+      await chat.getByText("Idle", { exact: true }).waitFor();
+    },
     async lookAtFiles(question) {
       await press("Ask a side question");
       await overlay.getByLabel("Ask a side question").fill(question);

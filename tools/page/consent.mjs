@@ -35,4 +35,6 @@ await browse(async (page, { chat, press, newPane }) => {
   await press("Deny");
   await chat.getByText("Denied", { exact: true }).waitFor();
   assert.equal(await chat.getByText("Allowed", { exact: true }).count(), 1);
+  await chat.locator("summary", { hasText: /^Denied: .*touch built/ }).waitFor();
+  assert.equal(await chat.getByText("Failed:").count(), 0);
 });

@@ -1,10 +1,7 @@
-import { browse, enter, picture, server } from "./browser.mjs";
+import { browse, enter, picture } from "./browser.mjs";
 
-await browse(async (page, { chat, overlay, composer, press, ask, newPane }) => {
-  await page.goto(server.url);
-  await newPane();
-  await enter(page, "Hello.");
-  await chat.getByText("The answer is 42.").waitFor();
+await browse(async (page, { chat, overlay, composer, press, ask, begin }) => {
+  await begin();
   await enter(page, "An endless task.");
   await chat.getByText("So far").waitFor();
   await ask("/btw list the steps");

@@ -29,7 +29,7 @@ for (let step = 1; step <= 150; step++) {
 const say = (text) => log(session, "assistant", [{ type: "text", text }]);
 say("All done.");
 
-await browse(async (page, { chat, overlay, press, ask }) => {
+await browse(async (page, { chat, overlay, press, ask, choose }) => {
   const [list, view] = [page.getByRole("navigation"), chat.getByRole("log")];
   await page.goto(server.url);
   await view.getByText("All done.").waitFor();
@@ -59,6 +59,13 @@ await browse(async (page, { chat, overlay, press, ask }) => {
   assert.equal(await list.getByRole("listitem").count(), 30);
   await press("More sessions");
   await list.getByText("A terminal task.").waitFor();
+  await list.locator("li button:focus").waitFor();
   begin("A task that began meanwhile.");
   await list.getByText("A task that began meanwhile.").waitFor();
+
+  // It is not among the newest, which are all that a reload lists.
+  await choose("A terminal task.");
+  await page.reload();
+  await list.getByRole("button", { name: "More sessions" }).waitFor();
+  await assertInView(list.locator("[aria-current=true]", { hasText: "A terminal task." }));
 });

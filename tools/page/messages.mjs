@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
-import { browse, btw, enter, parts, picture, server } from "./browser.mjs";
+import { browse, btw, enter, picture, secondTab, server } from "./browser.mjs";
 
 await browse(async (page, { chat, composer, press, newPane }) => {
   const waiting = (text) => chat.getByRole("listitem").filter({ hasText: text });
@@ -61,21 +61,20 @@ await browse(async (page, { chat, composer, press, newPane }) => {
   await server.stop();
   rmSync(`${process.env.BTW_HOME}/secrets/key`);
   await server.start();
-  await page.getByText("btw has a new key. Run “btw page”").waitFor();
+  await page.getByText("btw has a new key. Run btw page in a terminal").waitFor();
   assert.equal(await composer.inputValue(), "half a thought");
   await Promise.all([page.waitForEvent("load"), page.goto(btw("page").trim())]);
   await said("held-over").waitFor();
   assert.equal(await composer.inputValue(), "half a thought");
 
-  const other = await page.context().newPage();
-  await other.goto(btw("page").trim());
-  await parts(other).composer.focus();
-  await parts(other).ask("/btw why?");
-  await parts(other).press("Delete");
-  const confirmation = other.getByRole("dialog", { name: "Delete this pane?" });
-  assert.match(await confirmation.innerText(), /its side questions[^]+claude keeps its own log/);
-  await parts(other).press("Delete", confirmation);
-  await parts(other).chat.getByRole("heading", { name: "A terminal task." }).waitFor();
+  const other = await secondTab(page);
+  await other.composer.focus();
+  await other.ask("/btw why?");
+  await other.press("Delete");
+  const confirmation = other.page.getByRole("dialog", { name: "Delete this pane?" });
+  assert.match(await confirmation.innerText(), /Choose\.[^]+its side questions[^]+claude keeps its own log/);
+  await other.press("Delete", confirmation);
+  await other.chat.getByRole("heading", { name: "A terminal task." }).waitFor();
   assert.equal(btw("history", "--json").trim(), "[]");
 
   await chat.getByText("This pane has been deleted.").waitFor();

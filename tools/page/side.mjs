@@ -1,12 +1,9 @@
 import assert from "node:assert/strict";
-import { assertInView, browse, enter, picture, server } from "./browser.mjs";
+import { assertInView, browse, enter, picture } from "./browser.mjs";
 
-await browse(async (page, { chat, overlay, side, composer, press, ask, choose, clipboard, newPane }) => {
+await browse(async (page, { chat, overlay, side, composer, press, ask, choose, clipboard, begin }) => {
   const followUp = side.getByLabel("Ask a follow-up");
-  await page.goto(server.url);
-  await newPane();
-  await enter(page, "Hello.");
-  await chat.getByText("The answer is 42.").waitFor();
+  await begin();
   await enter(page, "/btw");
   await overlay.getByLabel("Model").fill("my-model");
   await overlay.getByLabel("Ask a side question").focus();
@@ -36,7 +33,8 @@ await browse(async (page, { chat, overlay, side, composer, press, ask, choose, c
 
   await followUp.fill("vandalise it");
   await followUp.press("Enter");
-  await side.locator("summary", { hasText: /^(Blocked|Failed): .*(vandalised|Gemini does not name)/ }).waitFor();
+  await side.locator("summary", { hasText: /^Blocked: .*(vandalised|Gemini does not name)/ }).waitFor();
+  await side.getByText("The main agent can run it, and so can you in a terminal.").waitFor();
   await side.getByText("Idle").waitFor();
   await picture(page, "blocked");
   await followUp.press("Escape");

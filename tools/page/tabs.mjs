@@ -1,13 +1,10 @@
 import assert from "node:assert/strict";
-import { assertTyping, browse, enter, picture, secondTab, server } from "./browser.mjs";
+import { assertTyping, browse, enter, picture, secondTab } from "./browser.mjs";
 
-await browse(async (page, { chat, side, composer, press, choose, newPane, lookAtFiles }) => {
+await browse(async (page, { chat, side, composer, press, choose, begin, lookAtFiles }) => {
   const followUp = side.getByLabel("Ask a follow-up");
   const listed = (list, text) => page.getByRole("list", { name: list }).getByText(text);
-  await page.goto(server.url);
-  await newPane();
-  await enter(page, "Hello.");
-  await chat.getByText("The answer is 42.").waitFor();
+  await begin();
   await lookAtFiles("first look");
   await side.getByText("I read the notes.").waitFor();
   const other = await secondTab(page);

@@ -61,12 +61,12 @@ await browse(async (page, { chat, overlay, composer, press, phase, ask, choose, 
   await phase("Failed");
   await assertInView(overlay.getByText("btw was shut down"));
 
-  await press("Ask", overlay);
+  await page.getByText("Reconnecting").waitFor();
+  await field.press("Enter");
   await overlay.getByText("btw cannot be reached").waitFor();
-  assert.equal(await answer.innerText(), "");
   await server.start();
   await page.getByText("Reconnecting").waitFor({ state: "hidden" });
-  await press("Retry");
+  await press("Ask", overlay);
   await phase("Answered");
 
   await ask("endless again", "Answering");

@@ -1,15 +1,11 @@
 import { assertTyping, browse, enter, secondTab, server, slowNetwork } from "./browser.mjs";
 
-await browse(async (page, { chat, overlay, side, composer, press, choose, newPane, lookAtFiles }) => {
+await browse(async (page, { chat, overlay, side, composer, press, choose, begin, lookAtFiles }) => {
   const hold = await slowNetwork(page);
   const type = (text) => page.keyboard.type(text);
   const shows = (name) => chat.getByRole("heading", { name, exact: true }).waitFor();
   const question = overlay.getByLabel("Ask a side question");
-  await page.goto(server.url);
-  await newPane();
-  await enter(page, "Hello.");
-  await page.getByRole("navigation").getByText("Hello.").waitFor();
-  await chat.getByText("The answer is 42.").waitFor();
+  await begin();
 
   // A choice takes effect at once, and not when the server is back.
   await choose("A terminal task.");

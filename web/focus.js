@@ -1,0 +1,35 @@
+// The focus never drops to the body. If what has it goes away, it stays in the same part of the page.
+import { isField } from "./typing.js";
+
+/** @type {WeakMap<EventTarget, () => HTMLElement | null | undefined>} */
+const homes = new WeakMap();
+/** What last had the focus, and all that was around it. @type {HTMLElement[]} */
+let path = [];
+
+/**
+ * Makes an element a part of the page: a click on its text focuses it, and it takes in a focus that was dropped.
+ * @param {HTMLElement} element
+ * @param {() => HTMLElement | null | undefined} [home] Where in it that focus goes.
+ */
+export function region(element, home = () => element) {
+  if (element.tabIndex < 0) element.tabIndex = -1;
+  homes.set(element, home);
+}
+
+/** @param {Element | null | undefined} element */
+function canHold(element) {
+  return Boolean(element && element !== document.body && element.checkVisibility() && !element.matches(":disabled"));
+}
+
+function keep() {
+  if (canHold(document.activeElement)) return;
+  // The rest of a text must not run on in another field.
+  const wasTyping = path.length > 0 && isField(path[0]);
+  const places = path.filter((it) => homes.has(it)).flatMap((it) => (wasTyping ? it : [homes.get(it)?.(), it]));
+  [path[0], ...places, document.querySelector("main")].find(canHold)?.focus({ preventScroll: true });
+}
+
+document.addEventListener("focusin", (event) => (path = event.composedPath().filter((it) => it instanceof HTMLElement)));
+document.addEventListener("focusout", () => setTimeout(keep));
+addEventListener("resize", keep);
+new MutationObserver(keep).observe(document.body, { subtree: true, childList: true, attributeFilter: ["hidden", "disabled"] });
