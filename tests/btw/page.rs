@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use crate::consent::{edit_then_command, multiple_choice};
 use crate::effort::pondering;
 use crate::support::{
-    ANSWER, BTW, Lab, ROOT, Ran, Reply, Request, assert_has, assert_lacks, is_side, until,
+    ANSWER, BTW, Lab, ROOT, Ran, Reply, Request, assert_has, assert_lacks, is_side,
 };
 
 on_each_cli![
@@ -18,6 +18,9 @@ on_each_cli![
     a_side_session_keeps_the_thread_and_is_never_lost_from_sight,
     a_fork_is_a_new_pane_with_the_conversation_and_the_thread,
 ];
+
+/// Each step has a limit of its own, and on a busy machine they add up.
+const ALL_STEPS_PATIENCE: Duration = Duration::from_mins(5);
 
 const HOSTILE: &str = "<script>document.title='ran'</script> <img src=x onerror=\"document.title='ran'\">\n\n\
     ![image](http://127.0.0.1:9/leak.png) [link](javascript:document.title='ran') [the pool](src/db.rs:12)";
@@ -100,7 +103,8 @@ async fn run_steps(lab: &Lab, steps: &str, provider: &str) {
     browser.envs(
         std::env::vars().filter(|(name, _)| ["SCREENSHOTS", "PAGE_PATIENCE_MS"].contains(&&**name)),
     );
-    Ran::of(&mut browser).await.ok();
+    let output = tokio::time::timeout(ALL_STEPS_PATIENCE, browser.output()).await.unwrap().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 
 /// Runs the steps beside one terminal session.
@@ -112,7 +116,10 @@ async fn browse(steps: &str, provider: &str) -> Lab {
     lab.write("shop/notes.txt", "the-notes");
     Ran::of(&mut lab.command("claude", &["-p", "A terminal task."])).await.ok();
     let release_on_request = async {
-        until(|| lab.sandbox.project.join("release").exists()).await;
+        let mut looks = tokio::time::interval(Duration::from_millis(20));
+        while !lab.sandbox.project.join("release").exists() {
+            looks.tick().await;
+        }
         release.cancel();
         std::future::pending::<std::convert::Infallible>().await
     };
