@@ -1,6 +1,7 @@
 //! The page, end to end in Chromium. The steps are in `tools/page/`.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
 
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -8,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use crate::consent::{edit_then_command, multiple_choice};
 use crate::effort::pondering;
 use crate::support::{
-    ANSWER, BTW, Lab, ROOT, Ran, Reply, Request, assert_has, assert_lacks, is_side, until,
+    ANSWER, BTW, Lab, ROOT, Ran, Reply, Request, assert_has, assert_lacks, is_side,
 };
 
 on_each_cli![
@@ -17,6 +18,9 @@ on_each_cli![
     a_side_session_keeps_the_thread_and_is_never_lost_from_sight,
     a_fork_is_a_new_pane_with_the_conversation_and_the_thread,
 ];
+
+/// Each step has a limit of its own, and on a busy machine they add up.
+const ALL_STEPS_PATIENCE: Duration = Duration::from_mins(5);
 
 const HOSTILE: &str = "<script>document.title='ran'</script> <img src=x onerror=\"document.title='ran'\">\n\n\
     ![image](http://127.0.0.1:9/leak.png) [link](javascript:document.title='ran') [the pool](src/db.rs:12)";
@@ -27,6 +31,7 @@ struct Model {
     release: CancellationToken,
     has_failed: AtomicBool,
     steps: AtomicUsize,
+    refusals: AtomicUsize,
 }
 
 impl Model {
@@ -40,6 +45,16 @@ impl Model {
             false if request.text().contains("Change it.") => edit_then_command(request),
             true if says("long and endless") => Reply::text(&rows().join("\n\n")).held(never),
             _ if says("held-over") => Reply::text(ANSWER),
+            false if says("trickle") => {
+                Reply { gap: Duration::from_millis(40), ..Reply::text(&"More. \n\n".repeat(3000)) }
+            }
+            false if says("Count") => Reply::text(&rows().join("\n\n")),
+            false if says("Throttle") && self.refusals.fetch_add(1, Ordering::Relaxed) < 3 => {
+                Reply::status(429)
+            }
+            true if says("rejected") => Reply::error(400, "invalid_request_error", "No."),
+            true if says("signed out") => Reply::error(403, "permission_error", "No."),
+            true if says("every form") => Reply::text(&every_form(&request.text())),
             _ if says("endless") => Reply::text("So far").held(never),
             true if says("vandalise it") => Reply::shell(request, "touch vandalised"),
             true if request.follows_tool() => Reply::text("I read the notes."),
@@ -66,6 +81,15 @@ impl Model {
     }
 }
 
+/// Seven lines that cite the first entry and the newest in `prompt`.
+fn every_form(prompt: &str) -> String {
+    let numbers = prompt.split("[#").filter_map(|it| it.split(']').next()?.parse::<u32>().ok());
+    let last = numbers.max().unwrap_or(1);
+    let forms =
+        ["-#", "-", ", ", "; #", " and #"].map(|between| format!("See [#1{between}{last}]."));
+    format!("{}\n\nNot [#9999].\n\nThat is all.", forms.join("\n\n"))
+}
+
 /// Gemini runs in a private folder, so its instructions name the project.
 fn project_of(request: &Request) -> String {
     let text = request.text();
@@ -79,7 +103,8 @@ async fn run_steps(lab: &Lab, steps: &str, provider: &str) {
     browser.envs(
         std::env::vars().filter(|(name, _)| ["SCREENSHOTS", "PAGE_PATIENCE_MS"].contains(&&**name)),
     );
-    Ran::of(&mut browser).await.ok();
+    let output = tokio::time::timeout(ALL_STEPS_PATIENCE, browser.output()).await.unwrap().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 
 /// Runs the steps beside one terminal session.
@@ -91,7 +116,10 @@ async fn browse(steps: &str, provider: &str) -> Lab {
     lab.write("shop/notes.txt", "the-notes");
     Ran::of(&mut lab.command("claude", &["-p", "A terminal task."])).await.ok();
     let release_on_request = async {
-        until(|| lab.sandbox.project.join("release").exists()).await;
+        let mut looks = tokio::time::interval(Duration::from_millis(20));
+        while !lab.sandbox.project.join("release").exists() {
+            looks.tick().await;
+        }
         release.cancel();
         std::future::pending::<std::convert::Infallible>().await
     };
@@ -179,6 +207,51 @@ async fn no_message_is_lost_or_misplaced() {
             assert_lacks(request.text(), unsent);
         }
     }
+}
+
+/// The steps mark with "unsent" what no model may get.
+async fn browse_without_slips(steps: &str) -> Lab {
+    let lab = browse(steps, "claude").await;
+    for request in lab.api.requests() {
+        assert_lacks(request.latest(), "unsent");
+    }
+    lab
+}
+
+#[tokio::test]
+async fn nothing_that_comes_late_moves_the_view_or_the_focus() {
+    let lab = browse_without_slips("typing").await;
+    assert_has(lab.api.request_with("A held-over task.").await.text(), "Hello.");
+}
+
+#[tokio::test]
+async fn another_tab_takes_no_draft_and_redirects_no_confirmation() {
+    browse_without_slips("tabs").await;
+}
+
+#[tokio::test]
+async fn a_citation_of_any_form_shows_its_entry_on_any_screen() {
+    browse("citations", "claude").await;
+}
+
+#[tokio::test]
+async fn the_transcript_follows_a_turn_until_the_reader_leaves_its_end() {
+    browse("scrolling", "claude").await;
+}
+
+#[tokio::test]
+async fn escape_acts_on_what_is_in_view_and_the_focus_is_never_dropped() {
+    browse("keys", "claude").await;
+}
+
+#[tokio::test]
+async fn an_outage_disables_what_cannot_work() {
+    browse_without_slips("outage").await;
+}
+
+#[tokio::test]
+async fn messages_are_in_the_pages_own_terms() {
+    browse("wording", "claude").await;
 }
 
 #[tokio::test]

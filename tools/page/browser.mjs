@@ -32,7 +32,7 @@ export async function browse(steps) {
   const [browser] = await Promise.all([chromium.launch(executablePath ? { executablePath } : { channel: "chrome" }), server.start()]);
   const context = await browser.newContext({ viewport: { width: 1180, height: 760 }, permissions: ["clipboard-read", "clipboard-write"] });
   // Only keeps a hung step from hanging the run. A step may wait for a CLI to start.
-  context.setDefaultTimeout(Number(process.env.PAGE_PATIENCE_MS ?? 120_000));
+  context.setDefaultTimeout(Number(process.env.PAGE_PATIENCE_MS ?? 40_000));
   const [page, problems] = [await context.newPage(), []];
   page.on("pageerror", (error) => problems.push(error.message));
   page.on("request", (request) => request.url().startsWith(new URL(server.url).origin) || problems.push(request.url()));
@@ -70,12 +70,54 @@ export function parts(page) {
       await press("Trust");
       await chat.getByRole("heading", { name: "New pane" }).waitFor();
     },
+    /** Opens the page on a new pane that has had one turn. */
+    async begin(message = "Hello.", reply = "The answer is 42.") {
+      await page.goto(server.url);
+      await parts(page).newPane();
+      await enter(page, message);
+      await chat.getByText(reply).waitFor();
+      await chat.getByText("Idle", { exact: true }).waitFor();
+    },
+    async lookAtFiles(question) {
+      await press("Ask a side question");
+      await overlay.getByLabel("Ask a side question").fill(question);
+      await press("Look at the files");
+    },
     async ask(question, reaches = "Answered") {
       await enter(page, question);
       await overlay.getByRole("heading", { name: question.replace("/btw ", "") }).waitFor();
       await phase(reaches);
     },
   };
+}
+
+/** Opens the page in a second tab. */
+export async function secondTab(page) {
+  const tab = await page.context().newPage();
+  await tab.goto(btw("page").trim());
+  return { page: tab, ...parts(tab) };
+}
+
+/** Returns `hold`, which keeps the page's messages with some text in them from the server until its result is called. */
+export async function slowNetwork(page) {
+  let held;
+  await page.routeWebSocket(/\/(ws|acp)/, (socket) => {
+    const upstream = socket.connectToServer();
+    socket.onMessage(async (message) => {
+      if (held && message.includes(held.text)) await held.released;
+      upstream.send(message);
+    });
+  });
+  return (text) => {
+    let release;
+    held = { text, released: new Promise((resolve) => (release = resolve)) };
+    return release;
+  };
+}
+
+/** Asserts that a field has the focus, and this text. */
+export async function assertTyping(field, text) {
+  assert.deepEqual(await field.evaluate((it) => [it === document.activeElement, it.value]), [true, text]);
 }
 
 /** Puts text into whatever has the focus, and presses Enter. */
