@@ -3,7 +3,37 @@
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use crate::{Error, Result, os};
+use super::Spec;
+use super::ceiling::{Ceiling, Evidence, Limit, Modes};
+use crate::{Error, ErrorKind, Result, os};
+
+/// What a provider knows about forks of its CLI, and onto it. Every method may block.
+pub(crate) trait Forker: Sync {
+    /// Those that a pane of this CLI can be in.
+    fn modes(&self) -> Modes {
+        &[]
+    }
+
+    /// What an agent of this CLI may do.
+    fn ceiling(&self, _parent: &Evidence) -> Ceiling {
+        Ceiling::default()
+    }
+
+    /// Makes a session in the CLI's own store that holds `fork`, keeping to the route of `spec`.
+    /// It has the stricter of the usual permissions and the parent's. No model is called.
+    fn fork(&self, spec: &Spec, _fork: &Fork) -> Result<Forked> {
+        let message = format!(
+            "btw cannot make a session of {}. Have another provider take it over.",
+            spec.family
+        );
+        Err(Error::new(ErrorKind::UnsupportedProvider, message))
+    }
+
+    /// Removes a session that was made for a pane that did not come about.
+    fn discard(&self, _spec: &Spec, forked: &Forked) {
+        let _ = forked.log.as_ref().map(std::fs::remove_file);
+    }
+}
 
 /// What the new session is to hold.
 #[derive(Debug, Clone, Default)]
@@ -12,6 +42,7 @@ pub(crate) struct Fork {
     pub parent: Option<Parent>,
     /// What comes after that. The last one may be the user's, and must not start a turn.
     pub messages: Vec<Message>,
+    pub ceiling: Ceiling,
 }
 
 impl Fork {
@@ -40,19 +71,29 @@ pub(crate) struct Message {
 }
 
 /// A session that the CLI now has in its own store.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Forked {
     pub session: String,
     /// The arguments with which the CLI opens it in a terminal.
     pub args: Vec<String>,
     /// Further ones that keep it on its route, there and in a pane.
     pub routing: Vec<String>,
+    /// The file that btw wrote for it.
+    pub log: Option<PathBuf>,
+    pub limit: Option<Limit>,
 }
 
 impl Forked {
     /// A session that the CLI opens when it is given `flag` and its id.
     pub fn opened_by(flag: &str, session: String) -> Self {
-        Self { args: vec![flag.into(), session.clone()], session, routing: Vec::new() }
+        Self { args: vec![flag.into(), session.clone()], session, ..Self::default() }
+    }
+
+    /// With the flags that keep it under its ceiling in a terminal.
+    #[must_use]
+    pub fn held_by(mut self, (flags, limit): (Vec<String>, Option<Limit>)) -> Self {
+        self.args.extend(flags);
+        Self { limit, ..self }
     }
 }
 

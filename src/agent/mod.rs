@@ -1,5 +1,7 @@
 //! Running a CLI, whichever provider's it is.
 
+#[cfg(feature = "cli")]
+pub(crate) mod ceiling;
 pub(crate) mod driver;
 mod effort;
 mod fault;

@@ -86,17 +86,6 @@ pub(crate) trait Runner: Sync {
         false
     }
 
-    /// Makes a session in the CLI's own store that holds `fork` and has the user's usual
-    /// permissions, keeping to the route of `spec`. No model is called. May block.
-    #[cfg(feature = "cli")]
-    fn fork(&self, spec: &Spec, _fork: &super::fork::Fork) -> Result<super::fork::Forked> {
-        let message = format!(
-            "btw cannot make a session of {}. Have another provider take it over.",
-            spec.family
-        );
-        Err(crate::Error::new(crate::ErrorKind::UnsupportedProvider, message))
-    }
-
     /// A driver with no CLI behind it, for the property tests and the fuzzer to feed.
     #[cfg(any(test, fuzzing))]
     fn bare_driver(&self, access: super::Access) -> Box<dyn Driver>;

@@ -3,16 +3,19 @@
 use std::sync::Arc;
 
 use super::bundled::Bundled;
+use super::ceiling::Bounds;
 use super::chat_event::ChatEvent;
 use super::config::Config;
 use super::resolve;
 use super::store::{ChatState, Kind};
-use crate::agent::fork::{Fork, Forked, Message, Parent};
+use crate::agent::ceiling::Ceiling;
+use crate::agent::fork::{Fork, Forked, Forker, Message, Parent};
 use crate::agent::{Access, Spec};
 use crate::context::{Digest, Exchange};
 use crate::conversation::{Conversation, Record, Slice, title};
 use crate::error::blocking;
 use crate::event::{new_id, now_ms};
+use crate::provider::forkers;
 use crate::side::Context;
 use crate::side::spec::ModelWishes;
 use crate::{AgentEvent, Error, ErrorKind, Question, Result, provider};
@@ -35,6 +38,7 @@ pub(super) struct Origin {
     /// The CLI's own session, if the fork is on the same CLI.
     log: Option<Conversation>,
     earlier: Vec<Exchange>,
+    bounds: Bounds,
 }
 
 /// A session that waits for the user to open it.
@@ -58,6 +62,8 @@ impl Origin {
         let wishes = ModelWishes { route: question.model.route.clone(), ..ModelWishes::default() };
         let spec = config.spec(source, wishes, Access::Full)?;
         spec.program()?;
+        let parent = (question.block.as_str(), terminal.clone());
+        let bounds = Bounds::of(host, config, parent, (source.meta.provider(), &spec)).await?;
         let is_own = matches!(question.context, Context::Own(_));
         let mut log = terminal.filter(|_| is_own);
         if is_own && log.is_none() {
@@ -72,17 +78,24 @@ impl Origin {
             Some(log) => resolve::record(host, log, &spec.env).await?,
             None => question.record_on(host).await?,
         };
-        Ok(Self { spec, record, log, earlier: question.earlier.clone() })
+        Ok(Self { spec, record, log, earlier: question.earlier.clone(), bounds })
     }
 
-    /// Makes the session. If the CLI cannot copy its own, the conversation goes as reference. Blocks.
+    /// Makes the session for a terminal. Blocks.
     pub fn fork(&self) -> Result<Session> {
+        let Session { spec, forked, notice } = self.make(&self.bounds.ceiling)?;
+        let notice = self.bounds.ceiling.notice(forked.limit.as_ref()) + &notice;
+        Ok(Session { spec, forked, notice })
+    }
+
+    /// If the CLI cannot copy its own session, the conversation goes as reference. Blocks.
+    fn make(&self, ceiling: &Ceiling) -> Result<Session> {
         let asked: Vec<_> = self.earlier.iter().map(|it| it.question.as_str()).collect();
         let digest = Digest::of(&*self.record, &asked.join("\n"), REFERENCE_BYTES)?;
         let make = |parent, skipped, preface| {
             let reference = digest.select(skipped, REFERENCE_BYTES).wrapped();
-            let fork = Fork { parent, messages: self.messages(preface, &reference) };
-            self.spec.runner.fork(&self.spec, &fork)
+            let messages = self.messages(preface, &reference);
+            self.forker().fork(&self.spec, &Fork { parent, messages, ceiling: ceiling.clone() })
         };
         let copied =
             self.log.clone().zip(digest.course.checkpoint.clone()).and_then(|(log, end)| {
@@ -93,6 +106,10 @@ impl Origin {
         let notice = self.notice(copied.is_some());
         let forked = copied.map_or_else(|| make(None, 0, BRIEFING), Ok)?;
         Ok(Session { spec: self.spec.clone(), forked, notice })
+    }
+
+    fn forker(&self) -> &'static dyn Forker {
+        forkers::of(self.spec.runner.facts().name)
     }
 
     fn messages(&self, preface: &str, reference: &str) -> Vec<Message> {
@@ -140,35 +157,45 @@ impl Origin {
             return Err(Error::new(ErrorKind::UnsupportedProvider, message));
         }
         // The parent's arguments may say where requests go, so they stay, and the mode overrules them.
-        let mode = self.spec.runner.facts().modes.first().map(ToString::to_string);
-        let (session, (name, events)) = blocking(move || {
+        let (state, limit) = self.bounds.pane(config, &self.spec)?;
+        let (forker, spec) = (self.forker(), self.spec.clone());
+        let (session, name, events) = blocking(move || {
+            let (name, mut events) = self.transcript()?;
+            let ceiling = self.bounds.ceiling.in_general();
             // A configured agent starts afresh, and is then given the pane's transcript.
-            let session = (!is_configured).then(|| self.fork()).transpose()?;
+            let session = (!is_configured).then(|| self.make(&ceiling)).transpose()?;
             let notice =
                 session.as_ref().map_or_else(|| self.notice(false), |it| it.notice.clone());
-            Ok((session.map(|it| it.forked), self.transcript(notice)?))
+            let message = ceiling.notice(limit.as_ref()) + &notice;
+            events.extend([ChatEvent::Agent(AgentEvent::Status { message }), end()]);
+            Ok((session.map(|it| it.forked), name, events))
         })
         .await?;
         if let Some(forked) = session.as_ref().filter(|_| meta.args().is_empty()) {
             meta = meta.with("cmd:args", forked.routing.clone());
         }
         let id = new_id();
-        let state = ChatState { title: Some(name), mode, ..ChatState::default() };
-        host.blocks.insert(Kind::Pane, &id, meta, state).await?;
-        host.blocks.update(&id, |pane| pane.state.session = session.map(|it| it.session)).await?;
-        for event in events {
-            host.journal.record(&id, event).await?;
-        }
-        Ok(id)
+        let own = session.as_ref().map(|it| it.session.clone());
+        let stored = async {
+            let state = ChatState { title: Some(name), ..state };
+            host.blocks.insert(Kind::Pane, &id, meta, state).await?;
+            for event in events {
+                host.journal.record(&id, event).await?;
+            }
+            host.blocks.update(&id, |pane| pane.state.session = own).await
+        };
+        let Err(error) = stored.await else { return Ok(id) };
+        let _ = host.blocks.delete(&id).await;
+        blocking(move || Ok(session.inspect(|it| forker.discard(&spec, it)))).await?;
+        Err(error)
     }
 
     /// The title of a pane that is this fork, and what it shows before its first turn. Blocks.
-    fn transcript(&self, notice: String) -> Result<(String, Vec<ChatEvent>)> {
+    fn transcript(&self) -> Result<(String, Vec<ChatEvent>)> {
         let slice = Slice::of(&*self.record, |_| true, SHOWN_BYTES)?;
         let first = slice.in_order().find(|entry| entry.kind.is_users()).map(|it| &it.text);
         let subject = self.earlier.first().map(|it| &it.question).or(first);
         let name = title(&format!("Fork: {}", subject.map_or("", String::as_str)));
-        let end = || ChatEvent::Agent(AgentEvent::done("", now_ms(), String::new()));
         let mut events: Vec<_> =
             slice.in_order().flat_map(ChatEvent::of_entry).chain([end()]).collect();
         for Exchange { question, answer } in self.earlier.clone() {
@@ -182,7 +209,10 @@ impl Origin {
                 end(),
             ]);
         }
-        events.extend([ChatEvent::Agent(AgentEvent::Status { message: notice }), end()]);
         Ok((name, events))
     }
+}
+
+fn end() -> ChatEvent {
+    ChatEvent::Agent(AgentEvent::done("", now_ms(), String::new()))
 }

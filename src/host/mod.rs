@@ -3,6 +3,8 @@
 pub(crate) mod broker;
 mod bundled;
 #[cfg(feature = "cli")]
+mod ceiling;
+#[cfg(feature = "cli")]
 pub(crate) mod chat;
 pub(crate) mod chat_event;
 pub(crate) mod config;

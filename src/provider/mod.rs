@@ -9,6 +9,8 @@ mod configured;
 mod copilot;
 #[cfg(all(feature = "cli", any(test, fuzzing)))]
 pub(crate) mod exercise;
+#[cfg(feature = "cli")]
+pub(crate) mod forkers;
 mod gemini;
 mod opencode;
 mod pi;

@@ -5,17 +5,34 @@ use std::io;
 
 use serde_json::json;
 
-use super::{account_folder, settings};
+use super::{account_folder, permission, settings};
 use crate::Result;
 use crate::agent::Spec;
-use crate::agent::fork::{Fork, Forked, write_log};
+use crate::agent::ceiling::{Ceiling, Evidence, Modes};
+use crate::agent::fork::{Fork, Forked, Forker, write_log};
 use crate::conversation::read::{Extent, log};
 use crate::event::new_id;
 
 /// Claude shortens a longer name for a folder in a way of its own, so it is given the log's path.
 const MAX_SLUG_CHARS: usize = 200;
 
-pub(super) fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
+pub(crate) struct Forks;
+
+impl Forker for Forks {
+    fn modes(&self) -> Modes {
+        permission::MODES
+    }
+
+    fn ceiling(&self, parent: &Evidence) -> Ceiling {
+        permission::ceiling(parent)
+    }
+
+    fn fork(&self, spec: &Spec, fork: &Fork) -> Result<Forked> {
+        Ok(write(spec, fork)?.held_by(permission::flags(spec, &fork.ceiling)))
+    }
+}
+
+fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
     let env = settings::environments(spec).into_iter().flatten().collect();
     spec.route.iter().try_for_each(|route| settings::check_route(route, &env))?;
     let (session, cwd) = (new_id(), spec.cwd.display().to_string());
@@ -54,7 +71,8 @@ pub(super) fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
         }
         Ok(())
     })?;
-    Ok(Forked { session, ..Forked::opened_by("--resume", path.display().to_string()) })
+    let opened = Forked::opened_by("--resume", path.display().to_string());
+    Ok(Forked { session, log: Some(path), ..opened })
 }
 
 fn message_row(row: &str) -> Option<serde_json::Value> {

@@ -3,7 +3,9 @@
 mod adapter;
 mod driver;
 #[cfg(feature = "cli")]
-mod fork;
+pub(super) mod fork;
+#[cfg(feature = "cli")]
+mod permission;
 mod preview;
 mod probe;
 #[cfg(feature = "cli")]

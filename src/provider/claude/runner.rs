@@ -7,8 +7,6 @@ use serde_json::{Value, json};
 
 use super::{ACCOUNT_VARIABLE, Claude, NAME, account_folder, driver, settings};
 use crate::agent::driver::Driver;
-#[cfg(feature = "cli")]
-use crate::agent::fork::{Fork, Forked};
 use crate::agent::{
     Access, Facts, Folders, Launch, McpServer, PaneArgs, ReadOnly, Resume, Runner, Spec,
 };
@@ -113,11 +111,6 @@ impl Runner for Claude {
             ]),
         }
         Ok(Box::new(driver::StreamJson::new(spec.access, model)))
-    }
-
-    #[cfg(feature = "cli")]
-    fn fork(&self, spec: &Spec, fork: &Fork) -> Result<Forked> {
-        super::fork::write(spec, fork)
     }
 
     #[cfg(any(test, fuzzing))]

@@ -8,37 +8,47 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{ChildStdin, ChildStdout};
 
+use super::permission::{self, Terms};
 use super::settings::{Settings, is_routing};
 use crate::agent::Spec;
-use crate::agent::fork::{Fork, Forked};
+use crate::agent::ceiling::{Ceiling, Evidence, Modes};
+use crate::agent::fork::{Fork, Forked, Forker};
 use crate::json::text;
 use crate::{Error, ErrorKind, Result, os};
 
 const PATIENCE: Duration = Duration::from_mins(1);
 
+pub(crate) struct Forks;
+
+impl Forker for Forks {
+    fn modes(&self) -> Modes {
+        permission::MODES
+    }
+
+    fn ceiling(&self, parent: &Evidence) -> Ceiling {
+        permission::ceiling(parent)
+    }
+
+    fn fork(&self, spec: &Spec, fork: &Fork) -> Result<Forked> {
+        make(spec, fork)
+    }
+
+    /// By a server of its own, since the one that made the thread may have died.
+    fn discard(&self, spec: &Spec, forked: &Forked) {
+        if !forked.session.is_empty() {
+            let thread = json!({"threadId": forked.session});
+            let _ = with_server(spec, async |it| it.call("thread/delete", thread).await.map(drop));
+        }
+    }
+}
+
 /// Call it from a blocking task.
-pub(super) fn make(spec: &Spec, fork: &Fork) -> Result<Forked> {
+fn make(spec: &Spec, fork: &Fork) -> Result<Forked> {
     let settings = Settings::read(spec)?;
     let thread = json!({"cwd": spec.cwd.display().to_string(), "modelProvider": settings.route, "config": settings.routing});
-    let mut command = tokio::process::Command::new(spec.program()?);
-    command.arg("app-server").current_dir(&spec.cwd).env_clear().envs(&spec.env);
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let made = tokio::runtime::Handle::current().block_on(tokio::time::timeout(PATIENCE, async {
-        let mut group = os::ProcessGroup::spawn(&mut command)?;
-        let pipes = group.leader.stdin.take().zip(group.leader.stdout.take());
-        let (input, output) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-        let session =
-            Server { input, output: BufReader::new(output).lines() }.fork(thread, fork).await;
-        // It saves the thread once its input has closed.
-        group.leader.wait().await?;
-        group.end().await.and(session)
-    }));
-    let session = made.unwrap_or_else(|late| Err(late.into())).map_err(|cause| {
-        let message = format!(
-            "codex could not make the session: {cause}. Check that it runs by itself, or update it."
-        );
-        Error::new(ErrorKind::CliUnsupported, message)
-    })?;
+    let mut forked = Forked::default();
+    let made = with_server(spec, async |server| server.fork(thread, fork, &mut forked).await);
+    made.inspect_err(|_| Forks.discard(spec, &forked))?;
     let profile = settings.profile.map(|name| ["--profile".into(), name]);
     let route =
         settings.route.filter(|it| it != settings.usual_route.as_deref().unwrap_or("openai"));
@@ -46,7 +56,33 @@ pub(super) fn make(spec: &Spec, fork: &Fork) -> Result<Forked> {
     let overrides = spec.args.iter().filter(|it| is_routing(it)).cloned().chain(route);
     let routing =
         profile.into_iter().chain(overrides.map(|it| ["-c".into(), it])).flatten().collect();
-    Ok(Forked { routing, ..Forked::opened_by("resume", session) })
+    Ok(Forked { routing, ..forked })
+}
+
+fn with_server(spec: &Spec, work: impl AsyncFnOnce(&mut Server) -> io::Result<()>) -> Result<()> {
+    let mut command = tokio::process::Command::new(spec.program()?);
+    command.arg("app-server").current_dir(&spec.cwd).env_clear().envs(&spec.env);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let done = tokio::runtime::Handle::current().block_on(tokio::time::timeout(PATIENCE, async {
+        let mut group = os::ProcessGroup::spawn(&mut command)?;
+        let pipes = group.leader.stdin.take().zip(group.leader.stdout.take());
+        let (input, output) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+        let mut server = Server { input, output: BufReader::new(output).lines() };
+        let client = json!({"name": "btw", "version": env!("CARGO_PKG_VERSION")});
+        let greeting = json!({"clientInfo": client, "capabilities": {"experimentalApi": true}});
+        server.call("initialize", greeting).await?;
+        let done = work(&mut server).await;
+        // It saves the thread once its input has closed.
+        drop(server);
+        group.leader.wait().await?;
+        group.end().await.and(done)
+    }));
+    done.unwrap_or_else(|late| Err(late.into())).map_err(|cause| {
+        let message = format!(
+            "codex could not make the session: {cause}. Check that it runs by itself, or update it."
+        );
+        Error::new(ErrorKind::CliUnsupported, message)
+    })
 }
 
 struct Server {
@@ -55,44 +91,53 @@ struct Server {
 }
 
 impl Server {
-    async fn fork(mut self, mut params: Value, fork: &Fork) -> io::Result<String> {
-        let client = json!({"name": "btw", "version": env!("CARGO_PKG_VERSION")});
-        self.call(
-            "initialize",
-            json!({"clientInfo": client, "capabilities": {"experimentalApi": true}}),
-        )
-        .await?;
+    /// Fills in `forked` as soon as there is a thread, so that a failure can remove it.
+    async fn fork(
+        &mut self,
+        mut params: Value,
+        fork: &Fork,
+        forked: &mut Forked,
+    ) -> io::Result<()> {
+        // A fork inherits its parent's permissions, even --yolo. A fresh thread has the usual ones.
         let mut fresh = params.clone();
-        fresh["ephemeral"] = fork.parent.is_some().into();
-        let mut opened = self.call("thread/start", fresh).await?;
+        fresh["ephemeral"] = true.into();
+        let usual = Terms::reported(&self.call("thread/start", fresh).await?);
+        let terms = usual.under(&fork.ceiling);
+        terms.set(&mut params);
         if let Some(parent) = &fork.parent {
             params["threadId"] = parent.session.as_str().into();
             params["lastTurnId"] = parent.checkpoint.as_str().into();
             (params["excludeTurns"], params["deferGoalContinuation"]) = (true.into(), true.into());
-            // A fork inherits its parent's permissions, even --yolo. The fresh thread has the usual ones.
-            for key in ["approvalPolicy", "approvalsReviewer"] {
-                params[key] = opened[key].clone();
-            }
-            match opened["activePermissionProfile"]["id"].as_str() {
-                Some(profile) => params["permissions"] = profile.into(),
-                None => params["sandbox"] = sandbox_mode(&opened["sandbox"]).into(),
-            }
-            let forked = self.call("thread/fork", params).await?;
-            if ["approvalPolicy", "sandbox"].iter().any(|key| forked[key] != opened[key]) {
-                self.call("thread/archive", json!({"threadId": forked["thread"]["id"]})).await?;
-                return Err(io::Error::other("the fork did not take your usual permissions"));
-            }
-            opened = forked;
+        }
+        let method = if fork.parent.is_some() { "thread/fork" } else { "thread/start" };
+        let opened = self.call(method, params).await?;
+        let thread = text(&opened["thread"]["id"]);
+        *forked =
+            Forked { limit: terms.limit(&usual), ..Forked::opened_by("resume", thread.into()) };
+        if !terms.are_kept_by(&opened) {
+            return Err(io::Error::other(
+                "the fork did not take the permissions that it was given",
+            ));
         }
         let items = fork.messages.iter().map(|message| {
             let (role, kind) = if message.is_users { ("user", "input_text") } else { ("assistant", "output_text") };
             json!({"type": "message", "role": role, "content": [{"type": kind, "text": message.text}]})
         });
-        let (thread, items) = (text(&opened["thread"]["id"]), items.collect::<Vec<_>>());
+        let items: Vec<_> = items.collect();
         if !items.is_empty() {
             self.call("thread/inject_items", json!({"threadId": thread, "items": items})).await?;
         }
-        Ok(thread.into())
+        if terms.is_planning {
+            let settings =
+                json!({"model": opened["model"], "reasoning_effort": opened["reasoningEffort"]});
+            let mode = json!({"mode": "plan", "settings": settings});
+            self.call(
+                "thread/settings/update",
+                json!({"threadId": thread, "collaborationMode": mode}),
+            )
+            .await?;
+        }
+        Ok(())
     }
 
     async fn call(&mut self, method: &str, params: Value) -> io::Result<Value> {
@@ -108,13 +153,5 @@ impl Server {
             }
         }
         Err(io::Error::other(format!("it ended during {method}")))
-    }
-}
-
-fn sandbox_mode(sandbox: &Value) -> &'static str {
-    match text(&sandbox["type"]) {
-        "dangerFullAccess" => "danger-full-access",
-        "workspaceWrite" => "workspace-write",
-        _ => "read-only",
     }
 }

@@ -5,8 +5,10 @@ mod catalog;
 mod driver;
 mod features;
 #[cfg(feature = "cli")]
-mod fork;
+pub(super) mod fork;
 mod handshake;
+#[cfg(feature = "cli")]
+mod permission;
 mod preview;
 mod probe;
 #[cfg(feature = "cli")]

@@ -9,8 +9,6 @@ use super::handshake::{OWN_PROFILE, Wanted};
 use super::settings::Settings;
 use super::{ACCOUNT_VARIABLE, Codex, NAME, account_folder, blocked, driver, settings};
 use crate::agent::driver::Driver;
-#[cfg(feature = "cli")]
-use crate::agent::fork::{Fork, Forked};
 use crate::agent::{Access, Facts, Folders, Launch, McpServer, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::meta::in_home;
@@ -114,11 +112,6 @@ impl Runner for Codex {
             hooks_are_managed: settings.hooks_are_managed,
             ..Wanted::plain(spec.access, spec.resume.clone(), thread)
         })))
-    }
-
-    #[cfg(feature = "cli")]
-    fn fork(&self, spec: &Spec, fork: &Fork) -> Result<Forked> {
-        super::fork::make(spec, fork)
     }
 
     #[cfg(any(test, fuzzing))]

@@ -1,6 +1,8 @@
 //! GitHub Copilot CLI. btw only reads it: its sign-in cannot be shown to survive a seal.
 
 #[cfg(feature = "cli")]
+pub(super) mod fork;
+#[cfg(feature = "cli")]
 mod reader;
 
 use super::Provider;

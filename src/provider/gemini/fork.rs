@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::user_home;
+use super::{permission, user_home};
 use crate::agent::Spec;
-use crate::agent::fork::{Fork, Forked, Parent, write_log};
+use crate::agent::ceiling::{Ceiling, Evidence, Modes};
+use crate::agent::fork::{Fork, Forked, Forker, Parent, write_log};
 use crate::conversation::read::{Extent, log};
 use crate::event::new_id;
 use crate::{Result, os};
@@ -16,11 +17,28 @@ const OWNER: &str = ".project_root";
 /// Gemini puts the session's own context in the place of the first message.
 const OPENING: &str = "<session_context>\n</session_context>";
 
-pub(super) fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
+pub(crate) struct Forks;
+
+impl Forker for Forks {
+    fn modes(&self) -> Modes {
+        permission::MODES
+    }
+
+    fn ceiling(&self, parent: &Evidence) -> Ceiling {
+        permission::ceiling(parent)
+    }
+
+    fn fork(&self, spec: &Spec, fork: &Fork) -> Result<Forked> {
+        Ok(write(spec, fork)?.held_by(permission::flags(spec, &fork.ceiling)))
+    }
+}
+
+fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
     let (session, now) = (new_id(), log::timestamp());
     let name = format!("chats/session-{:.16}-{session:.8}.jsonl", now.replace(':', "-"));
     let message = |kind: &str, text: &str| json!({"id": new_id(), "timestamp": now, "type": kind, "content": [{"text": text}]});
-    write_log(&project(spec, &session)?.join(name), |put| {
+    let path = project(spec, &session)?.join(name);
+    write_log(&path, |put| {
         // It wants a project's hash, but goes by the folder that the log is in.
         put(
             &json!({"sessionId": session, "projectHash": "btw", "startTime": now, "lastUpdated": now, "kind": "main"}),
@@ -33,7 +51,7 @@ pub(super) fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
         messages
             .try_for_each(|it| put(&message(if it.is_users { "user" } else { "gemini" }, &it.text)))
     })?;
-    Ok(Forked::opened_by("--resume", session))
+    Ok(Forked { log: Some(path), ..Forked::opened_by("--resume", session) })
 }
 
 /// Copies the parent's journal through its checkpoint, without its header.

@@ -2,8 +2,10 @@
 
 mod driver;
 #[cfg(feature = "cli")]
-mod fork;
+pub(super) mod fork;
 mod home;
+#[cfg(feature = "cli")]
+mod permission;
 mod probe;
 #[cfg(feature = "cli")]
 mod reader;

@@ -2,8 +2,6 @@
 
 use super::{ACCOUNT_VARIABLE, Gemini, NAME, driver, home};
 use crate::agent::driver::Driver;
-#[cfg(feature = "cli")]
-use crate::agent::fork::{Fork, Forked};
 use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::provider::acp::Session;
@@ -91,11 +89,6 @@ impl Runner for Gemini {
             sign_in,
             ..Session::of(spec)
         }))
-    }
-
-    #[cfg(feature = "cli")]
-    fn fork(&self, spec: &Spec, fork: &Fork) -> Result<Forked> {
-        super::fork::write(spec, fork)
     }
 
     #[cfg(any(test, fuzzing))]

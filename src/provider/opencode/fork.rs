@@ -7,9 +7,11 @@ use std::io::Write;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::permission::{self, Rule};
 use super::reader::{StoredMessage, session_through};
 use super::settings::Settings;
-use crate::agent::fork::{Fork, Forked, Message};
+use crate::agent::ceiling::{Ceiling, Evidence};
+use crate::agent::fork::{Fork, Forked, Forker, Message};
 use crate::agent::{Launch, Spec, ask_cli};
 use crate::conversation::title;
 use crate::event::{new_id, now_ms};
@@ -17,8 +19,20 @@ use crate::json::text;
 use crate::provider::target::Target;
 use crate::{Error, Result};
 
+pub(crate) struct Forks;
+
+impl Forker for Forks {
+    fn ceiling(&self, parent: &Evidence) -> Ceiling {
+        permission::ceiling(parent).unwrap_or_default()
+    }
+
+    fn fork(&self, spec: &Spec, fork: &Fork) -> Result<Forked> {
+        make(spec, fork)
+    }
+}
+
 /// Call it from a blocking task.
-pub(super) fn make(spec: &Spec, fork: &Fork) -> Result<Forked> {
+fn make(spec: &Spec, fork: &Fork) -> Result<Forked> {
     let settings = Settings::as_they_are(spec)?;
     let target = Target::of_fork(spec, &settings.models(false))?;
     let cli =
@@ -31,7 +45,8 @@ pub(super) fn make(spec: &Spec, fork: &Fork) -> Result<Forked> {
             return Err(route.refusal(&why, "Sign in there, or define it in opencode's settings"));
         }
     }
-    let mut draft = Draft::new(spec, settings.default_agent(), &target);
+    let terms = permission::terms(&cli, settings.default_agent(), &fork.ceiling)?;
+    let mut draft = Draft::new(spec, &terms.agent, &target);
     let mut name = "Taken over from another session".to_owned();
     if let Some(parent) = &fork.parent {
         let (parents_name, messages) =
@@ -42,12 +57,12 @@ pub(super) fn make(spec: &Spec, fork: &Fork) -> Result<Forked> {
         }
     }
     fork.ending_in_a_reply().for_each(|message| draft.say(message));
-    let session = draft.import(&cli, &name)?;
+    let session = draft.import(&cli, &name, &terms.rules)?;
     let routing = model.into_iter().flat_map(|model| ["--model".into(), model]).collect();
-    Ok(Forked { routing, ..Forked::opened_by("--session", session) })
+    Ok(Forked { routing, limit: terms.limit, ..Forked::opened_by("--session", session) })
 }
 
-/// A session in the form of `opencode export`. It has none of its parent's permissions.
+/// A session in the form of `opencode export`.
 struct Draft<'a> {
     spec: &'a Spec,
     agent: &'a str,
@@ -124,11 +139,10 @@ impl<'a> Draft<'a> {
     }
 
     /// Returns the session's id.
-    fn import(self, cli: &Launch, name: &str) -> Result<String> {
+    fn import(self, cli: &Launch, name: &str, rules: &[Rule]) -> Result<String> {
         let Self { session, created_ms, messages, .. } = self;
         let time = json!({"created": created_ms, "updated": created_ms});
-        let info =
-            json!({"id": session, "slug": "fork", "title": name, "version": "btw", "time": time});
+        let info = json!({"id": session, "slug": "fork", "title": name, "version": "btw", "time": time, "permission": rules});
         let mut file = tempfile::NamedTempFile::new().map_err(Error::internal)?;
         let export = json!({"info": info, "messages": messages}).to_string();
         file.write_all(export.as_bytes()).map_err(|cause| Error::storage(file.path(), cause))?;

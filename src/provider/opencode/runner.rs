@@ -9,8 +9,6 @@ use super::driver::{self, AGENT};
 use super::settings::{self, CONTENT_VARIABLE, Settings};
 use super::{ACCOUNT_VARIABLE, NAME, Opencode, rehearsal};
 use crate::agent::driver::Driver;
-#[cfg(feature = "cli")]
-use crate::agent::fork::{Fork, Forked};
 use crate::agent::{Access, Facts, Folders, Launch, Model, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::event::new_id;
@@ -112,11 +110,6 @@ impl Runner for Opencode {
             session.efforts = own.into_iter().chain(["default".into()]).collect();
         }
         Ok(driver::open(session, target))
-    }
-
-    #[cfg(feature = "cli")]
-    fn fork(&self, spec: &Spec, fork: &Fork) -> Result<Forked> {
-        super::fork::make(spec, fork)
     }
 
     #[cfg(any(test, fuzzing))]

@@ -4,11 +4,13 @@ use std::io;
 
 use serde_json::{Value, json};
 
+use super::permission;
 use super::reader::store_for;
 use super::runner::default_model;
 use crate::Result;
 use crate::agent::Spec;
-use crate::agent::fork::{Fork, Forked, Message, Parent, write_log};
+use crate::agent::ceiling::{Ceiling, Evidence};
+use crate::agent::fork::{Fork, Forked, Forker, Message, Parent, write_log};
 use crate::conversation::read::{Extent, log};
 use crate::event::{new_id, now_ms};
 use crate::provider::target::Target;
@@ -17,7 +19,20 @@ use crate::provider::target::Target;
 /// down as it opens the log, which shows btw that this process holds it.
 const PARENTS_OWN: [&str; 2] = ["session_info", "thinking_level_change"];
 
-pub(super) fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
+pub(crate) struct Forks;
+
+impl Forker for Forks {
+    fn ceiling(&self, parent: &Evidence) -> Ceiling {
+        permission::ceiling(parent)
+    }
+
+    fn fork(&self, spec: &Spec, fork: &Fork) -> Result<Forked> {
+        let flags = permission::flags(spec, &fork.ceiling)?;
+        Ok(write(spec, fork)?.held_by(flags))
+    }
+}
+
+fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
     let target = Target::of_fork(spec, default_model(spec)?.as_slice())?;
     let (session, now) = (new_id(), log::timestamp());
     let name = format!("{}_{session}.jsonl", now.replace([':', '.'], "-"));

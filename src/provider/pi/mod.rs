@@ -2,7 +2,9 @@
 
 mod driver;
 #[cfg(feature = "cli")]
-mod fork;
+pub(super) mod fork;
+#[cfg(feature = "cli")]
+mod permission;
 mod probe;
 #[cfg(feature = "cli")]
 mod reader;

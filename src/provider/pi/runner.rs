@@ -5,8 +5,6 @@ use std::path::PathBuf;
 use super::driver::RpcMode;
 use super::{ACCOUNT_VARIABLE, NAME, Pi, account_folder};
 use crate::agent::driver::Driver;
-#[cfg(feature = "cli")]
-use crate::agent::fork::{Fork, Forked};
 use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::json::some_text;
@@ -92,11 +90,6 @@ impl Runner for Pi {
             launch.arg(value.into_iter().flat_map(|value| [flag, value]));
         }
         Ok(Box::new(RpcMode::new(spec.access, target)))
-    }
-
-    #[cfg(feature = "cli")]
-    fn fork(&self, spec: &Spec, fork: &Fork) -> Result<Forked> {
-        super::fork::write(spec, fork)
     }
 
     #[cfg(any(test, fuzzing))]

@@ -2,6 +2,8 @@
 //! against a release that adds one.
 
 #[cfg(feature = "cli")]
+pub(super) mod fork;
+#[cfg(feature = "cli")]
 mod reader;
 
 use super::Provider;

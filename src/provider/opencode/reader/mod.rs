@@ -97,6 +97,16 @@ pub(super) fn session_through(parent: &Parent) -> io::Result<(String, Vec<Stored
     database::read(&parent.path, read)
 }
 
+/// The agent of a session's last message, and the session's own permission rules.
+pub(super) fn agent_and_rules(path: &Path, session: &str) -> io::Result<(String, Value)> {
+    const SQL: &str = "SELECT message.data ->> 'agent', permission
+        FROM message JOIN session ON session.id = session_id
+        WHERE session_id = ? AND message.data ->> 'role' = 'user'
+        ORDER BY message.time_created DESC, message.id DESC LIMIT 1";
+    let found = |row: &Row| Ok((row.get(0)?, database::json(row, 1)));
+    database::read(path, |it| it.query_one(SQL, [session], found))
+}
+
 /// The sessions of `folders`, or all, each with the time at which it began. A subagent's is none.
 fn sessions(
     database: &Connection,

@@ -1,0 +1,153 @@
+//! Finding what a fork's parent may do, and the terms that hold a pane to that.
+
+use std::sync::Arc;
+
+use super::bundled::Bundled;
+use super::config::Config;
+use super::store::{Block, ChatState};
+use crate::agent::ceiling::{Ceiling, Evidence, Leeway, Limit};
+use crate::agent::{Access, Spec};
+use crate::conversation::Conversation;
+use crate::conversation::find::Machine;
+use crate::conversation::find::tmux::Server;
+use crate::error::blocking;
+use crate::provider::{self, forkers};
+use crate::side::session::{Policy, read_only_mode};
+use crate::side::spec::ModelWishes;
+use crate::{Env, Meta, Result};
+
+/// What a parent may do.
+pub(super) struct Bounds {
+    pub ceiling: Ceiling,
+    /// The laxest policy for a pane.
+    policy: Policy,
+    /// The fork is on the parent's own CLI or harness.
+    is_alike: bool,
+}
+
+impl Bounds {
+    /// Of `terminal`, or else of the pane `block`, for a fork that runs as `fork` on `provider`.
+    pub async fn of(
+        host: &Arc<Bundled>,
+        config: &Config,
+        (block, terminal): (&str, Option<Conversation>),
+        (provider, fork): (&str, &Spec),
+    ) -> Result<Self> {
+        let env = fork.env.clone();
+        let (parents, (ceiling, policy)) = if let Some(log) = terminal {
+            let meta = Meta::default().with("agentProvider", log.provider.as_str());
+            let meta = meta.with("cmd:cwd", fork.cwd.display().to_string());
+            let source = config.source(meta, env.clone(), Access::Full);
+            let spec = source.spec(ModelWishes::default(), Access::Full).ok();
+            let parents = log.provider.clone();
+            let ceiling = blocking(move || Ok(observe(&log, spec.as_ref(), env))).await?;
+            let policy = match ceiling.leeway {
+                Leeway::ReadOnly | Leeway::Asks => Policy::Ask,
+                Leeway::Edits => Policy::ApproveEdits,
+                Leeway::Unbounded => Policy::ApproveAll,
+            };
+            (parents, (ceiling, policy))
+        } else {
+            let pane = host.blocks.get(block).await?;
+            (pane.meta.provider().into(), Self::of_pane(config, pane, env).await?)
+        };
+        let is_alike = parents.eq_ignore_ascii_case(provider);
+        Ok(Self {
+            ceiling: if is_alike { ceiling } else { ceiling.in_general() },
+            policy,
+            is_alike,
+        })
+    }
+
+    async fn of_pane(
+        config: &Config,
+        Block { meta, state, .. }: Block,
+        env: Env,
+    ) -> Result<(Ceiling, Policy)> {
+        let policy = state.policy.unwrap_or(config.permission_policy);
+        if state.beside.is_some() {
+            return Ok((Ceiling::at(Leeway::ReadOnly), policy));
+        }
+        let spec = config.main_spec(&meta, &state, env)?;
+        let first = spec.runner.facts().modes.first().map(ToString::to_string);
+        let mode = spec.mode.clone().or(first).or(state.reported_mode);
+        let ceiling = Ceiling::of_mode(forkers::of(&spec.family).modes(), mode.as_deref());
+        let mut ceiling = Ceiling { mode, ..ceiling };
+        // An agent can begin to plan by itself, which only its log shows.
+        let logged = blocking(move || {
+            let log = state.session.and_then(|id| provider::finder(&spec.env).with_id(&id).ok());
+            let log = log.map(|log| Conversation { pid: None, tmux: None, ..log });
+            Ok(log.map(|log| observe(&log, None, spec.env)))
+        });
+        if let Some(logged) = logged.await?.filter(|it| it.is_known && it.leeway < ceiling.leeway) {
+            ceiling = logged;
+        }
+        if policy == Policy::DenyAll && ceiling.leeway > Leeway::ReadOnly {
+            ceiling = Ceiling::at(Leeway::ReadOnly);
+        }
+        Ok((ceiling, policy))
+    }
+
+    /// The mode and the policy of a pane that runs as `spec`, and how they are less than is usual.
+    pub fn pane(&self, config: &Config, spec: &Spec) -> Result<(ChatState, Option<Limit>)> {
+        let (modes, ceiling) = (forkers::of(&spec.family).modes(), &self.ceiling);
+        let usual = spec.runner.facts().modes.first().copied();
+        let mut policy = self.policy.min(config.permission_policy);
+        let own = Ceiling::of_mode(modes, ceiling.mode.as_deref());
+        let mode = match (usual, &ceiling.mode) {
+            // A pane takes no flags, so its mode has to make up for the parent's.
+            (Some(usual), _) => {
+                let allowed =
+                    if own.leeway > ceiling.leeway { &ceiling.in_general() } else { ceiling };
+                Some(allowed.mode_among(modes, usual).to_owned())
+            }
+            // A configured agent's modes have no known order, but the parent's own is no more.
+            (None, Some(mode)) => (own.leeway <= Leeway::Asks).then(|| mode.clone()),
+            (None, None) if ceiling.leeway == Leeway::Unbounded => None,
+            // The same harness with no modes at all is as its parent is.
+            (None, None) if self.is_alike => None,
+            (None, None) => {
+                if ceiling.leeway == Leeway::ReadOnly {
+                    policy = Policy::DenyAll;
+                }
+                Some(read_only_mode(spec, config.asking_modes(&spec.family))?.0)
+            }
+        };
+        let policy = Some(policy).filter(|it| *it != config.permission_policy);
+        let is_named = |it: &&str| {
+            usual.is_some_and(|usual| usual != *it) || usual.is_none() && !self.is_alike
+        };
+        let how = [
+            mode.as_deref().filter(is_named).map(|mode| format!("in {mode} mode")),
+            policy.map(|policy| format!("under the policy {}", serde_json::json!(policy))),
+        ];
+        let how = how.into_iter().flatten().reduce(|one, other| format!("{one} and {other}"));
+        let remedy = if policy.is_some() {
+            "A new pane has the usual ones"
+        } else {
+            "Pick another mode to change that"
+        };
+        Ok((
+            ChatState { mode, policy, ..ChatState::default() },
+            how.map(|it| Limit::new(it, remedy)),
+        ))
+    }
+}
+
+/// Blocks.
+fn observe(log: &Conversation, spec: Option<&Spec>, env: Env) -> Ceiling {
+    let machine = Machine::new(env);
+    let process = log.pid.and_then(|pid| machine.process(pid)).unwrap_or_default();
+    let screen = log.tmux.as_ref().and_then(|it| {
+        let server = Server { socket: it.socket.clone(), env: &machine.env };
+        server.run(&["capture-pane", "-p", "-t", &it.pane])
+    });
+    forkers::of(&log.provider).ceiling(&Evidence {
+        session: &log.id,
+        path: &log.path,
+        spec,
+        args: process.args.iter().map(String::as_str).collect(),
+        env: &process.env,
+        screen: &screen.unwrap_or_default(),
+    })
+}

@@ -1,0 +1,166 @@
+//! What an opencode may do, and the agent and the rules that hold a fork to that.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::reader::agent_and_rules;
+use crate::Result;
+use crate::agent::ceiling::{Ceiling, Evidence, Leeway, Limit};
+use crate::agent::{Launch, ask_cli};
+use crate::json::text;
+
+const PLAN: &str = "plan";
+/// The last stands for the tools of MCP servers.
+const ACTING: [&str; 6] = ["edit", "bash", "task", "webfetch", "websearch", "*_*"];
+/// These steer the conversation, and touch nothing.
+const STEERING: [&str; 4] = ["question", "plan_enter", "plan_exit", "doom_loop"];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    Deny,
+    Ask,
+    Allow,
+}
+
+/// The last one that matches counts.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Rule {
+    permission: String,
+    pattern: String,
+    action: Action,
+}
+
+/// What a fork runs as.
+pub(super) struct Terms {
+    pub agent: String,
+    /// The session's own, which come after any agent's.
+    pub rules: Vec<Rule>,
+    pub limit: Option<Limit>,
+}
+
+/// Its details are the parent's agent and all its rules. Call it from a blocking task.
+pub(super) fn ceiling(parent: &Evidence) -> Option<Ceiling> {
+    let (logged, sessions) = agent_and_rules(parent.path, parent.session).ok()?;
+    let is_other = |shown: &String| !logged.to_lowercase().starts_with(shown);
+    let agent = shown_agent(parent).filter(is_other).unwrap_or(logged);
+    let spec = parent.spec?;
+    let mut env = spec.env.clone();
+    let is_setting =
+        |name: &str| name == "OPENCODE_PERMISSION" || name.starts_with("OPENCODE_CONFIG");
+    env.extend(parent.env.clone().into_iter().filter(|(name, _)| is_setting(name)));
+    let cli = Launch::new(spec.program().ok()?, spec.cwd.clone(), env, CancellationToken::new());
+    let mut rules = rules_of(&cli, &agent).ok()?;
+    rules.extend(serde_json::from_value::<Option<Vec<Rule>>>(sessions).ok()?.unwrap_or_default());
+    let is_free = |permission| {
+        let mut own = rules.iter().rev().filter(|it| matches(&it.permission, permission));
+        own.next().is_some_and(|last| last.pattern == "*" && last.action == Action::Allow)
+    };
+    let leeway = match action(&rules, "edit", "*") {
+        _ if agent == PLAN => Leeway::ReadOnly,
+        Action::Deny => Leeway::ReadOnly,
+        _ if is_free("edit") && is_free("bash") => Leeway::Unbounded,
+        _ => Leeway::Asks,
+    };
+    Some(Ceiling { details: json!({"agent": agent, "rules": rules}), ..Ceiling::at(leeway) })
+}
+
+/// `agent` is the user's usual one. Call it from a blocking task.
+pub(super) fn terms(cli: &Launch, agent: &str, ceiling: &Ceiling) -> Result<Terms> {
+    let as_agent = |name: &str, limit| Terms { agent: name.into(), rules: Vec::new(), limit };
+    let parents = serde_json::from_value::<Vec<Rule>>(ceiling.details["rules"].clone()).ok();
+    if parents.is_none() && ceiling.leeway == Leeway::Unbounded {
+        return Ok(as_agent(agent, None));
+    }
+    let usual = rules_of(cli, agent)?;
+    if let Some(parents) = &parents {
+        let name = text(&ceiling.details["agent"]);
+        if is_within(&usual, parents) && (name != PLAN || agent == PLAN) {
+            return Ok(as_agent(agent, None));
+        }
+        if rules_of(cli, name).is_ok_and(|it| is_within(&it, parents) && is_within(&it, &usual)) {
+            let limit = Limit::new(format!("as the agent {name}"), "Tab changes that");
+            return Ok(as_agent(name, Some(limit)));
+        }
+    }
+    // No agent fits. Even `plan` has a shell that writes unasked.
+    let is_read_only = ceiling.leeway == Leeway::ReadOnly;
+    let plans = is_read_only
+        && rules_of(cli, PLAN).is_ok_and(|it| action(&it, "edit", "*") == Action::Deny);
+    let mut rules = Vec::new();
+    for permission in ACTING.into_iter().filter(|it| !(plans && *it == "edit")) {
+        let most = if is_read_only && permission == "edit" { Action::Deny } else { Action::Ask };
+        rules.extend(capped(&usual, permission, most));
+    }
+    // A rule cannot be narrowed to a part of another, so what either withholds is put last.
+    for all in [Some(&usual), parents.as_ref()].into_iter().flatten() {
+        let named = all.iter().chain(&rules).filter(|it| it.permission != "*");
+        let named = named.filter(|it| !(plans && it.permission == "edit"));
+        let denied = named.filter(|it| action(all, &it.permission, &it.pattern) == Action::Deny);
+        let denied: Vec<_> = denied.map(|it| Rule { action: Action::Deny, ..it.clone() }).collect();
+        rules.extend(denied);
+    }
+    let limit = match (plans, is_read_only) {
+        (true, _) => Limit::new("as the agent plan, and asks before commands", "Tab lets it edit"),
+        (_, true) => Limit::new("unable to edit", "For more, open a new session with /new"),
+        _ => Limit::new("by asking before it acts", "\"Allow always\" changes that"),
+    };
+    Ok(Terms { rules, ..as_agent(if plans { PLAN } else { agent }, Some(limit)) })
+}
+
+/// The rules that bear on `permission`, with none that allows more than `most`.
+fn capped(rules: &[Rule], permission: &str, most: Action) -> impl Iterator<Item = Rule> {
+    rules.iter().filter_map(move |rule| {
+        if matches(&rule.permission, permission) {
+            Some(Rule {
+                permission: permission.into(),
+                action: rule.action.min(most),
+                ..rule.clone()
+            })
+        } else if rule.permission == "external_directory" || STEERING.contains(&&*rule.permission) {
+            matches(permission, &rule.permission).then(|| rule.clone())
+        } else {
+            matches(permission, &rule.permission)
+                .then(|| Rule { action: rule.action.min(most), ..rule.clone() })
+        }
+    })
+}
+
+/// Only opencode knows them all, since agents also come from Markdown files and plugins.
+fn rules_of(cli: &Launch, agent: &str) -> Result<Vec<Rule>> {
+    let said = ask_cli(cli, &["debug", "agent", agent])?;
+    let mut agent = said.parse::<Value>().unwrap_or_default();
+    serde_json::from_value(agent["permission"].take()).map_err(crate::Error::internal)
+}
+
+/// The agent in the last row of its input box, which Tab changes and only a message records.
+fn shown_agent(parent: &Evidence) -> Option<String> {
+    let row = parent.footer(6).skip_while(|row| !row.starts_with('╹')).nth(1)?;
+    let (name, _) = row.strip_prefix('┃')?.split_once(" · ")?;
+    name.split_whitespace().next().map(str::to_lowercase)
+}
+
+/// Whether `rules` allow no more than `others` in any case that either names, plans aside.
+fn is_within(rules: &[Rule], others: &[Rule]) -> bool {
+    let cases = || rules.iter().chain(others).filter(|it| !it.pattern.contains("/plans/"));
+    cases().filter(|it| !STEERING.contains(&&*it.permission)).all(|case| {
+        let [own, other] = [rules, others].map(|it| action(it, &case.permission, &case.pattern));
+        own <= other
+    })
+}
+
+fn action(rules: &[Rule], permission: &str, subject: &str) -> Action {
+    let fits = |it: &&Rule| matches(&it.permission, permission) && matches(&it.pattern, subject);
+    rules.iter().rfind(fits).map_or(Action::Ask, |it| it.action)
+}
+
+/// A `*` in `pattern` stands for any text.
+fn matches(pattern: &str, subject: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == subject };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inner = subject.strip_prefix(first).and_then(|it| it.strip_suffix(last));
+    inner
+        .and_then(|it| middle.split('*').try_fold(it, |left, part| Some(left.split_once(part)?.1)))
+        .is_some()
+}
