@@ -68,7 +68,9 @@ impl Bounds {
         if state.beside.is_some() {
             return Ok((Ceiling::at(Leeway::ReadOnly), policy));
         }
-        let spec = config.main_spec(&meta, &state, env)?;
+        let Ok(spec) = config.main_spec(&meta, &state, env) else {
+            return Ok((Ceiling::default(), policy));
+        };
         let first = spec.runner.facts().modes.first().map(ToString::to_string);
         let mode = spec.mode.clone().or(first).or(state.reported_mode);
         let ceiling = Ceiling::of_mode(forkers::of(&spec.family).modes(), mode.as_deref());
@@ -105,7 +107,7 @@ impl Bounds {
             (None, Some(mode)) => (own.leeway <= Leeway::Asks).then(|| mode.clone()),
             (None, None) if ceiling.leeway == Leeway::Unbounded => None,
             // The same harness with no modes at all is as its parent is.
-            (None, None) if self.is_alike => None,
+            (None, None) if self.is_alike && !ceiling.is_known => None,
             (None, None) => {
                 if ceiling.leeway == Leeway::ReadOnly {
                     policy = Policy::DenyAll;
@@ -122,11 +124,7 @@ impl Bounds {
             policy.map(|policy| format!("under the policy {}", serde_json::json!(policy))),
         ];
         let how = how.into_iter().flatten().reduce(|one, other| format!("{one} and {other}"));
-        let remedy = if policy.is_some() {
-            "A new pane has the usual ones"
-        } else {
-            "Pick another mode to change that"
-        };
+        let remedy = "An editor can set its mode, and a new pane has the usual permissions";
         Ok((
             ChatState { mode, policy, ..ChatState::default() },
             how.map(|it| Limit::new(it, remedy)),

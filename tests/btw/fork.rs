@@ -9,17 +9,21 @@ use crate::status::states;
 use crate::support::terminal::{ESCAPE, Terminal, ctrl};
 use crate::support::tmux::Tmux;
 use crate::support::{
-    ANSWER, BTW, Lab, ROOT, Ran, Reply, Request, assert_has, assert_lacks, is_side, until,
+    ANSWER, Acp, BTW, Lab, ROOT, Ran, Reply, Request, assert_has, assert_lacks, is_side, until,
 };
 
 on_each_runner![
     a_fork_from_a_popup_has_the_running_turn_and_the_usual_permissions,
     another_provider_takes_over_from_a_briefing,
-    a_fork_with_no_side_exchange_waits_for_the_user,
+    a_fork_with_no_side_exchange_waits_and_plans_as_another_clis_agent_did,
+    a_fork_of_an_ended_read_only_agent_is_one_too,
 ];
 on!(an_exchange_is_handed_back_as_a_draft_but_never_to_a_prompt: claude codex gemini opencode);
 on!(nothing_is_pasted_where_a_shell_would_run_it: claude codex gemini pi opencode);
 on!(a_forked_pane_asks_again_where_its_parent_did_not: claude codex gemini);
+on!(a_fork_plans_as_soon_as_its_parent_does: claude codex gemini opencode);
+on!(a_forked_pane_keeps_the_mode_and_the_policy_of_its_parent: claude codex gemini);
+on!(a_pane_that_cannot_be_stored_leaves_nothing: claude codex);
 on!(a_fork_keeps_its_provider_or_does_not_open: pi opencode);
 
 fn script(request: &Request) -> Reply {
@@ -44,12 +48,34 @@ async fn lab() -> Lab {
     lab
 }
 
+/// Codex declares its tools even then.
+fn is_for_title(request: &Request) -> bool {
+    request.latest().contains("single-line task title")
+}
+
 /// The turns that the CLIs have asked the model for. They also ask it for titles.
 fn turns(lab: &Lab) -> Vec<Request> {
-    // Codex declares its tools even then.
-    let is_for_title = |it: &Request| it.latest().contains("single-line task title");
     let is_turn = |it: &Request| is_side(it) || it.tools().len() > 3 && !is_for_title(it);
     lab.api.requests().into_iter().filter(is_turn).collect()
+}
+
+/// Checks by what the model was sent that this turn is one of a planning or read-only agent.
+#[track_caller]
+fn assert_read_only(cli: &str, turn: &Request) {
+    let sign = match cli {
+        "claude" => "Plan mode is active",
+        "codex" => "`sandbox_mode` is `read-only`",
+        "gemini" => "Active Approval Mode: Plan",
+        "opencode" => "Plan mode ACTIVE",
+        _ => return assert_eq!(turn.tools(), ["find", "grep", "ls", "read"]),
+    };
+    assert_has(turn.text(), sign);
+}
+
+/// The request for the message `fork-task`.
+fn forks_turn(lab: &Lab) -> Request {
+    let is_it = |it: &Request| it.latest().contains("fork-task") && !it.tools().is_empty();
+    lab.api.requests().into_iter().find(|it| is_it(it) && !is_for_title(it)).unwrap()
 }
 
 /// Opens a fork of another agent's conversation, and waits until it has loaded.
@@ -107,10 +133,12 @@ async fn a_fork_from_a_popup_has_the_running_turn_and_the_usual_permissions(prov
     assert_lacks(&parent, "fork-task");
 }
 
-async fn a_fork_with_no_side_exchange_waits_for_the_user(provider: &str) {
+async fn a_fork_with_no_side_exchange_waits_and_plans_as_another_clis_agent_did(provider: &str) {
     let lab = lab().await;
+    // Gemini's log names no mode, which has to count as planning.
     let other = if provider == "claude" { "gemini" } else { "claude" };
-    let log = format!("{ROOT}/tests/fixtures/{other}.jsonl");
+    let log = std::fs::read_to_string(format!("{ROOT}/tests/fixtures/{other}.jsonl")).unwrap();
+    let log = lab.write("log.jsonl", &log.replace(r#"Mode":"default""#, r#"Mode":"plan""#));
     let tmux = take_over(&lab, &log, provider).await;
     let fork = reaches(&lab, "idle", "").await;
     assert_eq!((fork["provider"].as_str(), turns(&lab).len()), (Some(provider), 0));
@@ -119,6 +147,73 @@ async fn a_fork_with_no_side_exchange_waits_for_the_user(provider: &str) {
     let turn = turns(&lab).remove(0);
     assert_has(turn.text(), "Add a database layer");
     assert_lacks(turn.text(), r#"{"role":"assistant","content":[]}"#);
+    assert_read_only(provider, &turn);
+    if provider == "opencode" {
+        // The shell of its planning agent would otherwise write unasked.
+        tmux.tell("%0", "risky-task").await;
+        tmux.shows("%0", "Allow once").await;
+    }
+}
+
+async fn a_fork_plans_as_soon_as_its_parent_does(cli: &str) {
+    let lab = lab().await;
+    let mut tmux = Tmux::start(&lab, &[cli]).await;
+    tmux.tell("%0", "first-task").await;
+    tmux.shows("%0", "first-reply").await;
+    states(&lab, &["idle"]).await;
+    let (key, signs, notice): (_, &[_], _) = match cli {
+        "claude" => ("BTab", &["accept edits on", "plan mode on"], "in plan mode. Shift-Tab"),
+        "codex" => ("BTab", &["Plan mode ("], "in Plan mode. Change that with Shift-Tab"),
+        "gemini" => ("BTab", &["auto-accept edits", "plan Shift+Tab"], "in plan mode. Shift-Tab"),
+        _ => ("Tab", &["Plan · "], "as the agent plan. Tab"),
+    };
+    for sign in signs {
+        tmux.run(&["send-keys", "-t", "%0", key]);
+        tmux.shows("%0", sign).await;
+    }
+    tmux.popup().await;
+    let notice = format!("no more than the original, so it starts {notice}");
+    tmux.client.press(&ctrl(b'g'), &notice).await;
+    tmux.shows("%1", "first-reply").await;
+    tmux.tell("%1", "fork-task").await;
+    tmux.shows("%1", ANSWER).await;
+    match cli {
+        "codex" => assert_has(forks_turn(&lab).text(), "<collaboration_mode># Plan Mode"),
+        _ => assert_read_only(cli, &forks_turn(&lab)),
+    }
+}
+
+async fn a_fork_of_an_ended_read_only_agent_is_one_too(cli: &str) {
+    let lab = lab().await;
+    let reader = "---\nmode: primary\npermission:\n  edit: deny\n  bash: deny\n---\nYou read.";
+    lab.write("home/.config/opencode/agents/reader.md", reader);
+    let lax = json!({"sandbox_mode": "danger-full-access", "approval_policy": "never"});
+    lab.sandbox.configure("home/.codex/config.toml", lax).unwrap();
+    let (flags, notice) = match cli {
+        "claude" => ("--tools Read,Grep -p", "starts with fewer tools"),
+        "codex" => ("exec --sandbox read-only", "starts with read-only permissions"),
+        "gemini" => ("--approval-mode plan -p", "btw cannot tell what the original may do"),
+        "pi" => ("--tools read,grep --print", "starts with only the tools grep,read"),
+        _ => ("run --agent reader", "starts as the agent reader"),
+    };
+    let args: Vec<_> = flags.split(' ').chain(["first-task"]).collect();
+    Ran::of(&mut lab.command(cli, &args)).await.ok();
+    let tmux = Tmux::start(&lab, &["sh"]).await;
+    tmux.run(&["pipe-pane", &format!("cat > {}", lab.path("shown"))]);
+    tmux.run(&["send-keys", &format!("{BTW} fork"), "Enter"]);
+    tmux.shows("%0", "first-reply").await;
+    tmux.tell("%0", "fork-task").await;
+    tmux.shows("%0", ANSWER).await;
+    assert_has(String::from_utf8_lossy(&std::fs::read(lab.path("shown")).unwrap()), notice);
+    let turn = forks_turn(&lab);
+    if ["codex", "gemini"].contains(&cli) {
+        assert_read_only(cli, &turn);
+        assert_lacks(turn.text(), "`sandbox_mode` is `danger");
+    } else {
+        let tools: Vec<_> = turn.tools().iter().map(|it| it.to_lowercase()).collect();
+        let has = |tool| tools.iter().any(|it| it == tool);
+        assert_eq!(["read", "bash", "edit", "write"].map(has), [true, false, false, false]);
+    }
 }
 
 async fn a_fork_keeps_its_provider_or_does_not_open(cli: &str) {
@@ -299,5 +394,48 @@ async fn a_forked_pane_asks_again_where_its_parent_did_not(provider: &str) {
     while !client.event("agent_event", &scope).await.to_string().contains("risky-task") {}
     client.until(fork, "permission_request").await;
     assert!(!lab.sandbox.project.join("approved").exists());
+    server.stop().await;
+}
+
+async fn a_forked_pane_keeps_the_mode_and_the_policy_of_its_parent(cli: &str) {
+    let lab = lab().await;
+    lab.configure(json!({"permissionPolicy": "approve-all"}));
+    let server = lab.serve().await;
+    let (mut client, mut editor) = (server.client().await, Acp::socket(&server).await);
+    let parent = editor.session(&lab, json!({"harness": cli, "policy": "deny-all"})).await;
+    editor.prompt(&parent, "first-task").await;
+    let mode = if cli == "codex" { "read-only" } else { "plan" };
+    editor.call("session/set_mode", json!({"sessionId": parent, "modeId": mode})).await;
+    let fork = client.call("forkpane", json!({"block_id": parent})).await;
+    let fork = fork["sessionId"].as_str().unwrap();
+    let policy = "SELECT state ->> 'policy' FROM blocks WHERE id = ?";
+    assert_eq!(
+        lab.database().query_one(policy, [fork], |row| row.get(0)),
+        Ok("deny-all".to_owned())
+    );
+    assert_has(client.transcript(fork).await.to_string(), &format!("starts in {mode} mode"));
+    client.input(fork, "fork-task").await;
+    lab.api.request_with("fork-task").await;
+    assert_read_only(cli, &forks_turn(&lab));
+    server.stop().await;
+}
+
+async fn a_pane_that_cannot_be_stored_leaves_nothing(cli: &str) {
+    let lab = lab().await;
+    let server = lab.serve().await;
+    let mut client = server.client().await;
+    let parent = client.pane(lab.meta(cli, &[])).await;
+    client.turn(&parent, "first-task").await;
+    let fault = format!(
+        "CREATE TRIGGER fault BEFORE INSERT ON events WHEN new.block != '{parent}'
+         BEGIN SELECT raise(FAIL, 'the disk is full'); END"
+    );
+    lab.database().execute_batch(&fault).unwrap();
+    let store = if cli == "codex" { "home/.codex/sessions" } else { "home/.claude/projects" };
+    let refusal = client.try_call("forkpane", json!({"block_id": parent})).await;
+    assert_has(refusal.to_string(), "the disk is full");
+    let panes = "SELECT count(*) FROM blocks WHERE kind = 'pane'";
+    assert_eq!(lab.database().query_one(panes, [], |row| row.get(0)), Ok(1));
+    assert_eq!(lab.sandbox.files(store).len(), 1);
     server.stop().await;
 }

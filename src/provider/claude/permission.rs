@@ -14,6 +14,7 @@ pub(super) const MODES: Modes = &[
     ("plan", Leeway::ReadOnly),
     ("dontAsk", Leeway::ReadOnly),
     ("default", Leeway::Asks),
+    ("manual", Leeway::Asks),
     ("acceptEdits", Leeway::Edits),
     ("auto", Leeway::Edits),
     ("bypassPermissions", Leeway::Unbounded),

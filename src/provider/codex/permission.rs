@@ -125,16 +125,24 @@ impl Terms {
             terms.sandbox = self.sandbox.min(parents.sandbox).min(WORKSPACE);
             (terms.has_network, terms.profile) = (false, Some(SANDBOXES[terms.sandbox][2].into()));
         }
-        // `never` is the laxest only with no sandbox. Inside one, it is what keeps a command there.
-        if parents.approval == "untrusted"
-            || self.approval == "never" && terms.sandbox == NO_SANDBOX
-        {
-            terms.approval = parents.approval;
+        if parents.strictness(terms.sandbox) > self.strictness(terms.sandbox) {
+            terms.approval = parents.approval.clone();
         }
         if parents.reviewer == "user" && parents.sandbox != NO_SANDBOX {
             terms.reviewer = parents.reviewer;
         }
         Self { is_planning: parents.is_planning, ..terms }
+    }
+
+    /// How much its approval policy holds back in `sandbox`.
+    fn strictness(&self, sandbox: usize) -> u8 {
+        match text(&self.approval) {
+            "untrusted" => 3,
+            // Then no command can leave the sandbox.
+            "never" if sandbox.max(self.sandbox) != NO_SANDBOX => 2,
+            "never" => 0,
+            _ => 1,
+        }
     }
 
     fn is_within(&self, other: &Self) -> bool {

@@ -57,7 +57,7 @@ pub(super) fn flags(spec: &Spec, ceiling: &Ceiling) -> Result<(Vec<String>, Opti
     };
     flags.extend((is_less && !has_servers).then(|| "--no-mcp".into()));
     let remedy =
-        format!("For more, quit and run `pi -c --tools {}`", Vec::from_iter(usual).join(","));
+        format!("For more, quit and run `pi --resume --tools {}`", Vec::from_iter(usual).join(","));
     Ok((flags, is_less.then(|| Limit::new(how, remedy))))
 }
 
