@@ -60,9 +60,10 @@ impl Ceiling {
 
     /// The sentences for the user, if the fork has less than is usual.
     pub fn notice(&self, limit: Option<&Limit>) -> String {
-        let why = match self.is_known {
-            true => "The fork may do no more than the original",
-            false => "btw cannot tell what the original may do",
+        let why = if self.is_known {
+            "The fork may do no more than the original"
+        } else {
+            "btw cannot tell what the original may do"
         };
         limit
             .map(|it| format!("{why}, so it starts {}. {}. ", it.how, it.remedy))
