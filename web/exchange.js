@@ -81,7 +81,7 @@ export function facts(exchange) {
   if (started) {
     const { sentBytes, totalBytes, note } = started;
     const sent = sentBytes < totalBytes ? `sent ${size(sentBytes)} of` : "sent all";
-    parts.push(totalBytes ? `${sent} ${size(totalBytes)}` : "no context", note);
+    parts.push(totalBytes ? `${sent} ${size(totalBytes)}` : "no context", note ?? undefined);
   }
   return parts.filter(Boolean).join(" · ");
 }

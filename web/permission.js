@@ -39,7 +39,8 @@ export function settleRow(row, verdict) {
 }
 
 /** What a call would do, with nothing cut or scrolled out of sight. @param {unknown} input @param {Preview} [preview] */
-export function effects(input, { command, edits = [], notes = [] } = {}) {
+export function effects(input, preview) {
+  const { command, edits = [], notes = [] } = preview ?? {};
   const parts = edits.flatMap(({ path, change, diff }) => [el("p", {}, `${CHANGES[change]} `, el("code", {}, visible(path))), diffBlock(diff)]);
   if (command) parts.unshift(el("pre", {}, visible(command)));
   if (parts.length === 0) parts.push(el("pre", {}, visible(describe(input, "\n"))));

@@ -4,7 +4,7 @@ import { saved } from "./saved.js";
 /** @typedef {import("./exchange.js").Exchange} Exchange */
 
 /** @type {{type: "error"} & Failure} */
-const LOST = { type: "error", kind: "lost", message: "btw stopped before the answer had ended." };
+const LOST = { type: "error", kind: "crashed", message: "btw stopped before the answer had ended." };
 
 /**
  * The side questions about one chat, as the server has them. The server also decides what a

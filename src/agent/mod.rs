@@ -1,5 +1,6 @@
 //! Running a CLI, whichever provider's it is.
 
+pub(crate) mod ceiling;
 pub(crate) mod driver;
 mod effort;
 mod fault;

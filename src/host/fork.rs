@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use super::events::ChatEvent;
-use super::question::Plan;
+use super::question::{Bounds, Plan};
 use super::services::Services;
 use super::store::{ChatState, Kind};
 use crate::agent::Spec;
-use crate::agent::fork::{Fork, Forked, Message, Parent};
+use crate::agent::ceiling::Ceiling;
+use crate::agent::fork::{Fork, Forked, Forker, Message, Parent};
 use crate::context::{Digest, Exchange};
 use crate::conversation::{Conversation, Record, Slice, title};
 use crate::error::blocking;
 use crate::event::{new_id, now_ms};
+use crate::provider::forkers;
 use crate::side::resolved::Resolved;
 use crate::{AgentEvent, Error, ErrorKind, Meta, Result, provider};
 
@@ -34,6 +36,7 @@ pub(super) struct ForkSource {
     /// The CLI's own session, if the fork is on the same CLI.
     log: Option<Conversation>,
     earlier: Vec<Exchange>,
+    bounds: Bounds,
 }
 
 /// A session that waits for the user to open it.
@@ -46,7 +49,11 @@ pub(crate) struct NewSession {
 
 impl ForkSource {
     pub async fn of(plan: Plan) -> Result<Self> {
-        let Plan { question: Resolved { material, spec, .. }, meta, terminal, chat, .. } = plan;
+        let Plan {
+            question: Resolved { material, spec, .. }, meta, terminal, chat, bounds, ..
+        } = plan;
+        let bounds =
+            bounds.ok_or_else(|| Error::internal("a fork that was resolved as a question"))?;
         blocking(move || {
             spec.program()?;
             let finder = provider::finder(&spec.env);
@@ -55,19 +62,26 @@ impl ForkSource {
                 Some(log) => Arc::new(finder.record(log)?),
                 None => material.record,
             };
-            Ok(Self { spec, meta, record, log, earlier: material.query.earlier })
+            Ok(Self { spec, meta, record, log, earlier: material.query.earlier, bounds })
         })
         .await
     }
 
-    /// Makes the session. If the CLI cannot copy its own, the conversation goes as reference. Blocks.
+    /// Makes the session for a terminal. Blocks.
     pub fn fork(&self) -> Result<NewSession> {
+        let NewSession { spec, forked, notice } = self.make(&self.bounds.ceiling)?;
+        let notice = self.bounds.ceiling.notice(forked.limit.as_ref()) + &notice;
+        Ok(NewSession { spec, forked, notice })
+    }
+
+    /// If the CLI cannot copy its own session, the conversation goes as reference. Blocks.
+    fn make(&self, ceiling: &Ceiling) -> Result<NewSession> {
         let asked: Vec<_> = self.earlier.iter().map(|it| it.question.as_str()).collect();
         let digest = Digest::of(&*self.record, &asked.join("\n"), REFERENCE_BYTES)?;
         let make = |parent, skipped, preface| {
             let reference = digest.select(skipped, REFERENCE_BYTES).wrapped();
-            let fork = Fork { parent, messages: self.messages(preface, &reference) };
-            self.spec.runner.fork(&self.spec, &fork)
+            let messages = self.messages(preface, &reference);
+            self.forker().fork(&self.spec, &Fork { parent, messages, ceiling: ceiling.clone() })
         };
         let copied =
             self.log.clone().zip(digest.course.checkpoint.clone()).and_then(|(log, end)| {
@@ -78,6 +92,10 @@ impl ForkSource {
         let notice = self.notice(copied.is_some());
         let forked = copied.map_or_else(|| make(None, 0, BRIEFING), Ok)?;
         Ok(NewSession { spec: self.spec.clone(), forked, notice })
+    }
+
+    fn forker(&self) -> &'static dyn Forker {
+        forkers::of(self.spec.runner.facts().name)
     }
 
     fn messages(&self, preface: &str, reference: &str) -> Vec<Message> {
@@ -120,35 +138,45 @@ impl ForkSource {
             return Err(Error::new(ErrorKind::UnsupportedProvider, message));
         }
         // The parent's arguments may say where requests go, so they stay, and the mode overrules them.
-        let mode = self.spec.runner.facts().modes.first().map(ToString::to_string);
-        let (session, (name, events)) = blocking(move || {
+        let (state, limit) = self.bounds.pane.clone();
+        let (forker, spec) = (self.forker(), self.spec.clone());
+        let (session, name, events) = blocking(move || {
+            let (name, mut events) = self.transcript()?;
+            let ceiling = self.bounds.ceiling.in_general();
             // A configured agent starts afresh, and is then given the pane's transcript.
-            let session = (!is_configured).then(|| self.fork()).transpose()?;
+            let session = (!is_configured).then(|| self.make(&ceiling)).transpose()?;
             let notice =
                 session.as_ref().map_or_else(|| self.notice(false), |it| it.notice.clone());
-            Ok((session.map(|it| it.forked), self.transcript(notice)?))
+            let message = ceiling.notice(limit.as_ref()) + &notice;
+            events.extend([ChatEvent::Agent(AgentEvent::status(message)), end()]);
+            Ok((session.map(|it| it.forked), name, events))
         })
         .await?;
         if let Some(forked) = session.as_ref().filter(|_| meta.args().is_empty()) {
             meta = meta.with("cmd:args", forked.routing.clone());
         }
         let id = new_id();
-        let state = ChatState { title: Some(name), mode, ..ChatState::default() };
-        host.blocks.insert(Kind::Pane, &id, meta, state).await?;
-        host.blocks.update(&id, |pane| pane.state.session = session.map(|it| it.session)).await?;
-        for event in events {
-            host.journal.record(&id, event).await?;
-        }
-        Ok(id)
+        let own = session.as_ref().map(|it| it.session.clone());
+        let stored = async {
+            let state = ChatState { title: Some(name), ..state };
+            host.blocks.insert(Kind::Pane, &id, meta, state).await?;
+            for event in events {
+                host.journal.record(&id, event).await?;
+            }
+            host.blocks.update(&id, |pane| pane.state.session = own).await
+        };
+        let Err(error) = stored.await else { return Ok(id) };
+        let _ = host.blocks.delete(&id).await;
+        blocking(move || Ok(session.inspect(|it| forker.discard(&spec, it)))).await?;
+        Err(error)
     }
 
     /// The title of a pane that is this fork, and what it shows before its first turn. Blocks.
-    fn transcript(&self, notice: String) -> Result<(String, Vec<ChatEvent>)> {
+    fn transcript(&self) -> Result<(String, Vec<ChatEvent>)> {
         let slice = Slice::of(&*self.record, |_| true, SHOWN_BYTES)?;
         let first = slice.in_order().find(|entry| entry.kind.is_users()).map(|it| &it.text);
         let subject = self.earlier.first().map(|it| &it.question).or(first);
         let name = title(&format!("Fork: {}", subject.map_or("", String::as_str)));
-        let end = || ChatEvent::Agent(AgentEvent::done("", now_ms(), String::new(), &[].into()));
         let mut events: Vec<_> =
             slice.in_order().flat_map(ChatEvent::of_entry).chain([end()]).collect();
         for Exchange { question, answer } in self.earlier.clone() {
@@ -162,7 +190,10 @@ impl ForkSource {
                 end(),
             ]);
         }
-        events.extend([ChatEvent::Agent(AgentEvent::status(notice)), end()]);
         Ok((name, events))
     }
+}
+
+fn end() -> ChatEvent {
+    ChatEvent::Agent(AgentEvent::done("", now_ms(), String::new(), &[].into()))
 }

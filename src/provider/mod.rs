@@ -10,6 +10,8 @@ mod copilot;
 mod environment;
 #[cfg(all(feature = "host", any(test, fuzzing)))]
 pub(crate) mod exercise;
+#[cfg(feature = "host")]
+pub(crate) mod forkers;
 mod gemini;
 mod opencode;
 mod pi;

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use crate::agent::driver::Effects;
+use crate::json::text;
 
 pub(super) enum Incoming<'a> {
     /// The answer to our call of `method`: its result or its error.
@@ -33,9 +34,20 @@ pub(super) struct Rpc {
 
 impl Rpc {
     pub fn call(&mut self, method: &'static str, params: Value, out: &mut Effects) {
+        out.send(self.request(method, params));
+    }
+
+    /// The frame of a call, for a caller that sends it by itself.
+    pub fn request(&mut self, method: &'static str, params: Value) -> Value {
         self.calls += 1;
         self.pending.insert(self.calls, method);
-        out.send(message(json!({"id": self.calls, "method": method}), "params", params));
+        message(json!({"id": self.calls, "method": method}), "params", params)
+    }
+
+    /// The result or the error's message, if `frame` answers a call.
+    pub fn result(&mut self, frame: &Value) -> Option<Result<Value, String>> {
+        let Incoming::Reply { method, outcome } = self.sort(frame)? else { return None };
+        Some(outcome.cloned().map_err(|error| format!("{method}: {}", text(&error["message"]))))
     }
 
     /// Whether any call is still unanswered.

@@ -37,7 +37,7 @@ async fn a_popup_is_about_the_agent_beneath_it_even_after_a_clear(provider: &str
     tmux.shows("%0", "/clear").await;
     tmux.enter_until("%0", || !tmux.screen("%0").contains("all-done")).await;
     lab.until_printed(&["sessions", "--json"], |all| all.contains(r#""state":"ended""#)).await;
-assert_lacks(ask(&mut tmux, "second-question").await, "beneath-task");
+    assert_lacks(ask(&mut tmux, "second-question").await, "beneath-task");
 }
 
 async fn in_an_agents_shell_it_is_about_that_agent(provider: &str) {

@@ -57,7 +57,9 @@ fn shell(request: &Request, command: &str) -> Reply {
 /// The only conversation, once it is in `state` and its latest step holds `doing`.
 pub async fn reaches(lab: &Lab, state: &str, doing: &str) -> Value {
     let is_there = |it: &Value| it["state"] == state && it["doing"].to_string().contains(doing);
-    let listed = lab.until_printed(&["sessions", "--json"], |all| is_there(&all.parse::<Value>().unwrap()[0])).await;
+    let listed = lab
+        .until_printed(&["sessions", "--json"], |all| is_there(&all.parse::<Value>().unwrap()[0]))
+        .await;
     let [only] = serde_json::from_str(&listed).expect(&listed);
     only
 }

@@ -163,9 +163,9 @@ async fn agents_on_a_projects_gateway_or_another_account_are_found_and_asked_abo
     agents[2].env("CLAUDE_CONFIG_DIR", lab.path("home/work"));
     let _running = agents.map(|mut agent| agent.spawn().unwrap());
     until(|| lab.api.requests().len() >= 3).await;
-lab.until_printed(&["status", "--json"], |all| all.matches(r#"-task""#).count() >= 6).await;
+    lab.until_printed(&["status", "--json"], |all| all.matches(r#"-task""#).count() >= 6).await;
 
-lab.btw(&["--all", "why?"]).await.ok();
+    lab.btw(&["--all", "why?"]).await.ok();
     lab.btw(&["-s", "work-task", "why?"]).await.ok();
     let asked: Vec<_> = lab.api.requests().into_iter().filter(is_side).collect();
     assert_eq!(asked.len(), 4);

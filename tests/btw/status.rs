@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use crate::support::terminal::{ESCAPE, Terminal};
 use crate::support::tmux::Tmux;
 use crate::support::{
-    ANSWER, BTW, Lab, Reply, Request, assert_has, assert_lacks, is_side, patiently, signal, until,
+    ANSWER, BTW, Lab, Reply, Request, assert_has, assert_lacks, is_side, signal, until,
 };
 
 on_each_cli![
@@ -66,7 +66,10 @@ pub async fn lab() -> Lab {
 /// The running agents, once their states are these.
 pub async fn states(lab: &Lab, wanted: &[&str]) -> Vec<Value> {
     // Claude writes its log a moment after it gives its state.
-    let are_wanted = |agents: Vec<Value>| agents.iter().all(|it| it["doing"].is_string()) && agents.iter().map(|it| &it["state"]).eq(wanted);
+    let are_wanted = |agents: Vec<Value>| {
+        agents.iter().all(|it| it["doing"].is_string())
+            && agents.iter().map(|it| &it["state"]).eq(wanted)
+    };
     let parse = |listed: &str| serde_json::from_str(listed).unwrap();
     parse(&lab.until_printed(&["status", "--json"], |listed| are_wanted(parse(listed))).await)
 }

@@ -5,7 +5,8 @@ use std::io;
 use crossterm::event::{
     DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
 };
-use crossterm::execute;
+use crossterm::terminal::{BeginSynchronizedUpdate, EndSynchronizedUpdate};
+use crossterm::{execute, queue};
 use ratatui::style::Color;
 use ratatui::{DefaultTerminal, Frame};
 
@@ -22,6 +23,8 @@ impl Fullscreen {
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut Frame<'_>)) -> io::Result<()> {
+        // A terminal that knows these marks never shows half a frame.
+        queue!(io::stdout(), BeginSynchronizedUpdate)?;
         let drawn = self.0.draw(|frame| {
             draw(frame);
             if !text::wants_colour() {
@@ -30,7 +33,7 @@ impl Fullscreen {
                 }
             }
         });
-        drawn.map(drop)
+        drawn.and(execute!(io::stdout(), EndSynchronizedUpdate))
     }
 }
 

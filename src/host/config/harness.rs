@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use super::file::Config;
 
-use crate::agent::{Access, Spec};
+use crate::agent::{Access, ReadOnly, Spec};
 use crate::meta::Env;
 use crate::provider::{self, Configured};
 use crate::side::spec::ModelWishes;
-use crate::{Meta, Result, Source};
+use crate::{Error, ErrorKind, Meta, Result, Source};
 
 impl Config {
     /// The spec of the CLI that runs for `source`, or beside it.
@@ -25,6 +25,14 @@ impl Config {
         spec.args.clone_from(&harness.argv.1);
         spec.family = self.family(name);
         Ok(spec)
+    }
+
+    /// The mode in which the agent of `spec` only reads, and what holds it to that.
+    pub fn read_only_mode(&self, spec: &Spec) -> Result<(String, ReadOnly)> {
+        let mode = spec.runner.read_only_mode(spec, self.asking_modes(&spec.family));
+        mode.ok_or_else(|| {
+            Error::new(ErrorKind::NoReadOnlyMode, "this agent has no read-only mode")
+        })
     }
 
     /// Where a provider's CLI is installed.

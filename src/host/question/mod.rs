@@ -1,10 +1,12 @@
 //! From what a front end asks for to who answers it, where and from what.
 
+mod bounds;
 mod request;
 mod resolve;
 mod route;
 mod subject;
 
+pub(super) use self::bounds::Bounds;
 pub(crate) use self::request::{About, Caller, Intent, Keep, Request, Tools};
 pub(crate) use self::resolve::Plan;
 pub(super) use self::route::{admit_pane, remember};

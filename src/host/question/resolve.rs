@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use super::bounds::Bounds;
 use super::request::{Caller, Intent, Keep, Request};
 use super::route::Router;
 use super::subject::Subject;
@@ -15,7 +16,7 @@ use crate::host::services::Services;
 use crate::host::store::Block;
 use crate::host::store::thread::{Asked, Details, Reference};
 use crate::side::resolved::Resolved;
-use crate::{Error, ErrorKind, Meta, Result, Started};
+use crate::{Meta, Result, Started};
 
 pub(crate) struct Plan {
     pub question: Resolved,
@@ -28,6 +29,8 @@ pub(crate) struct Plan {
     pub chat: Option<Block>,
     /// For an answer that may read: what keeps it from writing, and what it is allowed.
     pub reading: Option<(ReadOnly, Policy)>,
+    /// For a fork: the most that it may do.
+    pub bounds: Option<Bounds>,
     /// What the history is to say of it, and where that is kept.
     pub asked: Asked,
     pub keep: Keep,
@@ -61,6 +64,9 @@ impl Plan {
             let file = withheld.file.display();
             started.remark(&format!("{file} is not applied, since its folder is not trusted."));
         }
+        let bounds = (spec.access == Access::Full)
+            .then(|| Bounds::of(config, &subject, &spec, intent == Intent::ForkAsPane))
+            .transpose()?;
         let about = reference(host, &subject);
         let is_own =
             subject.is_own && request.context.is_none() && subject.material.several.is_empty();
@@ -69,10 +75,7 @@ impl Plan {
 
         let mut reading = None;
         if spec.access == Access::ReadOnly {
-            let mode = spec.runner.read_only_mode(&spec, config.asking_modes(&spec.family));
-            let refusal =
-                || Error::new(ErrorKind::NoReadOnlyMode, "this agent has no read-only mode");
-            let (mode, read_only) = mode.ok_or_else(refusal)?;
+            let (mode, read_only) = config.read_only_mode(&spec)?;
             // Nobody is there to ask beside a terminal session or a snapshot.
             let policy =
                 chat.as_ref().map(|it| it.state.policy.unwrap_or(config.permission_policy));
@@ -107,6 +110,7 @@ impl Plan {
             terminal,
             chat,
             reading,
+            bounds,
             asked,
             keep,
         })

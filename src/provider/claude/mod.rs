@@ -3,7 +3,9 @@
 mod adapter;
 mod driver;
 #[cfg(feature = "host")]
-mod fork;
+pub(super) mod fork;
+#[cfg(feature = "host")]
+mod permission;
 mod preview;
 mod probe;
 #[cfg(feature = "host")]

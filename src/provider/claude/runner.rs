@@ -7,8 +7,6 @@ use serde_json::{Value, json};
 use super::settings::{self, Settings};
 use super::{Claude, FACTS, account_folder, driver};
 use crate::agent::driver::Driver;
-#[cfg(feature = "host")]
-use crate::agent::fork::{Fork, Forked};
 use crate::agent::{
     Access, Facts, Folders, Launch, McpServer, PaneArgs, ReadOnly, Resume, Runner, Spec,
 };
@@ -105,11 +103,6 @@ impl Runner for Claude {
             ]),
         }
         Ok(Box::new(driver::StreamJson::new(spec.access, model)))
-    }
-
-    #[cfg(feature = "host")]
-    fn fork(&self, spec: &Spec, fork: &Fork) -> Result<Forked> {
-        super::fork::write(spec, fork)
     }
 
     #[cfg(any(test, fuzzing))]

@@ -5,8 +5,10 @@ mod catalog;
 mod driver;
 mod features;
 #[cfg(feature = "host")]
-mod fork;
+pub(super) mod fork;
 mod handshake;
+#[cfg(feature = "host")]
+mod permission;
 mod preview;
 mod probe;
 #[cfg(feature = "host")]

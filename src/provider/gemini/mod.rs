@@ -2,8 +2,10 @@
 
 mod driver;
 #[cfg(feature = "host")]
-mod fork;
+pub(super) mod fork;
 mod home;
+#[cfg(feature = "host")]
+mod permission;
 mod probe;
 #[cfg(feature = "host")]
 mod reader;

@@ -2,7 +2,9 @@
 
 mod driver;
 #[cfg(feature = "host")]
-mod fork;
+pub(super) mod fork;
+#[cfg(feature = "host")]
+mod permission;
 mod probe;
 #[cfg(feature = "host")]
 mod reader;

@@ -2,6 +2,8 @@
 //! against a release that adds one.
 
 #[cfg(feature = "host")]
+pub(super) mod fork;
+#[cfg(feature = "host")]
 mod reader;
 
 use super::Provider;

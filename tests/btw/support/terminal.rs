@@ -45,11 +45,16 @@ impl Terminal {
         let seen = Arc::new(Mutex::new((vt100::Parser::new(cells(24), cells(80), 0), Vec::new())));
         let (mut output, shared) = (pty.master.try_clone_reader().unwrap(), Arc::clone(&seen));
         std::thread::spawn(move || {
-            let mut bytes = [0; 4096];
+            let (mut bytes, mut unshown) = ([0; 4096], Vec::new());
             while let Ok(length @ 1..) = output.read(&mut bytes) {
+                unshown.extend(&bytes[..length]);
+                // Half a frame would show a new line beside an old one.
+                let last = |mark: &[u8]| memchr::memmem::rfind(&unshown, mark);
+                let open = last(b"\x1b[?2026h").filter(|&at| Some(at) > last(b"\x1b[?2026l"));
+                let whole: Vec<_> = unshown.drain(..open.unwrap_or(unshown.len())).collect();
                 let mut seen = shared.lock().unwrap();
-                seen.0.process(&bytes[..length]);
-                seen.1.extend(&bytes[..length]);
+                seen.0.process(&whole);
+                seen.1.extend(whole);
             }
         });
         Self { keys: pty.master.take_writer().unwrap(), master: pty.master, child, seen }

@@ -15,6 +15,7 @@ use tungstenite::WebSocket;
 use crate::conversation::find::{Machine, Process};
 use crate::conversation::read::log;
 use crate::json::items;
+use crate::provider::rpc::Rpc;
 
 /// It answers in 10 ms. Past this, a thread's state comes from its log.
 const PATIENCE: Duration = Duration::from_millis(750);
@@ -40,31 +41,28 @@ fn ask(socket: &Path) -> Option<Vec<Value>> {
     let stream = UnixStream::connect(socket).ok()?;
     stream.set_read_timeout(Some(PATIENCE)).ok()?;
     let socket = tungstenite::client("ws://localhost/", stream).ok()?.0;
-    let mut daemon = Connection { socket, deadline: Instant::now() + PATIENCE, last_id: 0 };
+    let mut daemon = Daemon { socket, deadline: Instant::now() + PATIENCE, rpc: Rpc::default() };
     let client = json!({"name": "btw", "version": env!("CARGO_PKG_VERSION")});
-    daemon.call("initialize", &json!({"clientInfo": client}))?;
-    let loaded = daemon.call("thread/loaded/list", &json!({}))?;
-    let read = |id| Some(daemon.call("thread/read", &json!({"threadId": id}))?["thread"].clone());
+    daemon.call("initialize", json!({"clientInfo": client}))?;
+    let loaded = daemon.call("thread/loaded/list", json!({}))?;
+    let read = |id| Some(daemon.call("thread/read", json!({"threadId": id}))?["thread"].clone());
     loaded["data"].is_array().then(|| items(&loaded["data"]).iter().map(read).collect())?
 }
 
-struct Connection {
+struct Daemon {
     socket: WebSocket<UnixStream>,
     deadline: Instant,
-    last_id: u32,
+    rpc: Rpc,
 }
 
-impl Connection {
+impl Daemon {
     /// The result, which is null if the daemon refuses.
-    fn call(&mut self, method: &str, params: &Value) -> Option<Value> {
-        self.last_id += 1;
-        let request = json!({"id": self.last_id, "method": method, "params": params});
-        self.socket.send(request.to_string().into()).ok()?;
+    fn call(&mut self, method: &'static str, params: Value) -> Option<Value> {
+        self.socket.send(self.rpc.request(method, params).to_string().into()).ok()?;
         while Instant::now() < self.deadline {
-            let frame: Value =
-                serde_json::from_slice(&self.socket.read().ok()?.into_data()).unwrap_or_default();
-            if frame["id"] == self.last_id && frame.get("method").is_none() {
-                return Some(frame["result"].clone());
+            let frame = serde_json::from_slice(&self.socket.read().ok()?.into_data());
+            if let Some(result) = self.rpc.result(&frame.unwrap_or_default()) {
+                return Some(result.unwrap_or_default());
             }
         }
         None
