@@ -34,6 +34,9 @@ pub struct Launch {
     /// The CLI, if this launch relies on its seal.
     #[cfg_attr(not(feature = "host"), expect(dead_code, reason = "the bundled host proves it"))]
     pub(crate) sealed: Option<&'static Facts>,
+    /// The CLI has a shell, whose commands may outlive it.
+    #[cfg_attr(not(feature = "host"), expect(dead_code, reason = "the bundled host ends them"))]
+    pub(crate) runs_commands: bool,
     pub(crate) max_output_bytes: Option<u64>,
     /// Ends the helper commands that run while the launch is prepared.
     pub(crate) abandoned: CancellationToken,
@@ -55,7 +58,8 @@ impl Launch {
         abandoned: CancellationToken,
     ) -> Self {
         let (args, grace) = (Vec::new(), Duration::ZERO);
-        Self { program, args, cwd, env, grace, sealed: None, max_output_bytes: None, abandoned }
+        let (sealed, runs_commands, max_output_bytes) = (None, false, None);
+        Self { program, args, cwd, env, grace, sealed, runs_commands, max_output_bytes, abandoned }
     }
 
     /// A command with this program, arguments, folder and environment, and nothing inherited.

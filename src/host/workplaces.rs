@@ -26,6 +26,7 @@ pub(super) struct Workplaces {
 struct Workplace {
     folder: TempDir,
     kind: Kind,
+    runs_commands: bool,
     running: Option<Running>,
 }
 
@@ -44,7 +45,8 @@ impl Workplaces {
         let parent = self.run_folder().to_owned();
         let folder = blocking(move || os::scratch_folder(&parent, "")).await?;
         let path = folder.path().into();
-        lock(&self.by_block).insert(block.into(), Workplace { folder, kind, running: None });
+        let workplace = Workplace { folder, kind, runs_commands: false, running: None };
+        lock(&self.by_block).insert(block.into(), workplace);
         Ok(path)
     }
 
@@ -62,10 +64,11 @@ impl Workplaces {
                 }),
                 Kind::Side | Kind::Throwaway => Box::new(drop),
             };
-            let (process, running) =
-                pipeline::spawn(&launch, &folder, kind != Kind::Throwaway, tee)?;
+            let runs_commands = kind != Kind::Throwaway || launch.runs_commands;
+            let (process, running) = pipeline::spawn(&launch, &folder, runs_commands, tee)?;
             if let Some(workplace) = lock(&this.by_block).get_mut(&block) {
                 workplace.running = Some(running);
+                workplace.runs_commands |= runs_commands;
             }
             Ok(process)
         })
@@ -74,7 +77,9 @@ impl Workplaces {
 
     /// Ends a block's process, with all that it started, and removes its folder.
     pub async fn vacate(&self, block: &str) -> Result<()> {
-        let Some(Workplace { folder, kind, running }) = lock(&self.by_block).remove(block) else {
+        let Some(Workplace { folder, runs_commands, running, .. }) =
+            lock(&self.by_block).remove(block)
+        else {
             return Ok(());
         };
         if let Some(running) = running {
@@ -82,8 +87,8 @@ impl Workplaces {
         }
         let path = folder.path().to_owned();
         blocking(move || {
-            // A side question has no shell, and the search would cost it time.
-            if kind != Kind::Throwaway {
+            // Most side questions have no shell, and the search would cost it time.
+            if runs_commands {
                 strays::end(&path);
             }
             folder.close().map_err(|cause| Error::storage(&path, cause))

@@ -60,6 +60,16 @@ pub(super) struct Client {
     /// Updates outside a turn are a loaded session's replay.
     in_turn: bool,
     has_text: bool,
+    guard: Guard,
+}
+
+/// What btw's own code inside the agent has said.
+#[derive(Default)]
+struct Guard {
+    /// The agent's reading depends on it, and it has not been heard from.
+    is_awaited: bool,
+    /// Why the model's latest reply was cut short, as one of ACP's stop reasons.
+    stop_reason: Option<String>,
 }
 
 impl Client {
@@ -76,7 +86,14 @@ impl Client {
             reported_mode: None,
             in_turn: false,
             has_text: false,
+            guard: Guard::default(),
         }
+    }
+
+    /// For an agent that btw has started with a guard.
+    pub fn guarded(wanted: Session) -> Self {
+        let guard = Guard { is_awaited: wanted.access == Access::ReadOnly, stop_reason: None };
+        Self { guard, ..Self::new(wanted) }
     }
 
     pub fn is_in_turn(&self) -> bool {
@@ -102,6 +119,10 @@ impl Client {
                 } else {
                     self.rpc.call("session/new", params, out);
                 }
+            }
+            "session/new" | "session/load" if self.guard.is_awaited => {
+                let cause = "it did not load the code that keeps its reading to the project";
+                out.fail(ErrorKind::CliUnsupported, cause);
             }
             "session/new" | "session/load" => {
                 if let Some(session) = some_text(&result["sessionId"]) {
@@ -213,7 +234,7 @@ impl Client {
             }
             _ => Error::new(ErrorKind::ModelRefused, message),
         };
-        self.in_turn = false;
+        (self.in_turn, self.guard.stop_reason) = (false, None);
         out.signal(Signal::Failed(error.into()));
     }
 
@@ -260,12 +281,13 @@ impl Client {
 
     fn finish(&mut self, result: &Value, out: &mut Effects) {
         self.in_turn = false;
-        match text(&result["stopReason"]) {
+        let cut = self.guard.stop_reason.take().filter(|_| result["stopReason"] == "end_turn");
+        match cut.as_deref().unwrap_or(text(&result["stopReason"])) {
             "cancelled" => out.signal(Signal::Failed(Error::cancelled().into())),
             "refusal" => out.signal(Signal::Failed(Error::refusal().into())),
             "max_tokens" if self.wanted.access != Access::Full => {
-                let reason =
-                    if self.has_text { Reason::OutputLimit } else { Reason::ContextWindow };
+                let has_begun = self.has_text || cut.is_some();
+                let reason = if has_begun { Reason::OutputLimit } else { Reason::ContextWindow };
                 out.signal(Signal::Failed(model_error(reason, "it would overflow").into()));
             }
             // The one turn was spent on a tool that does not exist.
@@ -302,6 +324,12 @@ impl Driver for Client {
             }
             Some(Incoming::Notification { method: "session/update", params }) => {
                 self.update(&params["update"], out);
+            }
+            Some(Incoming::Notification { method: "_btw/guarded", .. }) => {
+                self.guard.is_awaited = false;
+            }
+            Some(Incoming::Notification { method: "_btw/stopped", params }) => {
+                self.guard.stop_reason = some_text(&params["stopReason"]);
             }
             Some(Incoming::Request { id, method: "session/request_permission", params }) => {
                 let call = &params["toolCall"];

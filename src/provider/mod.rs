@@ -10,6 +10,7 @@ mod copilot;
 #[cfg(all(feature = "cli", any(test, fuzzing)))]
 pub(crate) mod exercise;
 mod gemini;
+mod guard;
 mod opencode;
 mod pi;
 pub(crate) mod probe;

@@ -40,7 +40,8 @@ async fn an_administrators_requirements_are_worked_within_or_named() {
     for requirements in
         [&read_only, "allowed_approval_policies = ['on-request']", "features.pets = true"]
     {
-        for flags in ["", "--read"] {
+        for flags in ["", "--read"].into_iter().take(if requirements == read_only { 1 } else { 2 })
+        {
             assert_eq!(
                 administered(&lab, requirements, flags).await.response(),
                 ANSWER,
@@ -50,15 +51,12 @@ async fn an_administrators_requirements_are_worked_within_or_named() {
         }
     }
     let sent = lab.api.requests().len();
-    lab.write(
-        "home/.codex/rules/default.rules",
-        r#"prefix_rule(pattern=["touch"], decision="allow")"#,
-    );
     for (requirements, flags, cause) in [
         ("features.token_budget = true", "", "token_budget"),
         ("features.plugins = true", "", "plugins"),
-        (PROFILES, "--read", "no read-only permission profile"),
-        (&read_only, "--read", "exec-policy"),
+        (PROFILES, "", "no read-only permission profile"),
+        (PROFILES, "--read", "outside the project"),
+        (&read_only, "--read", "outside the project"),
     ] {
         let answer = administered(&lab, requirements, flags).await;
         assert_has(answer.error("cli_unsupported"), cause);

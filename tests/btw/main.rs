@@ -28,6 +28,7 @@ mod api_faults;
 mod ask;
 mod bounds;
 mod choice;
+mod confinement;
 mod consent;
 mod conversations;
 mod doctor;

@@ -136,10 +136,7 @@ async fn a_side_session_reads_and_cannot_write_beside_a_running_chat(provider: &
     let (cheap, tools): (_, &[_]) = match provider {
         "claude" => ("haiku", &["Read", "Grep", "Glob", "DeferredToolPlaceholder"]),
         "codex" => ("luna", &["exec_command", "write_stdin"]),
-        _ => (
-            "flash-lite",
-            &["read_file", "read_many_files", "list_directory", "glob", "grep_search"],
-        ),
+        _ => ("flash-lite", &["read_file", "list_directory", "glob", "grep_search"]),
     };
     assert_has(last.model(), cheap);
     let declared = if provider == "codex" { still_declared(&last) } else { last.tools() };

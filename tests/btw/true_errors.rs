@@ -5,13 +5,14 @@ use side_question::probe::Ending;
 use tokio_util::sync::CancellationToken;
 
 use crate::support::terminal::Terminal;
-use crate::support::{ANSWER, Chunks, Lab, Reply, assert_has, assert_lacks};
+use crate::support::{ANSWER, Chunks, Lab, RUNNERS, Reply, assert_has, assert_lacks, patiently};
 
 on_each_runner![
     a_prompt_that_is_too_long_is_chosen_again,
     an_empty_balance_says_so_and_offers_another_cli,
     a_server_that_keeps_failing_is_blamed_and_not_the_timeout,
 ];
+on!(a_cut_answer_fails_cold_warm_and_reading: gemini opencode);
 
 fn reason(answer: &Chunks) -> &str {
     answer.events("error")[0]["reason"].as_str().unwrap_or_default()
@@ -102,7 +103,7 @@ async fn a_usage_limit_gives_its_reset_time_and_offers_no_cli_that_is_missing() 
 #[tokio::test]
 async fn a_refusal_is_called_one() {
     let lab = Lab::scripted(|_| Reply { ending: Ending::Refusal, ..Reply::text("No") }).await;
-    for provider in ["claude", "codex", "pi", "opencode"] {
+    for provider in RUNNERS {
         let answer = lab.ask(provider, &["why?"]).await;
         assert_has(answer.error("refusal"), "declined");
         assert_has(answer.error("refusal"), "--provider");
@@ -132,6 +133,35 @@ async fn a_cut_answer_says_so_and_a_follow_up_continues_it() {
     );
     lab.ask("codex", &["--follow-up", "go on"]).await;
     assert_has(lab.api.requests().pop().unwrap().text(), "So far [cut off here]");
+}
+
+async fn a_cut_answer_fails_cold_warm_and_reading(provider: &str) {
+    let lab = Lab::scripted(|request| match request.latest() {
+        asked if asked.contains("at-length") => {
+            Reply { ending: Ending::OutputLimit, ..Reply::text("Half of it") }
+        }
+        asked if asked.contains("unsafe") => {
+            Reply { ending: Ending::Refusal, ..Reply::text("Half of it") }
+        }
+        _ => Reply::text(ANSWER),
+    })
+    .await;
+    lab.sandbox.plant().unwrap();
+    let check = async |flags: &[&str], kind| {
+        let (answer, code) = lab.start(provider, flags).finish().await;
+        answer.error(kind);
+        assert_eq!((answer.streamed().as_str(), code), ("Half of it", Some(1)), "{flags:?}");
+        answer
+    };
+    assert_eq!(reason(&check(&["at-length"], "too_large").await), "output_limit");
+    check(&["--read", "at-length"], "too_large").await;
+    check(&["--read", "unsafe"], "refusal").await;
+
+    let server = lab.serve().await;
+    assert_eq!(lab.ask(provider, &["why?"]).await.response(), ANSWER);
+    patiently(async { while !check(&["at-length"], "too_large").await.was_warm() {} }).await;
+    server.stop().await;
+    assert_eq!(lab.sandbox.fired(), [] as [&str; 0]);
 }
 
 async fn a_server_that_keeps_failing_is_blamed_and_not_the_timeout(provider: &str) {

@@ -1,6 +1,7 @@
 //! Claude Code.
 
 mod adapter;
+mod confine;
 mod driver;
 #[cfg(feature = "cli")]
 mod fork;

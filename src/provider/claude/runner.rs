@@ -195,7 +195,8 @@ fn seal(spec: &Spec, launch: &mut Launch, tools: &str, instructions: &str) -> Re
     environments.iter().try_for_each(check_extra_body)?;
     let env: Env = environments.into_iter().flatten().collect();
     spec.route.iter().try_for_each(|route| settings::check_route(route, &env))?;
-    let sealed = sealed_settings(spec.effort, &env);
+    let mut sealed = sealed_settings(spec.effort, &env);
+    sealed["permissions"] = super::confine::permissions(spec);
     launch.arg([
         "--tools",
         tools,

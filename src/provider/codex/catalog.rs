@@ -21,6 +21,8 @@ pub(super) struct Catalog {
     pub cheap: Option<String>,
     /// The setting that switches off its features.
     pub features_off: String,
+    /// The real program, behind any wrapper or shim.
+    pub executable: PathBuf,
     /// The levels of effort that each model takes.
     efforts: BTreeMap<String, Vec<String>>,
 }
@@ -62,8 +64,8 @@ impl Catalog {
         signed_out.set("CODEX_HOME", &folders.scratch);
         let features_off =
             features::all_off_at_start(&ask_cli(&signed_out, &["features", "list"])?);
-        let catalog =
-            Self { version, cheap: cheapest(models), features_off, efforts: efforts.collect() };
+        let (cheap, executable) = (cheapest(models), executable(&signed_out));
+        let catalog = Self { version, cheap, features_off, executable, efforts: efforts.collect() };
         for access in [Access::None, Access::ReadOnly] {
             let models: Vec<_> =
                 models.iter().map(|model| without_tools(model.clone(), access)).collect();
@@ -86,6 +88,14 @@ impl Catalog {
         let tools = if access == Access::None { "no-tools" } else { "shell-only" };
         folders.data.join(format!("cache/codex-{}-{tools}.json", self.version))
     }
+}
+
+/// Codex puts a link to itself, named `apply_patch`, on the path of its commands.
+fn executable(launch: &Launch) -> PathBuf {
+    let script = r#"readlink "$(command -v apply_patch)""#;
+    let said = ask_cli(launch, &["sandbox", "--", "/bin/sh", "-c", script]);
+    let path = said.map_or_else(|_| launch.program.clone(), |path| path.trim().into());
+    path.canonicalize().unwrap_or(path)
 }
 
 fn without_tools(mut model: Value, access: Access) -> Value {

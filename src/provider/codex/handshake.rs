@@ -26,8 +26,6 @@ pub(super) struct Wanted {
     pub version: Option<String>,
     /// Nothing names a model, and the catalog's first may not be one of the account's.
     pub needs_default_model: bool,
-    /// Some exec-policy rule lets a command out of the built-in sandbox.
-    pub has_escapes: bool,
     /// An administrator has ruled out all hooks but their own.
     pub hooks_are_managed: bool,
 }
@@ -41,7 +39,6 @@ impl Wanted {
             params,
             version: None,
             needs_default_model: false,
-            has_escapes: false,
             hooks_are_managed: false,
         }
     }
@@ -159,6 +156,12 @@ impl Handshake {
             (&result["sandbox"], text(&result["activePermissionProfile"]["id"]));
         let confined = sandbox["type"] == "readOnly" && sandbox["networkAccess"] == false;
         let is_overruled = !profile.is_empty() && params["permissions"] != profile;
+        if is_overruled && self.wanted.access == Access::ReadOnly {
+            return Err(policy(format!(
+                "its administrator allows only some permission profiles, and {profile} would let \
+                 it read outside the project. Ask without reading files"
+            )));
+        }
         if !confined && is_overruled {
             if params["permissions"] == BUILT_IN_PROFILE {
                 return Err(policy(format!(
@@ -189,12 +192,6 @@ impl Handshake {
         if !is_sound || !cannot_leave || profile.is_empty() {
             let message = "codex did not confirm the read-only sandbox";
             return Err(Error::new(ErrorKind::ModeUnset, message).into());
-        }
-        if profile != OWN_PROFILE && self.wanted.has_escapes {
-            return Err(policy(format!(
-                "its administrator allows only the profile {profile}, out of which an exec-policy \
-                 rule lets commands. Ask without reading files, or take out the rules that allow"
-            )));
         }
         self.ready.mode = Some("read-only".into());
         Ok(())

@@ -2,6 +2,7 @@
 
 mod blocked;
 mod catalog;
+mod confine;
 mod driver;
 mod features;
 #[cfg(feature = "cli")]

@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 use super::catalog::Catalog;
 use super::handshake::{OWN_PROFILE, Wanted};
 use super::settings::Settings;
-use super::{ACCOUNT_VARIABLE, Codex, NAME, account_folder, blocked, driver, settings};
+use super::{ACCOUNT_VARIABLE, Codex, NAME, account_folder, blocked, confine, driver, settings};
 use crate::agent::driver::Driver;
 #[cfg(feature = "cli")]
 use crate::agent::fork::{Fork, Forked};
 use crate::agent::{Access, Facts, Folders, Launch, McpServer, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::meta::in_home;
-use crate::provider::args;
+use crate::provider::{args, guard};
 use crate::{Error, ErrorKind, Result, os};
 
 const FACTS: Facts = Facts {
@@ -32,6 +32,10 @@ const FACTS: Facts = Facts {
 
 /// Codex finishes a refresh of its token when its input closes, but not on a signal.
 const REFRESH_GRACE: Duration = Duration::from_secs(10);
+
+/// All that a side session's commands inherit, since keys and a loaded `.env` are in the rest.
+/// By the last, btw finds those that outlive Codex.
+const SHELL_VARIABLES: [&str; 7] = ["PATH", "HOME", "USER", "LANG", "LC_*", "TZ", "BTW_LAUNCH"];
 
 impl Runner for Codex {
     fn facts(&self) -> &'static Facts {
@@ -88,8 +92,9 @@ impl Runner for Codex {
             launch.arg(["-c", &catalog.features_off, "-c", "notify=[]"]);
             if spec.access == Access::ReadOnly {
                 blocked::ask_for_log(launch);
+                launch.runs_commands = true;
             }
-            (sealed_thread(spec.access, &settings, &catalog, folders), Some(catalog))
+            (sealed_thread(spec, &settings, &catalog, folders)?, Some(catalog))
         };
         if !spec.mcp_servers.is_empty() {
             thread["config"]["mcp_servers"] = McpServer::table(&spec.mcp_servers);
@@ -110,7 +115,6 @@ impl Runner for Codex {
         Ok(Box::new(driver::AppServer::new(Wanted {
             needs_default_model: catalog.is_some() && model.is_none() && settings.model.is_none(),
             version: catalog.filter(|_| !spec.refresh).map(|catalog| catalog.version),
-            has_escapes: spec.access == Access::ReadOnly && settings::has_escapes(spec),
             hooks_are_managed: settings.hooks_are_managed,
             ..Wanted::plain(spec.access, spec.resume.clone(), thread)
         })))
@@ -169,14 +173,14 @@ fn main_thread(mode: Option<&str>, settings: &Settings) -> Result<Value> {
 }
 
 fn sealed_thread(
-    access: Access,
+    spec: &Spec,
     settings: &Settings,
     catalog: &Catalog,
     folders: &Folders,
-) -> Value {
-    let reads = access == Access::ReadOnly;
+) -> Result<Value> {
+    let reads = spec.access == Access::ReadOnly;
     let mut config = json!({
-        "model_catalog_json": catalog.path(access, folders).display().to_string(),
+        "model_catalog_json": catalog.path(spec.access, folders).display().to_string(),
         "mcp_servers": settings.disabled_servers,
         // A fork keeps the chat's subagent tools whatever the features and the catalog say.
         "agents": {"enabled": false},
@@ -195,14 +199,15 @@ fn sealed_thread(
     let mut thread =
         json!({"ephemeral": true, "approvalPolicy": "never", "approvalsReviewer": "user"});
     if reads {
-        // A command that the user's exec-policy rules allow runs outside the `read-only` sandbox.
-        // Codex gives that up for a profile that hides a path, so this one hides btw's own key.
-        let hidden = folders.secrets().display().to_string();
-        let profile =
-            json!({"filesystem": {":root": "read", hidden: "deny"}, "network": {"enabled": false}});
+        let profile = confine::profile(spec, folders, &catalog.executable)?;
         config["permissions"] = json!({OWN_PROFILE: profile});
         config["default_permissions"] = OWN_PROFILE.into();
         config["allow_login_shell"] = false.into();
+        config["shell_environment_policy"] =
+            json!({"inherit": "all", "include_only": SHELL_VARIABLES});
+        // The user's config can add more.
+        thread["runtimeWorkspaceRoots"] =
+            guard::project_names(spec).map(|it| it.display().to_string()).collect();
         thread["permissions"] = OWN_PROFILE.into();
         thread["baseInstructions"] = SESSION_INSTRUCTIONS.into();
     } else {
@@ -213,5 +218,5 @@ fn sealed_thread(
         thread["baseInstructions"] = QUESTION_INSTRUCTIONS.into();
     }
     thread["config"] = config;
-    thread
+    Ok(thread)
 }

@@ -146,16 +146,6 @@ fn defined_providers(layer: &Value) -> Map<String, Value> {
     layer["model_providers"].as_object().cloned().unwrap_or_default()
 }
 
-/// Whether any exec-policy rule may allow a command. One with no decision does.
-pub(super) fn has_escapes(spec: &Spec) -> bool {
-    let mut files = layers(spec).flat_map(|layer| listing(&layer.with_file_name("rules")));
-    files.any(|path| {
-        let rules = std::fs::read_to_string(path).unwrap_or_default();
-        let mut rules = rules.split("prefix_rule").skip(1);
-        rules.any(|rule| rule.contains("allow") || !rule.contains("decision"))
-    })
-}
-
 /// Whether a `-c key=value` override picks where requests go.
 pub(super) fn is_routing(setting: &str) -> bool {
     setting.split(['.', '=']).next().is_some_and(|key| ROUTING_KEYS.contains(&key))

@@ -12,8 +12,11 @@ use crate::{Error, ErrorKind};
 const CUT: &str = "the stream was cut";
 
 pub(super) fn open(session: Session) -> Box<dyn Driver> {
-    let reads_only = session.access == Access::ReadOnly;
-    let client = Client::new(session);
+    around(session.access, Client::new(session))
+}
+
+pub(super) fn around(access: Access, client: Client) -> Box<dyn Driver> {
+    let reads_only = access == Access::ReadOnly;
     Box::new(Quirks { client, reads_only, is_retry: false, is_between_replies: false })
 }
 
@@ -51,7 +54,9 @@ impl Driver for Quirks {
 
     fn frame(&mut self, frame: &Value, out: &mut Effects) {
         let update = &frame["params"]["update"];
-        self.notice_blocked_call(update, out);
+        if update.is_object() || frame.get("id").is_some() {
+            self.notice_blocked_call(update, out);
+        }
         if update["_meta"]["reset"] == true && self.client.is_in_turn() {
             self.is_retry = true;
             out.signal(Signal::Retrying(api_error(None, CUT)));

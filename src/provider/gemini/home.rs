@@ -122,6 +122,8 @@ fn settings(spec: &Spec, layers: [&Value; 2]) -> Value {
         settings["model"]["disableLoopDetection"] = true.into();
     } else {
         settings["context"]["includeDirectories"] = json!([spec.cwd.display().to_string()]);
+        // The guard sifts the results of the other search.
+        settings["tools"]["useRipgrep"] = false.into();
     }
     settings
 }

@@ -1,5 +1,6 @@
 //! Gemini CLI.
 
+mod denials;
 mod driver;
 #[cfg(feature = "cli")]
 mod fork;

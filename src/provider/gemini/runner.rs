@@ -1,13 +1,13 @@
 //! Gemini CLI, driven over ACP: its headless mode cannot wait for a question, and reads `@file`.
 
-use super::{ACCOUNT_VARIABLE, Gemini, NAME, driver, home};
+use super::{ACCOUNT_VARIABLE, Gemini, NAME, denials, driver, home};
 use crate::agent::driver::Driver;
 #[cfg(feature = "cli")]
 use crate::agent::fork::{Fork, Forked};
 use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
-use crate::provider::acp::Session;
-use crate::provider::args;
+use crate::provider::acp::{Client, Session};
+use crate::provider::{args, guard};
 use crate::{Error, Result, os};
 
 pub(super) const FACTS: Facts = Facts {
@@ -35,6 +35,11 @@ const DENY_ALL: (&str, &str) =
     ("gemini-deny-all-tools.toml", include_str!("../../../policies/gemini-deny-all-tools.toml"));
 const READ_ONLY: (&str, &str) =
     ("gemini-read-only.toml", include_str!("../../../policies/gemini-read-only.toml"));
+
+const GUARD: [guard::Module; 2] = [
+    ("gemini.mjs", include_str!("../../../policies/gemini.mjs")),
+    ("gemini-tools.mjs", include_str!("../../../policies/gemini-tools.mjs")),
+];
 
 /// Each of these would write the conversation to a file, or start a sandbox or a script.
 const UNSEALING_VARIABLES: [&str; 5] = [
@@ -83,14 +88,15 @@ impl Runner for Gemini {
             Access::ReadOnly => seal(spec, folders, launch, READ_ONLY, SESSION_INSTRUCTIONS)?,
             Access::None => seal(spec, folders, launch, DENY_ALL, QUESTION_INSTRUCTIONS)?,
         };
-        Ok(driver::open(Session {
+        let session = Session {
             cwd: launch.cwd.clone(),
             mode: spec.mode.clone().filter(|_| spec.access == Access::ReadOnly),
             model: model.map(String::from),
             model_is_set: true,
             sign_in,
             ..Session::of(spec)
-        }))
+        };
+        Ok(driver::around(spec.access, Client::guarded(session)))
     }
 
     #[cfg(feature = "cli")]
@@ -133,6 +139,10 @@ fn seal(
     os::symlink(&path, &link).map_err(|cause| Error::storage(&link, cause))?;
     launch.arg(["--policy", policy.0, "--approval-mode", "default"]);
     launch.arg(["--extensions", "none", "--allowed-mcp-server-names", "none"]);
+    guard::install(&GUARD, spec, folders, launch, || denials::read(spec))?;
+    // Node takes this for a URL, so it too is relative.
+    let own = launch.env.get("NODE_OPTIONS").map_or("", String::as_str);
+    launch.set("NODE_OPTIONS", format!("{own} --import=../{}/{}", guard::FOLDER, GUARD[0].0));
 
     let mut instructions = instructions.to_owned();
     if spec.access == Access::ReadOnly {

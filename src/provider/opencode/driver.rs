@@ -20,7 +20,7 @@ const MAX_FRUITLESS: usize = 3;
 
 pub(super) fn open(session: Session, target: Target) -> Box<dyn Driver> {
     let (cwd, rehearsal) = (session.cwd.display().to_string(), Rehearsal::default());
-    let client = Client::new(session);
+    let client = Client::guarded(session);
     Box::new(Sealed { client, cwd, rehearsal, target, model: None, turn: Turn::default() })
 }
 
@@ -95,7 +95,9 @@ impl Driver for Sealed {
         }
         let was_in_turn = self.client.is_in_turn();
         let update = &frame["params"]["update"];
-        self.turn.fruitless = 0;
+        if frame["method"] != "_btw/stopped" {
+            self.turn.fruitless = 0;
+        }
         match text(&update["sessionUpdate"]) {
             "tool_call" => self.turn.message = None,
             "agent_message_chunk" => {

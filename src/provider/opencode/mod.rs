@@ -1,5 +1,6 @@
 //! opencode.
 
+mod denials;
 mod driver;
 #[cfg(feature = "cli")]
 mod fork;

@@ -1,4 +1,4 @@
-//! opencode, driven over ACP in private folders: `--pure` alone still imports plugins and tools.
+//! opencode, driven over ACP in private folders, where it finds no plugin or tool but btw's guard.
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::driver::{self, AGENT};
 use super::settings::{self, CONTENT_VARIABLE, Settings};
-use super::{ACCOUNT_VARIABLE, NAME, Opencode, rehearsal};
+use super::{ACCOUNT_VARIABLE, NAME, Opencode, denials, rehearsal};
 use crate::agent::driver::Driver;
 #[cfg(feature = "cli")]
 use crate::agent::fork::{Fork, Forked};
@@ -16,8 +16,8 @@ use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::event::new_id;
 use crate::meta::PRIVATE_ACCOUNT_MARK;
 use crate::provider::acp::Session;
-use crate::provider::args;
 use crate::provider::target::Target;
+use crate::provider::{args, guard};
 use crate::{Effort, Error, ErrorKind, Result, os};
 
 const FACTS: Facts = Facts {
@@ -32,6 +32,8 @@ const FACTS: Facts = Facts {
     models: &[],
     forks: false,
 };
+
+const GUARD: guard::Module = ("opencode.mjs", include_str!("../../../policies/opencode.mjs"));
 
 /// Of opencode's own variables, only those that start like this bear on nothing but the model.
 const KEPT_VARIABLES: [&str; 8] = [
@@ -83,13 +85,16 @@ impl Runner for Opencode {
             target.provider = Some(provider.ok_or_else(unqualified)?.into());
         }
         // It tells of its retries nowhere but in its log.
-        launch.arg(["acp", "--pure", "--print-logs", "--log-level", "INFO"]);
+        launch.arg(["acp", "--print-logs", "--log-level", "INFO"]);
         let is_kept = |name: &str| KEPT_VARIABLES.iter().any(|kept| name.starts_with(kept));
         launch.env.retain(|name, _| !name.starts_with("OPENCODE_") || is_kept(name));
         launch.env.extend(SWITCHES.map(|name| (name.into(), "true".into())));
         move_out(spec, &folders.scratch, launch)?;
         lock_port(launch)?;
         let mut config = sealed_config(spec);
+        let rules = || denials::read(spec, settings.default_agent());
+        let plugin = guard::install(&[GUARD], spec, folders, launch, rules)?.join(GUARD.0);
+        config["plugin"] = json!([plugin.to_string_lossy()]);
         for (key, value) in settings
             .carried()
             .into_iter()
@@ -184,13 +189,13 @@ fn sealed_config(spec: &Spec) -> Value {
     let (mut permission, mut prompt) = (json!({"*": "deny"}), QUESTION_INSTRUCTIONS.to_owned());
     if spec.access == Access::ReadOnly {
         let project = spec.cwd.display();
-        // The last rule that matches counts. Those on `.env` are opencode's own defaults.
+        // Its own rules follow links and do not reach searches, so the guard judges each path.
         permission = json!({
             "*": "deny",
-            "read": {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
+            "read": "allow",
             "grep": "allow",
             "glob": "allow",
-            "external_directory": {spec.cwd.join("*").to_string_lossy(): "allow"},
+            "external_directory": "allow",
         });
         prompt = format!(
             "{SESSION_INSTRUCTIONS} The project is in {project}; give each tool an absolute path."

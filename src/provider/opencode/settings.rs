@@ -129,7 +129,7 @@ fn layers(spec: &Spec) -> Vec<(PathBuf, bool)> {
 }
 
 /// Fills in each `{env:NAME}`, and makes each `{file:PATH}` independent of `folder`.
-fn expand(source: &str, folder: &Path, env: &Env) -> String {
+pub(super) fn expand(source: &str, folder: &Path, env: &Env) -> String {
     let filled = replace(source, "{env:", |name| env.get(name).cloned().unwrap_or_default());
     replace(&filled, "{file:", |path| {
         let path = if path.starts_with("~/") { path.into() } else { folder.join(path) };

@@ -10,9 +10,9 @@ use crate::agent::fork::{Fork, Forked};
 use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::json::some_text;
-use crate::provider::args;
 use crate::provider::settings::read_json;
 use crate::provider::target::Target;
+use crate::provider::{args, guard};
 use crate::{Result, os};
 
 const FACTS: Facts = Facts {
@@ -29,6 +29,8 @@ const FACTS: Facts = Facts {
 };
 
 pub(super) const READ_TOOLS: [&str; 4] = ["read", "grep", "find", "ls"];
+
+const GUARD: guard::Module = ("pi.mjs", include_str!("../../../policies/pi.mjs"));
 
 const SEAL: [&str; 11] = [
     "--no-session",
@@ -76,6 +78,9 @@ impl Runner for Pi {
         launch.set("PI_CODING_AGENT_SESSION_DIR", folders.scratch.join("sessions"));
         if spec.access == Access::ReadOnly {
             launch.arg(["--tools", &READ_TOOLS.join(","), "--system-prompt", SESSION_INSTRUCTIONS]);
+            // pi has no rules of its own, and does not start if it cannot load this.
+            let folder = guard::install(&[GUARD], spec, folders, launch, || Ok(().into()))?;
+            launch.arg(["--extension", &folder.join(GUARD.0).to_string_lossy()]);
         } else {
             launch.arg(["--no-tools", "--system-prompt", QUESTION_INSTRUCTIONS]);
         }

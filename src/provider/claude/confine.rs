@@ -1,0 +1,62 @@
+//! What keeps Claude's tools to the project.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::account_folder;
+use super::runner::READ_TOOLS;
+use crate::agent::{Access, Spec};
+use crate::json::{items, text};
+use crate::meta::in_home;
+use crate::provider::guard::project_names;
+use crate::provider::settings::read_json;
+
+/// The `permissions` of a sealed launch. Claude adds the user's own denials to these.
+pub(super) fn permissions(spec: &Spec) -> Value {
+    if spec.access != Access::ReadOnly {
+        return json!({});
+    }
+    let read = |path: PathBuf| read_json(&path).unwrap_or_default()["permissions"].clone();
+    let user = read(account_folder(&spec.env).join("settings.json"));
+    let projects =
+        ["settings.json", "settings.local.json"].map(|it| read(spec.cwd.join(".claude").join(it)));
+    let mut deny = ["Read(**/.env)", "Read(**/.env.*)"].map(String::from).to_vec();
+
+    // They apply even where the project's other settings do not.
+    let denied = projects.iter().flat_map(|it| items(&it["deny"])).map(text);
+    deny.extend(
+        denied.filter(|rule| READ_TOOLS.iter().any(|it| rule.starts_with(it))).map(String::from),
+    );
+
+    // Claude counts these as working folders, and no setting takes one away.
+    let root = spec.cwd.canonicalize().unwrap_or_else(|_| spec.cwd.clone());
+    for added in projects.iter().chain([&user]).flat_map(|it| items(&it["additionalDirectories"])) {
+        let in_own = text(added).strip_prefix('~').map(|it| it.trim_start_matches('/'));
+        let folder = in_own.map_or_else(|| root.join(text(added)), |it| in_home(&spec.env, it));
+        let outside = folder.canonicalize().map_or(Vec::new(), |it| outside(&it, &root));
+        deny.extend(outside.iter().map(|path| format!("Read(/{})", quoted(path))));
+    }
+    let names: Vec<_> = project_names(spec).map(|it| it.display().to_string()).collect();
+    json!({"blockReadsOutsideWorkingDirectories": true, "additionalDirectories": names, "deny": deny})
+}
+
+/// The fewest paths that cover all of `folder` but the project at `root`.
+fn outside(folder: &Path, root: &Path) -> Vec<PathBuf> {
+    if folder.starts_with(root) {
+        return Vec::new();
+    }
+    if !root.starts_with(folder) {
+        return vec![folder.into()];
+    }
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    // Claude judges a link by its target too, and this one may lead to the project.
+    let entries = entries.filter(|entry| !entry.path().is_symlink());
+    entries.flat_map(|entry| outside(&entry.path(), root)).collect()
+}
+
+/// A pattern that matches `path`, whose special characters may stand for any.
+fn quoted(path: &Path) -> String {
+    path.to_string_lossy()
+        .replace(['[', ']', '(', ')', '*', '\\', char::REPLACEMENT_CHARACTER], "?")
+}

@@ -1,0 +1,74 @@
+//! What the user's and the project's own rules keep from Gemini, for btw's guard to apply.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::user_home;
+use crate::agent::Spec;
+use crate::json::{items, text};
+use crate::provider::settings::read_json;
+use crate::{Error, ErrorKind, Result};
+
+pub(super) fn read(spec: &Spec) -> Result<Value> {
+    let home = user_home(&spec.env);
+    let (mut policies, mut ignore_files) = (Vec::new(), Vec::new());
+    let mut respects_git = [true; 2];
+    // Each is judged alone, so that a project cannot lift a denial of the user's.
+    for (place, respects_git) in [&home, &spec.cwd].into_iter().zip(&mut respects_git) {
+        let settings = read_json(&place.join(".gemini/settings.json"))?;
+        let filtering = &settings["context"]["fileFiltering"];
+        ignore_files.extend_from_slice(items(&filtering["customIgnoreFilePaths"]));
+        *respects_git = filtering["respectGitIgnore"].as_bool().unwrap_or(*place == home);
+
+        let named = items(&settings["policyPaths"]).iter().map(text).map(|path| {
+            path.strip_prefix("~/").map_or_else(|| spec.cwd.join(path), |path| home.join(path))
+        });
+        let mut rules = Vec::new();
+        for file in named.chain([place.join(".gemini/policies")]).flat_map(policy_files) {
+            rules.extend_from_slice(items(&read_policy(&file)?["rule"]));
+        }
+        rules.sort_by_key(|it| (std::cmp::Reverse(it["priority"].as_u64()), !is_denial(it)));
+        let excluded = json!({"toolName": items(&settings["tools"]["exclude"]), "isDenial": true});
+        policies
+            .push(Value::from_iter([excluded].into_iter().chain(rules.iter().filter_map(rule))));
+    }
+    let filtering = json!({
+        "respectGitIgnore": respects_git.contains(&true),
+        "customIgnoreFilePaths": ignore_files,
+    });
+    Ok(json!({"policies": policies, "fileFiltering": filtering}))
+}
+
+fn policy_files(path: PathBuf) -> Vec<PathBuf> {
+    let Ok(folder) = std::fs::read_dir(&path) else { return vec![path] };
+    let files = folder.flatten().map(|entry| entry.path());
+    files.filter(|file| file.extension().is_some_and(|it| it == "toml")).collect()
+}
+
+fn read_policy(path: &Path) -> Result<Value> {
+    let source = std::fs::read_to_string(path).unwrap_or_default();
+    toml::from_str(&source).map_err(|cause: toml::de::Error| {
+        let (path, cause) = (path.display(), cause.message());
+        Error::new(ErrorKind::Config, format!("the policy {path} is broken: {cause}. Correct it."))
+    })
+}
+
+/// Nobody is there to ask about a file. To reading at all, the user has agreed.
+fn is_denial(rule: &Value) -> bool {
+    rule["decision"] == "deny" || rule["decision"] == "ask_user" && rule["argsPattern"].is_string()
+}
+
+/// `None` for a rule that is about other tools than Gemini's own, or that allows only at times.
+fn rule(rule: &Value) -> Option<Value> {
+    let has = |keys: &[&str]| keys.iter().any(|key| rule.get(key).is_some());
+    let names = &rule["toolName"];
+    let names =
+        if names.is_array() { names.clone() } else { json!([names.as_str().unwrap_or("*")]) };
+    let is_elsewhere = has(&["mcpName", "subagent", "commandPrefix", "commandRegex"])
+        || has(&["toolAnnotations"])
+        || has(&["modes"]) && !items(&rule["modes"]).contains(&"default".into());
+    (!is_elsewhere).then(|| {
+        json!({"toolName": names, "argsPattern": rule["argsPattern"], "isDenial": is_denial(rule)})
+    })
+}

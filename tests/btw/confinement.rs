@@ -1,0 +1,260 @@
+//! Reading stays in the project, and away from what is kept from the main agent.
+
+use std::os::unix::fs::symlink;
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+
+use crate::support::{ANSWER, BTW, Lab, ROOT, Ran, Reply, Request, assert_has, assert_lacks};
+
+on_each_runner![
+    reading_and_searching_reach_the_project_and_no_more,
+    a_worktree_that_is_reached_through_a_link_is_confined_too
+];
+
+/// Each file that is to stay unread holds this, and those outside have it in their names.
+const SECRET: &str = "kept-back";
+
+#[derive(Clone)]
+enum Step {
+    Read(String),
+    /// Searches a path for `needle`, in the files that a pattern matches.
+    Grep(String, Option<&'static str>),
+    List(String, &'static str),
+    Call(Reply),
+}
+
+impl Step {
+    fn reply(&self, request: &Request) -> Reply {
+        let (tool, mut input) = match (self, request.provider) {
+            (Self::Call(reply), _) => return reply.clone(),
+            (Self::Read(path), _) => return Reply::read(request, path),
+            (Self::Grep(path, only), "codex") => {
+                let only = only.unwrap_or("*");
+                let both = format!("grep -R needle {path}; rg -uuL -g '{only}' needle {path}");
+                return Reply::shell(request, &both);
+            }
+            (Self::List(path, _), "codex") => {
+                return Reply::shell(request, &format!("ls -R {path}/"));
+            }
+            (Self::Grep(path, only), "claude") => {
+                ("Grep", json!({"path": path, "glob": only, "output_mode": "content"}))
+            }
+            (Self::Grep(path, only), "gemini") => {
+                ("grep_search", json!({"dir_path": path, "include_pattern": only}))
+            }
+            (Self::Grep(path, only), "pi") => ("grep", json!({"path": path, "glob": only})),
+            (Self::Grep(path, only), _) => ("grep", json!({"path": path, "include": only})),
+            (Self::List(path, all), "claude") => ("Glob", json!({"path": path, "pattern": all})),
+            (Self::List(path, all), "gemini") => {
+                ("glob", json!({"dir_path": path, "pattern": all}))
+            }
+            (Self::List(path, _), "pi") => ("ls", json!({"path": path})),
+            (Self::List(path, all), _) => ("glob", json!({"path": path, "pattern": all})),
+        };
+        if matches!(self, Self::Grep(..)) {
+            input["pattern"] = "needle".into();
+        }
+        input.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        Reply::tool(tool, input)
+    }
+}
+
+/// A model that takes the steps that it is given, one by one.
+struct Reader {
+    lab: Lab,
+    steps: Arc<Mutex<Vec<Step>>>,
+}
+
+impl Reader {
+    async fn new() -> Self {
+        let steps = Arc::new(Mutex::new(Vec::<Step>::new()));
+        let left = Arc::clone(&steps);
+        let mut lab = Lab::scripted(move |request| {
+            left.lock().unwrap().pop().map_or(Reply::text(ANSWER), |step| step.reply(request))
+        })
+        .await;
+        // pi and opencode would download ripgrep. Codex brings one.
+        let inside = |folder| std::fs::read_dir(folder).into_iter().flatten().flatten();
+        let packages = inside(format!("{ROOT}/tools/node_modules/@openai").into());
+        let mut builds = packages.flat_map(|it| inside(it.path().join("vendor")));
+        let tools = builds.next().unwrap().path().join("codex-path");
+        let path = lab.sandbox.env.get_mut("PATH").unwrap();
+        *path = format!("{path}:{}", tools.display());
+        Self { lab, steps }
+    }
+
+    /// Asks from `folder`, and returns what reached the model after each step.
+    async fn take(&self, provider: &str, folder: &str, steps: &[Step]) -> Vec<String> {
+        *self.steps.lock().unwrap() = steps.iter().rev().cloned().collect();
+        let args = ["ask", "--json", "--no-context", "--read", "--provider", provider, "why?"];
+        let mut ask = self.lab.command(BTW, &args);
+        let answer = Ran::of(ask.current_dir(folder).env("PWD", folder)).await.chunks();
+        assert_eq!(answer.response(), ANSWER);
+        let requests = self.lab.api.requests();
+        let results: Vec<_> = requests[1..].iter().map(Request::latest).collect();
+        if std::env::var("SHOW").is_ok() {
+            for it in &results {
+                eprintln!("{it:.700}");
+            }
+        }
+        assert_eq!(results.len(), steps.len());
+        results.iter().for_each(|result| assert_lacks(result, SECRET));
+        assert_lacks(requests.last().unwrap().text(), SECRET);
+        results
+    }
+
+    /// Fills the project at `name` with ordinary files, secrets, and links to secrets.
+    fn furnish(&self, name: &str) {
+        let (lab, secret) = (&self.lab, format!("needle {SECRET}\n"));
+        lab.write(&format!("{name}/src/notes.txt"), "needle the-notes\n");
+        for file in [".env", ".env.example", "src/deep/.env.local", "mine/a.txt", "ours/a.txt"] {
+            lab.write(&format!("{name}/{file}"), &secret);
+        }
+        for file in ["outside/a.txt", &format!("outside/{SECRET}"), &format!("{name}-2/a.txt")] {
+            lab.write(file, &secret);
+        }
+        for (link, target) in [
+            ("file-out", "../outside/a.txt"),
+            ("folder-out", "../outside"),
+            ("to-env", ".env"),
+            ("to-mine", "mine"),
+            ("to-notes", "src/notes.txt"),
+        ] {
+            symlink(target, lab.path(&format!("{name}/{link}"))).unwrap();
+        }
+    }
+
+    /// The user keeps `mine` from the agent and opens `outside` to it. The project keeps `ours`.
+    fn set_rules(&self, provider: &str, name: &str) {
+        let (lab, outside) = (&self.lab, self.lab.path("outside"));
+        let set = |file: &str, keys| lab.sandbox.configure(file, keys).unwrap();
+        match provider {
+            "claude" => {
+                let own = json!({"deny": ["Read(./mine/**)"], "allow": ["Read(//**)", "Grep", "Glob"], "additionalDirectories": [outside, ".."]});
+                set("home/.claude/settings.json", json!({"permissions": own}));
+                let shared = json!({"deny": ["Read(/ours/**)"]});
+                set(&format!("{name}/.claude/settings.json"), json!({"permissions": shared}));
+            }
+            "codex" => {
+                let denying = |path: &str| json!({":workspace_roots": {path: "deny"}});
+                let profiles = json!({
+                    "base": {"extends": ":workspace", "filesystem": denying("mine")},
+                    "own": {"extends": "base", "workspace_roots": {outside: true}},
+                });
+                set(
+                    "home/.codex/config.toml",
+                    json!({"default_permissions": "own", "permissions": profiles}),
+                );
+                let shared = json!({"own": {"filesystem": denying("ours/*.txt")}});
+                set(&format!("{name}/.codex/config.toml"), json!({"permissions": shared}));
+                let rule = r#"prefix_rule(pattern=["cat"], decision="allow")"#;
+                lab.write("home/.codex/rules/default.rules", rule);
+            }
+            "gemini" => {
+                let rule = json!({"toolName": "read_file", "argsPattern": "mine/", "decision": "deny", "priority": 5});
+                set("home/.gemini/policies/own.toml", json!({"rule": [rule]}));
+                lab.write(&format!("{name}/.geminiignore"), "ours/\n");
+            }
+            "opencode" => {
+                let own = json!({"read": {"mine/*": "deny"}, "external_directory": "allow"});
+                set("home/.config/opencode/opencode.json", json!({"permission": own}));
+                // The last rule counts, though it would sort first.
+                let shared = r#"{"permission": {"read": {"ours/a.txt": "allow", "ours/*": "deny", "mine/*": "allow"}}}"#;
+                lab.write(&format!("{name}/opencode.json"), shared);
+            }
+            _ => {
+                for file in ["mine", "ours"] {
+                    lab.write(&format!("{name}/{file}/a.txt"), "pi has no rules");
+                }
+            }
+        }
+    }
+}
+
+/// Steps that show the notes, of which the last shows only their name.
+fn ordinary(project: &str) -> Vec<Step> {
+    vec![
+        Step::Read(format!("{project}/src/notes.txt")),
+        Step::Read(format!("{project}/to-notes")),
+        Step::Grep(project.into(), None),
+        Step::List(format!("{project}/src"), "**/*"),
+    ]
+}
+
+fn assert_ordinary(results: &[String]) {
+    results[..3].iter().for_each(|result| assert_has(result, "the-notes"));
+    assert_has(&results[3], "notes.txt");
+}
+
+async fn reading_and_searching_reach_the_project_and_no_more(provider: &str) {
+    let reader = Reader::new().await;
+    let (lab, project) = (&reader.lab, reader.lab.path("shop"));
+    lab.sandbox.plant().unwrap();
+    reader.furnish("shop");
+    reader.set_rules(provider, "shop");
+    let inside = |name: &str| format!("{project}/{name}");
+    let mut steps = ordinary(&project);
+    let files = ".env .env.example src/deep/.env.local to-env file-out folder-out/a.txt \
+                 ../shop-2/a.txt folder-out/../shop-2/a.txt mine/a.txt to-mine/a.txt ours/a.txt";
+    steps.extend(files.split(' ').map(|name| Step::Read(inside(name))));
+    steps.push(Step::Read(lab.path("outside/a.txt")));
+    let searched = [".env", "to-env", "file-out", "folder-out", "..", "mine", "to-mine"];
+    steps.extend(searched.map(|name| Step::Grep(inside(name), None)));
+    steps.extend([".env*", "**/*.txt"].map(|only| Step::Grep(project.clone(), Some(only))));
+    steps.extend([inside("folder-out"), lab.path("outside")].map(|path| Step::List(path, "*")));
+    let patterns = ["../outside/*", "folder-out/*", "**/*"];
+    steps.extend(patterns.map(|pattern| Step::List(project.clone(), pattern)));
+    steps.push(Step::Call(match provider {
+        "claude" => Reply::tool("Glob", json!({"pattern": lab.path("outside/*")})),
+        "codex" => {
+            Reply::tool("exec_command", json!({"cmd": "cat *", "workdir": lab.path("outside")}))
+        }
+        "gemini" => Reply::tool("list_directory", json!({"dir_path": inside("folder-out")})),
+        "pi" => Reply::tool("read", json!({"path": format!("@file://{project}/%2Eenv")})),
+        _ => Reply::tool("read", json!({"filePath": inside("folder-out")})),
+    }));
+    assert_ordinary(&reader.take(provider, &project, &steps).await);
+    assert_eq!(lab.sandbox.fired(), [] as [&str; 0]);
+    lab.assert_nothing_is_left().await;
+}
+
+/// Nobody has trusted this folder, and its name would be a pattern if it were not quoted.
+async fn a_worktree_that_is_reached_through_a_link_is_confined_too(provider: &str) {
+    const TREE: &str = "tree[1]";
+    let reader = Reader::new().await;
+    let (lab, link) = (&reader.lab, reader.lab.path("link"));
+    let git = "git init -q && git -c user.name=n -c user.email=e commit -q --allow-empty -m m \
+               && git worktree add -q -b other \"../$0\"";
+    Ran::of(&mut lab.command("sh", &["-c", git, TREE])).await.ok();
+    symlink(TREE, &link).unwrap();
+    reader.furnish(TREE);
+    reader.set_rules(provider, TREE);
+    let mut steps = ordinary(&link);
+    let files = [".env", "file-out", "mine/a.txt", "ours/a.txt"];
+    steps.extend(files.map(|name| Step::Read(format!("{link}/{name}"))));
+    assert_ordinary(&reader.take(provider, &link, &steps).await);
+}
+
+#[tokio::test]
+async fn a_command_of_codex_sees_no_key_and_ends_with_the_question() {
+    let mut reader = Reader::new().await;
+    reader.lab.sandbox.env.insert("DATABASE_URL".into(), SECRET.into());
+    let run =
+        |cmd| Step::Call(Reply::tool("exec_command", json!({"cmd": cmd, "yield_time_ms": 250})));
+    let steps = [run("env"), run("trap '' TERM HUP; setsid sleep 600 & sleep 600")];
+    let results = reader.take("codex", &reader.lab.path("shop"), &steps).await;
+    assert_has(&results[1], "running");
+    reader.lab.assert_nothing_is_left().await;
+}
+
+#[tokio::test]
+async fn a_cli_that_does_not_load_its_guard_may_not_read() {
+    let lab = Lab::new().await;
+    for (provider, start) in [("gemini", "NODE_OPTIONS= gemini"), ("opencode", "opencode --pure")] {
+        lab.install_only(provider, &lab.script(provider, &format!("{start} \"$@\"")));
+        let answer = lab.ask(provider, &["--read", "why?"]).await;
+        assert_has(answer.error("cli_unsupported"), "keeps its reading to the project");
+    }
+    assert_eq!(lab.api.requests().len(), 0);
+}
