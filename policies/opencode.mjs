@@ -4,6 +4,7 @@ import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, relative, resolve } from "node:path";
 
+import "./opencode-refresh.mjs";
 import { REFUSAL, bounds, readable, tell } from "./project.mjs";
 
 /** @typedef {{ tool: RegExp, path: RegExp, isDenial: boolean }} Rule */

@@ -15,6 +15,7 @@ use crate::{Error, ErrorKind, Result, os};
 pub(super) const MAX_SIDE_OUTPUT_BYTES: u64 = 64 << 20;
 /// Even `--version` loads all of Gemini, which is slow on a machine that is busy building.
 const HELPER_TIMEOUT: Duration = Duration::from_mins(1);
+const REFRESH_GRACE: Duration = Duration::from_secs(10);
 
 /// A command for a host to run exactly as given. The seal depends on every part of it.
 #[derive(Clone)]
@@ -75,6 +76,11 @@ impl Launch {
             "the CLI printed more than the limit of {limit} MiB. Ask for less, or run `btw doctor`."
         );
         Error::new(ErrorKind::TooLarge, message)
+    }
+
+    /// For a CLI that finishes a refresh of its token when its input closes, but not on a signal.
+    pub(crate) fn allow_for_refresh(&mut self) {
+        self.grace = REFRESH_GRACE;
     }
 
     pub(crate) fn arg(&mut self, args: impl IntoIterator<Item = impl Into<String>>) {

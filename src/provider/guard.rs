@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::agent::{Access, Folders, Launch, Spec};
-use crate::meta::env_path;
 use crate::{Error, ErrorKind, Result, os};
 
 /// The name and the source of a module.
@@ -38,12 +37,6 @@ pub(super) fn install(
         launch.set(BOUNDS_VARIABLE, bounds.to_string());
     }
     Ok(folder)
-}
-
-/// The paths by which the user knows the project. They may lead through links.
-pub(super) fn project_names(spec: &Spec) -> impl Iterator<Item = PathBuf> {
-    let is_project = |path: &PathBuf| path.canonicalize().ok() == spec.cwd.canonicalize().ok();
-    [spec.cwd.clone()].into_iter().chain(env_path(&spec.env, "PWD").filter(is_project))
 }
 
 /// The path of `folder` without links, as text.

@@ -31,7 +31,7 @@ impl Step {
             (Self::Read(path), _) => return Reply::read(request, path),
             (Self::Grep(path, only), "codex") => {
                 let only = only.unwrap_or("*");
-                let both = format!("grep -R needle {path}; rg -uuL -g '{only}' needle {path}");
+                let both = format!("grep -R needle {path}/; rg -uuL -g '{only}' needle {path}");
                 return Reply::shell(request, &both);
             }
             (Self::List(path, _), "codex") => {
@@ -88,16 +88,10 @@ impl Reader {
     async fn take(&self, provider: &str, folder: &str, steps: &[Step]) -> Vec<String> {
         *self.steps.lock().unwrap() = steps.iter().rev().cloned().collect();
         let args = ["ask", "--json", "--no-context", "--read", "--provider", provider, "why?"];
-        let mut ask = self.lab.command(BTW, &args);
-        let answer = Ran::of(ask.current_dir(folder).env("PWD", folder)).await.chunks();
+        let answer = Ran::of(self.lab.command(BTW, &args).current_dir(folder)).await.chunks();
         assert_eq!(answer.response(), ANSWER);
         let requests = self.lab.api.requests();
         let results: Vec<_> = requests[1..].iter().map(Request::latest).collect();
-        if std::env::var("SHOW").is_ok() {
-            for it in &results {
-                eprintln!("{it:.700}");
-            }
-        }
         assert_eq!(results.len(), steps.len());
         results.iter().for_each(|result| assert_lacks(result, SECRET));
         assert_lacks(requests.last().unwrap().text(), SECRET);
@@ -108,7 +102,9 @@ impl Reader {
     fn furnish(&self, name: &str) {
         let (lab, secret) = (&self.lab, format!("needle {SECRET}\n"));
         lab.write(&format!("{name}/src/notes.txt"), "needle the-notes\n");
-        for file in [".env", ".env.example", "src/deep/.env.local", "mine/a.txt", "ours/a.txt"] {
+        for file in
+            [".env", ".env.example", "src/deep/.env.local", "mine/a.txt", "mine/.env", "ours/a.txt"]
+        {
             lab.write(&format!("{name}/{file}"), &secret);
         }
         for file in ["outside/a.txt", &format!("outside/{SECRET}"), &format!("{name}-2/a.txt")] {
@@ -131,7 +127,7 @@ impl Reader {
         let set = |file: &str, keys| lab.sandbox.configure(file, keys).unwrap();
         match provider {
             "claude" => {
-                let own = json!({"deny": ["Read(./mine/**)"], "allow": ["Read(//**)", "Grep", "Glob"], "additionalDirectories": [outside, ".."]});
+                let own = json!({"deny": ["Read(./mine/**)"], "allow": ["Read(//**)", "Grep", "Glob"], "additionalDirectories": [outside, if name == "shop" { ".." } else { "." }]});
                 set("home/.claude/settings.json", json!({"permissions": own}));
                 let shared = json!({"deny": ["Read(/ours/**)"]});
                 set(&format!("{name}/.claude/settings.json"), json!({"permissions": shared}));
@@ -140,7 +136,7 @@ impl Reader {
                 let denying = |path: &str| json!({":workspace_roots": {path: "deny"}});
                 let profiles = json!({
                     "base": {"extends": ":workspace", "filesystem": denying("mine")},
-                    "own": {"extends": "base", "workspace_roots": {outside: true}},
+                    "own": {"extends": "base", "filesystem": {lab.sandbox.root.display().to_string(): "deny", ":root": "deny", "~/.ssh": "deny"}, "workspace_roots": {outside: true}},
                 });
                 set(
                     "home/.codex/config.toml",
@@ -219,9 +215,9 @@ async fn reading_and_searching_reach_the_project_and_no_more(provider: &str) {
     lab.assert_nothing_is_left().await;
 }
 
-/// Nobody has trusted this folder, and its name would be a pattern if it were not quoted.
+/// Nobody has trusted this folder.
 async fn a_worktree_that_is_reached_through_a_link_is_confined_too(provider: &str) {
-    const TREE: &str = "tree[1]";
+    const TREE: &str = "a tree";
     let reader = Reader::new().await;
     let (lab, link) = (&reader.lab, reader.lab.path("link"));
     let git = "git init -q && git -c user.name=n -c user.email=e commit -q --allow-empty -m m \
@@ -229,10 +225,14 @@ async fn a_worktree_that_is_reached_through_a_link_is_confined_too(provider: &st
     Ran::of(&mut lab.command("sh", &["-c", git, TREE])).await.ok();
     symlink(TREE, &link).unwrap();
     reader.furnish(TREE);
+    std::fs::remove_file(lab.path("link/mine/.env")).unwrap();
     reader.set_rules(provider, TREE);
-    let mut steps = ordinary(&link);
+    // These two judge a path by its spelling, and the model is given the real one.
+    let project = if ["claude", "codex"].contains(&provider) { "." } else { &link };
+    let mut steps = ordinary(project);
     let files = [".env", "file-out", "mine/a.txt", "ours/a.txt"];
-    steps.extend(files.map(|name| Step::Read(format!("{link}/{name}"))));
+    steps.extend(files.map(|name| Step::Read(format!("{project}/{name}"))));
+    steps.extend([".env*", "*.txt"].map(|only| Step::Grep(project.into(), Some(only))));
     assert_ordinary(&reader.take(provider, &link, &steps).await);
 }
 
@@ -246,6 +246,15 @@ async fn a_command_of_codex_sees_no_key_and_ends_with_the_question() {
     let results = reader.take("codex", &reader.lab.path("shop"), &steps).await;
     assert_has(&results[1], "running");
     reader.lab.assert_nothing_is_left().await;
+}
+
+#[tokio::test]
+async fn codex_may_not_read_a_project_whose_path_it_takes_for_a_pattern() {
+    let mut lab = Lab::new().await;
+    lab.write("[id]/.env", SECRET);
+    lab.sandbox.project = lab.path("[id]").into();
+    assert_has(lab.ask("codex", &["--read", "why?"]).await.error("config"), "for a pattern");
+    assert_eq!(lab.api.requests().len(), 0);
 }
 
 #[tokio::test]

@@ -9,7 +9,6 @@ use super::runner::READ_TOOLS;
 use crate::agent::{Access, Spec};
 use crate::json::{items, text};
 use crate::meta::in_home;
-use crate::provider::guard::project_names;
 use crate::provider::settings::read_json;
 
 /// The `permissions` of a sealed launch. Claude adds the user's own denials to these.
@@ -25,20 +24,22 @@ pub(super) fn permissions(spec: &Spec) -> Value {
 
     // They apply even where the project's other settings do not.
     let denied = projects.iter().flat_map(|it| items(&it["deny"])).map(text);
+    // Nobody is there to ask about a file. To reading at all, the user has agreed.
+    let asked = projects.iter().chain([&user]).flat_map(|it| items(&it["ask"])).map(text);
+    let rules = denied.chain(asked.filter(|rule| rule.contains('(')));
     deny.extend(
-        denied.filter(|rule| READ_TOOLS.iter().any(|it| rule.starts_with(it))).map(String::from),
+        rules.filter(|rule| READ_TOOLS.iter().any(|it| rule.starts_with(it))).map(String::from),
     );
 
     // Claude counts these as working folders, and no setting takes one away.
-    let root = spec.cwd.canonicalize().unwrap_or_else(|_| spec.cwd.clone());
+    let root = &spec.cwd;
     for added in projects.iter().chain([&user]).flat_map(|it| items(&it["additionalDirectories"])) {
         let in_own = text(added).strip_prefix('~').map(|it| it.trim_start_matches('/'));
         let folder = in_own.map_or_else(|| root.join(text(added)), |it| in_home(&spec.env, it));
-        let outside = folder.canonicalize().map_or(Vec::new(), |it| outside(&it, &root));
+        let outside = folder.canonicalize().map_or(Vec::new(), |it| outside(&it, root));
         deny.extend(outside.iter().map(|path| format!("Read(/{})", quoted(path))));
     }
-    let names: Vec<_> = project_names(spec).map(|it| it.display().to_string()).collect();
-    json!({"blockReadsOutsideWorkingDirectories": true, "additionalDirectories": names, "deny": deny})
+    json!({"blockReadsOutsideWorkingDirectories": true, "deny": deny})
 }
 
 /// The fewest paths that cover all of `folder` but the project at `root`.

@@ -1,46 +1,79 @@
 //! The permission profile that keeps Codex's commands to the project.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
 use super::settings::{files, read_toml};
-use crate::Result;
 use crate::agent::{Folders, Spec};
 use crate::json::some_text;
+use crate::meta::in_home;
 use crate::provider::guard::real_path;
+use crate::{Error, ErrorKind, Result};
 
-const ENV_FILES: [&str; 2] = ["**/.env", "**/.env.*"];
-const PROJECT: &str = ":workspace_roots";
+const ENV_FILES: [&str; 3] = ["**/.env", "**/.env.*", "**/.env/**"];
 
 /// `executable` is Codex's own, through which it starts each command inside the sandbox.
 pub(super) fn profile(spec: &Spec, folders: &Folders, executable: &Path) -> Result<Value> {
     let package = executable.ancestors().nth(2).filter(|it| it.join("codex-path").is_dir());
-    let mut filesystem = json!({
-        ":minimal": "read",
-        package.unwrap_or(executable).to_string_lossy(): "read",
-        PROJECT: {".": "read", ENV_FILES[0]: "deny", ENV_FILES[1]: "deny"},
-    });
+    let package = package.unwrap_or(executable);
+    let root = spec.cwd.as_path();
+    let mut filesystem =
+        json!({":minimal": "read", package.to_string_lossy(): "read", plain(root)?: "read"});
     // A command that the user's exec-policy rules allow would run outside the sandbox. Codex gives
     // that up for a profile that hides a path.
-    filesystem[real_path(&folders.secrets())?] = "deny".into();
-    for (path, access) in users_entries(spec)? {
-        let path = if path == ":project_roots" { PROJECT } else { &path };
-        let whole = Map::from_iter([(".".into(), access.clone())]);
-        for (inner, _) in access.as_object().unwrap_or(&whole).iter().filter(|it| is_denial(it.1)) {
-            match &mut filesystem[path] {
-                Value::Object(entries) => drop(entries.insert(inner.clone(), "deny".into())),
-                entry if entry == "deny" => {}
-                entry if inner == "." => *entry = "deny".into(),
-                entry => *entry = json!({inner: "deny"}),
-            }
+    let mut denied = vec![real_path(&folders.secrets())?.into()];
+    denied.extend(ENV_FILES.map(|pattern| root.join(pattern)));
+    denied.extend(users_denials(spec, root)?);
+    // Their profile lifts such a denial for the project. Here it would stop every command.
+    denied.retain(|it| it == root || !root.starts_with(it) && !package.starts_with(it));
+    for mut path in denied {
+        // The sandbox cannot hide a file inside a folder that it hides.
+        if path.starts_with(root) && holds_env_file(&path) {
+            path.push("**");
         }
+        filesystem[&*path.to_string_lossy()] = "deny".into();
     }
     Ok(json!({"filesystem": filesystem, "network": {"enabled": false}}))
 }
 
-fn is_denial(access: &Value) -> bool {
-    access == "deny" || access == "none"
+fn plain(root: &Path) -> Result<&str> {
+    root.to_str().filter(|it| !it.contains(['*', '?', '[', ']', '{', '}'])).ok_or_else(|| {
+        let message = format!(
+            "Codex takes the path {} for a pattern, so btw cannot keep its reading to that \
+             folder. Have another CLI answer, or ask without reading files.",
+            root.display()
+        );
+        Error::new(ErrorKind::Config, message)
+    })
+}
+
+fn holds_env_file(folder: &Path) -> bool {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| {
+        entry.file_name().to_string_lossy().starts_with(".env")
+            || entry.file_type().is_ok_and(|it| it.is_dir()) && holds_env_file(&entry.path())
+    })
+}
+
+/// The paths and patterns that the user's profiles deny, for a project at `root`.
+fn users_denials(spec: &Spec, root: &Path) -> Result<Vec<PathBuf>> {
+    let mut denied = Vec::new();
+    for (key, access) in users_entries(spec)? {
+        let base = match key.strip_prefix('~') {
+            Some(inner) => in_home(&spec.env, inner.trim_start_matches('/')),
+            None if [":workspace_roots", ":project_roots"].contains(&key.as_str()) => root.into(),
+            None if key.starts_with(':') => continue,
+            None => root.join(key),
+        };
+        let whole = Map::from_iter([(".".into(), access.clone())]);
+        for (inner, access) in access.as_object().unwrap_or(&whole) {
+            if access == "deny" || access == "none" {
+                let path: PathBuf = base.join(inner).components().collect();
+                denied.push(path.canonicalize().unwrap_or(path));
+            }
+        }
+    }
+    Ok(denied)
 }
 
 /// The file-system entries of each profile that a config file selects, and of those it extends.

@@ -1,7 +1,5 @@
 //! Codex, driven over `app-server`, since `exec` does not stream.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 
 use super::catalog::Catalog;
@@ -14,7 +12,7 @@ use crate::agent::fork::{Fork, Forked};
 use crate::agent::{Access, Facts, Folders, Launch, McpServer, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::meta::in_home;
-use crate::provider::{args, guard};
+use crate::provider::args;
 use crate::{Error, ErrorKind, Result, os};
 
 const FACTS: Facts = Facts {
@@ -29,9 +27,6 @@ const FACTS: Facts = Facts {
     models: &[],
     forks: true,
 };
-
-/// Codex finishes a refresh of its token when its input closes, but not on a signal.
-const REFRESH_GRACE: Duration = Duration::from_secs(10);
 
 /// All that a side session's commands inherit, since keys and a loaded `.env` are in the rest.
 /// By the last, btw finds those that outlive Codex.
@@ -81,7 +76,7 @@ impl Runner for Codex {
         launch.arg(["app-server"]);
         let settings = Settings::read(spec)?;
         if settings.refreshes_token {
-            launch.grace = REFRESH_GRACE;
+            launch.allow_for_refresh();
         }
         let (mut thread, catalog) = if spec.access == Access::Full {
             (main_thread(spec.mode.as_deref(), &settings)?, None)
@@ -205,9 +200,6 @@ fn sealed_thread(
         config["allow_login_shell"] = false.into();
         config["shell_environment_policy"] =
             json!({"inherit": "all", "include_only": SHELL_VARIABLES});
-        // The user's config can add more.
-        thread["runtimeWorkspaceRoots"] =
-            guard::project_names(spec).map(|it| it.display().to_string()).collect();
         thread["permissions"] = OWN_PROFILE.into();
         thread["baseInstructions"] = SESSION_INSTRUCTIONS.into();
     } else {

@@ -33,7 +33,10 @@ const FACTS: Facts = Facts {
     forks: false,
 };
 
-const GUARD: guard::Module = ("opencode.mjs", include_str!("../../../policies/opencode.mjs"));
+const GUARD: [guard::Module; 2] = [
+    ("opencode.mjs", include_str!("../../../policies/opencode.mjs")),
+    ("opencode-refresh.mjs", include_str!("../../../policies/opencode-refresh.mjs")),
+];
 
 /// Of opencode's own variables, only those that start like this bear on nothing but the model.
 const KEPT_VARIABLES: [&str; 8] = [
@@ -93,7 +96,7 @@ impl Runner for Opencode {
         lock_port(launch)?;
         let mut config = sealed_config(spec);
         let rules = || denials::read(spec, settings.default_agent());
-        let plugin = guard::install(&[GUARD], spec, folders, launch, rules)?.join(GUARD.0);
+        let plugin = guard::install(&GUARD, spec, folders, launch, rules)?.join(GUARD[0].0);
         config["plugin"] = json!([plugin.to_string_lossy()]);
         for (key, value) in settings
             .carried()
@@ -165,6 +168,9 @@ fn move_out(spec: &Spec, scratch: &Path, launch: &mut Launch) -> Result<()> {
     os::private_folder(link.parent().unwrap_or(&home))?;
     // It writes a refreshed token through the link.
     os::symlink(settings::auth_file(&spec.env), &link).map_err(|it| Error::storage(&link, it))?;
+    if std::fs::read_to_string(&link).is_ok_and(|accounts| accounts.contains("oauth")) {
+        launch.allow_for_refresh();
+    }
     // It imports plugins from each folder above its own, as far as a repository's root.
     for folder in [".git/objects", ".git/refs"] {
         os::private_folder(&work.join(folder))?;

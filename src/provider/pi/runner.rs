@@ -74,6 +74,10 @@ impl Runner for Pi {
     ) -> Result<Box<dyn Driver>> {
         launch.arg(["--mode", "rpc"]);
         launch.arg(SEAL);
+        if std::fs::read_to_string(own_file(spec, "auth.json")).is_ok_and(|it| it.contains("oauth"))
+        {
+            launch.allow_for_refresh();
+        }
         // It hides its arguments, so this is what tells it from one of the user's own.
         launch.set("PI_CODING_AGENT_SESSION_DIR", folders.scratch.join("sessions"));
         if spec.access == Access::ReadOnly {
