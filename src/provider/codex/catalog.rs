@@ -21,8 +21,8 @@ pub(super) struct Catalog {
     pub cheap: Option<String>,
     /// The setting that switches off its features.
     pub features_off: String,
-    /// The real program, behind any wrapper or shim.
-    pub executable: PathBuf,
+    /// The real program, behind any wrapper or shim. Sought only for a launch that may read.
+    pub executable: Option<PathBuf>,
     /// The levels of effort that each model takes.
     efforts: BTreeMap<String, Vec<String>>,
 }
@@ -35,6 +35,8 @@ impl Catalog {
             folders.data.join(format!("cache/codex-{:016x}.json", os::stamp([&launch.program])));
         let cached =
             std::fs::read(&index).ok().and_then(|json| serde_json::from_slice::<Self>(&json).ok());
+        let reads = spec.access == Access::ReadOnly;
+        let cached = cached.filter(|it| !reads || it.executable.is_some());
         if let Some(catalog) =
             cached.filter(|it| !spec.refresh && it.path(spec.access, folders).is_file())
         {
@@ -64,7 +66,8 @@ impl Catalog {
         signed_out.set("CODEX_HOME", &folders.scratch);
         let features_off =
             features::all_off_at_start(&ask_cli(&signed_out, &["features", "list"])?);
-        let (cheap, executable) = (cheapest(models), executable(&signed_out));
+        let (cheap, executable) =
+            (cheapest(models), reads.then(|| executable(&signed_out)).flatten());
         let catalog = Self { version, cheap, features_off, executable, efforts: efforts.collect() };
         for access in [Access::None, Access::ReadOnly] {
             let models: Vec<_> =
@@ -91,11 +94,10 @@ impl Catalog {
 }
 
 /// Codex puts a link to itself, named `apply_patch`, on the path of its commands.
-fn executable(launch: &Launch) -> PathBuf {
+fn executable(launch: &Launch) -> Option<PathBuf> {
     let script = r#"readlink "$(command -v apply_patch)""#;
     let said = ask_cli(launch, &["sandbox", "--", "/bin/sh", "-c", script]);
-    let path = said.map_or_else(|_| launch.program.clone(), |path| path.trim().into());
-    path.canonicalize().unwrap_or(path)
+    std::fs::canonicalize(said.ok()?.trim()).ok()
 }
 
 fn without_tools(mut model: Value, access: Access) -> Value {

@@ -89,7 +89,7 @@ impl Runner for Codex {
                 blocked::ask_for_log(launch);
                 launch.runs_commands = true;
             }
-            (sealed_thread(spec, &settings, &catalog, folders)?, Some(catalog))
+            (sealed_thread(spec, &settings, &catalog, folders, launch)?, Some(catalog))
         };
         if !spec.mcp_servers.is_empty() {
             thread["config"]["mcp_servers"] = McpServer::table(&spec.mcp_servers);
@@ -172,6 +172,7 @@ fn sealed_thread(
     settings: &Settings,
     catalog: &Catalog,
     folders: &Folders,
+    launch: &Launch,
 ) -> Result<Value> {
     let reads = spec.access == Access::ReadOnly;
     let mut config = json!({
@@ -194,7 +195,8 @@ fn sealed_thread(
     let mut thread =
         json!({"ephemeral": true, "approvalPolicy": "never", "approvalsReviewer": "user"});
     if reads {
-        let profile = confine::profile(spec, folders, &catalog.executable)?;
+        let executable = catalog.executable.as_ref().unwrap_or(&launch.program);
+        let profile = confine::profile(spec, folders, executable)?;
         config["permissions"] = json!({OWN_PROFILE: profile});
         config["default_permissions"] = OWN_PROFILE.into();
         config["allow_login_shell"] = false.into();
