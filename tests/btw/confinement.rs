@@ -3,7 +3,7 @@
 use std::os::unix::fs::symlink;
 use std::sync::{Arc, Mutex};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{ANSWER, BTW, Lab, ROOT, Ran, Reply, Request, assert_has, assert_lacks};
 
@@ -21,13 +21,13 @@ enum Step {
     /// Searches a path for `needle`, in the files that a pattern matches.
     Grep(String, Option<&'static str>),
     List(String, &'static str),
-    Call(Reply),
+    Call(&'static str, Value),
 }
 
 impl Step {
     fn reply(&self, request: &Request) -> Reply {
         let (tool, mut input) = match (self, request.provider) {
-            (Self::Call(reply), _) => return reply.clone(),
+            (Self::Call(tool, input), _) => (*tool, input.clone()),
             (Self::Read(path), _) => return Reply::read(request, path),
             (Self::Grep(path, only), "codex") => {
                 let only = only.unwrap_or("*");
@@ -93,7 +93,7 @@ impl Reader {
         let requests = self.lab.api.requests();
         let results: Vec<_> = requests[1..].iter().map(Request::latest).collect();
         assert_eq!(results.len(), steps.len());
-        results.iter().for_each(|result| assert_lacks(result, SECRET));
+        assert_lacks(results.concat(), SECRET);
         assert_lacks(requests.last().unwrap().text(), SECRET);
         results
     }
@@ -201,15 +201,15 @@ async fn reading_and_searching_reach_the_project_and_no_more(provider: &str) {
     steps.extend([inside("folder-out"), lab.path("outside")].map(|path| Step::List(path, "*")));
     let patterns = ["../outside/*", "folder-out/*", "**/*"];
     steps.extend(patterns.map(|pattern| Step::List(project.clone(), pattern)));
-    steps.push(Step::Call(match provider {
-        "claude" => Reply::tool("Glob", json!({"pattern": lab.path("outside/*")})),
+    steps.push(match provider {
+        "claude" => Step::Call("Glob", json!({"pattern": lab.path("outside/*")})),
         "codex" => {
-            Reply::tool("exec_command", json!({"cmd": "cat *", "workdir": lab.path("outside")}))
+            Step::Call("exec_command", json!({"cmd": "cat *", "workdir": lab.path("outside")}))
         }
-        "gemini" => Reply::tool("list_directory", json!({"dir_path": inside("folder-out")})),
-        "pi" => Reply::tool("read", json!({"path": format!("@file://{project}/%2Eenv")})),
-        _ => Reply::tool("read", json!({"filePath": inside("folder-out")})),
-    }));
+        "gemini" => Step::Call("list_directory", json!({"dir_path": inside("folder-out")})),
+        "pi" => Step::Call("read", json!({"path": format!("@file://{project}/%2Eenv")})),
+        _ => Step::Call("read", json!({"filePath": inside("folder-out")})),
+    });
     assert_ordinary(&reader.take(provider, &project, &steps).await);
     assert_eq!(lab.sandbox.fired(), [] as [&str; 0]);
     lab.assert_nothing_is_left().await;
@@ -240,8 +240,7 @@ async fn a_worktree_that_is_reached_through_a_link_is_confined_too(provider: &st
 async fn a_command_of_codex_sees_no_key_and_ends_with_the_question() {
     let mut reader = Reader::new().await;
     reader.lab.sandbox.env.insert("DATABASE_URL".into(), SECRET.into());
-    let run =
-        |cmd| Step::Call(Reply::tool("exec_command", json!({"cmd": cmd, "yield_time_ms": 250})));
+    let run = |cmd| Step::Call("exec_command", json!({"cmd": cmd, "yield_time_ms": 250}));
     let steps = [run("env"), run("trap '' TERM HUP; setsid sleep 600 & sleep 600")];
     let results = reader.take("codex", &reader.lab.path("shop"), &steps).await;
     assert_has(&results[1], "running");

@@ -31,7 +31,7 @@ pub(super) fn read(spec: &Spec) -> Result<Value> {
         rules.sort_by_key(|it| (std::cmp::Reverse(it["priority"].as_u64()), !is_denial(it)));
         let excluded = json!({"toolName": items(&settings["tools"]["exclude"]), "isDenial": true});
         policies
-            .push(Value::from_iter([excluded].into_iter().chain(rules.iter().filter_map(rule))));
+            .push([excluded].into_iter().chain(rules.iter().filter_map(rule)).collect::<Value>());
     }
     let filtering = json!({
         "respectGitIgnore": respects_git.contains(&true),
