@@ -36,7 +36,6 @@ pub struct Launch {
     #[cfg_attr(not(feature = "host"), expect(dead_code, reason = "the bundled host proves it"))]
     pub(crate) sealed: Option<&'static Facts>,
     /// The CLI has a shell, whose commands may outlive it.
-    #[cfg_attr(not(feature = "host"), expect(dead_code, reason = "the bundled host ends them"))]
     pub(crate) runs_commands: bool,
     pub(crate) max_output_bytes: Option<u64>,
     /// Ends the helper commands that run while the launch is prepared.
