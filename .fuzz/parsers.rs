@@ -1,5 +1,13 @@
-//! Every translator and log reader, on the same bytes.
+//! Every translator and log reader. An input's first byte picks one.
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| side_question::parse_everything(bytes));
+use std::sync::LazyLock;
+
+static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    if let [choice, bytes @ ..] = input {
+        side_question::parse_one(*choice, bytes, FOLDER.path());
+    }
+});

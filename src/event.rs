@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Error;
+use crate::clock::now_ms;
 use crate::context::{Layout, Prompt, cited};
 use crate::preview::Preview;
 
@@ -261,13 +261,4 @@ pub(crate) fn answer_scope(block: &str, request: &str) -> String {
 
 pub(crate) fn new_id() -> String {
     uuid::Uuid::new_v4().to_string()
-}
-
-pub(crate) fn now_ms() -> u64 {
-    epoch_ms(SystemTime::now())
-}
-
-pub(crate) fn epoch_ms(time: SystemTime) -> u64 {
-    let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    since.as_millis().try_into().unwrap_or(u64::MAX)
 }

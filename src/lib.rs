@@ -17,6 +17,7 @@ mod agent;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod clock;
 mod context;
 mod conversation;
 mod error;
@@ -47,7 +48,7 @@ pub use event::{AgentEvent, AnswerChunk, Message, Started, Tokens};
 pub use host::{Answer, Btw};
 pub use meta::{Env, Meta};
 #[cfg(fuzzing)]
-pub use provider::exercise::parse_everything;
+pub use provider::exercise::parse_one;
 pub use side::{Host, Question, SideQuestions, Source};
 
 /// Locks `mutex`. No critical section here leaves its data half changed, so one question's panic

@@ -14,8 +14,7 @@ const DIFF_PATIENCE: Duration = Duration::from_millis(50);
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default)]
 pub struct Preview {
-    /// One of ACP's tool kinds, such as `read`, `edit` or `execute`.
-    pub(crate) kind: String,
+    pub(crate) kind: ToolKind,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) command: Option<String>,
     /// The files that it reads or changes.
@@ -29,6 +28,31 @@ pub struct Preview {
     /// Whatever else the agent says about a command or an edit.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) notes: Vec<String>,
+}
+
+/// What sort of thing a tool does. These are ACP's kinds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ToolKind {
+    Read,
+    Edit,
+    Delete,
+    Move,
+    Search,
+    Execute,
+    Think,
+    Fetch,
+    SwitchMode,
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+impl ToolKind {
+    pub fn only_reads(self) -> bool {
+        matches!(self, Self::Read | Self::Search | Self::Fetch | Self::Think)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,8 +93,8 @@ pub(crate) struct Offer {
 }
 
 impl Preview {
-    pub(crate) fn of_kind(kind: &str) -> Self {
-        Self { kind: kind.into(), ..Self::default() }
+    pub(crate) fn of_kind(kind: ToolKind) -> Self {
+        Self { kind, ..Self::default() }
     }
 
     pub(crate) fn add_edit(&mut self, edit: Edit) {

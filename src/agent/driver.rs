@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use super::fault::{api_error, model_error, worded_error};
-use crate::preview::Preview;
+use crate::preview::{Preview, ToolKind};
 use crate::{AgentEvent, Error, ErrorKind, Reason};
 
 pub(crate) trait Driver: Send {
@@ -89,7 +89,7 @@ impl Effects {
     }
 
     pub fn tool_use(&mut self, id: &str, tool: &str, input: Value) {
-        self.previewed_tool_use(id, tool, input, Preview::of_kind("other"));
+        self.previewed_tool_use(id, tool, input, Preview::default());
     }
 
     pub fn previewed_tool_use(&mut self, id: &str, tool: &str, input: Value, preview: Preview) {
@@ -151,8 +151,7 @@ pub(crate) struct Ready {
 pub(crate) struct Permission {
     pub tool_use_id: String,
     pub tool: String,
-    /// One of ACP's tool kinds, such as `read`, `edit` or `execute`.
-    pub kind: String,
+    pub kind: ToolKind,
     pub input: Value,
     #[serde(default)]
     pub preview: Box<Preview>,
@@ -160,7 +159,7 @@ pub(crate) struct Permission {
 
 impl Permission {
     pub fn new(id: &str, tool: &str, input: Value, preview: Preview) -> Self {
-        let (kind, preview) = (preview.kind.clone(), Box::new(preview));
+        let (kind, preview) = (preview.kind, Box::new(preview));
         Self { tool_use_id: id.into(), tool: tool.into(), kind, input, preview }
     }
 }

@@ -15,6 +15,7 @@ use crate::{Error, ErrorKind, Result, os};
 pub(super) const MAX_SIDE_OUTPUT_BYTES: u64 = 64 << 20;
 /// Even `--version` loads all of Gemini, which is slow on a machine that is busy building.
 const HELPER_TIMEOUT: Duration = Duration::from_mins(1);
+const REFRESH_GRACE: Duration = Duration::from_secs(10);
 
 /// A command for a host to run exactly as given. The seal depends on every part of it.
 #[derive(Clone)]
@@ -33,6 +34,8 @@ pub struct Launch {
     pub grace: Duration,
     /// The CLI, if this launch relies on its seal.
     pub(crate) sealed: Option<&'static Facts>,
+    /// Exists while the CLI refreshes its token. For a CLI that would spend a grace on its turn.
+    pub(crate) refresh_lock: Option<PathBuf>,
     pub(crate) max_output_bytes: Option<u64>,
     /// Ends the helper commands that run while the launch is prepared.
     pub(crate) abandoned: CancellationToken,
@@ -54,7 +57,8 @@ impl Launch {
         abandoned: CancellationToken,
     ) -> Self {
         let (args, grace) = (Vec::new(), Duration::ZERO);
-        Self { program, args, cwd, env, grace, sealed: None, max_output_bytes: None, abandoned }
+        let (sealed, refresh_lock, max_output_bytes) = (None, None, None);
+        Self { program, args, cwd, env, grace, sealed, refresh_lock, max_output_bytes, abandoned }
     }
 
     /// A command with this program, arguments, folder and environment, and nothing inherited.
@@ -70,6 +74,11 @@ impl Launch {
             "the CLI printed more than the limit of {limit} MiB. Ask for less, or run `btw doctor`."
         );
         Error::new(ErrorKind::TooLarge, message)
+    }
+
+    /// For a CLI that finishes a refresh of its token when its input closes, but not on a signal.
+    pub(crate) fn allow_for_refresh(&mut self) {
+        self.grace = REFRESH_GRACE;
     }
 
     pub(crate) fn arg(&mut self, args: impl IntoIterator<Item = impl Into<String>>) {

@@ -1,40 +1,16 @@
-//! What a provider tells btw about running its CLI.
+//! From what a turn needs, its `Spec`, to the command that runs it. Each provider has a `Runner`
+//! that knows its CLI's flags.
+
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 
 use super::driver::Driver;
-use super::{Destination, Folders, Launch, Spec};
-use crate::Result;
-
-/// What is fixed about a CLI.
-pub(crate) struct Facts {
-    /// The provider's name, which is also its command.
-    pub name: &'static str,
-    /// The npm package that installs it.
-    pub package: &'static str,
-    /// The versions whose seal btw's own tests prove.
-    pub proved: &'static [&'static str],
-    /// The variable that names an account's folder.
-    pub account_variable: &'static str,
-    /// What to tell someone who is not signed in.
-    pub sign_in: &'static str,
-    /// Prefixes of the variables that pick an account, a gateway or a cloud.
-    pub sign_in_variables: &'static [&'static str],
-    /// Prefixes of the variables by which a running agent marks its children.
-    pub session_variables: &'static [&'static str],
-    /// Its permission modes. The first asks before it acts. None if btw runs no main turn of it.
-    pub modes: &'static [&'static str],
-    /// Aliases to offer in a menu of models.
-    pub models: &'static [&'static str],
-    /// Whether a side session can start as a fork of the chat.
-    pub forks: bool,
-}
-
-impl Facts {
-    pub fn is_harness(&self) -> bool {
-        !self.modes.is_empty()
-    }
-}
+use super::launch::MAX_SIDE_OUTPUT_BYTES;
+use super::{Access, Destination, Effort, Facts, Folders, Launch, McpServer, Model, Resume, Route};
+use crate::meta::{Env, env_path};
+use crate::{Error, ErrorKind, Result, os};
 
 /// What btw takes from a block's `cmd:args`. All else is dropped.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -92,17 +68,105 @@ pub(crate) trait Runner: Sync {
 
     /// A driver with no CLI behind it, for the property tests and the fuzzer to feed.
     #[cfg(any(test, fuzzing))]
-    fn bare_driver(&self, access: super::Access) -> Box<dyn Driver>;
+    fn bare_driver(&self, access: Access) -> Box<dyn Driver>;
 
     /// The frames in which the CLI would stream `deltas`, with any that repeat the whole.
     #[cfg(test)]
     fn streaming(&self, deltas: &[String]) -> Vec<serde_json::Value>;
 }
 
-/// Whether a variable helps this CLI reach its model, rather than describing an agent or a task.
-pub(crate) fn is_sign_in_variable(facts: &Facts, name: &str) -> bool {
-    const ANY_CLI: [&str; 5] = ["_API_KEY", "_BASE_URL", "_PROXY", "_CA_CERTS", "SSL_CERT_FILE"];
-    let name = name.to_uppercase();
-    facts.sign_in_variables.iter().any(|prefix| name.starts_with(prefix))
-        || ANY_CLI.iter().any(|suffix| name.ends_with(suffix))
+/// Everything that decides how a CLI is started.
+#[derive(Clone)]
+pub(crate) struct Spec {
+    pub runner: &'static dyn Runner,
+    /// The agent's family, which for a configured ACP agent is not its provider's name.
+    pub family: String,
+    pub command: String,
+    /// See [`PaneArgs::routing`]. For a configured ACP agent, its arguments.
+    pub args: Vec<String>,
+    pub cwd: PathBuf,
+    pub env: Env,
+    /// The user has trusted `cwd` in btw. A runner also asks its own CLI's record of trust.
+    pub is_trusted: bool,
+    pub access: Access,
+    pub model: Model,
+    pub effort: Effort,
+    pub route: Option<Route>,
+    pub mode: Option<String>,
+    pub resume: Resume,
+    /// An editor's own servers. Only a main turn is ever given any.
+    pub mcp_servers: Vec<McpServer>,
+    /// Learn again whatever is cached about the CLI.
+    pub refresh: bool,
+}
+
+impl Spec {
+    /// The gate: finds the CLI, and refuses a launch that would run in the wrong place or on the
+    /// wrong account.
+    pub fn program(&self) -> Result<PathBuf> {
+        let facts = self.runner.facts();
+        if !self.cwd.is_dir() {
+            let folder = self.cwd.display();
+            let message =
+                format!("the working folder {folder} is gone. Restore it, or change cmd:cwd.");
+            return Err(Error::new(ErrorKind::FolderMissing, message));
+        }
+        let account = env_path(&self.env, facts.account_variable);
+        if let Some(folder) = account.filter(|folder| !self.cwd.join(folder).is_dir()) {
+            let (variable, folder) = (facts.account_variable, folder.display());
+            let message = format!(
+                "the account folder {folder} ({variable}) is missing, and btw will not use \
+                 another account. Correct the path, or sign in there first."
+            );
+            return Err(Error::new(ErrorKind::Auth, message));
+        }
+        which::which_in(&self.command, self.env.get("PATH"), &self.cwd).map_err(|_| {
+            let advice = match facts.package {
+                "" => "Install it, or correct its argv in config.toml".into(),
+                package => format!(
+                    "Install it with `npm install -g {package}`, or set cli.{} in config.toml",
+                    facts.name
+                ),
+            };
+            Error::new(ErrorKind::CliMissing, format!("cannot find `{}`. {advice}.", self.command))
+        })
+    }
+
+    /// The command for this spec and the driver that talks to it. May block.
+    pub fn prepare(
+        &self,
+        folders: &Folders,
+        abandoned: CancellationToken,
+    ) -> Result<(Launch, Box<dyn Driver>)> {
+        if let Some(name) = self.model.name(None).filter(|name| !is_model_name(name)) {
+            let message = format!("{name:?} is not a model name. Give its id or its alias.");
+            return Err(Error::new(ErrorKind::BadRequest, message));
+        }
+        let mut launch = Launch {
+            sealed: (self.access != Access::Full).then(|| self.runner.facts()),
+            max_output_bytes: (self.access == Access::None).then_some(MAX_SIDE_OUTPUT_BYTES),
+            ..Launch::new(self.program()?, self.cwd.clone(), self.env.clone(), abandoned)
+        };
+
+        if self.access != Access::Full {
+            // CLIs leave sockets and error reports there, and the reports hold the conversation.
+            let temporary = folders.scratch.join("tmp");
+            os::private_folder(&temporary)?;
+            launch.set("TMPDIR", temporary);
+        }
+        let driver = self.runner.prepare(self, folders, &mut launch)?;
+        Ok((launch, driver))
+    }
+
+    /// Whether an agent that was started for this spec can serve `other` too.
+    pub fn starts_like(&self, other: &Self) -> bool {
+        (&self.family, &self.command, &self.args, &self.cwd)
+            == (&other.family, &other.command, &other.args, &other.cwd)
+            && (&self.env, &self.model, &self.mode) == (&other.env, &other.model, &other.mode)
+            && (&self.mcp_servers, self.is_trusted) == (&other.mcp_servers, other.is_trusted)
+    }
+}
+
+fn is_model_name(name: &str) -> bool {
+    name.len() <= 256 && !name.starts_with('-') && !name.contains(char::is_control)
 }

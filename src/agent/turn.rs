@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::driver::{Failure, Remedy, Signal};
-use super::spec::{Access, Model, Resume, Spec};
+use super::{Access, Model, Resume, Spec};
 use crate::{AgentEvent, Effort, Error, ErrorKind, Reason, Result};
 
 /// The pauses before asking again, when the API is busy and the CLI has given up.
@@ -56,7 +56,7 @@ pub(crate) async fn run_turn(
     spec: &mut Spec,
     stop: &CancellationToken,
 ) -> Result<String> {
-    let (mut reply, mut pauses) = (Reply::default(), PAUSES.into_iter());
+    let (mut reply, mut pauses) = (ReplyText::default(), PAUSES.into_iter());
     loop {
         let (failure, reached) = match stage.connect(spec).await {
             Err(failure) => (failure, Reached::Handshake),
@@ -93,7 +93,11 @@ pub(crate) async fn run_turn(
     }
 }
 
-async fn attempt(stage: &mut impl Stage, spec: &Spec, reply: &mut Reply) -> Result<(), Failure> {
+async fn attempt(
+    stage: &mut impl Stage,
+    spec: &Spec,
+    reply: &mut ReplyText,
+) -> Result<(), Failure> {
     stage.prompt(spec).await?;
     loop {
         match stage.next().await? {
@@ -152,13 +156,13 @@ fn refuses_effort(error: &Error) -> bool {
 
 /// The text of a turn's reply.
 #[derive(Default)]
-struct Reply {
+struct ReplyText {
     text: String,
     /// A retry voids only the text since the last tool call.
     settled: usize,
 }
 
-impl Reply {
+impl ReplyText {
     fn add(&mut self, event: &AgentEvent) {
         match event {
             AgentEvent::AssistantText { delta } => {

@@ -20,7 +20,7 @@ pub(super) fn sessions(typed: &OsStr) -> Vec<CompletionCandidate> {
     if start.contains('/') {
         return PathCompleter::file().complete(typed);
     }
-    let finder = provider::finder(&env);
+    let finder = provider::known::finder(&env);
     let mut found = finder.running();
     found.extend(finder.near(&cwd).filter(|it| !it.live).take(MAX_SESSIONS));
     let offered = found.iter().filter(|it| it.id.starts_with(start)).map(|it| {

@@ -9,7 +9,7 @@ use super::relay::relay;
 use super::terms::Terms;
 use super::{forgery, likely, picks};
 use crate::Result;
-use crate::conversation::{Action, CallResult, Course, Entry, Kind, Record, Sink};
+use crate::conversation::{Action, CallResult, Entry, Kind, Overview, Record, Sink};
 
 /// Past this, entries that are unlikely to be chosen are forgotten as reading goes on.
 pub(super) const MAX_HELD_BYTES: usize = 12 << 20;
@@ -34,7 +34,7 @@ pub(crate) struct Digest {
     /// The files that each call has changed, one on a line.
     pub(super) edits: BTreeMap<u32, String>,
     pub(super) statistics: Statistics,
-    pub course: Course,
+    pub overview: Overview,
 }
 
 impl Digest {
@@ -61,11 +61,11 @@ impl Digest {
             floor_bytes: 0,
             sizes: BTreeMap::new(),
             edits: BTreeMap::new(),
-            course: Course::default(),
+            overview: Overview::default(),
         };
-        digest.course = relay(&mut digest, |sink| record.replay(sink))?;
+        digest.overview = relay(&mut digest, |sink| record.replay(sink))?;
         for (number, call) in std::mem::take(&mut digest.uncleaned) {
-            if digest.course.pending.contains(&number) {
+            if digest.overview.pending.contains(&number) {
                 digest.add(call.verbatim());
             }
         }

@@ -2,8 +2,8 @@
 
 use super::digest::Digest;
 use super::held::Held;
+use crate::clock::now_ms;
 use crate::conversation::{Need, State, Status, duration, local_time};
-use crate::event::now_ms;
 
 const CITE: &str = "Cite the entries that your answer rests on by their numbers, as [#N].";
 const CUT: &str = "A call that has no result was too long to send whole. Say that you have not \
@@ -14,16 +14,16 @@ const MAX_NAMED_CALLS: usize = 6;
 /// May be empty. Otherwise it ends with a blank line.
 pub(super) fn about(digest: &Digest, has_numbers: bool, is_pending_cut: bool) -> String {
     let mut notes =
-        digest.course.status.as_ref().map(|it| standing(digest, it)).unwrap_or_default();
+        digest.overview.status.as_ref().map(|it| standing(digest, it)).unwrap_or_default();
     notes.extend(is_pending_cut.then(|| CUT.into()));
     notes.extend(has_numbers.then(|| CITE.into()));
     if notes.is_empty() { String::new() } else { notes.join(" ") + "\n\n" }
 }
 
 fn standing(digest: &Digest, status: &Status) -> Vec<String> {
-    let (course, now) = (&digest.course, now_ms());
+    let (overview, now) = (&digest.overview, now_ms());
     // A new pane has no process either.
-    if status.state == State::Ended && course.branch.is_empty() {
+    if status.state == State::Ended && overview.branch.is_empty() {
         return vec![EMPTY.into()];
     }
     let span = |ms: Option<u64>, before: &str, after: &str| {
@@ -63,11 +63,11 @@ fn standing(digest: &Digest, status: &Status) -> Vec<String> {
         ),
     };
     let mut notes = vec![format!("It is now {}.", local_time(now)), state];
-    let pending = named(&course.pending);
-    let latest = course.branch.iter().rev().find_map(|number| digest.held.get(number)?.at_ms);
+    let pending = named(&overview.pending);
+    let latest = overview.branch.iter().rev().find_map(|number| digest.held.get(number)?.at_ms);
     notes.extend(match status.state {
-        _ if course.branch.is_empty() => Some(EMPTY.into()),
-        State::Ended if course.is_mid_turn && pending.is_empty() => Some("The log stops in the middle of a turn.".into()),
+        _ if overview.branch.is_empty() => Some(EMPTY.into()),
+        State::Ended if overview.is_mid_turn && pending.is_empty() => Some("The log stops in the middle of a turn.".into()),
         State::Working if pending.is_empty() => latest.map(|ms| span(Some(ms), "Its latest step began ", " ago.")),
         _ if pending.is_empty() => None,
         State::Waiting if status.waiting_for == Some(Need::Approval) => {
@@ -80,7 +80,7 @@ fn standing(digest: &Digest, status: &Status) -> Vec<String> {
         State::Working => Some(format!("Calls that are running, and have not failed: {pending}.")),
         _ => Some(format!("Calls that never got a result, so that their effect is unknown: {pending}.")),
     });
-    let background = named(&course.background);
+    let background = named(&overview.background);
     notes.extend(
         (!background.is_empty())
             .then(|| format!("Sent to the background, with no report yet: {background}.")),

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::held::Held;
 use super::picks::{Picks, Side};
-use crate::conversation::{Action, Course, Kind, Outcome};
+use crate::conversation::{Action, Kind, Outcome, Overview};
 
 /// Shares of the budget, as divisors.
 const LATEST_REQUEST: usize = 16;
@@ -29,14 +29,14 @@ const OVERHEAD_BYTES: usize = 26;
 const STEP_BYTES: usize = 120;
 
 /// Takes the calls that may be awaiting approval, whole. Returns false if one had to be cut.
-pub(super) fn take_pending(picks: &mut Picks, course: &Course) -> bool {
+pub(super) fn take_pending(picks: &mut Picks, overview: &Overview) -> bool {
     let mut pending =
-        places(picks, 0..picks.branch.len(), |it| course.pending.contains(&it.number));
+        places(picks, 0..picks.branch.len(), |it| overview.pending.contains(&it.number));
     // A brief for a subagent is not what anyone is asked to approve.
     pending.sort_by_key(|&at| {
         picks.branch[at].is_some_and(|it| it.kind == Kind::Call(Action::Delegate))
     });
-    let is_held = pending.len() == course.pending.len();
+    let is_held = pending.len() == overview.pending.len();
     pending.retain(|&at| !picks.take_whole(at, Side::Said));
     let each = picks.room / 4 / pending.len().max(1);
     for &at in &pending {
@@ -47,7 +47,7 @@ pub(super) fn take_pending(picks: &mut Picks, course: &Course) -> bool {
 }
 
 /// Takes the outline of the entries at `span`, sized for `budget`.
-pub(super) fn take(picks: &mut Picks, span: Range<usize>, course: &Course, budget: usize) {
+pub(super) fn take(picks: &mut Picks, span: Range<usize>, overview: &Overview, budget: usize) {
     let find = |picks: &Picks, wanted: &dyn Fn(&Held) -> bool| places(picks, span.clone(), wanted);
     let latest = |picks: &Picks, kind: Kind| find(picks, &|it| it.kind == kind).pop();
     let start = |picks: &mut Picks, at: Option<usize>, share: usize| {
@@ -61,8 +61,9 @@ pub(super) fn take(picks: &mut Picks, span: Range<usize>, course: &Course, budge
     let requests = find(picks, &|it| it.kind.is_users());
     take_requests(picks, &requests, budget);
 
-    let is_open =
-        |it: &Held| course.pending.contains(&it.number) || course.background.contains(&it.number);
+    let is_open = |it: &Held| {
+        overview.pending.contains(&it.number) || overview.background.contains(&it.number)
+    };
     let open = find(picks, &|it| is_open(it) || it.kind == Kind::Subagent);
     picks.within(2 * budget / OUTPUT_SO_FAR, |picks| {
         for &at in open.iter().rev() {
@@ -89,7 +90,7 @@ pub(super) fn take(picks: &mut Picks, span: Range<usize>, course: &Course, budge
     });
     let steps = find(picks, &|it| !matches!(it.kind, Kind::Reasoning | Kind::Text));
     // What was done comes before what it printed. Once the turn is over, its reply sums up both.
-    let share = budget / if course.is_mid_turn { RUNNING_STEPS } else { FINISHED_STEPS };
+    let share = budget / if overview.is_mid_turn { RUNNING_STEPS } else { FINISHED_STEPS };
     picks.within(share, |picks| {
         steps.iter().rev().all(|&at| picks.take_start(at, Side::Said, STEP_BYTES))
     });

@@ -103,7 +103,7 @@ impl Asking<'_> {
     fn repeat(self, digest: &Digest, previous: &Layout) -> Option<Prompt> {
         let first = self.earlier.len().checked_sub(previous.blocks.len())?;
         let answers: usize = self.earlier[first..].iter().map(|it| it.answer.len()).sum();
-        let branch: BTreeSet<_> = digest.course.branch.iter().collect();
+        let branch: BTreeSet<_> = digest.overview.branch.iter().collect();
         let quoted: Vec<_> =
             previous.quoted().iter().filter_map(|it| digest.held.get(it)).collect();
         // A queued message leaves the branch when it is delivered, which is no rewind.
@@ -139,9 +139,9 @@ impl Asking<'_> {
         block.hash = hash(&message);
         prompt.blocks.push(message);
         prompt.entries.extend(entries);
-        let course = &digest.course;
+        let overview = &digest.overview;
         let growing =
-            course.branch.last().filter(|_| course.is_mid_turn || course.status.is_none());
+            overview.branch.last().filter(|_| overview.is_mid_turn || overview.status.is_none());
         let queued = digest
             .held
             .values()
@@ -149,7 +149,7 @@ impl Asking<'_> {
             .take(64)
             .filter(|it| it.kind == Kind::Queued)
             .map(|it| &it.number);
-        let open = course.pending.iter().chain(growing).chain(queued).copied().collect();
+        let open = overview.pending.iter().chain(growing).chain(queued).copied().collect();
         let blocks = [prompt.layout.blocks, vec![block]].concat();
         Prompt {
             sent_bytes: prompt.sent_bytes + text.len(),

@@ -47,7 +47,7 @@ impl Selection {
 impl Digest {
     /// Chooses at most `budget` bytes from the entries after the first `skipped` of the branch.
     pub fn select(&self, skipped: usize, budget: usize) -> Selection {
-        let numbers = self.course.branch.get(skipped..).unwrap_or_default();
+        let numbers = self.overview.branch.get(skipped..).unwrap_or_default();
         let branch = self.held_of(numbers);
         let all_files = files::list(&self.edits, numbers, usize::MAX);
         let total_bytes = self.bytes_of(numbers) + bytes(&all_files);
@@ -57,11 +57,11 @@ impl Digest {
             return self.selection(pieces, total_bytes, false);
         }
         let mut picks = Picks::new(&branch, budget, [].iter());
-        let is_pending_cut = !outline::take_pending(&mut picks, &self.course);
+        let is_pending_cut = !outline::take_pending(&mut picks, &self.overview);
         let files = files::list(&self.edits, numbers, picks.room.min(budget / FILES_SHARE));
         picks.room -= bytes(&files);
         let room = picks.room;
-        outline::take(&mut picks, 0..branch.len(), &self.course, room);
+        outline::take(&mut picks, 0..branch.len(), &self.overview, room);
         let ranked = self.statistics.ranker().rank(&branch);
         picks.within(picks.room / FAILURES_SHARE, |picks| take_failures(picks, &ranked));
         take_ranked(&mut picks, &ranked);
@@ -77,12 +77,12 @@ impl Digest {
         room: usize,
         budget: usize,
     ) -> Option<Selection> {
-        let numbers = &self.course.branch;
+        let numbers = &self.overview.branch;
         let branch = self.held_of(numbers);
         let first_new = numbers.iter().position(|&number| sent.may_have_changed(number));
         let news = first_new.unwrap_or(numbers.len())..numbers.len();
         let mut picks = Picks::new(&branch, room, sent.pieces());
-        let is_pending_cut = !outline::take_pending(&mut picks, &self.course);
+        let is_pending_cut = !outline::take_pending(&mut picks, &self.overview);
         let new: Vec<_> = news.clone().filter(|&at| sent.may_have_changed(numbers[at])).collect();
         let new_numbers: Vec<_> = new.iter().map(|&at| numbers[at]).collect();
         let files = files::list(&self.edits, &new_numbers, usize::MAX);
@@ -94,7 +94,7 @@ impl Digest {
         }
         let share = picks.room - picks.room / 4;
         let is_all_told = picks.within(share, |picks| {
-            outline::take(picks, news, &self.course, share);
+            outline::take(picks, news, &self.overview, share);
             new.iter().rev().all(|&at| {
                 picks.take_whole(at, Side::Said)
                     && (picks.part(at, Side::Result).is_none()

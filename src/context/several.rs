@@ -22,7 +22,8 @@ impl Asking<'_> {
         let (query, budget) = (self.query(), self.budget.bytes);
         let digests: Vec<_> =
             conversations.iter().map(|it| Digest::of(&*it.1, &query, budget).ok()).collect();
-        let size = |at: usize| digests[at].as_ref().map_or(0, |it| it.bytes_of(&it.course.branch));
+        let size =
+            |at: usize| digests[at].as_ref().map_or(0, |it| it.bytes_of(&it.overview.branch));
         let mut shortest_first: Vec<_> = (0..digests.len()).collect();
         shortest_first.sort_by_cached_key(|&at| size(at));
         let (mut prompt, mut parts) = (Prompt::default(), vec![String::new(); digests.len()]);

@@ -23,8 +23,8 @@ impl Mention {
     pub fn find(record: &dyn Record, wanted: &str) -> Result<Option<Self>> {
         let mut search =
             Search { wanted: on_one_line(wanted).to_lowercase(), found: HashMap::new() };
-        let course = record.replay(&mut search)?;
-        let mut branch = course.branch.into_iter();
+        let overview = record.replay(&mut search)?;
+        let mut branch = overview.branch.into_iter();
         Ok(branch.find_map(|entry| Some(Self { entry, text: search.found.remove(&entry)? })))
     }
 }

@@ -23,7 +23,7 @@ pub(crate) use entry::{Action, CallResult, Entry, Kind, Outcome};
 pub(crate) use id::ConversationId;
 pub(crate) use listing::{Account, Conversation, TmuxPane, title};
 pub(crate) use mention::Mention;
-pub(crate) use record::{Checkpoint, Course, Record, Sink};
+pub(crate) use record::{Checkpoint, Overview, Record, Sink};
 pub(crate) use slice::Slice;
 pub(crate) use status::{Need, State, Status, duration, local_time};
 pub use transcript::{Role, Transcript};

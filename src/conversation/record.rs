@@ -8,7 +8,7 @@ use crate::Result;
 /// A conversation that can be gone through: a log, a pane's journal, or a transcript in memory.
 pub(crate) trait Record: Debug + Send + Sync {
     /// Sends every entry to `sink`, so that one of any size need not be held in memory. May block.
-    fn replay(&self, sink: &mut dyn Sink) -> Result<Course>;
+    fn replay(&self, sink: &mut dyn Sink) -> Result<Overview>;
 
     /// How much text this value keeps in memory.
     fn held_bytes(&self) -> usize {
@@ -27,7 +27,7 @@ pub(crate) trait Sink {
 
 /// What is known of a conversation only once all of it has been read.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Course {
+pub(crate) struct Overview {
     /// The numbers of the entries that the user has not rewound, in order.
     pub branch: Vec<u32>,
     /// The calls of an unfinished turn that have no result.

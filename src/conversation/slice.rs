@@ -2,32 +2,32 @@
 
 use std::collections::BTreeMap;
 
-use super::{CallResult, Course, Entry, Record, Sink};
+use super::{CallResult, Entry, Overview, Record, Sink};
 use crate::Result;
 
 pub(crate) struct Slice {
-    /// By number. Those that were rewound are here too, and not on the course's branch.
+    /// By number. Those that were rewound are here too, and not on the overview's branch.
     pub entries: BTreeMap<u32, Entry>,
-    pub course: Course,
+    pub overview: Overview,
 }
 
 impl Slice {
     /// The newest of the `wanted` entries, up to about `max_bytes` of text. May block.
     pub fn of(record: &dyn Record, wanted: impl Fn(u32) -> bool, max_bytes: usize) -> Result<Self> {
         let mut sink = Newest { entries: BTreeMap::new(), wanted, bytes: 0, max_bytes };
-        let course = record.replay(&mut sink)?;
+        let overview = record.replay(&mut sink)?;
         let entries = sink.entries.into_iter().map(|(number, entry)| {
             (
                 number,
-                if course.pending.contains(&number) { entry.verbatim() } else { entry.cleaned() },
+                if overview.pending.contains(&number) { entry.verbatim() } else { entry.cleaned() },
             )
         });
-        Ok(Self { entries: entries.collect(), course })
+        Ok(Self { entries: entries.collect(), overview })
     }
 
     /// Those on the branch, in its order.
     pub fn in_order(&self) -> impl Iterator<Item = &Entry> {
-        self.course.branch.iter().filter_map(|number| self.entries.get(number))
+        self.overview.branch.iter().filter_map(|number| self.entries.get(number))
     }
 }
 

@@ -1,6 +1,6 @@
 //! A conversation in memory, as a host of its own gives it.
 
-use super::{Action, CallResult, Course, Entry, Kind, Outcome, Record, Sink, State, Status};
+use super::{Action, CallResult, Entry, Kind, Outcome, Overview, Record, Sink, State, Status};
 use crate::Result;
 
 /// Who or what produced an entry.
@@ -60,18 +60,18 @@ impl Transcript {
     }
 
     /// The entries on the branch of `record`, cleaned, and all else that it tells. May block.
-    pub(crate) fn of(record: &dyn Record) -> Result<(Self, Course)> {
+    pub(crate) fn of(record: &dyn Record) -> Result<(Self, Overview)> {
         let mut all = Self::default();
-        let course = record.replay(&mut all)?;
-        Ok((all.along(&course), course))
+        let overview = record.replay(&mut all)?;
+        Ok((all.along(&overview), overview))
     }
 
     /// The entries that this sink was given, in the order of the branch.
-    pub(crate) fn along(self, course: &Course) -> Self {
+    pub(crate) fn along(self, overview: &Overview) -> Self {
         let mut by_number: std::collections::HashMap<_, _> =
             self.entries.into_iter().map(|entry| (entry.number, entry)).collect();
-        let entries = course.branch.iter().filter_map(|number| by_number.remove(number));
-        Self { entries: entries.map(Entry::cleaned).collect(), in_progress: course.is_mid_turn }
+        let entries = overview.branch.iter().filter_map(|number| by_number.remove(number));
+        Self { entries: entries.map(Entry::cleaned).collect(), in_progress: overview.is_mid_turn }
     }
 
     pub(crate) fn add(&mut self, kind: Kind, text: impl Into<String>) {
@@ -99,21 +99,21 @@ impl Transcript {
 }
 
 impl Record for Transcript {
-    fn replay(&self, sink: &mut dyn Sink) -> Result<Course> {
+    fn replay(&self, sink: &mut dyn Sink) -> Result<Overview> {
         for entry in &self.entries {
             sink.put(entry.clone());
         }
-        let mut course = Course::default();
-        course.branch.extend(self.entries.iter().map(|entry| entry.number));
+        let mut overview = Overview::default();
+        overview.branch.extend(self.entries.iter().map(|entry| entry.number));
         if self.in_progress {
-            course.is_mid_turn = true;
-            course.pending.extend(self.unanswered().map(|call| call.number));
-            course.pending.reverse();
-            let may_be_waiting = !course.pending.is_empty();
-            course.status =
+            overview.is_mid_turn = true;
+            overview.pending.extend(self.unanswered().map(|call| call.number));
+            overview.pending.reverse();
+            let may_be_waiting = !overview.pending.is_empty();
+            overview.status =
                 Some(Status { state: State::Working, may_be_waiting, ..Status::default() });
         }
-        Ok(course)
+        Ok(overview)
     }
 
     fn held_bytes(&self) -> usize {

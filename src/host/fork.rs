@@ -9,11 +9,12 @@ use super::store::{ChatState, Kind};
 use crate::agent::Spec;
 use crate::agent::ceiling::Ceiling;
 use crate::agent::fork::{Fork, Forked, Forker, Message, Parent};
+use crate::clock::now_ms;
 use crate::context::{Digest, Exchange};
 use crate::conversation::{Conversation, Record, Slice, title};
 use crate::error::blocking;
-use crate::event::{new_id, now_ms};
-use crate::provider::forkers;
+use crate::event::new_id;
+use crate::provider::known;
 use crate::side::resolved::Resolved;
 use crate::{AgentEvent, Error, ErrorKind, Meta, Result, provider};
 
@@ -56,7 +57,7 @@ impl ForkSource {
             bounds.ok_or_else(|| Error::internal("a fork that was resolved as a question"))?;
         blocking(move || {
             spec.program()?;
-            let finder = provider::finder(&spec.env);
+            let finder = provider::known::finder(&spec.env);
             let log = terminal.or_else(|| finder.with_id(&chat?.state.session?).ok());
             let record: Arc<dyn Record> = match log.clone() {
                 Some(log) => Arc::new(finder.record(log)?),
@@ -84,7 +85,7 @@ impl ForkSource {
             self.forker().fork(&self.spec, &Fork { parent, messages, ceiling: ceiling.clone() })
         };
         let copied =
-            self.log.clone().zip(digest.course.checkpoint.clone()).and_then(|(log, end)| {
+            self.log.clone().zip(digest.overview.checkpoint.clone()).and_then(|(log, end)| {
                 let parent = Parent { session: log.id, path: log.path, checkpoint: end.id };
                 let made = make(Some(parent), end.entries, UNFINISHED);
                 made.inspect_err(|error| tracing::debug!(%error, "no copy of the session")).ok()
@@ -95,7 +96,7 @@ impl ForkSource {
     }
 
     fn forker(&self) -> &'static dyn Forker {
-        forkers::of(self.spec.runner.facts().name)
+        known::forker(self.spec.runner.facts().name)
     }
 
     fn messages(&self, preface: &str, reference: &str) -> Vec<Message> {
@@ -128,7 +129,7 @@ impl ForkSource {
     /// Makes a pane of the fork, and returns its id.
     pub async fn into_pane(self, host: &Arc<Services>) -> Result<String> {
         let mut meta = self.meta.clone();
-        let is_configured = self.spec.runner.facts().package.is_empty();
+        let is_configured = self.spec.runner.facts().is_configured();
         if !is_configured && !self.spec.runner.facts().is_harness() {
             let session = self.log.map(|log| format!(" -s {}", log.id)).unwrap_or_default();
             let message = format!(

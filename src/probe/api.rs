@@ -57,16 +57,20 @@ impl ModelApi {
     }
 
     /// Waits for a request whose newest message holds `text`.
+    ///
+    /// # Panics
+    ///
+    /// After two minutes, with the newest message of each request that did arrive.
     pub async fn request_with(&self, text: &str) -> ModelRequest {
         let mut requests = self.requests.clone();
-        loop {
-            if let Some(found) =
-                requests.borrow_and_update().iter().find(|it| it.latest().contains(text))
-            {
-                return found.clone();
-            }
-            requests.changed().await.expect("the server lives as long as this does");
-        }
+        let find = |all: &[ModelRequest]| all.iter().find(|it| it.latest().contains(text)).cloned();
+        let arrival = requests.wait_for(|all| find(all).is_some());
+        let _ = tokio::time::timeout(std::time::Duration::from_mins(2), arrival).await;
+        let all = self.requests.borrow();
+        find(&all).unwrap_or_else(|| {
+            let seen: Vec<_> = all.iter().map(ModelRequest::latest).collect();
+            panic!("no request held {text:?}. These arrived: {seen:#?}")
+        })
     }
 }
 

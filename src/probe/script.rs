@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::provider::PROVIDERS;
-use crate::provider::probe::{Call, Probe};
+use crate::provider::probe::{Probe, ToolCall};
 
 /// What a CLI sent.
 #[derive(Debug, Clone)]
@@ -119,7 +119,7 @@ impl Reply {
         Self::call(request, |probe| probe.read(&request.tools(), path))
     }
 
-    fn call(request: &ModelRequest, call: impl FnOnce(&dyn Probe) -> Call) -> Self {
+    fn call(request: &ModelRequest, call: impl FnOnce(&dyn Probe) -> ToolCall) -> Self {
         let provider = PROVIDERS.iter().find(|it| it.name == request.provider);
         let call = provider.and_then(|it| it.probe).map(call);
         call.map(|(name, input)| Self::tool(name, input)).unwrap_or_default()

@@ -5,33 +5,30 @@ mod args;
 mod claude;
 mod codex;
 #[cfg(feature = "host")]
-mod configured;
+pub(crate) mod configured;
 mod copilot;
 mod environment;
 #[cfg(all(feature = "host", any(test, fuzzing)))]
 pub(crate) mod exercise;
-#[cfg(feature = "host")]
-pub(crate) mod forkers;
 mod gemini;
+mod guard;
+#[cfg(feature = "host")]
+pub(crate) mod known;
 mod opencode;
 mod pi;
 pub(crate) mod probe;
 mod qwen;
 mod rpc;
+#[cfg(all(test, feature = "host"))]
+mod sample;
 mod settings;
 mod target;
 
-#[cfg(feature = "host")]
-pub(crate) use self::configured::Configured;
 pub(crate) use self::environment::ambient_env;
 use crate::agent::Runner;
-#[cfg(feature = "host")]
-use crate::conversation::find::{Finder, Locator};
-#[cfg(feature = "host")]
-use crate::conversation::{Action, Call};
 use crate::{Error, ErrorKind, Result};
 
-/// A new provider is a folder beside this file, and an entry here.
+/// A new provider is a folder beside this file, an entry here, and one in `known.rs`.
 pub(crate) const PROVIDERS: &[Provider] = &[
     claude::PROVIDER,
     codex::PROVIDER,
@@ -44,9 +41,7 @@ pub(crate) const PROVIDERS: &[Provider] = &[
 
 pub(crate) struct Provider {
     pub name: &'static str,
-    /// Finds and reads its conversations.
-    #[cfg(feature = "host")]
-    pub reader: Option<&'static dyn Locator>,
+
     /// Starts its CLI, sealed or not.
     pub runner: Option<&'static dyn Runner>,
     /// Runs its CLI against a scripted model. Every runner has one, to prove its seal.
@@ -60,7 +55,6 @@ pub(crate) fn runners() -> impl Iterator<Item = &'static dyn Runner> {
 }
 
 /// Those of them that can also be the agent of a pane.
-#[cfg(feature = "host")]
 pub(crate) fn harnesses() -> impl Iterator<Item = &'static dyn Runner> {
     runners().filter(|runner| runner.facts().is_harness())
 }
@@ -75,7 +69,6 @@ pub(crate) fn runner_names() -> String {
     names(runners())
 }
 
-#[cfg(feature = "host")]
 pub(crate) fn harness_names() -> String {
     names(harnesses())
 }
@@ -84,7 +77,6 @@ fn names(runners: impl Iterator<Item = &'static dyn Runner>) -> String {
     runners.map(|it| it.facts().name).collect::<Vec<_>>().join(", ")
 }
 
-#[cfg(feature = "host")]
 pub(crate) fn harness(name: &str) -> Result<&'static dyn Runner> {
     harnesses().find(|it| it.facts().name.eq_ignore_ascii_case(name)).ok_or_else(|| {
         let known = harness_names();
@@ -110,20 +102,4 @@ pub(crate) fn runner(name: &str) -> Result<&'static dyn Runner> {
         };
         Error::new(ErrorKind::UnsupportedProvider, message)
     })
-}
-
-/// Finds the conversations of the accounts that `env` selects.
-#[cfg(feature = "host")]
-pub(crate) fn finder(env: &crate::Env) -> Finder {
-    Finder::new(PROVIDERS.iter().filter_map(|it| Some((it.name, it.reader?))), env)
-}
-
-/// What a call of one of `provider`'s tools does.
-#[cfg(feature = "host")]
-pub(crate) fn call(provider: &str, tool: &str, input: &serde_json::Value) -> Call {
-    #[cfg(feature = "host")]
-    if let Some(reader) = PROVIDERS.iter().find(|it| it.name == provider).and_then(|it| it.reader) {
-        return reader.call(tool, input);
-    }
-    Call::new(Action::Other, tool, input)
 }

@@ -22,7 +22,7 @@ pub(crate) enum Dialect {
 }
 
 /// A tool's name and its input.
-pub(crate) type Call = (&'static str, Value);
+pub(crate) type ToolCall = (&'static str, Value);
 
 pub(crate) trait Probe: Sync {
     /// Of several providers with one dialect, all but the first put their name in the API's path.
@@ -42,10 +42,10 @@ pub(crate) trait Probe: Sync {
     }
 
     /// The call that runs `command`, for a request that declared the tools `offered`.
-    fn shell(&self, offered: &[String], command: &str) -> Call;
+    fn shell(&self, offered: &[String], command: &str) -> ToolCall;
 
     /// The call that reads the file at `path`.
-    fn read(&self, offered: &[String], path: &str) -> Call {
+    fn read(&self, offered: &[String], path: &str) -> ToolCall {
         self.shell(offered, &format!("cat '{path}'"))
     }
 }

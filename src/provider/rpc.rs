@@ -41,7 +41,7 @@ impl Rpc {
     pub fn request(&mut self, method: &'static str, params: Value) -> Value {
         self.calls += 1;
         self.pending.insert(self.calls, method);
-        message(json!({"id": self.calls, "method": method}), "params", params)
+        request(self.calls, method, params)
     }
 
     /// The result or the error's message, if `frame` answers a call.
@@ -66,6 +66,10 @@ impl Rpc {
             },
         })
     }
+}
+
+pub(super) fn request(id: impl Into<Value>, method: &str, params: Value) -> Value {
+    message(json!({"id": id.into(), "method": method}), "params", params)
 }
 
 pub(super) fn notification(method: &str, params: Value) -> Value {

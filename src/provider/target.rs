@@ -27,7 +27,6 @@ impl Target {
     }
 
     /// A fork goes on with the conversation's own model, unless the user has named who takes it.
-    #[cfg(feature = "host")]
     pub fn of_fork(spec: &Spec, defaults: &[String]) -> Result<Self> {
         let route = spec.route.as_ref().filter(|route| route.is_binding);
         let model = route.and_then(|it| it.model.clone()).map_or(Model::Default, Model::Chosen);

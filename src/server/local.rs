@@ -16,7 +16,7 @@ use tokio_util::codec::{Framed, LinesCodec};
 
 use super::limits::crunch;
 use super::site::Site;
-use crate::event::now_ms;
+use crate::clock::now_ms;
 use crate::host::config::Home;
 use crate::host::question::Request;
 use crate::os::{self, socket};

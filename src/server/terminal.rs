@@ -55,7 +55,7 @@ impl Terminals {
         let limit = limit.and_then(|it| it.try_into().ok()).unwrap_or(LISTED_SESSIONS);
         let (env, listing) = (btw.setup().env.clone(), Arc::clone(&self.listing));
         let (listed, live) = blocking(move || {
-            let (finder, mut listing) = (provider::finder(&env), lock(&listing));
+            let (finder, mut listing) = (provider::known::finder(&env), lock(&listing));
             let is_listed = |it: &Conversation| !hosted.contains(&it.id) && !it.title.is_empty();
             let mut live: Vec<_> = finder.running().into_iter().filter(is_listed).collect();
             live.sort_by_key(|it| (it.status.state != State::Waiting, it.id.clone()));
@@ -78,7 +78,9 @@ impl Terminals {
         let known = lock(&self.viewed).clone().filter(|it| it.block() == *block);
         let env = btw.setup().env.clone();
         let found = match known {
-            Some(known) => Some(blocking(move || provider::finder(&env).again(&known)).await?),
+            Some(known) => {
+                Some(blocking(move || provider::known::finder(&env).again(&known)).await?)
+            }
             None => btw.terminal_session(block).await?,
         };
         if found.is_some() {
@@ -126,7 +128,7 @@ pub(super) async fn page(
                 (session.block().into(), entry.at_ms.unwrap_or(session.modified_ms));
             TerminalEvent { recorded: Recorded { block_id, seq, at, event }, entry: entry.number }
         });
-        Ok(TerminalPage { events: events.collect(), branch: Some(slice.course.branch), ..page })
+        Ok(TerminalPage { events: events.collect(), branch: Some(slice.overview.branch), ..page })
     })
     .await
 }

@@ -13,8 +13,8 @@ use super::spares::{Key, Spares};
 use super::throwaway::{Throwaway, Throwaways};
 use crate::agent::driver::{Failure, Signal};
 use crate::agent::{Agent, Spec, Stage, is_tool_markup, run_turn, tool_call_error};
+use crate::clock::now_ms;
 use crate::context::Prompt;
-use crate::event::now_ms;
 use crate::{AgentEvent, Error, ErrorKind, Reason, Result, Started};
 
 /// A way to get an answer.

@@ -23,7 +23,7 @@ pub(super) struct Throwaways<H: Host> {
 
 pub(super) struct Throwaway<H: Host> {
     pub agent: Agent,
-    _block: Block<H>,
+    _block: BlockGuard<H>,
 }
 
 impl<H: Host> Throwaways<H> {
@@ -35,8 +35,11 @@ impl<H: Host> Throwaways<H> {
         // A task of its own runs to the end even if the question is cancelled. Otherwise a
         // half-done step could make a file or a process after the block had been deleted.
         let start = self.tasks.spawn(async move {
-            let block =
-                Block { id: new_id(), maker: Arc::clone(&maker), _tracked: maker.tasks.token() };
+            let block = BlockGuard {
+                id: new_id(),
+                maker: Arc::clone(&maker),
+                _tracked: maker.tasks.token(),
+            };
             let scratch = maker.host.create_block(&block.id, &throwaway_meta(&spec)).await?;
             let folders = Folders { data: maker.data.clone(), scratch };
             let (host, id) = (&maker.host, &block.id);
@@ -50,14 +53,14 @@ impl<H: Host> Throwaways<H> {
 
 /// Deletes its block when dropped, so that no way out of a question, a timeout or a panic
 /// included, can leave one behind.
-struct Block<H: Host> {
+struct BlockGuard<H: Host> {
     id: String,
     maker: Arc<Throwaways<H>>,
     /// Makes a shutdown wait for the block even while no task holds it.
     _tracked: TaskTrackerToken,
 }
 
-impl<H: Host> Drop for Block<H> {
+impl<H: Host> Drop for BlockGuard<H> {
     fn drop(&mut self) {
         let (block, maker) = (std::mem::take(&mut self.id), Arc::clone(&self.maker));
         let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };

@@ -49,7 +49,7 @@ pub(in crate::cli) async fn with_failures(
     backend: &Backend,
     env: &Env,
 ) -> Result<(Vec<Conversation>, Vec<Error>)> {
-    let finder = provider::finder(env);
+    let finder = provider::known::finder(env);
     let in_terminals = blocking(move || Ok((finder.running(), finder.failures())));
     let ((in_terminals, failures), panes) = tokio::try_join!(in_terminals, Panes::find(backend))?;
     let running = panes.join(in_terminals);
@@ -67,6 +67,6 @@ pub(in crate::cli) async fn again(
         return backend.own().await?.chats().conversation(&known.id).await;
     }
     let env = env.clone();
-    let found = blocking(move || provider::finder(&env).again(&known)).await?;
+    let found = blocking(move || provider::known::finder(&env).again(&known)).await?;
     Ok(Panes::find(backend).await?.correct(found))
 }

@@ -65,7 +65,7 @@ pub(in crate::cli) async fn agent(
     let (panes, session, caller) =
         (Panes::find(backend).await?, session.map(String::from), caller.clone());
     blocking(move || {
-        let finder = provider::finder(&caller.env);
+        let finder = provider::known::finder(&caller.env);
         let Some(name) = session else {
             let choice = finder.choose(&caller.cwd)?;
             return Ok((panes.correct(choice.conversation), choice.rivals));

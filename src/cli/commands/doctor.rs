@@ -88,7 +88,7 @@ pub(in crate::cli) async fn run(json: bool, timeout: Option<Duration>) -> anyhow
         config_file: home.config_file,
         data_folder: home.data,
         config,
-        conversations: crate::provider::finder(&caller.env)
+        conversations: crate::provider::known::finder(&caller.env)
             .near(&caller.cwd)
             .take(MAX_SESSIONS)
             .collect(),

@@ -41,7 +41,7 @@ async fn list(
     json: bool,
 ) -> anyhow::Result<()> {
     let panes = Panes::find(backend).await?;
-    let finder = provider::finder(&caller.env);
+    let finder = provider::known::finder(&caller.env);
     let list = |all| -> Vec<_> {
         let correct = |it| panes.correct(it);
         if all {

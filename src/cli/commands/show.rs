@@ -33,9 +33,9 @@ pub(in crate::cli) async fn run(
     };
     let slice = slice.await;
     backend.close().await;
-    let Slice { entries, course } = slice?;
+    let Slice { entries, overview } = slice?;
     let shown = numbers.iter().filter_map(|number| entries.get(number));
-    let shown = shown.map(|entry| (entry, course.branch.contains(&entry.number)));
+    let shown = shown.map(|entry| (entry, overview.branch.contains(&entry.number)));
     if json {
         say_json(&shown.map(|(entry, is_current)| as_json(entry, is_current)).collect::<Vec<_>>())?;
     } else {
@@ -46,7 +46,7 @@ pub(in crate::cli) async fn run(
     }
     if let Some(missing) = numbers.iter().find(|number| !entries.contains_key(number)) {
         let last =
-            course.branch.iter().filter(|&&it| it < Entry::FIRST_PASSING).max().unwrap_or(&0);
+            overview.branch.iter().filter(|&&it| it < Entry::FIRST_PASSING).max().unwrap_or(&0);
         anyhow::bail!(
             "this conversation has no entry {missing}. Its last is {last}, and --session chooses another."
         );

@@ -10,10 +10,10 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{HighlightSpacing, List, ListState};
 
 use crate::cli::draw::table;
+use crate::clock::now_ms;
 use crate::conversation::find::tmux::Server;
 use crate::conversation::{Conversation, ConversationId, Need, State, duration};
 use crate::error::blocking;
-use crate::event::now_ms;
 use crate::meta::{Env, in_home};
 
 pub(in crate::cli) const HEADING: [&str; 7] =

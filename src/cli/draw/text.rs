@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
+use crate::clock::now_ms;
 use crate::conversation::Conversation;
-use crate::event::now_ms;
 use crate::highlight::is_bidi_control;
 use crate::{Started, Tokens};
 

@@ -7,8 +7,8 @@ use ratatui::text::Line;
 use crate::AgentEvent;
 use crate::cli::draw::markdown;
 use crate::cli::draw::text::{self, Facts};
+use crate::clock::now_ms;
 use crate::conversation::{Action, Call, title};
-use crate::event::now_ms;
 use crate::host::question::{Request, Tools};
 use crate::host::store::thread::{Asked, Earlier};
 

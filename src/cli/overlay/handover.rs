@@ -30,7 +30,7 @@ pub(super) fn hand_back(env: &Env, agent: Option<&Conversation>, exchange: &Exch
     let quote = exchange.answer.trim().replace('\n', "\n> ");
     let draft = printable(&format!("I asked on the side: {}\n\n> {quote}\n\n", exchange.question));
     // How it stood a second ago is not good enough.
-    let agent = agent.and_then(|known| provider::finder(env).again(known).ok());
+    let agent = agent.and_then(|known| provider::known::finder(env).again(known).ok());
     match agent.ok_or("no agent is known".into()).and_then(|it| paste(env, &it, &draft)) {
         Ok(()) => {
             "Pasted into the agent's input. It is not sent until you press Enter there.".into()
@@ -53,7 +53,8 @@ fn paste(env: &Env, agent: &Conversation, draft: &str) -> Result<(), String> {
         (Some(address), _) => {
             let server = Server { socket: address.socket.clone(), env };
             // What nothing reads waits in the terminal, and the shell runs it once the agent ends.
-            if provider::finder(env).is_headless(agent) || !tmux::reads_keys(&server, &address.pane)
+            if provider::known::finder(env).is_headless(agent)
+                || !tmux::reads_keys(&server, &address.pane)
             {
                 return Err("the agent shows no input to put it in".into());
             }

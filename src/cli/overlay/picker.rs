@@ -33,7 +33,7 @@ impl Picker {
     pub async fn open(backend: &Backend, caller: &Caller, current: ConversationId) -> Result<Self> {
         let Caller { cwd, env } = caller.clone();
         let ended = blocking(move || {
-            let finder = provider::finder(&env);
+            let finder = provider::known::finder(&env);
             let mut near: Vec<_> =
                 finder.near(&cwd).filter(|it| !it.live).take(MAX_ENDED).collect();
             let mut others: Vec<_> = finder.all().filter(|it| !it.live).take(MAX_ENDED).collect();

@@ -9,8 +9,8 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System,
 
 use super::programs;
 use super::tmux::{Pane, Server};
+use crate::clock::now_ms;
 use crate::conversation::read::log;
-use crate::event::now_ms;
 use crate::meta::Env;
 
 const MAX_ANCESTORS: usize = 64;

@@ -16,8 +16,9 @@ use std::path::PathBuf;
 
 pub(crate) use self::finder::Finder;
 pub(crate) use self::machine::{Machine, Process};
-pub(crate) use self::pairing::{Guess, Seat, Trace, by_times, seat};
+pub(crate) use self::pairing::{Pairing, by_times, pair};
 pub(crate) use self::presence::{Activity, Presence};
+pub(crate) use self::sighting::{Guess, Trace};
 use super::read::Reader;
 use crate::Result;
 use crate::meta::Env;

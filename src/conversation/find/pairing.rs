@@ -3,7 +3,7 @@
 //! Times give a guess at which sessions are held. A process is named as the holder only on
 //! evidence: what it shows, a start that no other can have made, or that no other is left.
 
-use super::sighting::Sightings;
+use super::sighting::{Guess, Sightings, Trace};
 use super::{Listed, Locator, Machine, Presence, Process};
 
 /// The longest that an agent takes from its start to its session, with a dialog or two between.
@@ -11,33 +11,21 @@ const MAX_START_UP_MS: u64 = 120_000;
 /// How many sessions that seem to have ended are checked against the screens.
 const MAX_LEFT_OVER: usize = 8;
 
-/// A session, when it began, and when it was last active.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Trace {
-    /// Has no id if only the start of an agent is known.
-    pub listed: Listed,
-    pub started_ms: u64,
-    pub modified_ms: u64,
-}
-
 impl Trace {
     pub fn may_be_first_of(&self, process: &Process) -> bool {
         (process.started_ms..process.started_ms + MAX_START_UP_MS).contains(&self.started_ms)
     }
 }
 
-/// For each process, the index of its session.
-pub(crate) type Guess = Vec<Option<usize>>;
-
 /// A process, and the session that it most likely holds.
-pub(crate) struct Seat {
+pub(crate) struct Pairing {
     pub process: Process,
     pub session: Option<usize>,
     /// All that may hold that session. Empty if it is known to be this process.
     pub rivals: Vec<Process>,
 }
 
-impl Seat {
+impl Pairing {
     pub fn holders(&self) -> &[Process] {
         if self.rivals.is_empty() { std::slice::from_ref(&self.process) } else { &self.rivals }
     }
@@ -48,15 +36,15 @@ impl Seat {
     }
 }
 
-/// A seat for each of the `processes` of one folder, which are oldest first. `guess` is the
+/// A pairing for each of the `processes` of one folder, which are oldest first. `guess` is the
 /// agent's own rule of thumb, and is also asked about those that evidence leaves over.
-pub(crate) fn seat(
+pub(crate) fn pair(
     machine: &Machine,
     agent: &dyn Locator,
     mut processes: Vec<Process>,
     sessions: &[Trace],
     guess: impl Fn(&[Process], &[Trace]) -> Guess,
-) -> Vec<Seat> {
+) -> Vec<Pairing> {
     let is_lone = processes.len() == 1;
     if !is_lone || sessions.len() > 1 {
         processes.iter_mut().for_each(Process::refine_start);
@@ -85,12 +73,13 @@ pub(crate) fn seat(
         settle(&mut unsure, &processes, sessions, &held, is_doubted);
     }
     let rivals = picked(&processes, &unsure);
-    let seats = processes.into_iter().zip(held).enumerate().map(|(at, (process, session))| Seat {
-        process,
-        session,
-        rivals: if unsure.contains(&at) { rivals.clone() } else { Vec::new() },
-    });
-    seats.collect()
+    let pairings =
+        processes.into_iter().zip(held).enumerate().map(|(at, (process, session))| Pairing {
+            process,
+            session,
+            rivals: if unsure.contains(&at) { rivals.clone() } else { Vec::new() },
+        });
+    pairings.collect()
 }
 
 fn picked<T: Clone>(all: &[T], indices: &[usize]) -> Vec<T> {

@@ -2,10 +2,21 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::pairing::{Guess, Trace};
-use super::{Activity, Locator, Machine, Process};
+use super::{Activity, Listed, Locator, Machine, Process};
 use crate::conversation::Kind;
 use crate::conversation::read::{Glance, Store};
+
+/// A session, when it began, and when it was last active.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Trace {
+    /// Has no id if only the start of an agent is known.
+    pub listed: Listed,
+    pub started_ms: u64,
+    pub modified_ms: u64,
+}
+
+/// For each process, the index of its session.
+pub(crate) type Guess = Vec<Option<usize>>;
 
 const MIN_LINE_BYTES: usize = 2;
 /// A shorter piece of a line can turn up by chance.

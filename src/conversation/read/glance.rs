@@ -5,7 +5,7 @@ use std::io;
 use std::path::PathBuf;
 
 use super::{Extent, Findings, Reach, Reader, Recorder, Store, log};
-use crate::conversation::{Action, Course, Entry, Kind, Status, Transcript, title};
+use crate::conversation::{Action, Entry, Kind, Overview, Status, Transcript, title};
 
 const MAX_SUBAGENTS: usize = 4;
 
@@ -13,7 +13,7 @@ const MAX_SUBAGENTS: usize = 4;
 #[derive(Default)]
 pub(crate) struct Glance {
     pub entries: Vec<Entry>,
-    pub course: Course,
+    pub overview: Overview,
     pub findings: Findings,
     /// There is no more to see.
     pub is_whole: bool,
@@ -24,9 +24,9 @@ impl Glance {
         let mut seen = Transcript::default();
         let mut recorder = Recorder::new(&mut seen);
         let mut findings = reader.read(store, extent, &mut recorder)?;
-        let course = recorder.finish(&mut findings);
-        let entries = seen.along(&course).entries;
-        Ok(Self { entries, course, findings, is_whole: reader.is_whole(store, extent) })
+        let overview = recorder.finish(&mut findings);
+        let entries = seen.along(&overview).entries;
+        Ok(Self { entries, overview, findings, is_whole: reader.is_whole(store, extent) })
     }
 
     /// Reaches back until the latest step and the model are in view.
@@ -53,7 +53,7 @@ impl Glance {
         let within = reader.subagents_within(store).into_iter().take(2 * MAX_SUBAGENTS);
         let glances =
             glances.chain(within.map(|id| Self::recent(reader, Store { id: &id, ..store })));
-        glances.filter(|glance| glance.course.is_mid_turn).take(MAX_SUBAGENTS).collect()
+        glances.filter(|glance| glance.overview.is_mid_turn).take(MAX_SUBAGENTS).collect()
     }
 
     /// The start of what the user first asked. A command such as `/model` counts only if the
@@ -71,7 +71,7 @@ impl Glance {
     /// The oldest call of an unfinished turn that has no result. Agents ask about that one first,
     /// and a subagent that is at work does not hold the others up.
     pub fn pending(&self) -> Option<&Entry> {
-        let pending = self.entries.iter().filter(|it| self.course.pending.contains(&it.number));
+        let pending = self.entries.iter().filter(|it| self.overview.pending.contains(&it.number));
         pending.min_by_key(|call| call.kind == Kind::Call(Action::Delegate))
     }
 

@@ -12,7 +12,7 @@ use rustix::fs::{Mode, OFlags};
 use serde_json::Value;
 
 use super::{Extent, Reach};
-use crate::event::epoch_ms;
+use crate::clock::epoch_ms;
 
 /// A longer row is skipped, so that one row cannot exhaust memory.
 pub(crate) const MAX_ROW_BYTES: u64 = 16 << 20;

@@ -4,8 +4,6 @@ mod glance;
 pub(crate) mod log;
 pub(crate) mod markup;
 mod recorder;
-#[cfg(test)]
-pub(crate) mod sample;
 mod stored;
 mod tree;
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::Findings;
-use crate::conversation::{Action, Call, CallResult, Course, Entry, Kind, Outcome, Sink};
+use crate::conversation::{Action, Call, CallResult, Entry, Kind, Outcome, Overview, Sink};
 
 /// A damaged log must not make these lists grow without end.
 const MAX_OPEN_CALLS: usize = 1024;
@@ -130,8 +130,8 @@ impl<'a> Recorder<'a> {
         self.turn_start = self.next;
     }
 
-    /// Moves the branch out of `findings`, into a course that has no status yet.
-    pub(super) fn finish(self, findings: &mut Findings) -> Course {
+    /// Moves the branch out of `findings`, into a overview that has no status yet.
+    pub(super) fn finish(self, findings: &mut Findings) -> Overview {
         let mut branch = std::mem::take(&mut findings.branch);
         let mut checkpoint = findings.checkpoint.take();
         for stand_in in &self.stand_ins_replaced {
@@ -145,7 +145,7 @@ impl<'a> Recorder<'a> {
         let on_branch = |number: &u32| branch.iter().rev().any(|it| it == number);
         let is_mid_turn = findings.turn.is_open();
         let pending = self.pending().map(|(number, _)| number).filter(|_| is_mid_turn);
-        Course {
+        Overview {
             pending: pending.filter(on_branch).collect(),
             background: findings.background.drain(..).filter(on_branch).collect(),
             branch,

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::{Extent, Glance, Reader, Recorder, Store};
-use crate::conversation::{Action, Conversation, Course, Entry, Kind, Record, Sink, State};
+use crate::conversation::{Action, Conversation, Entry, Kind, Overview, Record, Sink, State};
 use crate::meta::Env;
 use crate::{Error, ErrorKind, Result};
 
@@ -17,7 +17,7 @@ pub(crate) struct Stored {
 }
 
 impl Record for Stored {
-    fn replay(&self, sink: &mut dyn Sink) -> Result<Course> {
+    fn replay(&self, sink: &mut dyn Sink) -> Result<Overview> {
         let Conversation { path, id, live, status, subagent_path, provider, .. } =
             &self.conversation;
         let store = Store { path, id, env: &self.env };
@@ -28,8 +28,8 @@ impl Record for Stored {
             read => read.map_err(|cause| Error::unreadable(path, cause))?,
         };
         let is_delegating = recorder.pending().any(|(_, action)| action == Action::Delegate);
-        let mut course = recorder.finish(&mut findings);
-        if course.branch.is_empty() && !live {
+        let mut overview = recorder.finish(&mut findings);
+        if overview.branch.is_empty() && !live {
             let why = if findings.is_subagent {
                 "holds only a subagent's rows".into()
             } else {
@@ -41,15 +41,15 @@ impl Record for Stored {
             );
             return Err(Error::new(ErrorKind::BadRequest, message));
         }
-        if is_delegating || !course.background.is_empty() || status.state == State::Waiting {
+        if is_delegating || !overview.background.is_empty() || status.state == State::Waiting {
             let subagents = Glance::subagents(self.reader, store, subagent_path.clone());
             for (subagent, number) in subagents.iter().zip(Entry::FIRST_PASSING..) {
                 sink.put(Entry::new(number, Kind::Subagent, latest_steps(subagent)));
-                course.branch.push(number);
-                course.pending.extend(subagent.pending().map(|_| number));
+                overview.branch.push(number);
+                overview.pending.extend(subagent.pending().map(|_| number));
             }
         }
-        Ok(Course { status: Some(status.clone()), session: Some(id.clone()), ..course })
+        Ok(Overview { status: Some(status.clone()), session: Some(id.clone()), ..overview })
     }
 }
 
@@ -61,7 +61,7 @@ fn latest_steps(subagent: &Glance) -> String {
     };
     let mut steps = String::new();
     for (age, entry) in subagent.entries.iter().rev().enumerate().rev() {
-        let is_pending = subagent.course.pending.contains(&entry.number);
+        let is_pending = subagent.overview.pending.contains(&entry.number);
         let (label, text) = match entry.kind {
             _ if is_pending => ("call with no result yet", entry.text.clone()),
             _ if age >= SUBAGENT_STEPS => continue,

@@ -87,7 +87,7 @@ impl Briefing {
         let (Material { query, record, .. }, budget) = (self.material.clone(), self.budget());
         (self.conversation, self.spec.resume, self.since_fork) = blocking(move || {
             let digest = Digest::of(&*record, &query.asking().query(), budget)?;
-            let end = digest.course.session.clone().zip(digest.course.checkpoint.clone());
+            let end = digest.overview.session.clone().zip(digest.overview.checkpoint.clone());
             let (resume, since_fork) = match end.filter(|_| may_fork) {
                 Some((session, end)) => (
                     Resume::Fork { session, checkpoint: end.id },

@@ -3,7 +3,7 @@
 use super::chat_agent::{ChatAgent, Holding};
 use crate::agent::{Resume, Spec};
 use crate::context::{Digest, Exchange, QUESTION_MARK};
-use crate::conversation::{Course, Kind, Record, Sink};
+use crate::conversation::{Kind, Overview, Record, Sink};
 use crate::error::blocking;
 use crate::host::store::ChatRecord;
 use crate::{Result, Transcript};
@@ -41,11 +41,11 @@ pub(super) async fn before(agent: &mut ChatAgent, message: &str, spec: &Spec) ->
 struct EarlierTurns(ChatRecord);
 
 impl Record for EarlierTurns {
-    fn replay(&self, sink: &mut dyn Sink) -> Result<Course> {
+    fn replay(&self, sink: &mut dyn Sink) -> Result<Overview> {
         let mut branch = self.0.replay(sink)?.branch;
         let this_turn = self.0.last_message()?;
         branch.retain(|&number| u64::from(number) < this_turn);
-        Ok(Course { branch, ..Course::default() })
+        Ok(Overview { branch, ..Overview::default() })
     }
 }
 

@@ -72,7 +72,7 @@ impl<'a> RunningTurn<'a> {
     }
 
     async fn ask(&mut self, call: Permission, reply_to: Value) -> Result<()> {
-        let decided = match self.policy.decide(&call.kind, self.agent.chat.side.is_some()) {
+        let decided = match self.policy.decide(call.kind, self.agent.chat.side.is_some()) {
             _ if self.deadline.is_some() => Some(false),
             // No policy can answer a question in the user's place.
             Some(true) if !call.preview.questions.is_empty() => None,

@@ -203,7 +203,7 @@ fn locate(source: &str, cause: &toml::de::Error) -> String {
     let at = source.floor_char_boundary(cause.span().map_or(0, |span| span.start));
     let number = source[..at].matches('\n').count();
     let line = source.lines().nth(number).unwrap_or_default();
-    let key = line.split('=').next().unwrap_or_default().trim_matches([' ', '\t', '\u{feff}']);
+    let key = line.split('=').next().unwrap_or_default().trim();
     let message = cause.message().trim_end_matches('.');
     format!(", line {}, key `{key}`: {message}. Correct or remove that line.", number + 1)
 }

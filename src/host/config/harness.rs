@@ -6,7 +6,7 @@ use super::file::Config;
 
 use crate::agent::{Access, ReadOnly, Spec};
 use crate::meta::Env;
-use crate::provider::{self, Configured};
+use crate::provider::{self, configured::Configured};
 use crate::side::spec::ModelWishes;
 use crate::{Error, ErrorKind, Meta, Result, Source};
 

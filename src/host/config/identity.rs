@@ -3,7 +3,7 @@
 use super::file::{Config, Identity};
 use crate::agent::{Access, is_sign_in_variable};
 use crate::meta::Env;
-use crate::provider::{self, Configured};
+use crate::provider::{self, configured::Configured};
 use crate::side::query::Query;
 use crate::{Meta, Source};
 

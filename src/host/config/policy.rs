@@ -1,5 +1,6 @@
 //! Which of an agent's requests for permission the host answers by itself.
 
+use crate::preview::ToolKind;
 use serde::{Deserialize, Serialize};
 
 /// How the host answers an agent's permission requests. Strictest first.
@@ -21,10 +22,10 @@ impl Policy {
         self.min(Self::ApproveReads)
     }
 
-    /// Whether to allow a tool of this ACP `kind`, or `None` to ask the client.
-    pub fn decide(self, kind: &str, in_side_session: bool) -> Option<bool> {
-        let reads = matches!(kind, "read" | "search" | "fetch" | "think");
-        let edits = matches!(kind, "edit" | "delete" | "move");
+    /// Whether to allow a tool of this `kind`, or `None` to ask the client.
+    pub fn decide(self, kind: ToolKind, in_side_session: bool) -> Option<bool> {
+        let reads = kind.only_reads();
+        let edits = matches!(kind, ToolKind::Edit | ToolKind::Delete | ToolKind::Move);
         match self {
             _ if in_side_session && !reads => Some(false),
             Self::DenyAll => Some(false),
@@ -44,7 +45,8 @@ mod tests {
     fn no_policy_lets_a_side_session_do_more_than_read() {
         use Policy::{ApproveAll, ApproveEdits, ApproveReads, Ask, DenyAll};
         let chats = [DenyAll, Ask, ApproveReads, ApproveEdits, ApproveAll];
-        let decisions = |kind| chats.map(|policy| policy.beside().decide(kind, true));
+        let kind = |name: &str| serde_json::from_value(name.into()).unwrap();
+        let decisions = |name| chats.map(|policy| policy.beside().decide(kind(name), true));
         assert_eq!(decisions("read"), [Some(false), None, Some(true), Some(true), Some(true)]);
         for kind in ["edit", "delete", "move", "execute", "switch_mode", "other", "unheard-of"] {
             assert_eq!(decisions(kind), [Some(false); 5], "{kind}");

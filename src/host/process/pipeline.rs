@@ -2,6 +2,7 @@
 //! standard output in a file that a follower reads.
 
 use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
@@ -56,9 +57,11 @@ pub(super) fn spawn(
     let pipes = group.leader.stdin.take().zip(group.leader.stderr.take());
     let (stdin, stderr) = pipes.ok_or_else(|| Error::internal("a child with no pipes"))?;
 
+    // The end of its input would have it give up a refresh.
+    let held = launch.refresh_lock.as_ref().and_then(|_| stdin.as_fd().try_clone_to_owned().ok());
     let (report, reports) = broadcast::channel(STDERR_LINES);
     let stop = CancellationToken::new();
-    let supervising = supervise(group, stderr, report, stop.clone(), launch.grace);
+    let supervising = supervise(group, stderr, report, stop.clone(), launch.clone(), held);
     let supervisor = tokio::spawn(async move {
         supervising.await;
         drop(path);
@@ -89,13 +92,23 @@ async fn supervise(
     stderr: ChildStderr,
     report: broadcast::Sender<Output>,
     stop: CancellationToken,
-    grace: Duration,
+    Launch { grace, refresh_lock, .. }: Launch,
+    input: Option<OwnedFd>,
 ) {
     let mut relay = tokio::spawn(relay_stderr(stderr, report.clone()));
     stop.run_until_cancelled(group.leader.wait()).await;
     if !grace.is_zero() {
         let _ = tokio::time::timeout(grace, group.leader.wait()).await;
     }
+    // For ten seconds at most, since the lock may be stale or another process's.
+    for _ in 0..200 {
+        if !refresh_lock.as_ref().is_some_and(|lock| lock.exists())
+            || tokio::time::timeout(Duration::from_millis(50), group.leader.wait()).await.is_ok()
+        {
+            break;
+        }
+    }
+    drop(input);
     let how = group.end().await.map_or_else(|cause| cause.to_string(), |status| status.to_string());
     // A daemon that left the group may still hold the pipe open.
     let _ = tokio::time::timeout(Duration::from_millis(100), &mut relay).await;

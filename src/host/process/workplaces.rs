@@ -27,6 +27,7 @@ pub(in crate::host) struct Workplaces {
 struct Workplace {
     folder: TempDir,
     kind: Kind,
+
     running: Option<Running>,
 }
 
@@ -45,7 +46,8 @@ impl Workplaces {
         let parent = self.run_folder()?.to_owned();
         let folder = blocking(move || os::scratch_folder(&parent, "")).await?;
         let path = folder.path().into();
-        lock(&self.by_block).insert(block.into(), Workplace { folder, kind, running: None });
+        let workplace = Workplace { folder, kind, running: None };
+        lock(&self.by_block).insert(block.into(), workplace);
         Ok(path)
     }
 
@@ -63,8 +65,8 @@ impl Workplaces {
                 }),
                 Kind::Side | Kind::Throwaway => Box::new(drop),
             };
-            let (process, running) =
-                pipeline::spawn(&launch, &folder, kind != Kind::Throwaway, tee)?;
+            let runs_commands = kind != Kind::Throwaway;
+            let (process, running) = pipeline::spawn(&launch, &folder, runs_commands, tee)?;
             if let Some(workplace) = lock(&this.by_block).get_mut(&block) {
                 workplace.running = Some(running);
             }

@@ -9,7 +9,7 @@ use crate::conversation::find::tmux::Server;
 use crate::host::config::{Config, Policy};
 use crate::host::store::{Block, ChatState};
 
-use crate::provider::{self, forkers};
+use crate::provider::{self, known};
 
 use crate::side::spec::ModelWishes;
 use crate::{Env, Error, Meta, Result};
@@ -72,11 +72,11 @@ impl Bounds {
         };
         let first = spec.runner.facts().modes.first().map(ToString::to_string);
         let mode = spec.mode.clone().or(first).or(state.reported_mode);
-        let ceiling = Ceiling::of_mode(forkers::of(&spec.family).modes(), mode.as_deref());
+        let ceiling = Ceiling::of_mode(known::forker(&spec.family).modes(), mode.as_deref());
         let mut ceiling = Ceiling { mode, ..ceiling };
         // An agent can begin to plan by itself, which only its log shows.
 
-        let log = state.session.and_then(|id| provider::finder(&spec.env).with_id(&id).ok());
+        let log = state.session.and_then(|id| provider::known::finder(&spec.env).with_id(&id).ok());
         let log = log.map(|log| Conversation { pid: None, tmux: None, ..log });
         let logged = log.map(|log| observe(&log, None, spec.env));
         if let Some(logged) = logged.filter(|it| it.is_known && it.leeway < ceiling.leeway) {
@@ -89,7 +89,7 @@ impl Bounds {
     }
 
     fn for_pane(&self, config: &Config, spec: &Spec) -> Result<(ChatState, Option<Limit>)> {
-        let (modes, ceiling) = (forkers::of(&spec.family).modes(), &self.ceiling);
+        let (modes, ceiling) = (known::forker(&spec.family).modes(), &self.ceiling);
         let usual = spec.runner.facts().modes.first().copied();
         let mut policy = self.policy.min(config.permission_policy);
         let own = Ceiling::of_mode(modes, ceiling.mode.as_deref());
@@ -137,7 +137,7 @@ fn observe(log: &Conversation, spec: Option<&Spec>, env: Env) -> Ceiling {
         let server = Server { socket: it.socket.clone(), env: &machine.env };
         server.run(&["capture-pane", "-p", "-t", &it.pane])
     });
-    forkers::of(&log.provider).ceiling(&Evidence {
+    known::forker(&log.provider).ceiling(&Evidence {
         session: &log.id,
         path: &log.path,
         spec,

@@ -99,7 +99,7 @@ impl Router<'_> {
         {
             return Ok(vec![start]);
         }
-        let holders = provider::finder(env).holders(session).into_iter();
+        let holders = provider::known::finder(env).holders(session).into_iter();
         let start = |Process { env: own, args, .. }| Start {
             meta: meta.clone(),
             env: adopted(own, env),
@@ -214,7 +214,7 @@ pub(in crate::host) fn admit_pane(host: &Services, spec: &mut Spec) -> Result<Fi
 }
 
 fn logged_route(session: &Conversation, env: &Env) -> Option<Route> {
-    let finder = provider::finder(env);
+    let finder = provider::known::finder(env);
     let (name, credential) = (finder.route(session)?, finder.credential(session));
     Some(Route {
         name,

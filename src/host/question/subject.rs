@@ -154,7 +154,7 @@ pub(in crate::host) async fn terminal_session(
 ) -> Result<Option<Conversation>> {
     let ConversationId::Terminal(id) = id.clone() else { return Ok(None) };
     let env = host.setup.env.clone();
-    blocking(move || provider::finder(&env).with_id(&id)).await.map(Some)
+    blocking(move || provider::known::finder(&env).with_id(&id)).await.map(Some)
 }
 
 /// What `conversation` can be read from. `env` is the asker's.
@@ -166,5 +166,5 @@ pub(in crate::host) async fn record(
     if conversation.hosted {
         return Ok(Arc::new(host.record(host.blocks.get(&conversation.id).await?)));
     }
-    Ok(Arc::new(provider::finder(env).record(conversation)?))
+    Ok(Arc::new(provider::known::finder(env).record(conversation)?))
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::database::{Database, Json};
 use crate::agent::driver::Ready;
 use crate::agent::{Access, Model, Resume, Spec};
-use crate::event::now_ms;
+use crate::clock::now_ms;
 use crate::host::config::{Config, Policy};
 use crate::side::spec::ModelWishes;
 use crate::{Env, Error, ErrorKind, Meta, Result, provider};

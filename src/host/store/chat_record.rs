@@ -9,7 +9,7 @@ use super::database::Database;
 use super::lease;
 use super::replay::Replay;
 use crate::Result;
-use crate::conversation::{Checkpoint, Course, Entry, Kind, Record, Sink, State};
+use crate::conversation::{Checkpoint, Entry, Kind, Overview, Record, Sink, State};
 
 /// Every method blocks.
 pub(crate) struct ChatRecord {
@@ -63,7 +63,7 @@ impl ChatRecord {
 }
 
 impl Record for ChatRecord {
-    fn replay(&self, sink: &mut dyn Sink) -> Result<Course> {
+    fn replay(&self, sink: &mut dyn Sink) -> Result<Overview> {
         let id = &self.block.id;
         let mut replay = Replay::new(sink, self.block.meta.provider(), (State::Idle, None));
         let (mut after, mut has_more) = (0, true);
@@ -73,17 +73,17 @@ impl Record for ChatRecord {
             page.events.into_iter().for_each(|event| replay.add(event));
         }
         let status = replay.finish(self.is_live());
-        let (mut course, entries) = (replay.course, replay.finished_entries);
+        let (mut overview, entries) = (replay.overview, replay.finished_entries);
         let queued = self.database.run(|db| chat_rows::waiting(db, id))?;
         for (message, number) in queued.into_iter().zip(Entry::FIRST_PASSING..u32::MAX) {
             sink.put(Entry::new(number, Kind::Queued, message.text));
-            course.branch.push(number);
+            overview.branch.push(number);
         }
         // Read last: a turn that ends meanwhile is then told twice to a fork, and never lost.
         let state =
             self.database.run(|db| blocks::find(db, id))?.map(|it| it.state).unwrap_or_default();
-        course.checkpoint = state.checkpoint.map(|id| Checkpoint { id, entries });
-        Ok(Course { status: Some(status), session: state.session, ..course })
+        overview.checkpoint = state.checkpoint.map(|id| Checkpoint { id, entries });
+        Ok(Overview { status: Some(status), session: state.session, ..overview })
     }
 }
 

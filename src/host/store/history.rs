@@ -6,9 +6,9 @@ use rusqlite::{OptionalExtension, Row, params};
 
 use super::database::{Database, Json};
 use super::thread::{Asked, Carried, Earlier, Place};
+use crate::clock::now_ms;
 use crate::context::Layout;
 use crate::conversation::ConversationId;
-use crate::event::now_ms;
 use crate::host::config::Setup;
 use crate::{AgentEvent, AnswerChunk, Error, Result, lock};
 
@@ -31,12 +31,12 @@ pub(crate) struct History {
     database: Database,
     setup: Arc<Setup>,
     /// Oldest first.
-    held: Mutex<Vec<Held>>,
+    held: Mutex<Vec<Unstored>>,
 }
 
 /// An exchange that is not stored: its answer is running, or the history is off.
 #[derive(Clone)]
-struct Held {
+struct Unstored {
     asked: Asked,
     layout: Option<Arc<Layout>>,
     will_be_stored: bool,
@@ -61,7 +61,7 @@ impl History {
         {
             held.remove(oldest);
         }
-        held.push(Held {
+        held.push(Unstored {
             asked: Asked { request_id: id.into(), running: true, ..asked },
             layout: None,
             will_be_stored,
@@ -78,7 +78,7 @@ impl History {
         Ok(())
     }
 
-    fn completed_by(&self, chunk: &AnswerChunk) -> Option<Held> {
+    fn completed_by(&self, chunk: &AnswerChunk) -> Option<Unstored> {
         let mut held = lock(&self.held);
         let held = held.iter_mut().find(|it| it.asked.request_id == chunk.request_id)?;
         held.asked.apply(&chunk.event);
@@ -88,7 +88,7 @@ impl History {
         (chunk.done && held.will_be_stored).then(|| held.clone())
     }
 
-    async fn remember(&self, Held { asked: it, layout, .. }: Held) -> Result<()> {
+    async fn remember(&self, Unstored { asked: it, layout, .. }: Unstored) -> Result<()> {
         const SQL: &str = "INSERT INTO history
             (request, follows, conversation, asked_ms, question, answer, error, details, layout, respondent)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";

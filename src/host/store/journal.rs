@@ -5,7 +5,7 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use super::chat_rows::{Page, page};
 use super::database::{Database, Json};
 use super::queue::{self, UserMessage};
-use crate::event::now_ms;
+use crate::clock::now_ms;
 use crate::host::events::Broker;
 use crate::host::events::Event;
 use crate::host::events::{ChatEvent, Recorded};

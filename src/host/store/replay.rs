@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::conversation::{
-    Action, Call, CallResult, Course, Entry, Kind, Need, Outcome, Sink, State, Status,
+    Action, Call, CallResult, Entry, Kind, Need, Outcome, Overview, Sink, State, Status,
 };
 use crate::host::events::{ChatEvent, Recorded};
-use crate::preview::Preview;
+use crate::preview::{Preview, ToolKind};
 use crate::{AgentEvent, provider};
 
 pub(super) struct Replay<'a> {
@@ -24,7 +24,7 @@ pub(super) struct Replay<'a> {
     turn: (State, Option<u64>),
     /// The start of the latest step.
     step: Option<String>,
-    pub course: Course,
+    pub overview: Overview,
     /// The length of the branch after the latest turn that ended well.
     pub finished_entries: usize,
 }
@@ -40,8 +40,8 @@ struct OpenCall {
 impl<'a> Replay<'a> {
     /// `state` is that of the turn in which the first event falls.
     pub fn new(sink: &'a mut dyn Sink, provider: &'a str, turn: (State, Option<u64>)) -> Self {
-        let (growing, open, asking, step, course) = Default::default();
-        Self { sink, provider, growing, open, asking, turn, step, course, finished_entries: 0 }
+        let (growing, open, asking, step, overview) = Default::default();
+        Self { sink, provider, growing, open, asking, turn, step, overview, finished_entries: 0 }
     }
 
     pub fn add(&mut self, Recorded { seq, at, event, .. }: Recorded) {
@@ -98,7 +98,7 @@ impl<'a> Replay<'a> {
             ChatEvent::Agent(AgentEvent::Status { .. }) => self.growing = None,
             ChatEvent::Agent(AgentEvent::Done { .. }) => {
                 self.end_turn(State::Idle, at);
-                self.finished_entries = self.course.branch.len();
+                self.finished_entries = self.overview.branch.len();
             }
             ChatEvent::Agent(AgentEvent::Error(error)) if error.is_users_own() => {
                 self.put(entry(Kind::Notice, "The user stopped the turn.".into()));
@@ -112,14 +112,14 @@ impl<'a> Replay<'a> {
         }
     }
 
-    /// Completes the course. `is_live` says whether a process holds the chat.
+    /// Completes the overview. `is_live` says whether a process holds the chat.
     pub fn finish(&mut self, is_live: bool) -> Status {
         self.flush();
-        self.course.is_mid_turn = self.turn.0 == State::Working;
-        self.course
+        self.overview.is_mid_turn = self.turn.0 == State::Working;
+        self.overview
             .pending
             .extend(self.open.values().filter(|it| !it.is_refused).map(|it| it.number));
-        self.course.pending.sort_unstable();
+        self.overview.pending.sort_unstable();
         let asking =
             self.asking.first().and_then(|(_, call, at)| Some((self.open.get(call)?, *at)));
         let running = self.open.values().min_by_key(|call| call.number);
@@ -153,7 +153,7 @@ impl<'a> Replay<'a> {
         mut entry: Entry,
     ) {
         let Call { action, text, files } =
-            described(provider::call(self.provider, tool, input), preview);
+            described(provider::known::call(self.provider, tool, input), preview);
         (entry.kind, entry.text) = (Kind::Call(action), text);
         let start = Status::step(&entry.text);
         let known = self.open.get(id).map(|call| call.number);
@@ -186,7 +186,7 @@ impl<'a> Replay<'a> {
         if entry.kind != Kind::Reasoning {
             self.step = Some(Status::step(&entry.text));
         }
-        self.course.branch.push(entry.number);
+        self.overview.branch.push(entry.number);
         self.sink.put(entry);
     }
 }
@@ -205,11 +205,11 @@ fn described(mut call: Call, preview: Option<&Preview>) -> Call {
     if call.files.is_empty() {
         call.files.extend(preview.edits.iter().map(|edit| edit.path.clone()));
     }
-    call.action = match &*preview.kind {
+    call.action = match preview.kind {
         _ if !preview.questions.is_empty() => Action::Ask,
-        "execute" => Action::Run,
-        "edit" | "delete" | "move" => Action::Edit,
-        "read" | "search" | "fetch" => Action::Read,
+        ToolKind::Execute => Action::Run,
+        ToolKind::Edit | ToolKind::Delete | ToolKind::Move => Action::Edit,
+        ToolKind::Read | ToolKind::Search | ToolKind::Fetch => Action::Read,
         _ => call.action,
     };
     call

@@ -3,12 +3,13 @@
 use serde_json::Value;
 
 use crate::json::{items, some_text, text};
-use crate::preview::{Change, Edit, Preview};
+use crate::preview::{Change, Edit, Preview, ToolKind};
 
 pub(super) fn of(call: &Value) -> Preview {
-    let mut preview = Preview::of_kind(call["kind"].as_str().unwrap_or("other"));
+    let mut preview =
+        Preview::of_kind(serde_json::from_value(call["kind"].clone()).unwrap_or_default());
     preview.paths.extend(items(&call["locations"]).iter().filter_map(|it| some_text(&it["path"])));
-    if preview.kind == "execute" {
+    if preview.kind == ToolKind::Execute {
         let input = &call["rawInput"];
         // An agent that gives no input has the whole command as the title.
         let title = some_text(&call["title"]).filter(|_| input.is_null());

@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::runner::{READ_TOOLS, SEAL};
+use super::READ_TOOLS;
+use super::runner::SEAL;
 use crate::agent::Access;
 use crate::agent::driver::Driver;
 use crate::provider::acp::{Adapter, Client, Restraint, Session};

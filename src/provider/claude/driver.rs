@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::preview;
-use super::runner::{CHEAP_MODEL, READ_TOOLS};
+use super::{CHEAP_MODEL, READ_TOOLS, preview};
 use crate::agent::Access;
 use crate::agent::driver::{
     Answers, Driver, Effects, Failure, Permission, Ready, Remedy, Signal, api_error, model_error,
@@ -21,7 +20,7 @@ pub(super) struct StreamJson {
     spent_usd: f64,
     /// It has listed its tools, and had none too many.
     is_checked: bool,
-    turn: Option<Turn>,
+    turn: Option<ClaudeTurn>,
     /// The id of a main turn's prompt, until Claude says that it has started on it.
     queued: Option<String>,
     /// Claude began a turn of its own just before that prompt arrived.
@@ -29,7 +28,7 @@ pub(super) struct StreamJson {
 }
 
 #[derive(Default)]
-struct Turn {
+struct ClaudeTurn {
     /// The message whose text came as deltas, and will come again whole.
     streamed: Option<String>,
     /// The streaming message has text that no whole message has confirmed yet.
@@ -85,7 +84,7 @@ impl StreamJson {
             items(&init["capabilities"]).iter().any(|it| it == "msg_lifecycle_v1");
         self.is_overtaken = self.queued.is_some() && tells_of_prompts;
         if self.access == Access::Full && (self.turn.is_none() || self.is_overtaken) {
-            self.turn = Some(Turn::default());
+            self.turn = Some(ClaudeTurn::default());
             out.signal(Signal::Unasked);
         }
     }
@@ -109,7 +108,7 @@ impl StreamJson {
         }
     }
 
-    fn finish(&mut self, turn: Turn, result: &Value, out: &mut Effects) {
+    fn finish(&mut self, turn: ClaudeTurn, result: &Value, out: &mut Effects) {
         if result["stop_reason"] == "refusal" {
             return out.signal(Signal::Failed(Error::refusal().into()));
         }
@@ -154,7 +153,7 @@ impl StreamJson {
     }
 }
 
-impl Turn {
+impl ClaudeTurn {
     fn stream_event(&mut self, event: &Value, out: &mut Effects) {
         if event["type"] == "message_start" {
             self.restart_if_cut(out);
@@ -243,7 +242,7 @@ impl Driver for StreamJson {
             {
                 self.queued = None;
                 if std::mem::take(&mut self.is_overtaken) {
-                    self.turn = Some(Turn::default());
+                    self.turn = Some(ClaudeTurn::default());
                     out.signal(Signal::Asked);
                 }
             }
@@ -277,7 +276,7 @@ impl Driver for StreamJson {
     }
 
     fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
-        self.turn = Some(Turn::default());
+        self.turn = Some(ClaudeTurn::default());
         self.queued = (self.access == Access::Full).then(new_id);
         let mut frame = json!({
             "type": "user",
@@ -292,7 +291,7 @@ impl Driver for StreamJson {
     }
 
     fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
-        self.turn = Some(Turn::default());
+        self.turn = Some(ClaudeTurn::default());
         let message = json!({"role": "user", "content": crate::json::text_blocks(blocks)});
         out.send(json!({"type": "user", "client_composed": true, "message": message}));
     }

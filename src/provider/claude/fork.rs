@@ -5,6 +5,7 @@ use std::io;
 
 use serde_json::json;
 
+use super::Claude;
 use super::{account_folder, permission};
 use crate::Result;
 use crate::agent::Spec;
@@ -16,9 +17,7 @@ use crate::event::new_id;
 /// Claude shortens a longer name for a folder in a way of its own, so it is given the log's path.
 const MAX_SLUG_CHARS: usize = 200;
 
-pub(crate) struct Forks;
-
-impl Forker for Forks {
+impl Forker for Claude {
     fn modes(&self) -> Modes {
         permission::MODES
     }

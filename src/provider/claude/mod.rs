@@ -1,9 +1,10 @@
 //! Claude Code.
 
 mod adapter;
+mod confine;
 mod driver;
 #[cfg(feature = "host")]
-pub(super) mod fork;
+mod fork;
 #[cfg(feature = "host")]
 mod permission;
 mod preview;
@@ -20,17 +21,14 @@ use super::Provider;
 use crate::agent::Facts;
 use crate::meta::{Env, env_path, in_home};
 
-pub(super) const PROVIDER: Provider = Provider {
-    name: NAME,
-    #[cfg(feature = "host")]
-    reader: Some(&Claude),
-    runner: Some(&Claude),
-    probe: Some(&Claude),
-    adapter: adapter::ADAPTER,
-};
+pub(super) const PROVIDER: Provider =
+    Provider { name: NAME, runner: Some(&Claude), probe: Some(&Claude), adapter: adapter::ADAPTER };
 
 const NAME: &str = "claude";
 const ACCOUNT_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
+
+const CHEAP_MODEL: &str = "haiku";
+const READ_TOOLS: [&str; 3] = ["Read", "Grep", "Glob"];
 
 const FACTS: Facts = Facts {
     name: NAME,
@@ -57,7 +55,7 @@ const FACTS: Facts = Facts {
     forks: true,
 };
 
-struct Claude;
+pub(super) struct Claude;
 
 fn account_folder(env: &Env) -> PathBuf {
     env_path(env, ACCOUNT_VARIABLE).unwrap_or_else(|| in_home(env, ".claude"))

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::settings::Settings;
+use super::settings::ClaudeSettings;
 use crate::agent::Spec;
 use crate::agent::ceiling::{Ceiling, Evidence, Leeway, Limit, Modes};
 use crate::conversation::read::log;
@@ -66,8 +66,8 @@ pub(super) fn ceiling(parent: &Evidence) -> Ceiling {
 
 /// The flags of a fork in a terminal.
 pub(super) fn flags(spec: &Spec, ceiling: &Ceiling) -> (Vec<String>, Option<Limit>) {
-    let settings = Settings::read(spec).ok();
-    let mut layers = settings.iter().flat_map(Settings::applied).rev();
+    let settings = ClaudeSettings::read(spec).ok();
+    let mut layers = settings.iter().flat_map(ClaudeSettings::applied).rev();
     let set = layers.find_map(|it| some_text(&it.content["permissions"]["defaultMode"]));
     let usual = set.as_deref().map_or("auto", |it| if it == "manual" { "default" } else { it });
     // With none set, Claude picks its auto mode or its manual one, by the account and the model.

@@ -4,16 +4,16 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::json::{some_text, text};
-use crate::preview::{Change, Edit, Preview};
+use crate::preview::{Change, Edit, Preview, ToolKind};
 
 pub(super) fn of(tool: &str, input: &Value) -> Preview {
     let mut preview = Preview::of_kind(match tool {
-        "Read" => "read",
-        "Grep" | "Glob" => "search",
-        "WebFetch" | "WebSearch" => "fetch",
-        "Edit" | "Write" | "NotebookEdit" => "edit",
-        "Bash" => "execute",
-        _ => "other",
+        "Read" => ToolKind::Read,
+        "Grep" | "Glob" => ToolKind::Search,
+        "WebFetch" | "WebSearch" => ToolKind::Fetch,
+        "Edit" | "Write" | "NotebookEdit" => ToolKind::Edit,
+        "Bash" => ToolKind::Execute,
+        _ => ToolKind::Other,
     });
     let path = ["file_path", "notebook_path", "path"].iter().find_map(|it| some_text(&input[it]));
     let edit = |change, old: &str, new: &str| {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Claude;
-use crate::provider::probe::{Call, Dialect, KEY, PLACES, Probe, Props, Stage};
+use crate::provider::probe::{Dialect, KEY, PLACES, Probe, Props, Stage, ToolCall};
 
 impl Probe for Claude {
     fn dialect(&self) -> Dialect {
@@ -31,11 +31,11 @@ impl Probe for Claude {
         })
     }
 
-    fn shell(&self, _: &[String], command: &str) -> Call {
+    fn shell(&self, _: &[String], command: &str) -> ToolCall {
         ("Bash", json!({"command": command}))
     }
 
-    fn read(&self, _: &[String], path: &str) -> Call {
+    fn read(&self, _: &[String], path: &str) -> ToolCall {
         ("Read", json!({"file_path": path}))
     }
 }

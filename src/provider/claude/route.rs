@@ -1,6 +1,6 @@
 //! Where Claude would send a launch's requests, and whether a log says that they went there.
 
-use super::settings::{HELPERS, Layer, LayerSource, Settings};
+use super::settings::{ClaudeSettings, HELPERS, Layer, LayerSource};
 use crate::Result;
 use crate::agent::route::Withheld;
 use crate::agent::{Destination, Route, Spec};
@@ -38,7 +38,7 @@ const HOW_TO_TRUST: &str =
     "run `claude` there and accept its dialog, or open a pane there in the page of `btw serve`";
 
 pub(super) fn destination(spec: &Spec) -> Result<Destination> {
-    let settings = Settings::read(spec)?;
+    let settings = ClaudeSettings::read(spec)?;
     let mut own = spec.env.clone();
     drop_refused_key(spec, &settings, &mut own);
     let env = settings.environment(&own);
@@ -76,7 +76,7 @@ pub(super) fn destination(spec: &Spec) -> Result<Destination> {
 
 /// Claude's terminal keeps to the user's sign-in once they have turned a key down. `claude -p`
 /// would take the key.
-pub(super) fn drop_refused_key(spec: &Spec, settings: &Settings, env: &mut Env) {
+pub(super) fn drop_refused_key(spec: &Spec, settings: &ClaudeSettings, env: &mut Env) {
     let refused = items(&settings.state.custom_api_key_responses["rejected"]);
     let is_refused = |key: &String| refused.iter().any(|end| key.ends_with(text(end)));
     let had_key = spec.route.as_ref().is_some_and(|it| it.credential.as_deref() == Some("key"));
@@ -86,7 +86,7 @@ pub(super) fn drop_refused_key(spec: &Spec, settings: &Settings, env: &mut Env) 
 }
 
 /// The untrusted file that would change `env`'s route, unless the log shows that it did not.
-fn withheld(spec: &Spec, settings: &Settings, env: &Env) -> Option<Withheld> {
+fn withheld(spec: &Spec, settings: &ClaudeSettings, env: &Env) -> Option<Withheld> {
     let untrusted = || settings.layers.iter().filter(|it| it.source == LayerSource::Untrusted);
     let trusting = env.clone().into_iter().chain(untrusted().flat_map(Layer::variables)).collect();
     let could_be = |logged: &Route| routes(&trusting).iter().any(|it| it.0 == logged.name);
@@ -128,7 +128,7 @@ fn check_route(logged: &Route, env: &Env) -> Result<()> {
 fn check_credential(
     logged: &Route,
     env: &Env,
-    settings: &Settings,
+    settings: &ClaudeSettings,
     has_helper: bool,
 ) -> Result<()> {
     let has = |name| has_helper || env_path(env, name).is_some();

@@ -4,8 +4,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Value, json};
 
-use super::settings::{self, Settings};
-use super::{Claude, FACTS, account_folder, driver};
+use super::settings::{self, ClaudeSettings};
+use super::{CHEAP_MODEL, Claude, FACTS, READ_TOOLS, account_folder, confine, driver};
 use crate::agent::driver::Driver;
 use crate::agent::{
     Access, Facts, Folders, Launch, McpServer, PaneArgs, ReadOnly, Resume, Runner, Spec,
@@ -15,9 +15,6 @@ use crate::meta::Env;
 use crate::provider::args;
 use crate::provider::settings::merge;
 use crate::{Effort, Error, ErrorKind, Reason, Result, os};
-
-pub(super) const CHEAP_MODEL: &str = "haiku";
-pub(super) const READ_TOOLS: [&str; 3] = ["Read", "Grep", "Glob"];
 
 /// `--bare` would be quicker, but drops subscription sign-in. `--safe-mode` keeps that, and the
 /// settings' `env` and `apiKeyHelper`.
@@ -60,7 +57,9 @@ impl Runner for Claude {
     ) -> Result<Box<dyn Driver>> {
         launch.arg(["-p", "--input-format", "stream-json", "--output-format", "stream-json"]);
         launch.arg(["--verbose", "--include-partial-messages"]);
-        let settings = Settings::read(spec)?;
+        launch.refresh_lock =
+            Some(spec.cwd.join(account_folder(&spec.env)).join(".oauth_refresh.lock"));
+        let settings = ClaudeSettings::read(spec)?;
         super::route::drop_refused_key(spec, &settings, &mut launch.env);
         match spec.access {
             Access::Full => {
@@ -122,7 +121,7 @@ impl Runner for Claude {
     fn settings_stamp(&self, spec: &Spec) -> u64 {
         let mut hasher = DefaultHasher::new();
         os::stamp([account_folder(&spec.env).join(".credentials.json")]).hash(&mut hasher);
-        if let Ok(settings) = Settings::read(spec) {
+        if let Ok(settings) = ClaudeSettings::read(spec) {
             let (state, account) = (&settings.state, &settings.state.oauth_account);
             let keys = (&state.primary_api_key, &state.custom_api_key_responses["rejected"]);
             (&account["accountUuid"], &account["organizationUuid"], keys).hash(&mut hasher);
@@ -165,7 +164,7 @@ fn sealed_settings(effort: Effort, env: &Env) -> Value {
 
 fn seal(
     spec: &Spec,
-    settings: &Settings,
+    settings: &ClaudeSettings,
     launch: &mut Launch,
     tools: &str,
     instructions: &str,
@@ -173,6 +172,7 @@ fn seal(
     check_extra_body(&spec.env)?;
     settings.applied().try_for_each(|layer| check_extra_body(&layer.variables().collect()))?;
     let mut sealed = settings.apply(launch);
+    confine::restrict(spec, settings, &mut sealed);
     merge(&mut sealed, sealed_settings(spec.effort, &settings.environment(&spec.env)));
     launch.arg([
         "--tools",

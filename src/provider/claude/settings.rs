@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::FACTS;
-use super::{ACCOUNT_VARIABLE, account_folder};
+use super::{ACCOUNT_VARIABLE, FACTS, account_folder};
 use crate::Result;
 use crate::agent::route::off_route;
 use crate::agent::{Launch, Spec, is_sign_in_variable};
@@ -29,7 +28,7 @@ pub(super) const HELPERS: [&str; 4] =
     ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"];
 
 /// The settings that bear on one launch.
-pub(super) struct Settings {
+pub(super) struct ClaudeSettings {
     /// The weakest first.
     pub layers: Vec<Layer>,
     /// The value of `--setting-sources`, unless all sources apply.
@@ -70,7 +69,7 @@ struct Project {
     has_trust_dialog_accepted: bool,
 }
 
-impl Settings {
+impl ClaudeSettings {
     pub fn read(spec: &Spec) -> Result<Self> {
         let (state, words) =
             (State::read(&spec.env), Vec::from_iter(spec.args.iter().map(|it| &**it)));

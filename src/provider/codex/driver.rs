@@ -11,7 +11,7 @@ use crate::agent::driver::{
     Driver, Effects, Failure, Permission, Remedy, Signal, api_error, model_error,
 };
 use crate::json::{content_text, count, some_text, text};
-use crate::preview::Preview;
+use crate::preview::{Preview, ToolKind};
 use crate::provider::rpc::{self, Incoming, Rpc};
 use crate::{AgentEvent, Error, ErrorKind, Reason, Tokens};
 
@@ -21,11 +21,11 @@ const END_COMMANDS: &str = "thread/backgroundTerminals/clean";
 pub(super) struct AppServer {
     rpc: Rpc,
     handshake: Handshake,
-    turn: Turn,
+    turn: CodexTurn,
 }
 
 #[derive(Default)]
-struct Turn {
+struct CodexTurn {
     id: String,
     /// Messages whose text came as deltas, and will come again whole.
     streamed: HashSet<String>,
@@ -37,7 +37,7 @@ struct Turn {
 
 impl AppServer {
     pub fn new(wanted: Wanted) -> Self {
-        Self { rpc: Rpc::default(), handshake: Handshake::new(wanted), turn: Turn::default() }
+        Self { rpc: Rpc::default(), handshake: Handshake::new(wanted), turn: CodexTurn::default() }
     }
 
     fn notification(&mut self, method: &str, params: &Value, out: &mut Effects) {
@@ -145,10 +145,10 @@ impl Driver for AppServer {
             Some(Incoming::Request { id, method, params }) => {
                 let (tool, kind, input) = match method {
                     "item/commandExecution/requestApproval" => {
-                        ("shell", "execute", json!({"command": params["command"]}))
+                        ("shell", ToolKind::Execute, json!({"command": params["command"]}))
                     }
                     "item/fileChange/requestApproval" => {
-                        ("apply_patch", "edit", json!({"reason": params["reason"]}))
+                        ("apply_patch", ToolKind::Edit, json!({"reason": params["reason"]}))
                     }
                     _ => return out.send(rpc::refusal(id, method)),
                 };
@@ -170,7 +170,7 @@ impl Driver for AppServer {
     }
 
     fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
-        self.turn = Turn::default();
+        self.turn = CodexTurn::default();
         let input = crate::json::text_blocks(blocks);
         self.rpc.call(
             "turn/start",

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{ChildStdin, ChildStdout};
 
-use super::permission::{self, Terms};
-use super::settings::{Settings, is_routing};
+use super::Codex;
+use super::permission::{self, Permissions};
+use super::settings::{CodexSettings, is_routing};
 use crate::agent::Spec;
 use crate::agent::ceiling::{Ceiling, Evidence, Modes};
 use crate::agent::fork::{Fork, Forked, Forker};
@@ -19,9 +20,7 @@ use crate::{Error, ErrorKind, Result, os};
 
 const PATIENCE: Duration = Duration::from_mins(1);
 
-pub(crate) struct Forks;
-
-impl Forker for Forks {
+impl Forker for Codex {
     fn modes(&self) -> Modes {
         permission::MODES
     }
@@ -45,11 +44,11 @@ impl Forker for Forks {
 
 /// Call it from a blocking task.
 fn make(spec: &Spec, fork: &Fork) -> Result<Forked> {
-    let settings = Settings::read(spec)?;
+    let settings = CodexSettings::read(spec)?;
     let thread = json!({"cwd": spec.cwd.display().to_string(), "modelProvider": settings.route, "config": settings.routing});
     let mut forked = Forked::default();
     let made = with_server(spec, async |server| server.fork(thread, fork, &mut forked).await);
-    made.inspect_err(|_| Forks.discard(spec, &forked))?;
+    made.inspect_err(|_| Codex.discard(spec, &forked))?;
     let profile = settings.profile.map(|name| ["--profile".into(), name]);
     let route =
         settings.route.filter(|it| it != settings.usual_route.as_deref().unwrap_or("openai"));
@@ -107,7 +106,7 @@ impl ForkServer {
         // A fork inherits its parent's permissions, even --yolo. A fresh thread has the usual ones.
         let mut fresh = params.clone();
         fresh["ephemeral"] = true.into();
-        let usual = Terms::reported(&self.call("thread/start", fresh).await?);
+        let usual = Permissions::reported(&self.call("thread/start", fresh).await?);
         let terms = usual.under(&fork.ceiling);
         terms.set(&mut params);
         if let Some(parent) = &fork.parent {

@@ -2,10 +2,11 @@
 
 mod blocked;
 mod catalog;
+mod confine;
 mod driver;
 mod features;
 #[cfg(feature = "host")]
-pub(super) mod fork;
+mod fork;
 mod handshake;
 #[cfg(feature = "host")]
 mod permission;
@@ -23,14 +24,8 @@ use super::Provider;
 use super::acp::{Adapter, Restraint};
 use crate::meta::{Env, env_path, in_home};
 
-pub(super) const PROVIDER: Provider = Provider {
-    name: NAME,
-    #[cfg(feature = "host")]
-    reader: Some(&Codex),
-    runner: Some(&Codex),
-    probe: Some(&Codex),
-    adapter: ADAPTER,
-};
+pub(super) const PROVIDER: Provider =
+    Provider { name: NAME, runner: Some(&Codex), probe: Some(&Codex), adapter: ADAPTER };
 
 const NAME: &str = "codex";
 const ACCOUNT_VARIABLE: &str = "CODEX_HOME";
@@ -43,7 +38,7 @@ const ADAPTER: Adapter = Adapter {
     ..Adapter::PLAIN
 };
 
-struct Codex;
+pub(super) struct Codex;
 
 fn account_folder(env: &Env) -> PathBuf {
     env_path(env, ACCOUNT_VARIABLE).unwrap_or_else(|| in_home(env, ".codex"))

@@ -25,7 +25,7 @@ const NO_SANDBOX: usize = 2;
 
 /// What a thread may do.
 #[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
-pub(super) struct Terms {
+pub(super) struct Permissions {
     /// Its place in [`SANDBOXES`].
     sandbox: usize,
     has_network: bool,
@@ -35,7 +35,7 @@ pub(super) struct Terms {
     pub is_planning: bool,
 }
 
-/// Its details are the parent's [`Terms`]. Codex logs a change of them at once.
+/// Its details are the parent's [`Permissions`]. Codex logs a change of them at once.
 pub(super) fn ceiling(parent: &Evidence) -> Ceiling {
     let last = |key: &str| {
         log::find_last(parent.path, key, |row| {
@@ -48,7 +48,7 @@ pub(super) fn ceiling(parent: &Evidence) -> Ceiling {
     let Some(logged) = last("approval_policy") else { return Ceiling::default() };
     let is_planning =
         last("collaboration_mode").is_some_and(|it| it["collaboration_mode"]["mode"] == "plan");
-    let terms = Terms { is_planning, ..Terms::logged(&logged) };
+    let terms = Permissions { is_planning, ..Permissions::logged(&logged) };
     let leeway = match terms.sandbox {
         _ if is_planning => Leeway::ReadOnly,
         READ_ONLY => Leeway::ReadOnly,
@@ -59,7 +59,7 @@ pub(super) fn ceiling(parent: &Evidence) -> Ceiling {
     Ceiling { details: json!(terms), ..Ceiling::at(leeway) }
 }
 
-impl Terms {
+impl Permissions {
     fn logged(settings: &Value) -> Self {
         let (profile, older) = (&settings["permission_profile"], &settings["sandbox_policy"]);
         let files = &profile["file_system"];

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::json::{items, some_text, text};
-use crate::preview::{Change, Edit, Preview};
+use crate::preview::{Change, Edit, Preview, ToolKind};
 
 /// What a request for approval adds to the item that it is about.
 const CONDITIONS: [&str; 5] =
@@ -11,10 +11,10 @@ const CONDITIONS: [&str; 5] =
 
 pub(super) fn of(item: &Value) -> Preview {
     let mut preview = Preview::of_kind(match text(&item["type"]) {
-        "commandExecution" => "execute",
-        "fileChange" => "edit",
-        "webSearch" => "fetch",
-        _ => "other",
+        "commandExecution" => ToolKind::Execute,
+        "fileChange" => ToolKind::Edit,
+        "webSearch" => ToolKind::Fetch,
+        _ => ToolKind::Other,
     });
     preview.command = some_text(&item["command"]);
     for change in items(&item["changes"]) {
@@ -34,7 +34,7 @@ pub(super) fn of(item: &Value) -> Preview {
 }
 
 /// `changes` are those of the item that `request` is about, which it does not repeat.
-pub(super) fn of_request(kind: &str, request: &Value, changes: Option<Preview>) -> Preview {
+pub(super) fn of_request(kind: ToolKind, request: &Value, changes: Option<Preview>) -> Preview {
     let mut preview = changes.unwrap_or_else(|| Preview::of_kind(kind));
     preview.command = some_text(&request["command"]);
     preview.note_fields(request, |name| CONDITIONS.contains(&name));

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::settings::read_toml;
 use super::{Codex, account_folder};
 use crate::Env;
-use crate::provider::probe::{Call, Dialect, KEY, PLACES, Probe, Props, Stage};
+use crate::provider::probe::{Dialect, KEY, PLACES, Probe, Props, Stage, ToolCall};
 
 const CONFIG: &str = "home/.codex/config.toml";
 
@@ -44,7 +44,7 @@ impl Probe for Codex {
         Props::default().settings(CONFIG, own.collect())
     }
 
-    fn shell(&self, offered: &[String], command: &str) -> Call {
+    fn shell(&self, offered: &[String], command: &str) -> ToolCall {
         let input = json!({"cmd": command});
         if offered.iter().any(|tool| tool == "exec_command") {
             ("exec_command", input)

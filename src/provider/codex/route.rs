@@ -2,13 +2,13 @@
 
 use serde_json::Map;
 
-use super::settings::{EXEC_KEY, Settings, uses_exec_key};
+use super::settings::{CodexSettings, EXEC_KEY, uses_exec_key};
 use crate::Result;
 use crate::agent::{Destination, Spec};
 use crate::json::text;
 
 pub(super) fn destination(spec: &Spec) -> Result<Destination> {
-    let settings = Settings::read(spec)?;
+    let settings = CodexSettings::read(spec)?;
     let followed = spec.route.as_ref().filter(|_| settings.route.is_some());
     let name = followed.map_or(settings.provider(), |route| &route.name);
     let (config, mut destination) = (&settings.effective, Destination::default());

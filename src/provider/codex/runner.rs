@@ -1,13 +1,11 @@
 //! Codex, driven over `app-server`, since `exec` does not stream.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 
 use super::catalog::Catalog;
 use super::handshake::{OWN_PROFILE, Wanted};
-use super::settings::Settings;
-use super::{ACCOUNT_VARIABLE, Codex, NAME, account_folder, blocked, driver, settings};
+use super::settings::CodexSettings;
+use super::{ACCOUNT_VARIABLE, Codex, NAME, account_folder, blocked, confine, driver, settings};
 use crate::agent::driver::Driver;
 use crate::agent::{Access, Facts, Folders, Launch, McpServer, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
@@ -28,8 +26,9 @@ const FACTS: Facts = Facts {
     forks: true,
 };
 
-/// Codex finishes a refresh of its token when its input closes, but not on a signal.
-const REFRESH_GRACE: Duration = Duration::from_secs(10);
+/// All that a side session's commands inherit, since keys and a loaded `.env` are in the rest.
+/// By the last, btw finds those that outlive Codex.
+const SHELL_VARIABLES: [&str; 7] = ["PATH", "HOME", "USER", "LANG", "LC_*", "TZ", "BTW_LAUNCH"];
 
 impl Runner for Codex {
     fn facts(&self) -> &'static Facts {
@@ -73,9 +72,9 @@ impl Runner for Codex {
         launch: &mut Launch,
     ) -> Result<Box<dyn Driver>> {
         launch.arg(["app-server"]);
-        let settings = Settings::read(spec)?;
+        let settings = CodexSettings::read(spec)?;
         if settings.refreshes_token {
-            launch.grace = REFRESH_GRACE;
+            launch.allow_for_refresh();
         }
         let (mut thread, catalog) = if spec.access == Access::Full {
             (main_thread(spec.mode.as_deref(), &settings)?, None)
@@ -87,7 +86,7 @@ impl Runner for Codex {
             if spec.access == Access::ReadOnly {
                 blocked::ask_for_log(launch);
             }
-            (sealed_thread(spec.access, &settings, &catalog, folders), Some(catalog))
+            (sealed_thread(spec, &settings, &catalog, folders, launch)?, Some(catalog))
         };
         if !spec.mcp_servers.is_empty() {
             thread["config"]["mcp_servers"] = McpServer::table(&spec.mcp_servers);
@@ -108,7 +107,6 @@ impl Runner for Codex {
         Ok(Box::new(driver::AppServer::new(Wanted {
             needs_default_model: catalog.is_some() && model.is_none() && settings.model.is_none(),
             version: catalog.filter(|_| !spec.refresh).map(|catalog| catalog.version),
-            has_escapes: spec.access == Access::ReadOnly && settings::has_escapes(spec),
             hooks_are_managed: settings.hooks_are_managed,
             ..Wanted::plain(spec.access, spec.resume.clone(), thread)
         })))
@@ -141,7 +139,7 @@ impl Runner for Codex {
     }
 }
 
-fn main_thread(mode: Option<&str>, settings: &Settings) -> Result<Value> {
+fn main_thread(mode: Option<&str>, settings: &CodexSettings) -> Result<Value> {
     let (sandbox, approval) = match mode.unwrap_or(FACTS.modes[0]) {
         "ask" => ("workspace-write", "untrusted"),
         "read-only" => ("read-only", "on-request"),
@@ -162,14 +160,15 @@ fn main_thread(mode: Option<&str>, settings: &Settings) -> Result<Value> {
 }
 
 fn sealed_thread(
-    access: Access,
-    settings: &Settings,
+    spec: &Spec,
+    settings: &CodexSettings,
     catalog: &Catalog,
     folders: &Folders,
-) -> Value {
-    let reads = access == Access::ReadOnly;
+    launch: &Launch,
+) -> Result<Value> {
+    let reads = spec.access == Access::ReadOnly;
     let mut config = json!({
-        "model_catalog_json": catalog.path(access, folders).display().to_string(),
+        "model_catalog_json": catalog.path(spec.access, folders).display().to_string(),
         "mcp_servers": settings.disabled_servers,
         // A fork keeps the chat's subagent tools whatever the features and the catalog say.
         "agents": {"enabled": false},
@@ -188,14 +187,13 @@ fn sealed_thread(
     let mut thread =
         json!({"ephemeral": true, "approvalPolicy": "never", "approvalsReviewer": "user"});
     if reads {
-        // A command that the user's exec-policy rules allow runs outside the `read-only` sandbox.
-        // Codex gives that up for a profile that hides a path, so this one hides btw's own key.
-        let hidden = folders.secrets().display().to_string();
-        let profile =
-            json!({"filesystem": {":root": "read", hidden: "deny"}, "network": {"enabled": false}});
+        let executable = catalog.executable.as_ref().unwrap_or(&launch.program);
+        let profile = confine::profile(spec, folders, executable)?;
         config["permissions"] = json!({OWN_PROFILE: profile});
         config["default_permissions"] = OWN_PROFILE.into();
         config["allow_login_shell"] = false.into();
+        config["shell_environment_policy"] =
+            json!({"inherit": "all", "include_only": SHELL_VARIABLES});
         thread["permissions"] = OWN_PROFILE.into();
         thread["baseInstructions"] = SESSION_INSTRUCTIONS.into();
     } else {
@@ -206,5 +204,5 @@ fn sealed_thread(
         thread["baseInstructions"] = QUESTION_INSTRUCTIONS.into();
     }
     thread["config"] = config;
-    thread
+    Ok(thread)
 }

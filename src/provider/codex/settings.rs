@@ -25,7 +25,7 @@ const ROUTING_KEYS: [&str; 4] =
 
 /// Overrides for a thread's `config`.
 #[derive(Default)]
-pub(super) struct Settings {
+pub(super) struct CodexSettings {
     pub disabled_servers: Map<String, Value>,
     /// From the pane's `--profile` and `-c`, which `app-server` does not take.
     pub routing: Map<String, Value>,
@@ -45,7 +45,7 @@ pub(super) struct Settings {
     pub hooks_are_managed: bool,
 }
 
-impl Settings {
+impl CodexSettings {
     pub fn read(spec: &Spec) -> Result<Self> {
         let mut settings = Self::default();
         let auth = std::fs::read_to_string(account_folder(&spec.env).join("auth.json"));
@@ -177,16 +177,6 @@ pub(super) fn uses_exec_key(spec: &Spec) -> bool {
 
 fn routing(layer: &Value) -> impl Iterator<Item = (String, Value)> {
     ROUTING_KEYS.iter().filter_map(|&key| Some((key.into(), layer.get(key)?.clone())))
-}
-
-/// Whether any exec-policy rule may allow a command. One with no decision does.
-pub(super) fn has_escapes(spec: &Spec) -> bool {
-    let mut files = layers(spec).flat_map(|layer| listing(&layer.with_file_name("rules")));
-    files.any(|path| {
-        let rules = std::fs::read_to_string(path).unwrap_or_default();
-        let mut rules = rules.split("prefix_rule").skip(1);
-        rules.any(|rule| rule.contains("allow") || !rule.contains("decision"))
-    })
 }
 
 /// Whether a `-c key=value` override picks where requests go.

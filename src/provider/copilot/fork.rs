@@ -1,5 +1,6 @@
 //! What a Copilot CLI may do. Only another CLI can take its conversation over.
 
+use super::Copilot;
 use crate::agent::ceiling::{Ceiling, Evidence, Leeway};
 use crate::agent::fork::Forker;
 use crate::conversation::read::log;
@@ -7,9 +8,7 @@ use crate::json::{some_text, text};
 
 const WITHHOLDING: [&str; 3] = ["--deny-tool", "--available-tools", "--excluded-tools"];
 
-pub(crate) struct Forks;
-
-impl Forker for Forks {
+impl Forker for Copilot {
     fn ceiling(&self, parent: &Evidence) -> Ceiling {
         let mode = log::find_last(parent.path, "Mode\"", |row| match text(&row["type"]) {
             _ if row["agentId"].is_string() => None,

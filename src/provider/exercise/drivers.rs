@@ -4,15 +4,15 @@ use serde_json::Value;
 
 use crate::agent::driver::{Effects, Signal};
 use crate::agent::{Access, Runner};
-use crate::provider::{self, Configured};
+use crate::provider::configured::Configured;
 
-fn runners() -> impl Iterator<Item = &'static dyn Runner> {
-    provider::runners().chain([&Configured as _])
+pub(super) fn runners() -> impl Iterator<Item = &'static dyn Runner> {
+    crate::provider::runners().chain([&Configured as _])
 }
 
-/// Gives each line to each driver, under each access.
-pub(super) fn feed(lines: &str) {
-    for runner in runners() {
+/// Gives the lines to the driver of one runner, under each access.
+pub(super) fn feed(runner: usize, lines: &str) {
+    if let Some(runner) = runners().nth(runner) {
         for access in [Access::None, Access::ReadOnly, Access::Full] {
             translate(runner, lines, access);
         }

@@ -2,42 +2,48 @@
 
 mod drivers;
 
+use std::path::Path;
+
+use super::known::{KNOWN, Known};
 use crate::context::Digest;
 use crate::conversation::Conversation;
 use crate::conversation::read::{Extent, Glance, Reach, Store, Stored};
-use crate::provider::PROVIDERS;
 
 const BUDGET: usize = 512;
 const QUESTION_BYTES: usize = 24;
 
-/// Panics only if a parser does, or if a selection passes its budget.
-#[allow(clippy::missing_panics_doc, reason = "the line above")]
-pub fn parse_everything(bytes: &[u8]) {
-    let text = String::from_utf8_lossy(bytes);
-    drivers::feed(&text);
-    let folder = tempfile::tempdir().expect("a temporary folder");
+/// Gives `bytes` to the one reader or translator that `choice` picks, since an input suits only
+/// one. A reader's log is written in `folder`. Panics only if the parser does, or if a selection
+/// passes its budget.
+pub fn parse_one(choice: u8, bytes: &[u8], folder: &Path) {
+    let choice = usize::from(choice) % parsers();
+    match KNOWN.get(choice) {
+        Some(&agent) => read(agent, bytes, folder),
+        None => drivers::feed(choice - KNOWN.len(), &String::from_utf8_lossy(bytes)),
+    }
+}
+
+fn parsers() -> usize {
+    KNOWN.len() + drivers::runners().count()
+}
+
+fn read(Known { name, reader, .. }: Known, bytes: &[u8], folder: &Path) {
     // Preparing a long question would take most of the fuzzer's time.
-    let question = &text[text.ceil_char_boundary(text.len().saturating_sub(QUESTION_BYTES))..];
-    let env = crate::Env::new();
-    for (name, reader) in PROVIDERS.iter().filter_map(|it| Some((it.name, it.reader?))) {
-        let path = folder.path().join(name);
-        reader.plant(&path, bytes).expect("room for it");
-        let store = Store { path: &path, id: "", env: &env };
-        let _ = Glance::at(reader, store, Extent::Recent(Reach::Near)).map(|it| it.doing());
-        let _ = Glance::subagents(reader, store, None);
-        let conversation = Conversation { path, ..Conversation::default() };
-        if let Ok(digest) =
-            Digest::of(&Stored { conversation, reader, env: env.clone() }, question, BUDGET)
-        {
-            assert!(digest.select(0, BUDGET).text.len() <= BUDGET);
-        }
+    let question = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(QUESTION_BYTES)..]);
+    let (path, env) = (folder.join(name), crate::Env::new());
+    let _ = std::fs::remove_file(&path);
+    reader.plant(&path, bytes).expect("room for it");
+    let store = Store { path: &path, id: "", env: &env };
+    let _ = Glance::at(reader, store, Extent::Recent(Reach::Near)).map(|it| it.doing());
+    let _ = Glance::subagents(reader, store, None);
+    let conversation = Conversation { path, ..Conversation::default() };
+    if let Ok(digest) = Digest::of(&Stored { conversation, reader, env }, &question, BUDGET) {
+        assert!(digest.select(0, BUDGET).text.len() <= BUDGET);
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
     use proptest::prelude::*;
     use proptest::sample::{Index, select};
     use serde_json::{Value, json};
@@ -51,8 +57,7 @@ mod tests {
 
     /// Each provider's reader, and the rows of a real conversation of its own.
     fn logs() -> Vec<(&'static dyn Locator, String)> {
-        let readers = PROVIDERS.iter().filter_map(|it| Some((it.name, it.reader?)));
-        readers.map(|(name, reader)| (reader, fixture(name))).collect()
+        KNOWN.iter().map(|it| (it.reader, fixture(it.name))).collect()
     }
 
     /// `NAME.jsonl`, or else the largest log in the folder `NAME`.
@@ -125,7 +130,11 @@ mod tests {
                 replace(&mut rows[row], &path, odd);
                 rows.swap(row, other.max(row));
             }
-            parse_everything(rows.iter().map(Value::to_string).collect::<Vec<_>>().join("\n").as_bytes());
+            let rows = rows.iter().map(Value::to_string).collect::<Vec<_>>().join("\n");
+            let folder = tempfile::tempdir().unwrap();
+            for choice in (0..).take(parsers()) {
+                parse_one(choice, rows.as_bytes(), folder.path());
+            }
         }
 
         #[test]

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::Gemini;
 use super::{permission, user_home};
 use crate::agent::Spec;
 use crate::agent::ceiling::{Ceiling, Evidence, Modes};
@@ -17,9 +18,7 @@ const OWNER: &str = ".project_root";
 /// Gemini puts the session's own context in the place of the first message.
 const OPENING: &str = "<session_context>\n</session_context>";
 
-pub(crate) struct Forks;
-
-impl Forker for Forks {
+impl Forker for Gemini {
     fn modes(&self) -> Modes {
         permission::MODES
     }

@@ -1,8 +1,9 @@
 //! Gemini CLI.
 
+mod denials;
 mod driver;
 #[cfg(feature = "host")]
-pub(super) mod fork;
+mod fork;
 mod home;
 #[cfg(feature = "host")]
 mod permission;
@@ -21,8 +22,6 @@ use crate::meta::{Env, env_path, in_home};
 
 pub(super) const PROVIDER: Provider = Provider {
     name: NAME,
-    #[cfg(feature = "host")]
-    reader: Some(&Gemini),
     runner: Some(&Gemini),
     probe: Some(&Gemini),
     adapter: Adapter { driver: driver::open, ..Adapter::PLAIN },
@@ -50,7 +49,7 @@ const FACTS: Facts = Facts {
     forks: false,
 };
 
-struct Gemini;
+pub(super) struct Gemini;
 
 /// The folder that holds `.gemini`.
 fn user_home(env: &Env) -> PathBuf {

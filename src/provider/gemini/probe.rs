@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Gemini;
-use crate::provider::probe::{Call, Dialect, KEY, PLACES, Probe, Props, Stage};
+use crate::provider::probe::{Dialect, KEY, PLACES, Probe, Props, Stage, ToolCall};
 
 impl Probe for Gemini {
     fn dialect(&self) -> Dialect {
@@ -32,11 +32,11 @@ impl Probe for Gemini {
         })
     }
 
-    fn shell(&self, _: &[String], command: &str) -> Call {
+    fn shell(&self, _: &[String], command: &str) -> ToolCall {
         ("run_shell_command", json!({"command": command}))
     }
 
-    fn read(&self, _: &[String], path: &str) -> Call {
+    fn read(&self, _: &[String], path: &str) -> ToolCall {
         ("read_file", json!({"file_path": path}))
     }
 }

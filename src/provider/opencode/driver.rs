@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::NAME;
 use super::rehearsal::{self, Rehearsal};
+use super::{NAME, option};
 use crate::agent::driver::{Driver, Effects, Failure, Remedy, Signal, worded_error};
-use crate::json::{items, some_text, text};
+use crate::json::{some_text, text};
 use crate::provider::acp::{Client, Session, choices};
 use crate::provider::target::Target;
 use crate::{Error, ErrorKind};
@@ -20,8 +20,8 @@ const MAX_FRUITLESS: usize = 3;
 
 pub(super) fn open(session: Session, target: Target) -> Box<dyn Driver> {
     let (cwd, rehearsal) = (session.cwd.display().to_string(), Rehearsal::default());
-    let client = Client::new(session);
-    Box::new(Sealed { client, cwd, rehearsal, target, model: None, turn: Turn::default() })
+    let client = Client::guarded(session);
+    Box::new(Sealed { client, cwd, rehearsal, target, model: None, turn: OpencodeTurn::default() })
 }
 
 struct Sealed {
@@ -31,11 +31,11 @@ struct Sealed {
     target: Target,
     /// The model that it has confirmed.
     model: Option<String>,
-    turn: Turn,
+    turn: OpencodeTurn,
 }
 
 #[derive(Default)]
-struct Turn {
+struct OpencodeTurn {
     /// The message whose text came last, since any tool call.
     message: Option<String>,
     /// Requests in a row that have brought nothing, not even an error.
@@ -95,7 +95,9 @@ impl Driver for Sealed {
         }
         let was_in_turn = self.client.is_in_turn();
         let update = &frame["params"]["update"];
-        self.turn.fruitless = 0;
+        if frame["method"] != "_btw/stopped" {
+            self.turn.fruitless = 0;
+        }
         match text(&update["sessionUpdate"]) {
             "tool_call" => self.turn.message = None,
             "agent_message_chunk" => {
@@ -146,14 +148,14 @@ impl Driver for Sealed {
     }
 
     fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
-        self.turn = Turn::default();
+        self.turn = OpencodeTurn::default();
         // It runs a command even after spaces.
         let is_command = format!("{context}{text}").trim_start().starts_with('/');
         self.client.prompt(if is_command { "Side question: " } else { context }, text, out);
     }
 
     fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
-        self.turn = Turn::default();
+        self.turn = OpencodeTurn::default();
         self.client.prompt_in_blocks(blocks, out);
     }
 
@@ -164,11 +166,6 @@ impl Driver for Sealed {
     fn permit(&mut self, reply_to: &Value, allow: bool, out: &mut Effects) {
         self.client.permit(reply_to, allow, out);
     }
-}
-
-/// The config option `id` in the `result` of a call.
-pub(super) fn option<'a>(result: &'a Value, id: &str) -> Option<&'a Value> {
-    items(&result["configOptions"]).iter().find(|option| option["id"] == id)
 }
 
 /// After a cut stream opencode asks again and again, with the half of an answer left in. Whether

@@ -7,21 +7,21 @@ use std::io::Write;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::Opencode;
 use super::permission::{self, Rule};
 use super::reader::{StoredMessage, session_through};
-use super::settings::Settings;
+use super::settings::OpencodeSettings;
 use crate::agent::ceiling::{Ceiling, Evidence};
 use crate::agent::fork::{Fork, Forked, Forker, Message};
 use crate::agent::{Launch, Spec, ask_cli};
+use crate::clock::now_ms;
 use crate::conversation::title;
-use crate::event::{new_id, now_ms};
+use crate::event::new_id;
 use crate::json::text;
 use crate::provider::target::Target;
 use crate::{Error, Result};
 
-pub(crate) struct Forks;
-
-impl Forker for Forks {
+impl Forker for Opencode {
     fn ceiling(&self, parent: &Evidence) -> Ceiling {
         permission::ceiling(parent).unwrap_or_default()
     }
@@ -33,7 +33,7 @@ impl Forker for Forks {
 
 /// Call it from a blocking task.
 fn make(spec: &Spec, fork: &Fork) -> Result<Forked> {
-    let settings = Settings::as_they_are(spec)?;
+    let settings = OpencodeSettings::as_they_are(spec)?;
     let target = Target::of_fork(spec, &settings.models(false))?;
     let cli =
         Launch::new(spec.program()?, spec.cwd.clone(), spec.env.clone(), CancellationToken::new());

@@ -1,8 +1,9 @@
 //! opencode.
 
+mod denials;
 mod driver;
 #[cfg(feature = "host")]
-pub(super) mod fork;
+mod fork;
 #[cfg(feature = "host")]
 mod permission;
 mod probe;
@@ -15,18 +16,15 @@ mod settings;
 
 use std::path::PathBuf;
 
+use serde_json::Value;
+
 use super::Provider;
 use super::acp::{Adapter, Restraint};
+use crate::json::items;
 use crate::meta::{Env, env_path, in_home};
 
-pub(super) const PROVIDER: Provider = Provider {
-    name: NAME,
-    #[cfg(feature = "host")]
-    reader: Some(&Opencode),
-    runner: Some(&Opencode),
-    probe: Some(&Opencode),
-    adapter: ADAPTER,
-};
+pub(super) const PROVIDER: Provider =
+    Provider { name: NAME, runner: Some(&Opencode), probe: Some(&Opencode), adapter: ADAPTER };
 
 const NAME: &str = "opencode";
 const ACCOUNT_VARIABLE: &str = "XDG_DATA_HOME";
@@ -39,7 +37,7 @@ const ADAPTER: Adapter = Adapter {
     ..Adapter::PLAIN
 };
 
-struct Opencode;
+pub(super) struct Opencode;
 
 /// The folder of its sign-in and its sessions.
 fn data_folder(env: &Env) -> PathBuf {
@@ -48,4 +46,9 @@ fn data_folder(env: &Env) -> PathBuf {
 
 fn xdg_folder(env: &Env, variable: &str, default: &str) -> PathBuf {
     env_path(env, variable).unwrap_or_else(|| in_home(env, default)).join(NAME)
+}
+
+/// The config option `id` in the `result` of a call.
+fn option<'a>(result: &'a Value, id: &str) -> Option<&'a Value> {
+    items(&result["configOptions"]).iter().find(|option| option["id"] == id)
 }

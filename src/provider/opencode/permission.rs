@@ -33,7 +33,7 @@ pub(super) struct Rule {
 }
 
 /// What a fork runs as.
-pub(super) struct Terms {
+pub(super) struct ForkAgent {
     pub agent: String,
     /// The session's own, which come after any agent's.
     pub rules: Vec<Rule>,
@@ -67,8 +67,8 @@ pub(super) fn ceiling(parent: &Evidence) -> Option<Ceiling> {
 }
 
 /// `agent` is the user's usual one. Call it from a blocking task.
-pub(super) fn terms(cli: &Launch, agent: &str, ceiling: &Ceiling) -> Result<Terms> {
-    let as_agent = |name: &str, limit| Terms { agent: name.into(), rules: Vec::new(), limit };
+pub(super) fn terms(cli: &Launch, agent: &str, ceiling: &Ceiling) -> Result<ForkAgent> {
+    let as_agent = |name: &str, limit| ForkAgent { agent: name.into(), rules: Vec::new(), limit };
     let parents = serde_json::from_value::<Vec<Rule>>(ceiling.details["rules"].clone()).ok();
     if parents.is_none() && ceiling.leeway == Leeway::Unbounded {
         return Ok(as_agent(agent, None));
@@ -106,7 +106,7 @@ pub(super) fn terms(cli: &Launch, agent: &str, ceiling: &Ceiling) -> Result<Term
         (_, true) => Limit::new("unable to edit", "For more, open a new session with /new"),
         _ => Limit::new("by asking before it acts", "\"Allow always\" changes that"),
     };
-    Ok(Terms { rules, ..as_agent(if plans { PLAN } else { agent }, Some(limit)) })
+    Ok(ForkAgent { rules, ..as_agent(if plans { PLAN } else { agent }, Some(limit)) })
 }
 
 /// The rules that bear on `permission`, with none that allows more than `most`.

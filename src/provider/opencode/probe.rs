@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{NAME, Opencode};
-use crate::provider::probe::{Call, Dialect, KEY, PLANTED_TEXT, Probe, Props, Stage};
+use crate::provider::probe::{Dialect, KEY, PLANTED_TEXT, Probe, Props, Stage, ToolCall};
 
 impl Probe for Opencode {
     fn dialect(&self) -> Dialect {
@@ -47,11 +47,11 @@ impl Probe for Opencode {
         })
     }
 
-    fn shell(&self, _: &[String], command: &str) -> Call {
+    fn shell(&self, _: &[String], command: &str) -> ToolCall {
         ("bash", json!({"command": command, "description": "Runs it"}))
     }
 
-    fn read(&self, _: &[String], path: &str) -> Call {
+    fn read(&self, _: &[String], path: &str) -> ToolCall {
         ("read", json!({"filePath": path}))
     }
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::agent::driver::Effects;
 use crate::json::some_text;
+use crate::provider::rpc;
 
 /// Names the provider, and the calls.
 pub(super) const NAME: &str = "btw-rehearsal";
@@ -29,7 +30,7 @@ pub(super) struct Rehearsal {
 impl Rehearsal {
     pub fn begin(&mut self, cwd: &str, out: &mut Effects) {
         self.is_preparing = true;
-        call("session/new", &json!({"cwd": cwd, "mcpServers": []}), out);
+        call("session/new", json!({"cwd": cwd, "mcpServers": []}), out);
     }
 
     /// Deals with `frame` if it is the rehearsal's, and says whether it was.
@@ -40,18 +41,18 @@ impl Rehearsal {
         let (result, model) = (&frame["result"], format!("{NAME}/none"));
         if let Some(session) = some_text(&result["sessionId"]) {
             let option = json!({"sessionId": session, "configId": "model", "value": model});
-            call("session/set_config_option", &option, out);
+            call("session/set_config_option", option, out);
             self.session = Some(session);
         } else if std::mem::take(&mut self.is_preparing)
-            && super::driver::option(result, "model").is_some_and(|it| it["currentValue"] == model)
+            && super::option(result, "model").is_some_and(|it| it["currentValue"] == model)
         {
             let prompt = json!([{"type": "text", "text": "."}]);
-            call("session/prompt", &json!({"sessionId": self.session, "prompt": prompt}), out);
+            call("session/prompt", json!({"sessionId": self.session, "prompt": prompt}), out);
         }
         true
     }
 }
 
-fn call(method: &str, params: &Value, out: &mut Effects) {
-    out.send(json!({"jsonrpc": "2.0", "id": NAME, "method": method, "params": params}));
+fn call(method: &str, params: Value, out: &mut Effects) {
+    out.send(rpc::request(NAME, method, params));
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::settings::Settings;
+use super::settings::OpencodeSettings;
 use crate::Result;
 use crate::agent::route::Withheld;
 use crate::agent::{Destination, Spec};
@@ -12,7 +12,7 @@ use crate::provider::target::Target;
 const HOW_TO_TRUST: &str = "open a pane there in the page of `btw serve`";
 
 pub(super) fn destination(spec: &Spec) -> Result<Destination> {
-    let settings = Settings::as_they_are(spec)?;
+    let settings = OpencodeSettings::as_they_are(spec)?;
     let target = Target::choose(spec, &settings.models(false))?;
     let (name, carried) =
         (target.provider.as_deref().unwrap_or_default(), Value::from(settings.carried()));

@@ -1,4 +1,4 @@
-//! opencode, driven over ACP in private folders: `--pure` alone still imports plugins and tools.
+//! opencode, driven over ACP in private folders, where it finds no plugin or tool but btw's guard.
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
@@ -6,16 +6,16 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::driver::{self, AGENT};
-use super::settings::{self, CONTENT_VARIABLE, Settings};
-use super::{ACCOUNT_VARIABLE, NAME, Opencode, rehearsal};
+use super::settings::{self, CONTENT_VARIABLE, OpencodeSettings};
+use super::{ACCOUNT_VARIABLE, NAME, Opencode, denials, rehearsal};
 use crate::agent::driver::Driver;
 use crate::agent::{Access, Facts, Folders, Launch, Model, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::event::new_id;
 use crate::meta::PRIVATE_ACCOUNT_MARK;
 use crate::provider::acp::Session;
-use crate::provider::args;
 use crate::provider::target::Target;
+use crate::provider::{args, guard};
 use crate::{Effort, Error, ErrorKind, Result, os};
 
 const FACTS: Facts = Facts {
@@ -30,6 +30,11 @@ const FACTS: Facts = Facts {
     models: &[],
     forks: false,
 };
+
+const GUARD: [guard::Module; 2] = [
+    ("opencode.mjs", include_str!("../../../policies/opencode.mjs")),
+    ("opencode-refresh.mjs", include_str!("../../../policies/opencode-refresh.mjs")),
+];
 
 /// Of opencode's own variables, only those that start like this bear on nothing but the model.
 const KEPT_VARIABLES: [&str; 8] = [
@@ -73,7 +78,7 @@ impl Runner for Opencode {
         folders: &Folders,
         launch: &mut Launch,
     ) -> Result<Box<dyn Driver>> {
-        let settings = Settings::read(spec)?;
+        let settings = OpencodeSettings::read(spec)?;
         let defaults = settings.models(spec.model == Model::Cheap);
         let mut target = Target::choose(spec, &defaults)?;
         if target.provider.is_none() && target.model.is_some() {
@@ -81,13 +86,16 @@ impl Runner for Opencode {
             target.provider = Some(provider.ok_or_else(unqualified)?.into());
         }
         // It tells of its retries nowhere but in its log.
-        launch.arg(["acp", "--pure", "--print-logs", "--log-level", "INFO"]);
+        launch.arg(["acp", "--print-logs", "--log-level", "INFO"]);
         let is_kept = |name: &str| KEPT_VARIABLES.iter().any(|kept| name.starts_with(kept));
         launch.env.retain(|name, _| !name.starts_with("OPENCODE_") || is_kept(name));
         launch.env.extend(SWITCHES.map(|name| (name.into(), "true".into())));
         move_out(spec, &folders.scratch, launch)?;
         lock_port(launch)?;
         let mut config = sealed_config(spec);
+        let rules = || denials::read(spec, settings.default_agent());
+        let plugin = guard::install(&GUARD, spec, folders, launch, rules)?.join(GUARD[0].0);
+        config["plugin"] = json!([plugin.to_string_lossy()]);
         for (key, value) in settings
             .carried()
             .into_iter()
@@ -157,6 +165,9 @@ fn move_out(spec: &Spec, scratch: &Path, launch: &mut Launch) -> Result<()> {
     os::private_folder(link.parent().unwrap_or(&home))?;
     // It writes a refreshed token through the link.
     os::symlink(settings::auth_file(&spec.env), &link).map_err(|it| Error::storage(&link, it))?;
+    if std::fs::read_to_string(&link).is_ok_and(|accounts| accounts.contains("oauth")) {
+        launch.allow_for_refresh();
+    }
     // It imports plugins from each folder above its own, as far as a repository's root.
     for folder in [".git/objects", ".git/refs"] {
         os::private_folder(&work.join(folder))?;
@@ -181,13 +192,13 @@ fn sealed_config(spec: &Spec) -> Value {
     let (mut permission, mut prompt) = (json!({"*": "deny"}), QUESTION_INSTRUCTIONS.to_owned());
     if spec.access == Access::ReadOnly {
         let project = spec.cwd.display();
-        // The last rule that matches counts. Those on `.env` are opencode's own defaults.
+        // Its own rules follow links and do not reach searches, so the guard judges each path.
         permission = json!({
             "*": "deny",
-            "read": {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
+            "read": "allow",
             "grep": "allow",
             "glob": "allow",
-            "external_directory": {spec.cwd.join("*").to_string_lossy(): "allow"},
+            "external_directory": "allow",
         });
         prompt = format!(
             "{SESSION_INSTRUCTIONS} The project is in {project}; give each tool an absolute path."

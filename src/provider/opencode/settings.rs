@@ -20,7 +20,7 @@ const CARRIED: [&str; 3] = ["provider", "enabled_providers", "disabled_providers
 /// The SDKs that a project may name for a provider. Any other package is the project's own code.
 const KNOWN_SDKS: [&str; 2] = ["@ai-sdk/", "@openrouter/ai-sdk-provider"];
 
-pub(super) struct Settings {
+pub(super) struct OpencodeSettings {
     merged: Value,
     /// What opencode's terminal remembers of the user's choices.
     remembered: Value,
@@ -28,7 +28,7 @@ pub(super) struct Settings {
     pub withheld: Option<PathBuf>,
 }
 
-impl Settings {
+impl OpencodeSettings {
     /// Refuses those under which opencode cannot be sealed.
     pub fn read(spec: &Spec) -> Result<Self> {
         check_sign_in(&spec.env)?;
@@ -132,7 +132,7 @@ fn layers(spec: &Spec) -> Vec<(PathBuf, bool)> {
 }
 
 /// Fills in each `{env:NAME}`, and makes each `{file:PATH}` independent of `folder`.
-fn expand(source: &str, folder: &Path, env: &Env) -> String {
+pub(super) fn expand(source: &str, folder: &Path, env: &Env) -> String {
     let filled = replace(source, "{env:", |name| env.get(name).cloned().unwrap_or_default());
     replace(&filled, "{file:", |path| {
         let path = if path.starts_with("~/") { path.into() } else { folder.join(path) };

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::NAME;
-use super::runner::READ_TOOLS;
+use super::READ_TOOLS;
 use crate::agent::Access;
 use crate::agent::driver::{Driver, Effects, Ready, Signal, model_error, worded_error};
 use crate::json::{content_text, count, items, text};
-use crate::preview::Preview;
+use crate::preview::{Preview, ToolKind};
 use crate::provider::settings::adds_tools;
 use crate::provider::target::Target;
 use crate::{AgentEvent, Error, ErrorKind, Reason, Tokens};
@@ -19,11 +19,11 @@ pub(super) struct RpcMode {
     target: Target,
     /// It has listed its tools, and had none too many.
     is_checked: bool,
-    turn: Option<Turn>,
+    turn: Option<PiTurn>,
 }
 
 #[derive(Default)]
-struct Turn {
+struct PiTurn {
     tokens: Tokens,
     cost_usd: f64,
     /// How the model's latest message went wrong.
@@ -72,7 +72,7 @@ impl RpcMode {
     }
 
     fn finish(&mut self, was_aborted: bool, out: &mut Effects) {
-        let Some(Turn { tokens, cost_usd, failure }) = self.turn.take() else { return };
+        let Some(PiTurn { tokens, cost_usd, failure }) = self.turn.take() else { return };
         if let Some(error) = was_aborted.then(Error::cancelled).or(failure) {
             return out.signal(Signal::Failed(error.into()));
         }
@@ -82,7 +82,7 @@ impl RpcMode {
     }
 }
 
-impl Turn {
+impl PiTurn {
     fn add(&mut self, reply: &Value) {
         let (usage, tokens) = (&reply["usage"], &mut self.tokens);
         for (total, key) in [
@@ -128,9 +128,9 @@ impl Driver for RpcMode {
             ("tool_execution_start", ..) => {
                 let tool = text(&frame["toolName"]);
                 let kind = match tool {
-                    "read" => "read",
-                    _ if READ_TOOLS.contains(&tool) => "search",
-                    _ => "other",
+                    "read" => ToolKind::Read,
+                    _ if READ_TOOLS.contains(&tool) => ToolKind::Search,
+                    _ => ToolKind::Other,
                 };
                 out.previewed_tool_use(id, tool, frame["args"].clone(), Preview::of_kind(kind));
             }
@@ -162,7 +162,7 @@ impl Driver for RpcMode {
 
     /// Its protocol takes one text, so a prompt cannot be kept in blocks.
     fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
-        self.turn = Some(Turn::default());
+        self.turn = Some(PiTurn::default());
         out.send(json!({"type": "prompt", "message": format!("{context}{text}")}));
     }
 

@@ -4,24 +4,24 @@ use std::io;
 
 use serde_json::{Value, json};
 
+use super::Pi;
+use super::default_model;
 use super::permission;
 use super::reader::store_for;
-use super::runner::default_model;
 use crate::Result;
 use crate::agent::Spec;
 use crate::agent::ceiling::{Ceiling, Evidence};
 use crate::agent::fork::{Fork, Forked, Forker, Message, Parent, write_log};
+use crate::clock::now_ms;
 use crate::conversation::read::{Extent, log};
-use crate::event::{new_id, now_ms};
+use crate::event::new_id;
 use crate::provider::target::Target;
 
 /// Without these a fork has no name, and the user's usual level of thinking. pi writes that level
 /// down as it opens the log, which shows btw that this process holds it.
 const PARENTS_OWN: [&str; 2] = ["session_info", "thinking_level_change"];
 
-pub(crate) struct Forks;
-
-impl Forker for Forks {
+impl Forker for Pi {
     fn ceiling(&self, parent: &Evidence) -> Ceiling {
         permission::ceiling(parent)
     }

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
+use super::READ_TOOLS;
 use super::account_folder;
-use super::runner::READ_TOOLS;
 use crate::Result;
 use crate::agent::Spec;
 use crate::agent::ceiling::{Ceiling, Evidence, Leeway, Limit};

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{NAME, Pi};
-use crate::provider::probe::{Call, Dialect, KEY, PLANTED_TEXT, Probe, Props, Stage};
+use crate::provider::probe::{Dialect, KEY, PLANTED_TEXT, Probe, Props, Stage, ToolCall};
 
 const SETTINGS: &str = "home/.pi/agent/settings.json";
 
@@ -46,11 +46,11 @@ impl Probe for Pi {
         )
     }
 
-    fn shell(&self, _: &[String], command: &str) -> Call {
+    fn shell(&self, _: &[String], command: &str) -> ToolCall {
         ("bash", json!({"command": command}))
     }
 
-    fn read(&self, _: &[String], path: &str) -> Call {
+    fn read(&self, _: &[String], path: &str) -> ToolCall {
         ("read", json!({"path": path}))
     }
 }

@@ -1,6 +1,6 @@
 //! Where pi would send a launch's requests. It is told to take no settings from a project.
 
-use super::runner::{default_model, own_file};
+use super::{default_model, own_file};
 use crate::Result;
 use crate::agent::{Destination, Spec};
 use crate::json::text;

@@ -1,16 +1,12 @@
 //! pi, driven in its RPC mode. It has no permission prompts, so btw hosts no main turn of it.
 
-use std::path::PathBuf;
-
 use super::driver::RpcMode;
-use super::{ACCOUNT_VARIABLE, NAME, Pi, account_folder};
+use super::{ACCOUNT_VARIABLE, NAME, Pi, READ_TOOLS, default_model, own_file};
 use crate::agent::driver::Driver;
 use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
-use crate::json::some_text;
-use crate::provider::args;
-use crate::provider::settings::read_json;
 use crate::provider::target::Target;
+use crate::provider::{args, guard};
 use crate::{Result, os};
 
 const FACTS: Facts = Facts {
@@ -26,7 +22,7 @@ const FACTS: Facts = Facts {
     forks: false,
 };
 
-pub(super) const READ_TOOLS: [&str; 4] = ["read", "grep", "find", "ls"];
+const GUARD: guard::Module = ("pi.mjs", include_str!("../../../policies/pi.mjs"));
 
 const SEAL: [&str; 11] = [
     "--no-session",
@@ -70,10 +66,17 @@ impl Runner for Pi {
     ) -> Result<Box<dyn Driver>> {
         launch.arg(["--mode", "rpc"]);
         launch.arg(SEAL);
+        if std::fs::read_to_string(own_file(spec, "auth.json")).is_ok_and(|it| it.contains("oauth"))
+        {
+            launch.allow_for_refresh();
+        }
         // It hides its arguments, so this is what tells it from one of the user's own.
         launch.set("PI_CODING_AGENT_SESSION_DIR", folders.scratch.join("sessions"));
         if spec.access == Access::ReadOnly {
             launch.arg(["--tools", &READ_TOOLS.join(","), "--system-prompt", SESSION_INSTRUCTIONS]);
+            // pi has no rules of its own, and does not start if it cannot load this.
+            let folder = guard::install(&[GUARD], spec, folders, launch, || Ok(().into()))?;
+            launch.arg(["--extension", &folder.join(GUARD.0).to_string_lossy()]);
         } else {
             launch.arg(["--no-tools", "--system-prompt", QUESTION_INSTRUCTIONS]);
         }
@@ -109,14 +112,4 @@ impl Runner for Pi {
     fn settings_stamp(&self, spec: &Spec) -> u64 {
         os::stamp(["settings.json", "models.json", "auth.json"].map(|name| own_file(spec, name)))
     }
-}
-
-pub(super) fn own_file(spec: &Spec, name: &str) -> PathBuf {
-    spec.cwd.join(account_folder(&spec.env)).join(name)
-}
-
-pub(super) fn default_model(spec: &Spec) -> Result<Option<String>> {
-    let settings = read_json(&own_file(spec, "settings.json"))?;
-    let named = some_text(&settings["defaultProvider"]).zip(some_text(&settings["defaultModel"]));
-    Ok(named.map(|(provider, model)| format!("{provider}/{model}")))
 }

@@ -1,5 +1,6 @@
 //! What a Qwen Code may do, which only its screen tells. Only another CLI can take it over.
 
+use super::Qwen;
 use crate::agent::ceiling::{Ceiling, Evidence, Leeway};
 use crate::agent::fork::Forker;
 
@@ -11,9 +12,7 @@ const SIGNS: [(&str, Leeway); 5] = [
     ("YOLO mode", Leeway::Unbounded),
 ];
 
-pub(crate) struct Forks;
-
-impl Forker for Forks {
+impl Forker for Qwen {
     fn ceiling(&self, parent: &Evidence) -> Ceiling {
         let withholds = parent.has_flag(&["--exclude-tools", "--core-tools"]);
         parent.shown(2, &SIGNS).filter(|_| !withholds).map(Ceiling::at).unwrap_or_default()

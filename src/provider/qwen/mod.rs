@@ -2,20 +2,16 @@
 //! against a release that adds one.
 
 #[cfg(feature = "host")]
-pub(super) mod fork;
+mod fork;
 #[cfg(feature = "host")]
 mod reader;
 
 use super::Provider;
 use super::acp::Adapter;
 
-pub(super) const PROVIDER: Provider = Provider {
-    name: NAME,
-    #[cfg(feature = "host")]
-    reader: Some(&reader::Qwen),
-    runner: None,
-    probe: None,
-    adapter: Adapter::PLAIN,
-};
+pub(super) const PROVIDER: Provider =
+    Provider { name: NAME, runner: None, probe: None, adapter: Adapter::PLAIN };
 
 const NAME: &str = "qwen";
+
+pub(super) struct Qwen;

@@ -36,7 +36,7 @@ pub(super) async fn ask(
     if call.preview.questions.is_empty() {
         let fields = ToolCallUpdateFields::new()
             .title(call.tool.clone())
-            .kind(wire::kind(&call.kind))
+            .kind(wire::kind(call.kind))
             .locations(wire::locations(&call.preview))
             .content(wire::content(&call.preview))
             .raw_input(call.input.clone());

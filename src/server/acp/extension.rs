@@ -52,7 +52,7 @@ pub(super) struct Verdict {
 
 #[derive(Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
-enum Reply {
+enum ExtensionReply {
     Nothing {},
     Answer {
         text: String,
@@ -92,7 +92,7 @@ pub(super) async fn side_question(client: &Connection, asking: BtwParams) -> Acp
         while let Some(Some(chunk)) = client.relay.closed.run_until_cancelled(answer.next()).await {
             match chunk.event {
                 AgentEvent::Done { response, .. } => {
-                    return Ok(Handled::new(Reply::Answer { text: response }));
+                    return Ok(Handled::new(ExtensionReply::Answer { text: response }));
                 }
                 AgentEvent::Error(error) => return Err(failure(error)),
                 _ => {}
@@ -127,13 +127,14 @@ pub(super) async fn attach(client: &Connection, target: Target, peer: &Peer) -> 
     }
     let has_more = events.last().is_some_and(|recorded| recorded.seq < last_seq);
     let events: Vec<_> = events.iter().map(wire::event).collect();
-    let result = json!(Reply::Attached { session: summary.into(), events, has_more, last_seq });
+    let result =
+        json!(ExtensionReply::Attached { session: summary.into(), events, has_more, last_seq });
     Ok(Handled { result, follow: Some(Follow { session, after_seq: last_seq, advertise: false }) })
 }
 
 pub(super) fn detach(client: &Connection, target: &Target) -> Handled {
     client.relay.mute(&target.session_id);
-    Handled::new(Reply::Nothing {})
+    Handled::new(ExtensionReply::Nothing {})
 }
 
 pub(super) async fn info(client: &Connection, target: &Target) -> AcpResult<Handled> {
@@ -147,7 +148,7 @@ pub(super) async fn kill(client: &Connection, target: &Target) -> AcpResult<Hand
         .kill(&target.session_id, target.purge == Some(true))
         .await
         .map_err(failure)?;
-    Ok(Handled::new(Reply::Nothing {}))
+    Ok(Handled::new(ExtensionReply::Nothing {}))
 }
 
 pub(super) async fn trust(client: &Connection, Folder { cwd }: &Folder) -> AcpResult<Handled> {

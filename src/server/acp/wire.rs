@@ -96,7 +96,7 @@ fn update(event: &AgentEvent) -> Option<SessionUpdate> {
         AgentEvent::ToolUse { tool_use_id, tool, input, preview } => {
             let preview = preview.unwrap_or_default();
             let call = ToolCall::new(tool_use_id, tool).status(ToolCallStatus::InProgress);
-            let call = call.kind(kind(&preview.kind)).locations(locations(&preview));
+            let call = call.kind(kind(preview.kind)).locations(locations(&preview));
             SessionUpdate::ToolCall(call.content(content(&preview)).raw_input(input))
         }
         AgentEvent::ToolResult { tool_use_id, output, is_error } => {
@@ -108,8 +108,8 @@ fn update(event: &AgentEvent) -> Option<SessionUpdate> {
     })
 }
 
-pub(super) fn kind(name: &str) -> ToolKind {
-    ToolKind::deserialize(json!(name)).unwrap_or_default()
+pub(super) fn kind(own: crate::preview::ToolKind) -> ToolKind {
+    ToolKind::deserialize(json!(own)).unwrap_or_default()
 }
 
 pub(super) fn locations(preview: &Preview) -> Vec<ToolCallLocation> {

@@ -1,6 +1,7 @@
 //! Claude Code's logs: `projects/<folder slug>/<session>.jsonl`, whose rows form a tree.
 
 mod injected;
+mod names;
 mod queue;
 mod registry;
 mod rows;
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use self::names::{SUBAGENT_PREFIX, has_slug, slug};
 use self::rows::Rows;
 use self::side_files::SideFiles;
 use super::{Claude, account_folder};
@@ -21,10 +23,6 @@ use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::json::some_text;
 use crate::meta::Env;
-
-/// Claude cuts a longer slug here and adds a hash.
-const MAX_SLUG_BYTES: usize = 200;
-const SUBAGENT_PREFIX: &str = "agent-";
 
 impl Reader for Claude {
     fn recognises(&self, row: &Value) -> bool {
@@ -106,16 +104,4 @@ fn of_latest_route(path: &Path, field: &str) -> Option<String> {
 
 fn projects(env: &Env) -> PathBuf {
     account_folder(env).join("projects")
-}
-
-fn slug(folder: &Path) -> String {
-    let units = folder.to_string_lossy().encode_utf16().collect::<Vec<_>>();
-    let keep =
-        |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
-    units.into_iter().map(keep).take(MAX_SLUG_BYTES).collect()
-}
-
-fn has_slug(project: &Path, slug: &str) -> bool {
-    let name = log::stem(project);
-    name == slug || (slug.len() == MAX_SLUG_BYTES && name.starts_with(slug))
 }

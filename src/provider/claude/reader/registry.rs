@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{account_folder, projects, slug};
+use super::names::slug;
+use super::{account_folder, projects};
 use crate::conversation::Need;
 use crate::conversation::find::{Activity, Listed, Machine, Presence, Process};
 use crate::conversation::read::log;

@@ -9,10 +9,10 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::injected::{Said, classify};
+use super::names::{SUBAGENT_PREFIX, has_slug, slug};
 use super::queue::Queue;
 use super::side_files::SideFiles;
 use super::tools::{self, Tasks};
-use super::{SUBAGENT_PREFIX, has_slug, slug};
 use crate::conversation::read::{Extent, Findings, Recorder, Step, Tree, log, markup};
 use crate::conversation::{Action, Call, Kind, Outcome};
 use crate::json::{items, some_text, text, with_placeholders};

@@ -33,7 +33,7 @@ pub(super) fn threads(machine: &Machine) -> Vec<Presence> {
     let service = daemon::process(&account, machine);
     for thread in &loaded {
         locked.remove(text(&thread["id"]));
-        threads.extend(Held::by_daemon(thread, &loaded, service.clone()));
+        threads.extend(OpenThread::by_daemon(thread, &loaded, service.clone()));
     }
     let names = if locked.is_empty() { [].into() } else { files::names(&machine.env) };
     let open = if locked.is_empty() { Vec::new() } else { machine.open_files(NAME) };
@@ -43,16 +43,19 @@ pub(super) fn threads(machine: &Machine) -> Vec<Presence> {
             let title = names.get(&id).cloned();
             let locker = open.iter().find(|(_, file)| file.ends_with(format!("{id}.lock")));
             let locker = locker.and_then(|(pid, _)| machine.process(*pid));
-            threads.extend(Held::by_lock(Listed { title, ..Listed::new(path, id, None) }, locker));
+            threads.extend(OpenThread::by_lock(
+                Listed { title, ..Listed::new(path, id, None) },
+                locker,
+            ));
         }
     }
-    seat(&mut threads, processes, machine);
+    pair_threads(&mut threads, processes, machine);
     // The daemon keeps a thread for a while after its terminal has quit or moved on.
     threads.retain(|it| !it.needs_terminal || it.presence.processes().next().is_some());
     threads.into_iter().map(|thread| thread.presence).collect()
 }
 
-struct Held {
+struct OpenThread {
     presence: Presence,
     started_ms: u64,
     modified_ms: u64,
@@ -63,7 +66,7 @@ struct Held {
     needs_terminal: bool,
 }
 
-impl Held {
+impl OpenThread {
     fn by_daemon(thread: &Value, loaded: &[Value], service: Option<Process>) -> Option<Self> {
         if thread["ephemeral"] == true || thread["parentThreadId"].is_string() {
             return None;
@@ -144,7 +147,7 @@ fn activity(thread: &Value) -> Option<Activity> {
 
 /// Gives threads their processes. A terminal's title, `[state |] [name |] project`, says which
 /// thread it shows, and so does a lock that it holds itself.
-fn seat(threads: &mut [Held], processes: Vec<Process>, machine: &Machine) {
+fn pair_threads(threads: &mut [OpenThread], processes: Vec<Process>, machine: &Machine) {
     let mut unseated = Vec::new();
     let title = |it| machine.pane_of(it).map(|pane| pane.title).unwrap_or_default();
     let titles: Vec<_> = processes.iter().map(title).collect();
@@ -153,7 +156,7 @@ fn seat(threads: &mut [Held], processes: Vec<Process>, machine: &Machine) {
         let is_shown = |name: &String| {
             shows(&title, name) && titles.iter().filter(|it| shows(it, name)).count() == 1
         };
-        let is_own = |it: &Held| {
+        let is_own = |it: &OpenThread| {
             it.locker.is_some_and(|pid| machine.lineage(pid).take(2).any(|it| it == process.pid))
         };
         let has_own = threads.iter().any(is_own);
@@ -165,7 +168,7 @@ fn seat(threads: &mut [Held], processes: Vec<Process>, machine: &Machine) {
             possible.retain(|it| it.presence.name.as_ref().is_some_and(is_shown));
         }
         match &mut possible[..] {
-            [thread] if thread.presence.process.is_none() => thread.seat(process, &title),
+            [thread] if thread.presence.process.is_none() => thread.give_to(process, &title),
             _ => unseated.push((process, title)),
         }
     }
@@ -189,11 +192,11 @@ fn seat(threads: &mut [Held], processes: Vec<Process>, machine: &Machine) {
             free.retain(|it| it.presence.name.is_none() || unnamed < group.len());
         }
         let traces: Vec<_> = free.iter().map(|thread| thread.trace()).collect();
-        let seats = find::seat(machine, &Codex, group, &traces, guess);
-        for (seat, title) in seats.into_iter().zip(titles) {
-            match seat.session {
-                Some(at) if seat.rivals.is_empty() => free[at].seat(seat.process, &title),
-                Some(at) => free[at].presence.rivals = seat.rivals,
+        let pairings = find::pair(machine, &Codex, group, &traces, guess);
+        for (pairing, title) in pairings.into_iter().zip(titles) {
+            match pairing.session {
+                Some(at) if pairing.rivals.is_empty() => free[at].give_to(pairing.process, &title),
+                Some(at) => free[at].presence.rivals = pairing.rivals,
                 None => {}
             }
         }
@@ -220,13 +223,13 @@ fn guess(processes: &[Process], threads: &[Trace]) -> find::Guess {
     paired
 }
 
-impl Held {
+impl OpenThread {
     fn trace(&self) -> Trace {
         let Self { started_ms, modified_ms, .. } = *self;
         Trace { listed: self.presence.listed.clone(), started_ms, modified_ms }
     }
 
-    fn seat(&mut self, process: Process, title: &str) {
+    fn give_to(&mut self, process: Process, title: &str) {
         if title.contains("Action Required") {
             self.presence.activity.get_or_insert(Activity::Waiting(Need::Approval));
         }

@@ -17,7 +17,7 @@ const SUBAGENT: &str = "subagent-";
 /// Most bytes are in rows of other types, whose data is never parsed.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Row<'a> {
+struct EventRow<'a> {
     r#type: &'a str,
     #[serde(borrow)]
     data: &'a RawValue,
@@ -27,10 +27,10 @@ struct Row<'a> {
 
 pub(super) fn read(store: Store, extent: Extent, recorder: &mut Recorder) -> io::Result<Findings> {
     let agent = store.id.strip_prefix(SUBAGENT);
-    let mut session = Session::new(store, extent);
+    let mut session = EventReader::new(store, extent);
     let (read, entries) = recorder.numbering(|recorder| {
         log::rows(store.path, extent, |row| {
-            if let Ok(row) = serde_json::from_str::<Row>(row)
+            if let Ok(row) = serde_json::from_str::<EventRow>(row)
                 && !row.r#type.starts_with("model.")
                 && let Ok(data) = row.data.get().parse()
             {
@@ -46,7 +46,7 @@ pub(super) fn read(store: Store, extent: Extent, recorder: &mut Recorder) -> io:
         })
     });
     read?;
-    let Session { mut findings, asking, background, .. } = session;
+    let EventReader { mut findings, asking, background, .. } = session;
     findings.branch = entries.collect();
     findings.background = background.into_iter().map(|(_, call)| call).collect();
     if agent.is_none() && !asking.is_empty() {
@@ -59,7 +59,7 @@ pub(super) fn read(store: Store, extent: Extent, recorder: &mut Recorder) -> io:
 pub(super) fn subagents(store: Store) -> Vec<String> {
     let mut ids = Vec::new();
     let _ = log::rows(store.path, Extent::Recent(Reach::Far), |row| {
-        if let Ok(Row { r#type, agent_id: Some(id), .. }) = serde_json::from_str(row) {
+        if let Ok(EventRow { r#type, agent_id: Some(id), .. }) = serde_json::from_str(row) {
             let id = format!("{SUBAGENT}{id}");
             ids.retain(|known| *known != id);
             if !matches!(r#type, "subagent.completed" | "subagent.failed") {
@@ -71,7 +71,7 @@ pub(super) fn subagents(store: Store) -> Vec<String> {
     ids
 }
 
-struct Session<'a> {
+struct EventReader<'a> {
     store: Store<'a>,
     extent: Extent,
     at_ms: Option<u64>,
@@ -82,7 +82,7 @@ struct Session<'a> {
     background: Vec<(String, u32)>,
 }
 
-impl<'a> Session<'a> {
+impl<'a> EventReader<'a> {
     fn new(store: Store<'a>, extent: Extent) -> Self {
         let findings = Findings::default();
         Self { store, extent, at_ms: None, findings, asking: Vec::new(), background: Vec::new() }

@@ -11,14 +11,13 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use yaml_rust2::{Yaml, YamlLoader};
 
+use super::Copilot;
 use super::NAME;
 use crate::Result;
 use crate::conversation::Call;
 use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::meta::{Env, env_path, in_home};
-
-pub(super) struct Copilot;
 
 const ACCOUNT_VARIABLE: &str = "COPILOT_HOME";
 

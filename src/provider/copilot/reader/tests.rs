@@ -1,7 +1,7 @@
 use super::*;
 use crate::conversation::Need;
-use crate::conversation::read::sample::{Sample, shown, up_to};
 use crate::conversation::read::{Glance, Turn};
+use crate::provider::sample::{Sample, shown, up_to};
 
 const LOG: &str = include_str!("../../../../tests/fixtures/copilot/events.jsonl");
 const WORKSPACE: &str = include_str!("../../../../tests/fixtures/copilot/workspace.yaml");
@@ -16,7 +16,7 @@ fn a_real_session_is_read_truly() {
     let read = sample(LOG).read(&Copilot);
     insta::assert_snapshot!(shown(&read));
     assert_eq!(
-        (read.findings.model.as_deref(), read.course.background),
+        (read.findings.model.as_deref(), read.overview.background),
         (Some("lab-model"), vec![])
     );
 }
@@ -64,7 +64,7 @@ fn a_subagents_call_is_found_while_it_is_pending() {
 
 #[test]
 fn a_background_command_is_known_until_it_reports() {
-    let running = |row| sample(up_to(LOG, row)).read(&Copilot).course.background.len();
+    let running = |row| sample(up_to(LOG, row)).read(&Copilot).overview.background.len();
     assert_eq!(
         ["It is building", "shell_completed", "moved to background"].map(running),
         [1, 0, 1]

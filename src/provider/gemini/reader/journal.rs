@@ -17,7 +17,7 @@ const SHELL_MODE: &str = "I ran the following shell command:\n```sh\n";
 
 /// A long log has hundreds of thousands, so it is kept small.
 #[derive(Default)]
-struct Message {
+struct LoggedMessage {
     id: u64,
     /// Its id as the log has it, if it is a reply that ends a turn.
     checkpoint: Option<Box<str>>,
@@ -36,14 +36,14 @@ struct Message {
 
 #[derive(Default)]
 pub(super) struct Journal {
-    messages: Vec<Message>,
+    messages: Vec<LoggedMessage>,
     /// Where each id is in `messages`. A rewind leaves stale places, so check before use.
     places: HashMap<u64, usize>,
     hasher: RandomState,
     /// Where the summary is, while a compaction is being written.
     summary: Option<usize>,
     /// What the last row rewound. Gemini takes a prompt back by itself before it logs why it failed.
-    rewound: Vec<Message>,
+    rewound: Vec<LoggedMessage>,
     /// It also takes back what the user has just cancelled, which did happen all the same.
     is_cancelling: bool,
     findings: Findings,
@@ -127,7 +127,7 @@ impl Journal {
         }
     }
 
-    fn add(&mut self, row: &Value, known: Option<Message>, recorder: &mut Recorder) {
+    fn add(&mut self, row: &Value, known: Option<LoggedMessage>, recorder: &mut Recorder) {
         recorder.at(log::time_ms(text(&row["timestamp"])));
         let rewound = std::mem::take(&mut self.rewound);
         if row["type"] == "error" {
@@ -136,7 +136,7 @@ impl Journal {
         let at = self.place(&row["id"]).unwrap_or_else(|| {
             let id = self.hasher.hash_one(text(&row["id"]));
             self.places.insert(id, self.messages.len());
-            self.messages.push(known.unwrap_or(Message { id, ..Message::default() }));
+            self.messages.push(known.unwrap_or(LoggedMessage { id, ..LoggedMessage::default() }));
             self.messages.len() - 1
         });
         let said = spoken(&row["content"]);
@@ -174,7 +174,7 @@ impl Journal {
     }
 }
 
-impl Message {
+impl LoggedMessage {
     fn set_text(&mut self, kind: Kind, said: &str, recorder: &mut Recorder) {
         match self.text_entry {
             Some(number) if !said.is_empty() => recorder.restate(number, kind, said),

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::conversation::Kind;
 use crate::conversation::find::{
-    Guess, Listed, Locator, Machine, Presence, Process, Seat, Trace, by_times, seat,
+    Guess, Listed, Locator, Machine, Pairing, Presence, Process, Trace, by_times, pair,
 };
 use crate::conversation::read::{Extent, Glance, Reach, Store, log};
 use crate::json::{items, text};
@@ -57,26 +57,26 @@ fn in_folder(machine: &Machine, processes: Vec<Process>, logs: Vec<Listed>) -> V
         logs.iter().position(is_unused).map(|at| logs.remove(at));
     }
     let guess = |all: &[Process], logs: &[Trace]| guess(machine, all, logs);
-    let seats = seat(machine, &Gemini, processes, &logs, guess).into_iter();
-    let presences = seats.filter_map(|seat| {
-        let listed = logs[seat.session?].listed.clone();
-        Some(presence(machine, seat, listed))
+    let pairings = pair(machine, &Gemini, processes, &logs, guess).into_iter();
+    let presences = pairings.filter_map(|pairing| {
+        let listed = logs[pairing.session?].listed.clone();
+        Some(presence(machine, pairing, listed))
     });
     presences.collect()
 }
 
 /// What a process says of itself holds only if all that may have the log say it.
-fn presence(machine: &Machine, seat: Seat, listed: Listed) -> Presence {
+fn presence(machine: &Machine, pairing: Pairing, listed: Listed) -> Presence {
     let activity = |process: &Process| {
         let pane = machine.pane_of(process).filter(|_| is_terminal(process));
         Gemini.titled(&pane?.title)
     };
     let never_asks = |it: &Process| it.has_arg(&["-p", "--prompt", "--yolo", "-y"]);
     Presence {
-        activity: activity(&seat.process)
-            .filter(|&own| seat.holders().iter().all(|it| activity(it) == Some(own))),
-        logs_every_wait: seat.holders().iter().all(never_asks),
-        ..seat.presence(listed)
+        activity: activity(&pairing.process)
+            .filter(|&own| pairing.holders().iter().all(|it| activity(it) == Some(own))),
+        logs_every_wait: pairing.holders().iter().all(never_asks),
+        ..pairing.presence(listed)
     }
 }
 

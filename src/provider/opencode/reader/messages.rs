@@ -44,8 +44,10 @@ pub(super) fn read(
     // What the user has undone stays in the tables until the next prompt.
     let kept = ids.split(|id| Some(id) == undone.as_ref()).next().unwrap_or_default();
     let mut fetch = fetcher(database)?;
-    let mut session =
-        Session { findings: Findings { id: Some(id.into()), ..findings }, ..Session::default() };
+    let mut session = SessionRow {
+        findings: Findings { id: Some(id.into()), ..findings },
+        ..SessionRow::default()
+    };
     for id in within(kept, extent) {
         let StoredMessage { id, info: message, parts } = fetch(id)?;
         let ((), entries) = recorder.numbering(|recorder| session.take(&message, &parts, recorder));
@@ -112,7 +114,7 @@ fn within(ids: &[String], extent: Extent) -> &[String] {
 }
 
 #[derive(Default)]
-struct Session {
+struct SessionRow {
     findings: Findings,
     /// When the latest reply was complete, which is `u64::MAX` if it is not.
     replied_ms: u64,
@@ -121,7 +123,7 @@ struct Session {
     in_shell_mode: bool,
 }
 
-impl Session {
+impl SessionRow {
     fn take(&mut self, message: &Value, parts: &[Value], recorder: &mut Recorder) {
         let [created, completed] = ["created", "completed"].map(|it| message["time"][it].as_u64());
         // A reply gains parts long before it is complete.

@@ -11,7 +11,7 @@ use rusqlite::Connection;
 use super::database;
 use crate::conversation::Need;
 use crate::conversation::find::{
-    Activity, Listed, Machine, Presence, Process, Trace, by_times, seat,
+    Activity, Listed, Machine, Presence, Process, Trace, by_times, pair,
 };
 use crate::conversation::read::{Extent, Reach, log};
 use crate::provider::opencode::{NAME, Opencode, data_folder};
@@ -94,9 +94,9 @@ fn in_folder(
     let guess = |all: &[Process], traces: &[Trace]| by_times(all, traces, |_| false);
 
     let mut presences = Vec::<Presence>::new();
-    for seat in seat(machine, &Opencode, processes, &traces, guess) {
-        let (run, session) = seat.session.map_or((None, None), |at| known[at]);
-        let process = &seat.process;
+    for pairing in pair(machine, &Opencode, processes, &traces, guess) {
+        let (run, session) = pairing.session.map_or((None, None), |at| known[at]);
+        let process = &pairing.process;
         let session = session.or_else(|| resumed(process, &stored)).cloned();
         // With a subcommand, such as `serve`, it is no agent until it has a session.
         let is_terminal = process.args.get(1).is_none_or(|arg| arg.starts_with('-'));
@@ -116,7 +116,7 @@ fn in_folder(
         presences.push(Presence {
             activity: is_waiting.then_some(Activity::Waiting(Need::Approval)),
             logs_every_wait: run.is_some() && silent.is_empty(),
-            ..seat.presence(listed)
+            ..pairing.presence(listed)
         });
     }
     Ok(presences)

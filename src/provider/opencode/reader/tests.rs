@@ -1,8 +1,8 @@
 use super::*;
 use crate::conversation::Kind;
-use crate::conversation::read::sample::{Sample, shown};
 use crate::conversation::read::{Glance, Turn, log};
-use crate::provider::finder;
+use crate::provider::known::finder;
+use crate::provider::sample::{Sample, shown};
 
 const DUMP: &str = include_str!("../../../../tests/fixtures/opencode.sql");
 const ID: &str = "ses_d4df49768ffeJUuXafaNomuISU";
@@ -81,7 +81,7 @@ fn what_is_undone_is_gone_before_its_rows_are() {
         (SELECT message_id FROM part WHERE data LIKE '%Ask a helper%'))";
     let read = sample(undo).0.read(&Opencode);
     assert_eq!(read.doing().unwrap(), "The total is now in euros.");
-    assert_eq!(read.course.checkpoint.unwrap().entries, read.entries.len());
+    assert_eq!(read.overview.checkpoint.unwrap().entries, read.entries.len());
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn a_queued_message_was_taken_mid_turn_or_else_followed_a_crash() {
         WHERE id = (SELECT message_id FROM part WHERE data LIKE '%Running it.%')";
     let last = |changes: &str| {
         let read = sample(changes).0.read(&Opencode);
-        (read.entries.last().unwrap().kind, read.course.pending.len())
+        (read.entries.last().unwrap().kind, read.overview.pending.len())
     };
     assert_eq!(last(&format!("{reply}{complete}")).0, Kind::Interjection);
     assert_eq!(last(&reply), (Kind::User, 0));

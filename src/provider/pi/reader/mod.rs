@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use self::session::Session;
+use self::session::SessionTree;
 use super::{Pi, account_folder};
 use crate::Result;
 use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
@@ -25,7 +25,7 @@ impl Reader for Pi {
     }
 
     fn read(&self, store: Store, extent: Extent, recorder: &mut Recorder) -> io::Result<Findings> {
-        let mut session = Session::new();
+        let mut session = SessionTree::new();
         log::rows(store.path, extent, |row| {
             if let Ok(row) = row.parse() {
                 session.take(&row, recorder);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::{flat_folder, header};
-use crate::conversation::find::{Guess, Listed, Locator, Machine, Presence, Process, Trace, seat};
+use crate::conversation::find::{Guess, Listed, Locator, Machine, Presence, Process, Trace, pair};
 use crate::conversation::read::log;
 use crate::json::text;
 use crate::meta::Env;
@@ -31,11 +31,11 @@ fn in_folder(machine: &Machine, folder: &Path, processes: Vec<Process>) -> Vec<P
     let guess = |processes: &[Process], logs: &[Trace]| {
         holders(&processes.iter().map(|it| it.started_ms).collect::<Vec<_>>(), logs)
     };
-    let presences = seat(machine, &Pi, processes, &logs, guess).into_iter().map(|seat| {
-        let listed = seat.session.map(|at| logs[at].listed.clone());
-        let listed = listed.unwrap_or_else(|| Listed::unwritten(NAME, &seat.process));
+    let presences = pair(machine, &Pi, processes, &logs, guess).into_iter().map(|pairing| {
+        let listed = pairing.session.map(|at| logs[at].listed.clone());
+        let listed = listed.unwrap_or_else(|| Listed::unwritten(NAME, &pairing.process));
         // It asks for no approvals.
-        Presence { logs_every_wait: true, ..seat.presence(listed) }
+        Presence { logs_every_wait: true, ..pairing.presence(listed) }
     });
     presences.collect()
 }

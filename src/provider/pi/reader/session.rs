@@ -11,7 +11,7 @@ use crate::json::{items, some_text, text, with_placeholders};
 use crate::provider::pi::Pi;
 
 #[derive(Default)]
-pub(super) struct Session {
+pub(super) struct SessionTree {
     findings: Findings,
     tree: Tree,
     /// The entries that show each message, by its row's id. For a result, that is its call.
@@ -22,7 +22,7 @@ pub(super) struct Session {
     failure: Option<(String, String)>,
 }
 
-impl Session {
+impl SessionTree {
     pub fn new() -> Self {
         Self { tree: Tree::exact(), ..Self::default() }
     }

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::*;
 use crate::conversation::read::Turn;
-use crate::conversation::read::sample::{Sample, shown, up_to};
+use crate::provider::sample::{Sample, shown, up_to};
 
 const LOG: &str = include_str!("../../../../tests/fixtures/pi.jsonl");
 const ID: &str = "01a2b20a-98a9-7145-b798-296be145c4fb";

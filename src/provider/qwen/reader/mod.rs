@@ -12,13 +12,12 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use self::chat::Chat;
+use super::Qwen;
 use crate::Result;
 use crate::conversation::Call;
 use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::meta::{Env, env_path, in_home};
-
-pub(super) struct Qwen;
 
 const ACCOUNT_VARIABLE: &str = "QWEN_HOME";
 

@@ -5,12 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Qwen, chats, home, logs_in, projects};
+use crate::clock::epoch_ms;
 use crate::conversation::Need;
 use crate::conversation::find::{
-    Activity, Listed, Machine, Presence, Process, Trace, by_times, seat,
+    Activity, Listed, Machine, Presence, Process, Trace, by_times, pair,
 };
 use crate::conversation::read::log;
-use crate::event::epoch_ms;
 use crate::json::{count, some_text};
 use crate::provider::qwen::NAME;
 
@@ -83,11 +83,11 @@ fn headless(
     let logs = logs_in(chats(&machine.env, folder), Some(folder)).filter(is_free).map(trace);
     let logs: Vec<_> = logs.filter(|it| it.modified_ms >= processes[0].started_ms).collect();
     let resumes = |it: &Process| it.has_arg(&["-c", "--continue", "-r", "--resume"]);
-    let seats = seat(machine, &Qwen, processes, &logs, |all, logs| by_times(all, logs, resumes));
-    let presences = seats.into_iter().filter_map(|seat| {
-        let listed = logs[seat.session?].listed.clone();
+    let pairings = pair(machine, &Qwen, processes, &logs, |all, logs| by_times(all, logs, resumes));
+    let presences = pairings.into_iter().filter_map(|pairing| {
+        let listed = logs[pairing.session?].listed.clone();
         // With no terminal, it can ask nobody.
-        Some(Presence { logs_every_wait: true, ..seat.presence(listed) })
+        Some(Presence { logs_every_wait: true, ..pairing.presence(listed) })
     });
     presences.collect()
 }

@@ -1,7 +1,7 @@
 use super::*;
-use crate::conversation::read::sample::{Sample, shown, up_to};
 use crate::conversation::read::{Glance, Turn};
-use crate::provider::finder;
+use crate::provider::known::finder;
+use crate::provider::sample::{Sample, shown, up_to};
 
 const LOG: &str = include_str!("../../../../tests/fixtures/qwen/chat.jsonl");
 const SUBAGENT: &str = include_str!("../../../../tests/fixtures/qwen/subagent.jsonl");
@@ -17,7 +17,7 @@ fn a_real_session_is_read_truly() {
     let read = sample(LOG).read(&Qwen);
     insta::assert_snapshot!(shown(&read));
     assert_eq!(
-        (read.findings.model.as_deref(), read.course.background),
+        (read.findings.model.as_deref(), read.overview.background),
         (Some("lab-model"), vec![])
     );
 }
@@ -66,7 +66,7 @@ fn a_background_commands_output_is_read_only_from_its_own_session() {
         let sample = sample(&log.replace(&format!("shells/{ID}"), &format!("shells/{session}")));
         sample.write(&file, "2 of 4 pages");
         let read = sample.read(&Qwen);
-        assert_eq!((read.course.background.len(), shown(&read).contains("2 of 4")), (1, is_read));
+        assert_eq!((read.overview.background.len(), shown(&read).contains("2 of 4")), (1, is_read));
     }
 }
 

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use tempfile::TempDir;
 
-use super::{Extent, Glance, Reader, Store};
 use crate::conversation::Entry;
+use crate::conversation::read::{Extent, Glance, Reader, Store};
 use crate::meta::Env;
 
 pub(crate) struct Sample {
@@ -44,7 +44,7 @@ impl Sample {
 
     /// The provider, id, title and folder of each conversation that a list would show.
     pub fn listed(&self) -> Vec<String> {
-        let finder = crate::provider::finder(&self.env);
+        let finder = crate::provider::known::finder(&self.env);
         let near = finder.near("/home/dev/shop".as_ref()).count();
         let line = |it: crate::conversation::Conversation| {
             format!("{} {} {} {}", it.provider, it.id, it.title, it.folder.unwrap().display())
@@ -66,7 +66,7 @@ pub(crate) fn shown(glance: &Glance) -> String {
     let mut shown = String::new();
     for Entry { number, kind, text, result, at_ms } in &glance.entries {
         assert!(at_ms.is_some(), "entry {number} has no time");
-        let pending = if glance.course.pending.contains(number) { " (pending)" } else { "" };
+        let pending = if glance.overview.pending.contains(number) { " (pending)" } else { "" };
         writeln!(shown, "#{number} {kind:?}{pending}: {text:?}").unwrap();
         if let Some(result) = result {
             let edited = result.edited.iter().flat_map(|file| [" edited ", file]);

@@ -1,25 +1,55 @@
-//! Who knows what each agent may do, and makes its forks.
+//! The agents whose conversations btw can find, read and fork.
+
+use serde_json::Value;
 
 use super::{claude, codex, copilot, gemini, opencode, pi, qwen};
+use crate::Env;
 use crate::agent::fork::Forker;
+use crate::conversation::find::{Finder, Locator};
+use crate::conversation::{Action, Call};
 
-const FORKERS: [(&str, &dyn Forker); 7] = [
-    (claude::PROVIDER.name, &claude::fork::Forks),
-    (codex::PROVIDER.name, &codex::fork::Forks),
-    (gemini::PROVIDER.name, &gemini::fork::Forks),
-    (pi::PROVIDER.name, &pi::fork::Forks),
-    (opencode::PROVIDER.name, &opencode::fork::Forks),
-    (copilot::PROVIDER.name, &copilot::fork::Forks),
-    (qwen::PROVIDER.name, &qwen::fork::Forks),
+const fn known<T: Locator + Forker>(name: &'static str, agent: &'static T) -> Known {
+    Known { name, reader: agent, forker: agent }
+}
+
+pub(crate) const KNOWN: [Known; 7] = [
+    known(claude::PROVIDER.name, &claude::Claude),
+    known(codex::PROVIDER.name, &codex::Codex),
+    known(gemini::PROVIDER.name, &gemini::Gemini),
+    known(pi::PROVIDER.name, &pi::Pi),
+    known(opencode::PROVIDER.name, &opencode::Opencode),
+    known(copilot::PROVIDER.name, &copilot::Copilot),
+    known(qwen::PROVIDER.name, &qwen::Qwen),
 ];
 
-/// An agent of which btw knows nothing.
-struct Stranger;
+#[derive(Clone, Copy)]
+pub(crate) struct Known {
+    pub name: &'static str,
+    pub reader: &'static dyn Locator,
+    forker: &'static dyn Forker,
+}
 
-impl Forker for Stranger {}
+/// Finds the conversations of the accounts that `env` selects.
+pub(crate) fn finder(env: &Env) -> Finder {
+    Finder::new(KNOWN.iter().map(|it| (it.name, it.reader)), env)
+}
 
-pub(crate) fn of(provider: &str) -> &'static dyn Forker {
-    FORKERS.iter().find(|it| it.0.eq_ignore_ascii_case(provider)).map_or(&Stranger, |it| it.1)
+/// What a call of one of `provider`'s tools does.
+pub(crate) fn call(provider: &str, tool: &str, input: &Value) -> Call {
+    named(provider)
+        .map_or_else(|| Call::new(Action::Other, tool, input), |it| it.reader.call(tool, input))
+}
+
+pub(crate) fn forker(provider: &str) -> &'static dyn Forker {
+    /// An agent of which btw knows nothing.
+    struct Stranger;
+    impl Forker for Stranger {}
+
+    named(provider).map_or(&Stranger, |it| it.forker)
+}
+
+fn named(provider: &str) -> Option<Known> {
+    KNOWN.into_iter().find(|it| it.name.eq_ignore_ascii_case(provider))
 }
 
 #[cfg(test)]
@@ -58,7 +88,7 @@ mod tests {
         ] {
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(&file, log).unwrap();
-            let ceiling = of(provider).ceiling(&Evidence {
+            let ceiling = forker(provider).ceiling(&Evidence {
                 session: "",
                 path: file.path(),
                 spec: None,

@@ -1,0 +1,12 @@
+//! Times as btw stores and sends them: milliseconds since 1970.
+
+use std::time::SystemTime;
+
+pub(crate) fn now_ms() -> u64 {
+    epoch_ms(SystemTime::now())
+}
+
+pub(crate) fn epoch_ms(time: SystemTime) -> u64 {
+    let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    since.as_millis().try_into().unwrap_or(u64::MAX)
+}
