@@ -96,11 +96,7 @@ cited: Array<number>, about: Reference | null, askedFrom: Place | null, };
 
 type Change = "write" | "edit" | "delete";
 
-type ChatEvent = { "type": "user_message", messageId: string, text: string, } | { "type": "agent_turn" } | { "type": "reply_start" } | { "type": "permission_request", requestId: string, toolUseId: string, tool: string, 
-/**
- * One of ACP's tool kinds, such as `read`, `edit` or `execute`.
- */
-kind: string, input: JsonValue, preview: Preview, } | { "type": "permission_decision", requestId: string, allowed: boolean, answers?: { [key in string]: string }, } | { "type": "tool_blocked" } & Permission | { "type": "fork_child", sessionId: string, } | { "type": "message_queued", messageId: string, } | { "type": "message_held", messageId: string, } | { "type": "message_withdrawn", messageId: string, } | { "type": "closed" } | AgentEvent;
+type ChatEvent = { "type": "user_message", messageId: string, text: string, } | { "type": "agent_turn" } | { "type": "reply_start" } | { "type": "permission_request", requestId: string, toolUseId: string, tool: string, kind: ToolKind, input: JsonValue, preview: Preview, } | { "type": "permission_decision", requestId: string, allowed: boolean, answers?: { [key in string]: string }, } | { "type": "tool_blocked" } & Permission | { "type": "fork_child", sessionId: string, } | { "type": "message_queued", messageId: string, } | { "type": "message_held", messageId: string, } | { "type": "message_withdrawn", messageId: string, } | { "type": "closed" } | AgentEvent;
 
 type ChatPage = { session: Summary, queue: Array<Waiting>, events: Array<Recorded>, hasMore: boolean, };
 
@@ -156,21 +152,13 @@ type Need = "approval" | "answer" | "attention";
 
 type Offer = { label: string, description: string, };
 
-type Permission = { toolUseId: string, tool: string, 
-/**
- * One of ACP's tool kinds, such as `read`, `edit` or `execute`.
- */
-kind: string, input: JsonValue, preview: Preview, };
+type Permission = { toolUseId: string, tool: string, kind: ToolKind, input: JsonValue, preview: Preview, };
 
 type Place = { folder: string, tmuxPane: string | null, };
 
 type Policy = "deny-all" | "ask" | "approve-reads" | "approve-edits" | "approve-all";
 
-type Preview = { 
-/**
- * One of ACP's tool kinds, such as `read`, `edit` or `execute`.
- */
-kind: string, command: string | null, 
+type Preview = { kind: ToolKind, command: string | null, 
 /**
  * The files that it reads or changes.
  */
@@ -307,6 +295,8 @@ cacheCreation: number,
  * Prompt tokens read from a cache.
  */
 cacheRead: number, };
+
+type ToolKind = "read" | "edit" | "delete" | "move" | "search" | "execute" | "think" | "fetch" | "switch_mode" | "other";
 
 type TurnStatus = "idle" | "running" | "waiting";
 

@@ -73,7 +73,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Serve { listen, json } => serve::run(listen, json).await?,
         Command::Page => page::run().await?,
         Command::Acp { harness } => acp::run(harness).await?,
-        Command::Demo => demo::run().await?,
+        Command::Demo => Box::pin(demo::run()).await?,
         Command::Completions { shell } => completions::run(shell)?,
         Command::Man => clap_mangen::Man::new(Cli::command()).render(&mut io::stdout())?,
     }

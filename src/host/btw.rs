@@ -133,7 +133,7 @@ impl Btw {
         match started.await {
             Ok(destination) => return destination,
             Err(error) => {
-                self.host.publish(AnswerChunk::new(&block, id, AgentEvent::Error(error))).await
+                self.host.publish(AnswerChunk::new(&block, id, AgentEvent::Error(error))).await;
             }
         }
         None

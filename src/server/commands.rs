@@ -143,7 +143,10 @@ impl Commands<'_> {
         // These take no data, whatever a client sends.
         Ok(Ran::Done(match name {
             "routeannounce" | "routeunannounce" => Reply::Nothing,
-            "eventunsuball" => self.subscriber.unsubscribe(None).into(),
+            "eventunsuball" => {
+                self.subscriber.unsubscribe(None);
+                ().into()
+            }
             "listpanes" => Reply::Chats(chats.panes().await?),
             "listsidesessions" => Reply::Chats(chats.sides().await?),
             "listsessions" => {
@@ -167,7 +170,10 @@ impl Commands<'_> {
             Command::AskSideQuestion(asking) => {
                 return check_name(&asking.block_id).map(|()| Ran::Ask(Box::new(asking.into())));
             }
-            Command::WarmSideQuestion(asking) => btw.warm(asking.into()).await.into(),
+            Command::WarmSideQuestion(asking) => {
+                btw.warm(asking.into()).await;
+                ().into()
+            }
             Command::ForkPane(asking) => {
                 let plan = btw.resolve(asking.into(), Intent::ForkAsPane).await?;
                 self.check_trust(&plan.question.spec.cwd).await?;
@@ -187,7 +193,10 @@ impl Commands<'_> {
             Command::EventSub { event, scopes, allscopes } => {
                 self.subscribe(&event, scopes.unwrap_or_default(), allscopes == Some(true))?.into()
             }
-            Command::EventUnsub(event) => self.subscriber.unsubscribe(Some(&event)).into(),
+            Command::EventUnsub(event) => {
+                self.subscriber.unsubscribe(Some(&event));
+                ().into()
+            }
             Command::EventReadHistory { event, scope, maxitems } => {
                 let kept = btw.broker().history(&event, &scope, maxitems);
                 Reply::Deliveries(kept.iter().map(|it| (&**it).into()).collect())

@@ -142,10 +142,12 @@ async fn start(
         if let Ok(Start::Answer(chunks)) = &start { chunks.destination() } else { None };
     match (&chosen[..], destination) {
         ([chosen], _) if is_one => {
-            subject::introduction(chosen, rivals, destination).iter().for_each(|it| note(it))
+            for line in subject::introduction(chosen, rivals, destination) {
+                note(&line);
+            }
         }
         ([first, ..], Some(destination)) => {
-            note(&format!("about {}, via {destination}", first.provider))
+            note(&format!("about {}, via {destination}", first.provider));
         }
         _ => {}
     }

@@ -33,7 +33,9 @@ pub(in crate::cli) async fn run(
         if let Some(asked) = rivals.iter_mut().find(|it| Some(it.block()) == last) {
             std::mem::swap(asked, &mut parent);
         }
-        subject::introduction(&parent, &rivals, None).iter().for_each(|line| note(line));
+        for line in subject::introduction(&parent, &rivals, None) {
+            note(&line);
+        }
         let request = subject::request(&args, About::Found(parent.into()), Vec::new(), &caller);
         make(&backend, Request { thread: Earlier::All, ..request }, &caller.env).await
     };

@@ -23,7 +23,9 @@ pub(in crate::cli) async fn run(
         // A citation is from the conversation that was last asked about.
         let last = subject::last_asked(&backend, &caller).await?;
         let (conversation, rivals) = subject::agent(session, last, &backend, &caller).await?;
-        subject::introduction(&conversation, &rivals, None).iter().for_each(|line| note(line));
+        for line in subject::introduction(&conversation, &rivals, None) {
+            note(&line);
+        }
         backend.remember_routes(std::slice::from_ref(&conversation)).await;
         let (record, wanted) = (backend.own().await?.record(conversation).await?, numbers.to_vec());
         blocking(move || {

@@ -153,7 +153,7 @@ impl<'a> App<'a> {
             Done::Picker(Ok(picker)) => self.picker = Some(picker),
             Done::Sources(Ok(entries)) => self.show_sources(entries),
             Done::Picker(Err(error)) | Done::Sources(Err(error)) => {
-                self.notice = Some(error.message)
+                self.notice = Some(error.message);
             }
             // A popup would cover the agent's pane.
             Done::Jumped => return Ok(Some(ExitCode::SUCCESS)),
@@ -235,10 +235,10 @@ impl<'a> App<'a> {
             (KeyCode::Esc, _) => return Ok(Some(ExitCode::SUCCESS)),
             (KeyCode::Char('g'), true) => self.fork(),
             (KeyCode::Char(letter), true) if COMMANDS.contains(letter) => {
-                self.command(letter).await
+                self.command(letter).await;
             }
             (KeyCode::Enter, _) if key.modifiers.is_empty() => {
-                self.submit(self.request.tools).await
+                self.submit(self.request.tools).await;
             }
             (KeyCode::Enter, _) | (KeyCode::Char('j'), true) => {
                 field::insert(&mut self.input, "\n");

@@ -44,7 +44,7 @@ pub(super) async fn run(home: Home, caller: Caller, args: &Ask) -> anyhow::Resul
     let backend = Backend::new(home, caller.env.clone());
     let outcome = async {
         let mut app = App::open(&backend, caller, args).await?;
-        let status = interact(Fullscreen::enter()?, &mut app).await?;
+        let status = Box::pin(interact(Fullscreen::enter()?, &mut app)).await?;
         anyhow::Ok((status, app.forked))
     };
     let outcome = outcome.await;

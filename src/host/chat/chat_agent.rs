@@ -55,8 +55,13 @@ impl ChatAgent {
                 session.clone().map(ConversationId::Terminal),
             ];
             let routes = self.host.routes.clone();
-            blocking(move || Ok(ids.iter().flatten().for_each(|id| routes.keep(id, &route, None))))
-                .await?;
+            blocking(move || {
+                for id in ids.iter().flatten() {
+                    routes.keep(id, &route, None);
+                }
+                Ok(())
+            })
+            .await?;
         }
         let saved = self.host.blocks.update(&self.block, move |block| {
             let earlier = block.state.checkpoint.take().filter(|_| block.state.session == session);

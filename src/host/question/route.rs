@@ -153,7 +153,8 @@ impl Router<'_> {
         let source = self.config.source(start.meta, start.env, Access::None);
         let mut spec = self.config.spec(&source, wishes, access)?;
         if let Some(args) = start.args {
-            spec.args = spec.runner.read_args(&Vec::from_iter(args.iter().map(|it| &**it))).routing;
+            spec.args =
+                spec.runner.read_args(&args.iter().map(String::as_str).collect::<Vec<_>>()).routing;
         }
         let folder = session.and_then(|it| it.folder.as_ref()?.canonicalize().ok());
         let has_run_there = !spec.runner.asks_for_trust() && folder.as_ref() == Some(&spec.cwd);

@@ -71,8 +71,8 @@ struct Project {
 
 impl ClaudeSettings {
     pub fn read(spec: &Spec) -> Result<Self> {
-        let (state, words) =
-            (State::read(&spec.env), Vec::from_iter(spec.args.iter().map(|it| &**it)));
+        let state = State::read(&spec.env);
+        let words: Vec<_> = spec.args.iter().map(String::as_str).collect();
         let is_trusted = spec.is_trusted || state.trusts(&spec.cwd);
         let named = words.iter().rposition(|it| *it == FLAGS[1]).and_then(|at| words.get(at + 1));
         let is_wanted =
