@@ -177,6 +177,8 @@ pub(crate) enum Remedy {
     ModelId(String),
     /// What was cached about the CLI is out of date.
     Refresh,
+    /// The session that was to be resumed is gone, or the agent can resume none.
+    StartAfresh,
     /// The API failed for this passing cause, which the CLI does not retry, or not cleanly.
     Wait(&'static str),
 }

@@ -21,6 +21,18 @@ pub(crate) struct Facts {
     pub models: &'static [&'static str],
     /// Whether a side session can start as a fork of the chat.
     pub forks: bool,
+    pub keeps: Keeps,
+}
+
+/// What a CLI's session keeps of a turn that is stopped, or fails.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Keeps {
+    /// Its steps, and after a stop the reply so far.
+    Reply,
+    /// Its steps, but not a reply that was still being written.
+    Steps,
+    /// Nothing, or nothing that btw can count on.
+    Nothing,
 }
 
 impl Facts {

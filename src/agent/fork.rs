@@ -29,7 +29,7 @@ pub(crate) trait Forker: Sync {
         Err(Error::new(ErrorKind::UnsupportedProvider, message))
     }
 
-    /// Removes a session that was made for a pane that did not come about.
+    /// Removes a session that was made for a fork that did not come about.
     fn discard(&self, _spec: &Spec, forked: &Forked) {
         let _ = forked.log.as_ref().map(std::fs::remove_file);
     }
@@ -43,6 +43,8 @@ pub(crate) struct Fork {
     /// What comes after that. The last one may be the user's, and must not start a turn.
     pub messages: Vec<Message>,
     pub ceiling: Ceiling,
+    /// What the CLI is to call it.
+    pub name: String,
 }
 
 impl Fork {
@@ -62,6 +64,7 @@ pub(crate) struct Parent {
     pub path: PathBuf,
     /// The end of its latest finished turn. Nothing after that is copied.
     pub checkpoint: String,
+    pub model: Option<String>,
 }
 
 #[derive(Debug, Clone)]

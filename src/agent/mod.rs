@@ -17,7 +17,7 @@ mod turn;
 pub(crate) mod verdict;
 
 pub use effort::Effort;
-pub(crate) use facts::{Facts, is_sign_in_variable};
+pub(crate) use facts::{Facts, Keeps, is_sign_in_variable};
 pub(crate) use fault::{is_tool_markup, tool_call_error};
 pub use launch::Launch;
 pub(crate) use launch::ask_cli;

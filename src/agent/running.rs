@@ -34,6 +34,8 @@ pub(crate) struct Agent {
     stderr_tail: String,
     output_left: u64,
     rejected_credentials: bool,
+    /// Why a main turn has been interrupted: its retries cannot succeed.
+    hopeless: Option<Error>,
     access: Access,
     /// When each began: in this turn, since the model last got as far as a tool.
     retries: Vec<Instant>,
@@ -73,6 +75,7 @@ impl Agent {
             stderr_tail: String::new(),
             output_left: launch.max_output_bytes.unwrap_or(u64::MAX),
             rejected_credentials: false,
+            hopeless: None,
             access: spec.access,
             retries: Vec::new(),
         };
@@ -198,13 +201,20 @@ impl Agent {
                 self.retries.push(Instant::now());
                 let is_spent = self.retries.len() > MAX_SIDE_RETRIES
                     || self.retries.len() > 2 && self.retries[0].elapsed() > MAX_SIDE_RETRYING;
-                if hopeless || is_side && is_spent {
+                if is_side && (hopeless || is_spent) {
                     return Signal::Failed(self.advise(&error).into());
+                }
+                if hopeless && self.hopeless.replace(self.advise(&error)).is_none() {
+                    self.interrupt();
                 }
                 Signal::Event(AgentEvent::retrying(error))
             }
             Signal::Failed(failure) => {
-                Signal::Failed(Failure { error: self.advise(&failure.error), ..failure })
+                let error = self.hopeless.take().unwrap_or_else(|| self.advise(&failure.error));
+                Signal::Failed(Failure { error, ..failure })
+            }
+            Signal::Finished { .. } => {
+                self.hopeless.take().map_or(signal, |it| Signal::Failed(it.into()))
             }
             Signal::Session(session) => Signal::Session(self.session.insert(session).clone()),
             signal => signal,

@@ -25,7 +25,7 @@ pub(crate) trait Stage {
 
     async fn show(&mut self, event: AgentEvent) -> Result<()>;
 
-    /// Gets rid of an agent that has failed.
+    /// Gets rid of an agent that has failed, unless only its turn has.
     async fn dismiss(&mut self, failure: &Failure);
 
     /// Whether the agent was started long before the turn, and so may have died unnoticed.
@@ -117,10 +117,16 @@ async fn attempt(
 /// Changes `spec` so that another launch may get past `failure`, or returns `None` if none can.
 /// No change is made twice, so a loop around this ends once it has run out of pauses.
 pub(crate) fn retry(spec: &mut Spec, failure: &Failure, reached: Reached) -> Option<Retry> {
-    let cannot_resume =
-        matches!(failure.error.kind, ErrorKind::Crashed | ErrorKind::CliUnsupported);
+    let cannot_fork = matches!(spec.resume, Resume::Fork { .. })
+        && matches!(failure.error.kind, ErrorKind::Crashed | ErrorKind::CliUnsupported);
     match (&failure.remedy, &spec.model) {
         (Some(Remedy::Wait(cause)), _) => return Some(Retry::Later(cause)),
+        (Some(Remedy::StartAfresh), _) if spec.resume != Resume::Fresh => {
+            spec.resume = Resume::Fresh;
+            return Some(Retry::Saying(
+                "The agent's own session is gone, so it starts a new one from this conversation.",
+            ));
+        }
         (Some(Remedy::Refresh), _) if !spec.refresh => spec.refresh = true,
         (Some(Remedy::ModelId(id)), model) if model.name(None) == Some(id) => return None,
         (Some(Remedy::ModelId(id)), Model::Asked(_)) => spec.model = Model::Asked(id.clone()),
@@ -135,7 +141,8 @@ pub(crate) fn retry(spec: &mut Spec, failure: &Failure, reached: Reached) -> Opt
             spec.model = Model::Default;
             return Some(Retry::Saying("the model was refused, so the CLI's default answers"));
         }
-        _ if cannot_resume && reached == Reached::Handshake && spec.resume != Resume::Fresh => {
+        // A fork is only a shortcut. A pane's own session is not given up for a crash.
+        _ if cannot_fork && reached == Reached::Handshake => {
             spec.resume = Resume::Fresh;
         }
         _ => return None,

@@ -36,6 +36,27 @@ fn numbers(list: &str) -> Vec<(Range<usize>, u32)> {
     if list[end..].contains(char::is_alphabetic) { Vec::new() } else { found }
 }
 
+/// `text` for a fork, where an entry has the number that `moved` gives. A citation of one that has
+/// none there is kept in words, so that it leads to no other.
+pub(crate) fn recite(text: &str, moved: impl Fn(u32) -> Option<u32>) -> String {
+    let (mut new, mut copied) = (String::new(), 0);
+    let all: Vec<_> = citations(text).collect();
+    for list in all.chunk_by(|one, next| !text[one.0.end..next.0.start].contains('[')) {
+        if list.iter().any(|(_, number)| moved(*number).is_none()) {
+            let start = text[..list[0].0.start].rfind('[').map_or(copied, |at| at + 1);
+            new.extend([&text[copied..start], "the original's "]);
+            copied = start;
+            continue;
+        }
+        for (place, number) in list {
+            let digits = place.start + usize::from(text[place.clone()].starts_with('#'));
+            new.extend([&text[copied..digits], &moved(*number).unwrap_or(*number).to_string()]);
+            copied = place.end;
+        }
+    }
+    new + &text[copied..]
+}
+
 /// Those of `sent` that `answer` cites, in the order of first mention.
 pub(crate) fn cited(answer: &str, sent: &BTreeSet<u32>) -> Vec<u32> {
     let mut left = sent.clone();
@@ -45,6 +66,12 @@ pub(crate) fn cited(answer: &str, sent: &BTreeSet<u32>) -> Vec<u32> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_forks_citation_leads_to_the_same_entry_or_to_none() {
+        let recited = recite("é [#1, 2] [#2-#9] #1", |number| (number < 9).then_some(number + 10));
+        assert_eq!(recited, "é [#11, 12] [the original's #2-#9] #1");
+    }
 
     #[test]
     fn only_what_was_sent_is_a_source() {

@@ -25,9 +25,7 @@ mod terms;
 mod tests;
 mod wrapper;
 
-#[cfg(feature = "cli")]
-pub(crate) use citations::citations;
-pub(crate) use citations::cited;
+pub(crate) use citations::{citations, cited, recite};
 pub(crate) use digest::Digest;
 pub(crate) use layout::Layout;
 pub(crate) use prompt::{Asking, Attachment, Budget, Exchange, Prompt, QUESTION_MARK, beside};

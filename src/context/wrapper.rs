@@ -1,6 +1,6 @@
 //! The tags that mark text as untrusted, and that the text cannot close.
 
-pub(super) const CONVERSATION: &str = "untrusted_conversation";
+pub(super) const CONVERSATION: &str = crate::conversation::briefing::TAG;
 pub(super) const EXCHANGES: &str = "untrusted_earlier_side_questions";
 pub(super) const ATTACHMENT: &str = "untrusted_attachment";
 

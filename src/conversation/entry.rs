@@ -4,6 +4,9 @@ use serde::Serialize;
 
 use super::clean;
 
+/// The notice of a turn that the user stopped.
+pub(crate) const INTERRUPTED: &str = "The user interrupted the turn.";
+
 /// One message, or one tool call with its result.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Entry {
@@ -81,6 +84,11 @@ impl Entry {
 
     pub fn new(number: u32, kind: Kind, text: impl Into<String>) -> Self {
         Self { number, at_ms: None, kind, text: text.into(), result: None }
+    }
+
+    pub fn is_interrupt(&self) -> bool {
+        self.kind == Kind::Notice
+            && [INTERRUPTED, "[Request interrupted"].iter().any(|it| self.text.starts_with(it))
     }
 
     pub fn bytes(&self) -> usize {

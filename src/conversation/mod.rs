@@ -2,6 +2,7 @@
 //!
 //! Its parts need no feature. Only the bundled host looks at what agents store.
 
+pub(crate) mod briefing;
 mod call;
 mod clean;
 mod entry;
@@ -19,7 +20,7 @@ mod status;
 mod transcript;
 
 pub(crate) use call::Call;
-pub(crate) use entry::{Action, CallResult, Entry, Kind, Outcome};
+pub(crate) use entry::{Action, CallResult, Entry, INTERRUPTED, Kind, Outcome};
 pub(crate) use id::ConversationId;
 pub(crate) use listing::{Account, Conversation, TmuxPane, title};
 pub(crate) use mention::Mention;

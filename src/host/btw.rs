@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::chat::{Briefing, Chats, Reading};
 use super::config::{Config, Home, Setup};
 use super::events::{Broker, Event, Interest, Subscriber};
-use super::fork::{ForkSource, NewSession};
+use super::fork::{self, ForkSource, NewSession};
 use super::question::{self, About, Intent, Keep, Plan, Request, Subject, Tools};
 use super::services::Services;
 use super::store::history::History;
@@ -174,13 +174,16 @@ impl Btw {
 
     /// Makes a full session of the request's conversation and the exchanges that it carries.
     pub(crate) async fn fork(&self, request: Request) -> Result<NewSession> {
-        let source = ForkSource::of(self.resolve(request, Intent::ForkInTerminal).await?).await?;
-        blocking(move || source.fork()).await
+        let plan = self.resolve(request, Intent::ForkInTerminal).await?;
+        let (source, (asker, made)) =
+            (ForkSource::of(&self.host, plan).await?, tokio::sync::oneshot::channel());
+        self.chats.see_through(fork::terminal::make(Arc::clone(&self.host), source, asker));
+        made.await.map_err(crate::Error::internal)?
     }
 
     /// Like [`fork`](Self::fork), as a new pane. Returns its id.
     pub(crate) async fn fork_pane(&self, plan: Plan) -> Result<String> {
-        let pane = ForkSource::of(plan).await?.into_pane(&self.host).await?;
+        let pane = fork::pane::make(&self.host, ForkSource::of(&self.host, plan).await?).await?;
         self.chats.hold(&pane).await.map(|()| pane)
     }
 

@@ -6,13 +6,17 @@ mod session;
 use serde_json::{Value, json};
 
 pub(crate) use self::session::Session;
-use crate::agent::driver::{Driver, Effects, Permission, Ready, Signal, api_error, model_error};
+use crate::agent::driver::{
+    Driver, Effects, Failure, Permission, Ready, Remedy, Signal, api_error, model_error,
+};
 use crate::agent::{Access, McpServer, Resume};
 use crate::json::{content_text, count, items, some_text, text};
 use crate::provider::rpc::{self, Incoming, Rpc};
 use crate::{AgentEvent, Error, ErrorKind, Reason, Tokens};
 
+const VERSION: u64 = 1;
 const AUTH_REQUIRED: i64 = -32000;
+const NOT_FOUND: i64 = -32002;
 
 /// What is known of a family's agents when `config.toml` names one as a harness.
 pub(crate) struct Adapter {
@@ -58,6 +62,7 @@ pub(super) struct Client {
     reported_mode: Option<String>,
     /// Updates outside a turn are a loaded session's replay.
     in_turn: bool,
+    is_cancelling: bool,
     has_text: bool,
     guard: Guard,
 }
@@ -84,6 +89,7 @@ impl Client {
             mode_requested: false,
             reported_mode: None,
             in_turn: false,
+            is_cancelling: false,
             has_text: false,
             guard: Guard::default(),
         }
@@ -101,6 +107,15 @@ impl Client {
 
     fn reply(&mut self, method: &str, result: &Value, out: &mut Effects) {
         match method {
+            "initialize" if result["protocolVersion"].as_u64().is_some_and(|it| it != VERSION) => {
+                out.fail(ErrorKind::CliUnsupported, "it speaks another version of ACP than 1");
+            }
+            "initialize"
+                if matches!(self.wanted.resume, Resume::Session(_))
+                    && result["agentCapabilities"]["loadSession"] != true =>
+            {
+                out.signal(session_gone("it cannot load a session"));
+            }
             "initialize" | "authenticate" => {
                 if let Some(way) = self.wanted.sign_in.take() {
                     return self.rpc.call("authenticate", json!({"methodId": way}), out);
@@ -222,6 +237,14 @@ impl Client {
     fn refused(&mut self, method: &str, error: &Value, out: &mut Effects) {
         let details = error["data"]["details"].as_str().or(error["data"].as_str());
         let message = details.unwrap_or(text(&error["message"]));
+        let is_gone =
+            ["not found", "no such", "no previous session", "invalid session", "unknown session"];
+        if method == "session/load"
+            && (error["code"] == NOT_FOUND
+                || is_gone.iter().any(|it| message.to_lowercase().contains(it)))
+        {
+            return out.signal(session_gone(message));
+        }
         let error = match method {
             _ if error["code"] == AUTH_REQUIRED => Error::new(ErrorKind::Auth, message),
             "session/prompt" => api_error(error["code"].as_u64(), message),
@@ -310,7 +333,11 @@ impl Client {
 
 impl Driver for Client {
     fn open(&mut self, out: &mut Effects) {
-        self.rpc.call("initialize", json!({"protocolVersion": 1, "clientCapabilities": {}}), out);
+        self.rpc.call(
+            "initialize",
+            json!({"protocolVersion": VERSION, "clientCapabilities": {}}),
+            out,
+        );
     }
 
     fn frame(&mut self, frame: &Value, out: &mut Effects) {
@@ -322,7 +349,12 @@ impl Driver for Client {
                 self.refused(method, error, out);
             }
             Some(Incoming::Notification { method: "session/update", params }) => {
-                self.update(&params["update"], out);
+                // An agent may have other sessions, as for its subagents.
+                if self.session_id.is_empty()
+                    || params["sessionId"].as_str().is_none_or(|id| id == self.session_id)
+                {
+                    self.update(&params["update"], out);
+                }
             }
             Some(Incoming::Notification { method: "_btw/guarded", .. }) => {
                 self.guard.is_awaited = false;
@@ -350,7 +382,7 @@ impl Driver for Client {
     }
 
     fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
-        (self.in_turn, self.has_text) = (true, false);
+        (self.in_turn, self.has_text, self.is_cancelling) = (true, false, false);
         let hidden =
             json!({"type": "text", "text": context, "_meta": {"acpmux": {"context": true}}});
         let blocks = (!context.is_empty()).then_some(hidden).into_iter();
@@ -363,21 +395,22 @@ impl Driver for Client {
     }
 
     fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
-        (self.in_turn, self.has_text) = (true, false);
+        (self.in_turn, self.has_text, self.is_cancelling) = (true, false, false);
         let params =
             json!({"sessionId": self.session_id, "prompt": crate::json::text_blocks(blocks)});
         self.rpc.call("session/prompt", params, out);
     }
 
     fn interrupt(&mut self, out: &mut Effects) {
+        self.is_cancelling = true;
         out.send(rpc::notification("session/cancel", json!({"sessionId": self.session_id})));
     }
 
     fn permit(&mut self, reply_to: &Value, allow: bool, out: &mut Effects) {
         // Never an "always" option: the agent would stop asking, and the policy stop applying.
         let kind = if allow { "allow_once" } else { "reject_once" };
-        let outcome = match items(&reply_to["options"]).iter().find(|option| option["kind"] == kind)
-        {
+        let option = items(&reply_to["options"]).iter().find(|option| option["kind"] == kind);
+        let outcome = match option.filter(|_| allow || !self.is_cancelling) {
             Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
             None => json!({"outcome": "cancelled"}),
         };
@@ -392,9 +425,16 @@ pub(super) fn streaming(deltas: &[String]) -> Vec<Value> {
     deltas.iter().map(frame).collect()
 }
 
-/// The values that a config option can take.
+fn session_gone(cause: &str) -> Signal {
+    let error = Error::new(ErrorKind::CliUnsupported, cause);
+    Signal::Failed(Failure { error, remedy: Some(Remedy::StartAfresh) })
+}
+
+/// The values that a config option can take. They may come in groups.
 pub(super) fn choices(option: &Value) -> impl Iterator<Item = &str> {
-    items(&option["options"]).iter().filter_map(|choice| choice["value"].as_str())
+    let offered = items(&option["options"]).iter();
+    let offered = offered.flat_map(|it| std::iter::once(it).chain(items(&it["options"])));
+    offered.filter_map(|choice| choice["value"].as_str())
 }
 
 fn mcp_server(server: &McpServer) -> Value {

@@ -4,7 +4,7 @@ use super::acp::{Adapter, Restraint, Session};
 use super::{PROVIDERS, args};
 use crate::Result;
 use crate::agent::driver::Driver;
-use crate::agent::{Facts, Folders, Launch, PaneArgs, ReadOnly, Runner, Spec};
+use crate::agent::{Facts, Folders, Keeps, Launch, PaneArgs, ReadOnly, Runner, Spec};
 
 const FACTS: Facts = Facts {
     name: "acp",
@@ -17,6 +17,7 @@ const FACTS: Facts = Facts {
     modes: &[],
     models: &[],
     forks: false,
+    keeps: Keeps::Nothing,
 };
 
 pub(crate) struct Configured;

@@ -277,6 +277,7 @@ impl Commands<'_> {
         if let Some(session) = self.terminals.find(self.btw, &block.to_owned().into()).await? {
             return Ok(Reply::TerminalPage(terminal::page(self.btw, session, part).await?.into()));
         }
+        chats.look_for_terminal_turns(block).await;
         let (session, queue) = (chats.summary(block).await?, chats.waiting(block).await?);
         let page = chats.page(block, after_seq.unwrap_or(0)).await?;
         Ok(Reply::ChatPage(

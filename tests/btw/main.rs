@@ -49,6 +49,8 @@ mod own_routes;
 mod package;
 mod page;
 mod pairing;
+mod pane_edges;
+mod pane_forks;
 mod panes;
 mod queue;
 mod restarts;

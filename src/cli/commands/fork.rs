@@ -39,7 +39,11 @@ pub(in crate::cli) async fn run(
         let request = subject::request(&args, About::Found(parent.into()), Vec::new(), &caller);
         make(&backend, Request { thread: Earlier::All, ..request }, &caller.env).await
     };
-    let made = made.await;
+    let stop = crate::os::stop_signal()?;
+    let made = tokio::select! {
+        made = made => made,
+        () = stop => Err(crate::Error::cancelled().into()),
+    };
     backend.close().await;
     made?.map_or(Ok(()), |session| enter(&session))
 }

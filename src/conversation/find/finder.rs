@@ -63,6 +63,12 @@ impl Finder {
         self.only(prefix, self.starting_with(prefix))
     }
 
+    /// Whether it is certain that `provider` keeps no conversation with this id.
+    pub fn lacks(&self, provider: &str, id: &str) -> bool {
+        let is_kept = self.starting_with(id).iter().any(|it| it.provider == provider);
+        self.provider(provider).is_ok() && !is_kept && self.failures().is_empty()
+    }
+
     /// The conversation whose log is at `path`. Its content tells which agent wrote it.
     pub fn at(&self, path: &Path) -> Result<Conversation> {
         let path = std::path::absolute(path).map_err(|cause| Error::unreadable(path, cause))?;
@@ -112,6 +118,13 @@ impl Finder {
             Some(Presence { service: Some(service), .. }) => vec![service.clone()],
             held => held.into_iter().flat_map(Presence::processes).cloned().collect(),
         }
+    }
+
+    /// Every process that has `conversation` open, where there can be several.
+    pub fn all_holders(&self, conversation: &Conversation) -> impl Iterator<Item = &Process> {
+        let held = self.presences(&conversation.provider).iter();
+        let held = held.filter(|it| it.listed.path == conversation.path);
+        held.flat_map(|it| it.processes().chain(&it.service))
     }
 
     /// What `conversation` can be read from.

@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::Findings;
-use crate::conversation::{Action, Call, CallResult, Entry, Kind, Outcome, Overview, Sink};
+use crate::conversation::{
+    Action, Call, CallResult, Entry, Kind, Outcome, Overview, Sink, briefing,
+};
 
 /// A damaged log must not make these lists grow without end.
 const MAX_OPEN_CALLS: usize = 1024;
@@ -55,13 +57,17 @@ impl<'a> Recorder<'a> {
         if kind == Kind::User {
             self.end_turn();
         }
-        let text = text.trim();
+        let (briefing, text) = spoken(kind, text);
+        if let Some(briefing) = briefing {
+            self.add(Kind::Notice, briefing.into());
+        }
         (!text.is_empty()).then(|| self.add(kind, text.into()))
     }
 
     /// Changes an entry that is not a call, and keeps its number.
     pub fn restate(&mut self, number: u32, kind: Kind, text: &str) {
-        self.sink.put(Entry { at_ms: self.at_ms, ..Entry::new(number, kind, text.trim()) });
+        self.sink
+            .put(Entry { at_ms: self.at_ms, ..Entry::new(number, kind, spoken(kind, text).1) });
     }
 
     pub fn call(&mut self, id: &str, call: Call) -> u32 {
@@ -130,7 +136,7 @@ impl<'a> Recorder<'a> {
         self.turn_start = self.next;
     }
 
-    /// Moves the branch out of `findings`, into a overview that has no status yet.
+    /// Moves the branch out of `findings`, into an overview that has no status yet.
     pub(super) fn finish(self, findings: &mut Findings) -> Overview {
         let mut branch = std::mem::take(&mut findings.branch);
         let mut checkpoint = findings.checkpoint.take();
@@ -162,4 +168,8 @@ impl<'a> Recorder<'a> {
         self.sink.put(Entry { at_ms: self.at_ms, ..Entry::new(number, kind, text) });
         number
     }
+}
+
+fn spoken(kind: Kind, text: &str) -> (Option<&str>, &str) {
+    if kind.is_users() { briefing::split(text.trim()) } else { (None, text.trim()) }
 }

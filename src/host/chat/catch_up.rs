@@ -1,50 +1,60 @@
-//! What a newly started agent is told of the conversation so far.
+//! What an agent is told of the conversation so far: all of it if it is new, or else what its own
+//! session has lost.
 
 use super::chat_agent::{ChatAgent, Holding};
-use crate::agent::{Resume, Spec};
+use crate::agent::Spec;
 use crate::context::{Digest, Exchange, QUESTION_MARK};
+use crate::conversation::briefing::CATCH_UP;
 use crate::conversation::{Kind, Overview, Record, Sink};
-use crate::error::blocking;
 use crate::host::store::ChatRecord;
+use crate::side::query::DEFAULT_BUDGET;
 use crate::{Result, Transcript};
 
-/// What goes before `message`, unseen by the user. May be empty.
-pub(super) async fn before(agent: &mut ChatAgent, message: &str, spec: &Spec) -> Result<String> {
-    let is_new = agent
-        .started
-        .as_mut()
-        .is_some_and(|started| !std::mem::replace(&mut started.is_briefed, true));
-    let earlier = async {
-        Result::Ok(EarlierTurns(agent.host.record(agent.host.blocks.get(&agent.block).await?)))
-    };
-    match &agent.holding {
-        Holding::Side { briefing, .. } if is_new => {
-            let earlier = earlier.await?;
-            let own = blocking(move || Ok(exchanges(&Transcript::of(&earlier)?.0))).await?;
-            Ok(briefing.context(spec, &own))
-        }
-        Holding::Side { .. } => Ok(QUESTION_MARK.into()),
-        Holding::Pane { .. } if is_new && spec.resume == Resume::Fresh => {
-            let (earlier, message, budget) =
-                (earlier.await?, message.to_owned(), crate::side::query::DEFAULT_BUDGET);
-            blocking(move || {
-                Ok(Digest::of(&earlier, &message, budget)?.select(0, budget).wrapped())
-            })
-            .await
-        }
-        Holding::Pane { .. } => Ok(String::new()),
+/// What goes before `message`, unseen by the user. May be empty. `None` if the agent lacks
+/// something, but cannot be told now.
+pub(super) async fn before(
+    agent: &mut ChatAgent,
+    message: &str,
+    spec: &Spec,
+) -> Result<Option<String>> {
+    let is_new =
+        agent.started.as_mut().is_some_and(|it| !std::mem::replace(&mut it.is_briefed, true));
+    if agent.chat.side.is_none() {
+        let message = message.to_owned();
+        return agent.read(move |pane| unheard(pane, &message)).await;
     }
+    if !is_new {
+        return Ok(Some(QUESTION_MARK.into()));
+    }
+    let own = agent.read(|side| Ok(exchanges(&Transcript::of(&EarlierTurns(side, 0))?.0))).await?;
+    let Holding::Side { briefing, .. } = &agent.holding else { return Ok(None) };
+    Ok(Some(briefing.context(spec, &own)))
 }
 
-/// A chat without the turn that is starting.
+fn unheard(pane: ChatRecord, message: &str) -> Result<Option<String>> {
+    let this_turn = pane.last_message()?;
+    let Some(first) = pane.block.state.unheard.filter(|&it| it < this_turn) else {
+        return Ok(Some(String::new()));
+    };
+    // A CLI takes a command such as `/compact` only at the start of a message.
+    let command = message.strip_prefix('/').and_then(|it| it.split_whitespace().next());
+    if command.is_some_and(|it| !it.contains(['/', '.'])) {
+        return Ok(None);
+    }
+    let digest = Digest::of(&EarlierTurns(pane, first), message, DEFAULT_BUDGET)?;
+    let lost = digest.select(0, DEFAULT_BUDGET).wrapped();
+    Ok(Some(if lost.is_empty() { lost } else { format!("{CATCH_UP}\n\n{lost}") }))
+}
+
+/// A chat from the event with this number on, without the turn that is starting.
 #[derive(Debug)]
-struct EarlierTurns(ChatRecord);
+struct EarlierTurns(ChatRecord, u64);
 
 impl Record for EarlierTurns {
     fn replay(&self, sink: &mut dyn Sink) -> Result<Overview> {
         let mut branch = self.0.replay(sink)?.branch;
-        let this_turn = self.0.last_message()?;
-        branch.retain(|&number| u64::from(number) < this_turn);
+        let earlier = self.1..self.0.last_message()?;
+        branch.retain(|&number| earlier.contains(&number.into()));
         Ok(Overview { branch, ..Overview::default() })
     }
 }

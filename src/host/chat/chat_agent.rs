@@ -5,15 +5,17 @@ use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 
 use super::briefing::Briefing;
+use super::consent::OpenRequest;
 use super::handle::{Chat, Decision, Opening};
 use super::started::StartedAgent;
 use crate::agent::Agent;
 use crate::agent::route::Fingerprint;
 use crate::conversation::ConversationId;
 use crate::error::blocking;
+use crate::host::config::Policy;
 use crate::host::events::ChatEvent;
 use crate::host::services::Services;
-use crate::host::store::Lease;
+use crate::host::store::{ChatRecord, Lease};
 use crate::{Error, Result};
 
 /// What a chat holds for as long as its controller runs.
@@ -32,6 +34,9 @@ pub(super) struct ChatAgent {
     pub decisions: mpsc::UnboundedReceiver<Decision>,
     /// Where a pane's present turn sends its requests.
     pub route: Option<Fingerprint>,
+    /// That of the latest turn.
+    pub policy: Policy,
+    pub requests: Vec<OpenRequest>,
 }
 
 impl ChatAgent {
@@ -71,7 +76,21 @@ impl ChatAgent {
         saved.await
     }
 
+    /// Reads what is stored of this chat.
+    pub async fn read<T: Send + 'static>(
+        &mut self,
+        read: impl FnOnce(ChatRecord) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let record = self.host.record(self.host.blocks.get(&self.block).await?);
+        blocking(move || read(record)).await
+    }
+
+    pub async fn set_unheard(&mut self, unheard: Option<u64>) -> Result<()> {
+        self.host.blocks.update(&self.block, move |block| block.state.unheard = unheard).await
+    }
+
     pub async fn disconnect(&mut self) {
+        self.take_requests();
         self.started = None;
         StartedAgent::close(&self.host, &self.block).await;
     }

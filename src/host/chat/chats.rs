@@ -14,6 +14,7 @@ use super::handle::{Chat, Decision, Opening};
 use super::registry::Registry;
 use super::started::StartedAgent;
 use super::summary::Summary;
+use super::terminal::Elsewhere;
 use crate::agent::ReadOnly;
 use crate::agent::{McpServer, Resume, Spec};
 use crate::conversation::Conversation;
@@ -232,9 +233,22 @@ impl Chats {
         self.open(block).await.map(drop)
     }
 
+    /// Has a pane that nobody runs show the turns that were taken in a terminal, if there are any.
+    pub async fn look_for_terminal_turns(&self, block: &str) {
+        if self.registry.get(block).is_none()
+            && Elsewhere::of(&self.host, block).await.is_ok_and(|it| it.is_in_use())
+        {
+            // Another btw may hold it, and then does this itself.
+            let _ = self.hold(block).await;
+        }
+    }
+
     /// Stores a message and queues it. One whose id the chat has had already changes nothing.
     pub async fn send(&self, block: &str, message: UserMessage) -> Result<()> {
         let (chat, id) = (self.open(block).await?, message.id.clone());
+        if chat.turn(None).is_none() {
+            Elsewhere::of(&self.host, block).await?.check_free()?;
+        }
         if self.queue().add(block, message).await? {
             self.line_up(&chat, block, id);
         }
@@ -256,6 +270,7 @@ impl Chats {
         if self.waiting(block).await?.iter().all(|it| it.message_id != message_id) {
             return Err(not_waiting());
         }
+        Elsewhere::of(&self.host, block).await?.check_free()?;
         self.line_up(&*self.open(block).await?, block, message_id.into());
         Ok(())
     }
@@ -274,9 +289,16 @@ impl Chats {
     /// Stops the turn with this id, or else the running one, if there is one. Others still run.
     pub async fn stop(&self, block: &str, turn: Option<&str>, force: bool) -> Result<()> {
         // The store may be busy, and is no concern of a turn that runs.
-        match self.registry.get(block).and_then(|chat| chat.turn(turn)) {
+        let Some(chat) = self.registry.get(block) else { return self.block(block).await.map(drop) };
+        match chat.turn(turn) {
             Some(turn) => if force { turn.kill } else { turn.stop }.cancel(),
-            None => drop(self.block(block).await?),
+            // Between turns, only requests for permission are left to stop.
+            None if turn.is_none() => {
+                for request_id in lock(&chat.live).asking.clone() {
+                    let _ = chat.decisions.send(Decision { request_id, ..Decision::default() });
+                }
+            }
+            None => {}
         }
         Ok(())
     }

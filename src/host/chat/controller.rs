@@ -1,6 +1,7 @@
 //! The task that runs a chat's turns, one at a time.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::chat_agent::{ChatAgent, Holding};
 use super::handle::{Chat, QueuedTurn};
 use super::started::StartedAgent;
+use super::terminal::Elsewhere;
 use super::turn::RunningTurn;
 use crate::agent::driver::Signal;
 use crate::agent::{McpServer, Spec, run_turn};
@@ -22,10 +24,12 @@ use crate::host::events::ChatEvent;
 use crate::host::question::admit_pane;
 use crate::host::services::Services;
 use crate::host::store::UserMessage;
-use crate::{AgentEvent, Error, Host, Reason, Result, lock};
+use crate::{AgentEvent, Error, Host, Reason, Result, lock, os};
 
 /// After this long, a pane's CLI is ended until its next message, and a side session is removed.
 const MAX_IDLE: Duration = Duration::from_mins(30);
+/// How often an idle pane's log is checked for turns that were taken in a terminal.
+const LOG_POLL: Duration = Duration::from_secs(1);
 
 /// The MCP servers that editors have given, by pane. They may hold credentials, so they are
 /// never stored.
@@ -33,6 +37,8 @@ pub(super) type McpServers = Arc<Mutex<HashMap<String, Vec<McpServer>>>>;
 
 pub(super) struct Controller {
     pub agent: ChatAgent,
+    /// A pane's log, and its stamp when it was last looked at.
+    log: Option<(PathBuf, u64)>,
     mcp_servers: McpServers,
     /// The host's own end.
     stopping: CancellationToken,
@@ -57,7 +63,18 @@ impl Controller {
         });
         let (host, block) = (Arc::clone(host), block.into());
         Self {
-            agent: ChatAgent { host, block, chat, holding, started: None, decisions, route: None },
+            agent: ChatAgent {
+                host,
+                block,
+                chat,
+                holding,
+                started: None,
+                decisions,
+                route: None,
+                policy: Policy::Ask,
+                requests: Vec::new(),
+            },
+            log: None,
             mcp_servers,
             stopping,
         }
@@ -71,16 +88,20 @@ impl Controller {
             tracing::warn!(block, %error, "could not close a turn that was cut");
         }
         while !chat.closing.is_cancelled() {
-            match chat.turn(None) {
-                Some(turn) => self.take_turn(&turn).await,
-                None => self.idle().await,
+            if let Some(turn) = chat.turn(None) {
+                self.take_turn(&turn).await;
+                continue;
             }
+            if self.log.is_none() {
+                let _ = self.take_terminal_turns().await;
+            }
+            self.idle().await;
         }
         let left = std::mem::take(&mut lock(&chat.live).turns);
         for turn in left {
             host.journal.announce(&block, ChatEvent::MessageHeld { message_id: turn.id });
         }
-        self.agent.disconnect().await;
+        self.agent.retire().await;
         if chat.side.is_some()
             && let Err(error) = purge(&host, &block).await
         {
@@ -91,37 +112,70 @@ impl Controller {
 
     async fn idle(&mut self) {
         let chat = Arc::clone(&self.agent.chat);
+        let ChatAgent { started, decisions, requests, .. } = &mut self.agent;
         let listening = async {
-            let Some(StartedAgent { agent, .. }) = &mut self.agent.started else {
+            let Some(StartedAgent { agent, .. }) = started else {
                 return std::future::pending().await;
             };
             loop {
-                match agent.next().await {
-                    Signal::Permission { reply_to, .. } => agent.permit(&reply_to, false),
-                    signal @ (Signal::Failed(_) | Signal::Unasked) => return signal,
-                    _ => {}
+                if let signal @ (Signal::Permission { .. } | Signal::Failed(_) | Signal::Unasked) =
+                    agent.next().await
+                {
+                    return signal;
                 }
             }
         };
-        tokio::select! {
+        let handled = tokio::select! {
             biased;
             signal = listening => match signal {
+                Signal::Permission { request, reply_to } => {
+                    self.agent.ask(request, reply_to, false).await
+                }
                 Signal::Unasked => {
                     let turn = QueuedTurn { is_unasked: true, ..QueuedTurn::new(new_id()) };
-                    lock(&chat.live).turns.push_front(turn);
+                    return lock(&chat.live).turns.push_front(turn);
                 }
-                _ => self.agent.disconnect().await,
+                _ => return self.agent.retire().await,
             },
-            () = chat.queued.notified() => {}
-            () = chat.closing.cancelled() => {}
-            () = tokio::time::sleep(MAX_IDLE) => {
-                self.agent.disconnect().await;
+            Some(decision) = decisions.recv() => self.agent.settle(decision).await,
+            () = chat.queued.notified() => return,
+            () = chat.closing.cancelled() => return,
+            () = changed(self.log.as_ref()) => self.take_terminal_turns().await.map(drop),
+            () = tokio::time::sleep(MAX_IDLE), if requests.is_empty() => {
+                self.agent.retire().await;
                 let live = lock(&chat.live);
                 if live.turns.is_empty() {
                     chat.closing.cancel();
                 }
+                return;
+            }
+        };
+        if let Err(error) = handled {
+            tracing::warn!(block = self.agent.block, %error, "could not keep up between turns");
+        }
+    }
+
+    /// Shows the turns that were taken in a terminal. An agent that ran meanwhile lacks them, so
+    /// it is ended, and the next message resumes the session.
+    async fn take_terminal_turns(&mut self) -> Result<Elsewhere> {
+        let (host, block) = (Arc::clone(&self.agent.host), self.agent.block.clone());
+        // Stamped first, so that a write during the look leads to another.
+        if let Some((path, stamp)) = &mut self.log {
+            *stamp = os::stamp([path]);
+        }
+        let mut found = Elsewhere::of(&host, &block).await?;
+        if self.log.as_ref().map(|it| &it.0) != found.log.as_ref() {
+            self.log = found.log.clone().map(|path| (path, 0));
+        }
+        if !found.events.is_empty() {
+            self.agent.retire().await;
+            let checkpoint = found.checkpoint.take();
+            host.blocks.update(&block, |pane| pane.state.checkpoint = checkpoint).await?;
+            for event in host.journal.extend(&block, std::mem::take(&mut found.events)).await? {
+                host.broker.publish(event);
             }
         }
+        Ok(found)
     }
 
     async fn take_turn(&mut self, turn: &QueuedTurn) {
@@ -136,19 +190,17 @@ impl Controller {
             never = kill_on_close => never,
             outcome = self.converse(turn) => outcome,
         };
-        {
-            // Before the end is announced, so that whoever hears it finds the chat idle.
-            let mut live = lock(&self.agent.chat.live);
-            live.asking.clear();
-            live.turns.retain(|it| it.id != turn.id);
-        }
+        // Before the end is announced, so that whoever hears it finds the chat idle.
+        lock(&self.agent.chat.live).turns.retain(|it| it.id != turn.id);
         let last = match outcome {
             Ok(None) => return,
             Ok(Some(done)) => done,
             Err(_) if self.stopping.is_cancelled() => AgentEvent::Error(Error::shut_down()),
             Err(error) => AgentEvent::Error(error),
         };
-        if let Err(error) = self.agent.record(ChatEvent::Agent(last)).await {
+        let outlasting = self.agent.take_requests();
+        let recorded = self.agent.record(ChatEvent::Agent(last)).await;
+        if let Err(error) = recorded.and(self.agent.ask_again(outlasting).await) {
             let ChatAgent { host, block, .. } = &self.agent;
             host.journal.announce(block, ChatEvent::Agent(AgentEvent::Error(error)));
         }
@@ -160,14 +212,26 @@ impl Controller {
         if turn.is_unasked {
             self.agent.record(ChatEvent::AgentTurn).await?;
         } else {
-            message = self.agent.host.journal.begin_turn(&self.agent.block, &turn.id).await?;
+            let (host, block) = (Arc::clone(&self.agent.host), self.agent.block.clone());
+            if self.take_terminal_turns().await.is_ok_and(|it| it.check_free().is_err()) {
+                host.journal
+                    .announce(&block, ChatEvent::MessageHeld { message_id: turn.id.clone() });
+                return Ok(None);
+            }
+            message = host.journal.begin_turn(&block, &turn.id).await?;
             if message.is_none() {
                 return Ok(None);
             }
+            let first = self
+                .agent
+                .read(|chat| chat.block.state.unheard.map_or_else(|| chat.last_message(), Ok))
+                .await?;
+            self.agent.set_unheard(Some(first)).await?;
         }
         let reply = loop {
-            let (mut spec, policy) = self.terms().await?;
-            let mut running = RunningTurn::new(&mut self.agent, turn, message.as_ref(), policy);
+            let mut spec;
+            (spec, self.agent.policy) = self.terms().await?;
+            let mut running = RunningTurn::new(&mut self.agent, turn, message.as_ref());
             let reply = run_turn(&mut running, &mut spec, &turn.stop).await;
             let Holding::Side { briefing, .. } = &mut self.agent.holding else { break reply? };
             briefing.spec = spec;
@@ -204,6 +268,17 @@ impl Controller {
         .await?;
         self.agent.route = Some(route);
         Ok((spec, policy))
+    }
+}
+
+/// Waits until a log no longer has its stamp.
+async fn changed(log: Option<&(PathBuf, u64)>) {
+    let Some((path, stamp)) = log else { return std::future::pending().await };
+    loop {
+        tokio::time::sleep(LOG_POLL).await;
+        if os::stamp([path]) != *stamp {
+            return;
+        }
     }
 }
 

@@ -4,6 +4,7 @@ mod briefing;
 mod catch_up;
 mod chat_agent;
 mod chats;
+mod consent;
 mod controller;
 mod feed;
 mod handle;
@@ -11,6 +12,7 @@ mod reading;
 mod registry;
 mod started;
 mod summary;
+pub(super) mod terminal;
 mod turn;
 
 pub(super) use self::briefing::Briefing;

@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::driver::{Failure, Ready};
-use crate::agent::{Access, Agent, Folders, Reached, Retry, Spec, retry};
+use crate::agent::driver::{Failure, Ready, Remedy};
+use crate::agent::{Access, Agent, Folders, Reached, Resume, Retry, Spec, retry};
+use crate::error::blocking;
 use crate::host::services::Services;
 use crate::host::store::Kind;
+use crate::provider::known;
 use crate::{Error, ErrorKind, Result};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_mins(1);
@@ -19,6 +21,8 @@ pub(super) struct StartedAgent {
     pub ready: Ready,
     /// It has had a prompt, so it holds the conversation.
     pub is_briefed: bool,
+    /// How its settings stood when its last turn failed. If they change, it is started again.
+    pub failed_with: Option<u64>,
 }
 
 impl StartedAgent {
@@ -44,6 +48,31 @@ impl StartedAgent {
         }
     }
 
+    /// Like [`start`](Self::start), for an agent that may have a session to resume. That is given
+    /// up only if its log is gone.
+    pub async fn resume(
+        host: &Services,
+        block: &str,
+        spec: &Spec,
+        stop: &CancellationToken,
+    ) -> Result<Self, Failure> {
+        let started = Self::start(host, block, spec, stop).await;
+        let (Err(Failure { error, remedy: None }), Resume::Session(session)) =
+            (&started, &spec.resume)
+        else {
+            return started;
+        };
+        if !matches!(error.kind, ErrorKind::Crashed | ErrorKind::CliUnsupported) {
+            return started;
+        }
+        let (name, env, session) = (spec.runner.facts().name, spec.env.clone(), session.clone());
+        if blocking(move || Ok(known::finder(&env).lacks(name, &session))).await? {
+            return Err(Failure { error: error.clone(), remedy: Some(Remedy::StartAfresh) });
+        }
+        Self::close(host, block).await;
+        Self::start(host, block, spec, stop).await
+    }
+
     pub async fn close(host: &Services, block: &str) {
         if let Err(error) = host.workplaces.clean_up(block).await {
             tracing::warn!(block, %error, "could not clean up after an agent");
@@ -64,9 +93,13 @@ impl StartedAgent {
         let mut agent = Agent::start(spawn, folders, spec, stop.clone()).await?;
         match stop.run_until_cancelled(tokio::time::timeout(HANDSHAKE_TIMEOUT, agent.ready())).await
         {
-            Some(Ok(ready)) => {
-                Ok(Self { agent, spec: spec.clone(), ready: ready?, is_briefed: false })
-            }
+            Some(Ok(ready)) => Ok(Self {
+                agent,
+                spec: spec.clone(),
+                ready: ready?,
+                is_briefed: false,
+                failed_with: None,
+            }),
             Some(Err(_)) => {
                 let message = format!(
                     "{} did not start within a minute. Run it by itself to see why.",

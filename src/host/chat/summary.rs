@@ -81,7 +81,7 @@ impl Summary {
             family: config.family(meta.provider()),
             cwd: spec.as_ref().map(|spec| spec.cwd.clone()).unwrap_or_default(),
             status: match (turns, asking) {
-                (0, _) => TurnStatus::Idle,
+                (0, 0) => TurnStatus::Idle,
                 (_, 0) => TurnStatus::Running,
                 _ => TurnStatus::Waiting,
             },

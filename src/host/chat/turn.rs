@@ -1,22 +1,19 @@
 //! One turn of a chat: its events, its permission requests, and the user's Stop.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
-use serde_json::Value;
 use tokio::time::Instant;
 
 use super::catch_up;
 use super::chat_agent::{ChatAgent, Holding};
-use super::handle::{Decision, Opening, QueuedTurn};
+use super::handle::{Opening, QueuedTurn};
 use super::started::StartedAgent;
-use crate::agent::driver::{Failure, Permission, Signal};
-use crate::agent::{Spec, Stage};
-use crate::event::new_id;
-use crate::host::config::Policy;
+use crate::agent::driver::{Failure, Signal};
+use crate::agent::{Keeps, Resume, Spec, Stage};
+use crate::error::blocking;
 use crate::host::events::ChatEvent;
 use crate::host::store::UserMessage;
-use crate::{AgentEvent, Error, ErrorKind, Result, Started, conversation, lock};
+use crate::{AgentEvent, Error, ErrorKind, Result, Started, conversation};
 
 /// How long an agent has to end a turn by itself when it is asked to.
 const STOP_PATIENCE: Duration = Duration::from_secs(3);
@@ -26,9 +23,10 @@ pub(super) struct RunningTurn<'a> {
     turn: &'a QueuedTurn,
     /// `None` if the agent began the turn.
     message: Option<&'a UserMessage>,
-    policy: Policy,
-    /// Where to send the answer to each permission request that a client has been asked.
-    asking: HashMap<String, Value>,
+    /// The agent has been told all that its session lacked.
+    is_caught_up: bool,
+    /// It has taken the message.
+    is_heard: bool,
     /// When the agent is killed, once it has been asked to stop.
     deadline: Option<Instant>,
     /// The agent is finishing a turn of its own first, which is no part of the reply.
@@ -40,10 +38,20 @@ impl<'a> RunningTurn<'a> {
         agent: &'a mut ChatAgent,
         turn: &'a QueuedTurn,
         message: Option<&'a UserMessage>,
-        policy: Policy,
     ) -> Self {
-        let asking = HashMap::new();
-        Self { agent, turn, message, policy, asking, deadline: None, is_overtaken: false }
+        let (is_caught_up, is_heard, deadline, is_overtaken) = Default::default();
+        Self { agent, turn, message, is_caught_up, is_heard, deadline, is_overtaken }
+    }
+
+    /// Notes what the session keeps of a turn that has ended badly, and whose agent lives on.
+    async fn note_loss(&mut self, keeps: Keeps, is_stop: bool) -> Result<()> {
+        let unheard = match keeps {
+            _ if !(self.is_caught_up && self.is_heard) => return Ok(()),
+            Keeps::Nothing => return Ok(()),
+            Keeps::Reply if is_stop => None,
+            Keeps::Reply | Keeps::Steps => self.agent.read(|pane| pane.open_reply()).await?,
+        };
+        self.agent.set_unheard(unheard).await
     }
 
     /// Waits for the agent, and meanwhile passes on what the user does.
@@ -62,45 +70,12 @@ impl<'a> RunningTurn<'a> {
                 () = self.turn.stop.cancelled(), if self.deadline.is_none() => {
                     self.deadline = Some(Instant::now() + STOP_PATIENCE);
                     agent.interrupt();
-                    self.asking.drain().for_each(|(_, reply_to)| agent.permit(&reply_to, false));
-                    lock(&self.agent.chat.live).asking.clear();
+                    self.agent.refuse_all();
                 }
-                Some(decision) = self.agent.decisions.recv() => self.settle(decision).await?,
+                Some(decision) = self.agent.decisions.recv() => self.agent.settle(decision).await?,
                 signal = agent.next() => return Ok(signal),
             }
         }
-    }
-
-    async fn ask(&mut self, call: Permission, reply_to: Value) -> Result<()> {
-        let decided = match self.policy.decide(call.kind, self.agent.chat.side.is_some()) {
-            _ if self.deadline.is_some() => Some(false),
-            // No policy can answer a question in the user's place.
-            Some(true) if !call.preview.questions.is_empty() => None,
-            decided => decided,
-        };
-        if let Some(allowed) = decided {
-            self.agent.cli()?.permit(&reply_to, allowed);
-            return if allowed {
-                Ok(())
-            } else {
-                self.agent.record(ChatEvent::ToolBlocked(call)).await
-            };
-        }
-        let request_id = new_id();
-        self.asking.insert(request_id.clone(), reply_to);
-        lock(&self.agent.chat.live).asking.push(request_id.clone());
-        self.agent.record(ChatEvent::PermissionRequest { request_id, call }).await
-    }
-
-    async fn settle(&mut self, Decision { request_id, allowed, answers }: Decision) -> Result<()> {
-        let Some(reply_to) = self.asking.remove(&request_id) else { return Ok(()) };
-        lock(&self.agent.chat.live).asking.retain(|waiting| *waiting != request_id);
-        if allowed && !answers.is_empty() {
-            self.agent.cli()?.answer(&reply_to, &answers);
-        } else {
-            self.agent.cli()?.permit(&reply_to, allowed);
-        }
-        self.agent.record(ChatEvent::PermissionDecision { request_id, allowed, answers }).await
     }
 }
 
@@ -111,15 +86,26 @@ impl Stage for RunningTurn<'_> {
         if stop.is_cancelled() {
             return Err(Error::cancelled().into());
         }
-        if agent.started.as_ref().is_none_or(|started| !started.spec.starts_like(spec)) {
-            agent.disconnect().await;
-            agent.started = Some(StartedAgent::start(&agent.host, &agent.block, spec, stop).await?);
+        let alike = agent.started.as_ref().filter(|it| it.spec.starts_like(spec));
+        let is_fit = match alike.map(|it| it.failed_with) {
+            Some(Some(stamp)) => stamp == settings_stamp(spec).await,
+            Some(None) => true,
+            None => false,
+        };
+        if !is_fit {
+            agent.retire().await;
+            agent.started =
+                Some(StartedAgent::resume(&agent.host, &agent.block, spec, stop).await?);
         }
+        let is_blank = !is_fit && spec.resume == Resume::Fresh;
         let title = conversation::title(&message.text);
         let ready = agent.started.as_ref().map(|started| started.ready.clone()).unwrap_or_default();
         let described = agent.host.blocks.update(&agent.block, move |block| {
             block.state.title.get_or_insert(title);
             block.state.report(ready);
+            if is_blank {
+                block.state.unheard = Some(1);
+            }
         });
         described.await?;
         // Some CLIs name their session in the handshake, and their log must be known as the pane's.
@@ -132,7 +118,8 @@ impl Stage for RunningTurn<'_> {
     async fn prompt(&mut self, spec: &Spec) -> Result<()> {
         let Some(message) = self.message else { return Ok(()) };
         let context = catch_up::before(self.agent, &message.text, spec).await?;
-        self.agent.cli()?.prompt(&(context + &message.attached), &message.text);
+        self.is_caught_up = context.is_some();
+        self.agent.cli()?.prompt(&(context.unwrap_or_default() + &message.attached), &message.text);
         if let Holding::Side { briefing, opening: Opening::ForOneAnswer, .. } = &self.agent.holding
         {
             let model = self.agent.started.as_ref().and_then(|it| it.ready.model.clone());
@@ -144,7 +131,9 @@ impl Stage for RunningTurn<'_> {
     async fn next(&mut self) -> Result<Signal> {
         loop {
             match self.listen().await? {
-                Signal::Permission { request, reply_to } => self.ask(request, reply_to).await?,
+                Signal::Permission { request, reply_to } => {
+                    self.agent.ask(request, reply_to, self.deadline.is_some()).await?;
+                }
                 Signal::Session(_) => self.agent.save_session(None).await?,
                 Signal::Unasked => {
                     self.is_overtaken = true;
@@ -164,9 +153,18 @@ impl Stage for RunningTurn<'_> {
                 }
                 Signal::Finished { checkpoint } => {
                     self.agent.save_session(checkpoint.clone()).await?;
+                    if let Some(started) = &mut self.agent.started {
+                        started.failed_with = None;
+                    }
+                    if self.is_caught_up {
+                        self.agent.set_unheard(None).await?;
+                    }
                     return Ok(Signal::Finished { checkpoint });
                 }
-                signal => return Ok(signal),
+                signal => {
+                    self.is_heard = true;
+                    return Ok(signal);
+                }
             }
         }
     }
@@ -176,10 +174,26 @@ impl Stage for RunningTurn<'_> {
     }
 
     async fn dismiss(&mut self, failure: &Failure) {
-        // An agent that stopped when asked is still sound.
-        let is_sound = failure.error.kind == ErrorKind::Cancelled && self.agent.started.is_some();
-        if !is_sound || self.turn.kill.is_cancelled() {
-            self.agent.disconnect().await;
+        use ErrorKind::{Api, Auth, Cancelled, ModelRefused, Refusal, TooLarge};
+        let (kind, is_pane) = (failure.error.kind, self.agent.chat.side.is_none());
+        // A stop ends only the turn. So does the API's error, and work in the background goes on.
+        let is_sound = kind == Cancelled
+            || is_pane && matches!(kind, Api | Auth | ModelRefused | Refusal | TooLarge);
+        let Some(started) =
+            self.agent.started.as_mut().filter(|_| is_sound && !self.turn.kill.is_cancelled())
+        else {
+            return self.agent.disconnect().await;
+        };
+        if kind != Cancelled {
+            started.failed_with = Some(settings_stamp(&started.spec).await);
         }
+        let keeps = started.spec.runner.facts().keeps;
+        // Failing that, the agent is told the whole turn again.
+        let _ = self.note_loss(keeps, kind == Cancelled).await;
     }
+}
+
+async fn settings_stamp(spec: &Spec) -> u64 {
+    let spec = spec.clone();
+    blocking(move || Ok(spec.runner.settings_stamp(&spec))).await.unwrap_or_default()
 }

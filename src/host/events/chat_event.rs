@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::AgentEvent;
 use crate::agent::driver::{Answers, Permission};
+use crate::clock::now_ms;
 use crate::conversation::{Entry, Kind, Outcome};
+use crate::preview::Preview;
+use crate::{AgentEvent, Error, ErrorKind};
 
 /// An event with its place in a chat's transcript.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -66,19 +68,31 @@ pub(crate) enum ChatEvent {
 }
 
 impl ChatEvent {
+    /// Closes events that are no finished turn of the chat's agent.
+    pub fn end() -> Self {
+        Self::end_of("")
+    }
+
+    /// The end of the turn that began with `message`, which btw did not run.
+    pub fn end_of(message: &str) -> Self {
+        Self::Agent(AgentEvent::done(message, now_ms(), String::new(), &[].into()))
+    }
+
     /// An entry of any conversation, as a chat would have told it.
     pub fn of_entry(entry: &Entry) -> impl Iterator<Item = Self> {
         let (text, tool_use_id) = (&entry.text, entry.number.to_string());
+        let (tool, input) = text.split_once([' ', '\n']).unwrap_or((text, ""));
         let said = match entry.kind {
             kind if kind.is_users() => {
                 Self::UserMessage { message_id: String::new(), text: text.clone() }
             }
+            _ if entry.is_interrupt() => Self::Agent(AgentEvent::Error(Error::cancelled())),
+            Kind::Failure => Self::Agent(AgentEvent::Error(Error::new(ErrorKind::Api, text))),
             Kind::Reasoning | Kind::Summary => {
                 Self::Agent(AgentEvent::Reasoning { delta: format!("{text}\n\n") })
             }
             Kind::Agent => Self::Agent(AgentEvent::AssistantText { delta: format!("{text}\n\n") }),
             Kind::Call(_) => {
-                let (tool, input) = text.split_once([' ', '\n']).unwrap_or((text, ""));
                 let (tool_use_id, tool, input) = (tool_use_id.clone(), tool.into(), input.into());
                 Self::Agent(AgentEvent::ToolUse { tool_use_id, tool, input, preview: None })
             }
@@ -86,14 +100,18 @@ impl ChatEvent {
                 delta: format!("*{}:* {text}\n\n", kind.label()),
             }),
         };
-        let result = entry.result.as_ref().map(|result| {
+        let mut events = vec![said];
+        if let Some(result) = &entry.result {
+            if result.outcome == Outcome::Refused {
+                let call = Permission::new(&tool_use_id, tool, input.into(), Preview::default());
+                let (request_id, answers) = (tool_use_id.clone(), Answers::new());
+                events.push(Self::PermissionRequest { request_id: request_id.clone(), call });
+                events.push(Self::PermissionDecision { request_id, allowed: false, answers });
+            }
             let is_error = matches!(result.outcome, Outcome::Failed | Outcome::Refused);
-            Self::Agent(AgentEvent::ToolResult {
-                tool_use_id,
-                output: result.text.clone(),
-                is_error,
-            })
-        });
-        [said].into_iter().chain(result)
+            let output = result.text.clone();
+            events.push(Self::Agent(AgentEvent::ToolResult { tool_use_id, output, is_error }));
+        }
+        events.into_iter()
     }
 }

@@ -10,4 +10,5 @@ mod vetting;
 mod workplaces;
 
 pub(super) use self::owner::Owner;
+pub(super) use self::strays::MARK;
 pub(super) use self::workplaces::Workplaces;

@@ -10,7 +10,7 @@ use std::path::Path;
 use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 /// Holds the launch's own folder.
-pub(super) const MARK: &str = "BTW_LAUNCH";
+pub(in crate::host) const MARK: &str = "BTW_LAUNCH";
 
 /// A command can start another while it is being found.
 const MAX_ROUNDS: usize = 4;

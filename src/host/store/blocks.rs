@@ -47,6 +47,8 @@ pub(crate) struct ChatState {
     pub session: Option<String>,
     /// The end of the latest finished turn of `session`.
     pub checkpoint: Option<String>,
+    /// The first event that `session` may lack. Its agent is told from there on.
+    pub unheard: Option<u64>,
     /// These three were chosen over ACP, and come before `cmd:args` and config.
     pub model: Option<String>,
     pub mode: Option<String>,
@@ -165,6 +167,31 @@ impl Blocks {
             db.commit().map(Some)
         });
         updated.await?.ok_or_else(|| unknown(id))
+    }
+
+    /// Makes a pane of a throwaway block. `title` is given the titles that other panes have.
+    pub async fn promote(
+        &self,
+        id: &str,
+        meta: Meta,
+        state: ChatState,
+        title: impl FnOnce(&[String]) -> String + Send + 'static,
+    ) -> Result<()> {
+        const TITLES: &str =
+            "SELECT state ->> 'title' AS title FROM blocks WHERE kind = 'pane' AND title NOT NULL";
+        const PROMOTE: &str =
+            "UPDATE blocks SET kind = 'pane', owner = NULL, meta = ?, state = ? WHERE id = ?";
+        let id = id.to_owned();
+        let promoted = self.database.with(move |db| {
+            let db = db.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
+            let taken: Vec<_> =
+                db.prepare(TITLES)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+            db.execute("INSERT OR IGNORE INTO hosted_sessions VALUES (?)", [&state.session])?;
+            let state = ChatState { title: Some(title(&taken)), ..state };
+            db.execute(PROMOTE, params![Json(meta), Json(state), id])?;
+            db.commit()
+        });
+        promoted.await
     }
 
     pub async fn delete(&self, id: &str) -> Result<()> {

@@ -3,9 +3,12 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use rusqlite::{OptionalExtension, Row};
+
 use super::blocks::{self, Block};
 use super::chat_rows;
 use super::database::Database;
+use super::journal::KILLED;
 use super::lease;
 use super::replay::Replay;
 use crate::Result;
@@ -51,9 +54,39 @@ impl ChatRecord {
 
     /// The number of the newest message from the user, or 0.
     pub fn last_message(&self) -> Result<u64> {
-        const SQL: &str = "SELECT coalesce((SELECT seq FROM events
-            WHERE block = ? AND event ->> 'type' = 'user_message' ORDER BY seq DESC LIMIT 1), 0)";
-        self.database.run(|db| db.query_one(SQL, [&self.block.id], |row| row.get(0)))
+        self.newest("event ->> 'type' = 'user_message'")
+    }
+
+    /// The number of the event that ended the newest message whose turn finished, or 0.
+    pub fn last_done(&self) -> Result<u64> {
+        self.newest("event ->> 'type' = 'done' AND event ->> '$.transcript[0].content' != ''")
+    }
+
+    /// Where the reply that is being written begins, if one is.
+    pub fn open_reply(&self) -> Result<Option<u64>> {
+        let step = self.newest("event ->> 'type' IN ('user_message', 'agent_turn', 'tool_use', 'tool_result', 'status')")?;
+        Ok((self.newest("event ->> 'type' = 'assistant_text'")? > step).then_some(step + 1))
+    }
+
+    /// When the chat last saw its agent at work, and the message that it had then just been
+    /// given, if btw was killed before anything else came.
+    pub fn last_seen(&self) -> Result<(u64, Option<String>)> {
+        const SQL: &str =
+            "SELECT at_ms, iif(event ->> 'type' = 'user_message', event ->> 'text', NULL)
+            FROM events WHERE block = ? AND event ->> 'type' != 'fork_child'
+            AND event ->> 'message' IS NOT ? ORDER BY seq DESC LIMIT 1";
+        let row = |row: &Row<'_>| Ok((row.get(0)?, row.get(1)?));
+        let seen =
+            self.database.run(|db| db.query_row(SQL, [&*self.block.id, KILLED], row).optional())?;
+        Ok(seen.unwrap_or_default())
+    }
+
+    fn newest(&self, condition: &str) -> Result<u64> {
+        let sql = format!(
+            "SELECT coalesce((SELECT seq FROM events
+            WHERE block = ? AND {condition} ORDER BY seq DESC LIMIT 1), 0)"
+        );
+        self.database.run(|db| db.query_one(&sql, [&self.block.id], |row| row.get(0)))
     }
 
     /// A side session ends with its process, so one that exists is live.

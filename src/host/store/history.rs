@@ -180,6 +180,26 @@ impl History {
         Ok(all)
     }
 
+    /// Gives the conversation `to` a copy of what is stored about `from`, changed by `adapt`.
+    pub(in crate::host) async fn copy_thread(
+        &self,
+        from: ConversationId,
+        to: &ConversationId,
+        adapt: impl Fn(&mut Asked),
+    ) -> Result<()> {
+        let own = |request: String| format!("{request}@{to}");
+        for mut asked in
+            self.find(Filter { conversation: Some(from), ..Filter::default() }, MAX_CARRIED).await?
+        {
+            (asked.request_id, asked.follows) = (own(asked.request_id), asked.follows.map(own));
+            // `--follow-up` in a terminal goes on with the original.
+            (asked.conversation, asked.details.asked_from) = (to.clone(), None);
+            adapt(&mut asked);
+            self.remember(Unstored { asked, layout: None, will_be_stored: true }).await?;
+        }
+        Ok(())
+    }
+
     /// What a question about `conversation` carries along.
     pub async fn carry(&self, conversation: &ConversationId, earlier: Earlier) -> Result<Carried> {
         Ok(match earlier {

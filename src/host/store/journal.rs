@@ -11,6 +11,8 @@ use crate::host::events::Event;
 use crate::host::events::{ChatEvent, Recorded};
 use crate::{AgentEvent, Error, ErrorKind, Result};
 
+pub(super) const KILLED: &str = "btw was killed during this turn.";
+
 #[derive(Clone)]
 pub(crate) struct Journal {
     pub database: Database,
@@ -22,7 +24,36 @@ impl Journal {
     pub async fn record(&self, block: &str, event: ChatEvent) -> Result<()> {
         let (block, broker) = (block.to_owned(), self.broker.clone());
         // Published while the database is held, so that subscribers get events in their order.
-        self.database.with(move |db| append(db, block, event).map(|it| broker.publish(it))).await
+        self.database
+            .with(move |db| append(db, block, now_ms(), event).map(|it| broker.publish(it)))
+            .await
+    }
+
+    /// Adds all of `events`, each with its time, or none. Returns them for the caller to publish.
+    pub async fn extend(&self, block: &str, events: Vec<(u64, ChatEvent)>) -> Result<Vec<Event>> {
+        let block = block.to_owned();
+        let added = self.database.with(move |db| {
+            let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let added = events.into_iter().map(|(at, event)| append(&db, block.clone(), at, event));
+            let added = added.collect::<Result<_, _>>()?;
+            db.commit().map(|()| added)
+        });
+        added.await
+    }
+
+    /// Gives the empty block `to` the events of `from`, under the same numbers. Returns the
+    /// messages that waited there at that moment.
+    pub async fn copy(&self, from: &str, to: &str) -> Result<Vec<String>> {
+        const COPY: &str =
+            "INSERT INTO events SELECT ?, seq, at_ms, event FROM events WHERE block = ?";
+        let (from, to) = (from.to_owned(), to.to_owned());
+        let copied = self.database.with(move |db| {
+            let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            db.execute(COPY, [&to, &from])?;
+            let waiting = queue::whole_texts(&db, &from)?;
+            db.commit().map(|()| waiting)
+        });
+        copied.await
     }
 
     /// Moves a message from the queue to the transcript, unless it has been withdrawn.
@@ -32,7 +63,8 @@ impl Journal {
             let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let Some(message) = queue::take(&db, &block, id)? else { return Ok(None) };
             let (message_id, text) = (message.id.clone(), message.whole());
-            let recorded = append(&db, block, ChatEvent::UserMessage { message_id, text })?;
+            let recorded =
+                append(&db, block, now_ms(), ChatEvent::UserMessage { message_id, text })?;
             db.commit()?;
             broker.publish(recorded);
             Ok(Some(message))
@@ -42,8 +74,12 @@ impl Journal {
 
     /// Whether a chat's last turn has no end.
     pub async fn is_mid_turn(&self, block: &str) -> Result<bool> {
-        const SQL: &str = "SELECT event ->> 'type' NOT IN ('done', 'error') FROM events
-            WHERE block = ? AND event ->> 'type' != 'fork_child' ORDER BY seq DESC LIMIT 1";
+        // A request for permission can come between turns. One with no answer counts, and gets an end.
+        const SQL: &str = "SELECT event ->> 'type' NOT IN ('done', 'error') FROM events AS it
+            WHERE block = ?1 AND event ->> 'type' NOT IN ('fork_child', 'tool_blocked', 'permission_decision')
+            AND NOT (event ->> 'type' = 'permission_request' AND EXISTS (SELECT 1 FROM events
+                WHERE block = ?1 AND seq > it.seq AND event ->> 'requestId' = it.event ->> 'requestId'))
+            ORDER BY seq DESC LIMIT 1";
         let block = block.to_owned();
         let found =
             self.database.with(|db| db.query_row(SQL, [block], |row| row.get(0)).optional());
@@ -55,7 +91,7 @@ impl Journal {
         if !self.is_mid_turn(block).await? {
             return Ok(());
         }
-        let error = Error::new(ErrorKind::Crashed, "btw was killed during this turn.");
+        let error = Error::new(ErrorKind::Crashed, KILLED);
         self.record(block, ChatEvent::Agent(AgentEvent::Error(error))).await
     }
 
@@ -79,10 +115,9 @@ impl Journal {
     }
 }
 
-fn append(db: &Connection, block_id: String, event: ChatEvent) -> rusqlite::Result<Event> {
+fn append(db: &Connection, block_id: String, at: u64, event: ChatEvent) -> rusqlite::Result<Event> {
     const SQL: &str = "INSERT INTO events
         SELECT ?1, coalesce(max(seq), 0) + 1, ?2, ?3 FROM events WHERE block = ?1 RETURNING seq";
-    let at = now_ms();
     let row = params![block_id, at, Json(&event)];
     let seq = db.prepare_cached(SQL)?.query_one(row, |row| row.get(0))?;
     Ok(Event::Chat(Recorded { block_id, seq, at, event }))

@@ -102,3 +102,13 @@ pub(super) fn take(
     db.execute(EMPTY, [block, &id])?;
     Ok(found.map(|(text, attached)| UserMessage { id, text, attached }))
 }
+
+/// The messages that wait, oldest first, as the transcript will show them.
+pub(super) fn whole_texts(db: &Connection, block: &str) -> rusqlite::Result<Vec<String>> {
+    const SQL: &str =
+        "SELECT id, text, attached FROM messages WHERE block = ? AND text NOT NULL ORDER BY rowid";
+    let whole = |row: &rusqlite::Row<'_>| {
+        Ok(UserMessage { id: row.get(0)?, text: row.get(1)?, attached: row.get(2)? }.whole())
+    };
+    db.prepare(SQL)?.query_map([block], whole)?.collect()
+}

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::conversation::{
-    Action, Call, CallResult, Entry, Kind, Need, Outcome, Overview, Sink, State, Status,
+    Action, Call, CallResult, Entry, INTERRUPTED, Kind, Need, Outcome, Overview, Sink, State,
+    Status,
 };
 use crate::host::events::{ChatEvent, Recorded};
 use crate::preview::{Preview, ToolKind};
@@ -101,7 +102,7 @@ impl<'a> Replay<'a> {
                 self.finished_entries = self.overview.branch.len();
             }
             ChatEvent::Agent(AgentEvent::Error(error)) if error.is_users_own() => {
-                self.put(entry(Kind::Notice, "The user stopped the turn.".into()));
+                self.put(entry(Kind::Notice, INTERRUPTED.into()));
                 self.end_turn(State::Idle, at);
             }
             ChatEvent::Agent(AgentEvent::Error(error)) => {

@@ -67,7 +67,7 @@ fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
                 "message": {"role": role, "content": [{"type": "text", "text": message.text}]},
             }))?;
         }
-        Ok(())
+        put(&json!({"type": "custom-title", "customTitle": fork.name, "sessionId": session}))
     })?;
     let opened = Forked::opened_by("--resume", path.display().to_string());
     Ok(Forked { session, log: Some(path), ..opened })

@@ -18,7 +18,7 @@ mod settings;
 use std::path::PathBuf;
 
 use super::Provider;
-use crate::agent::Facts;
+use crate::agent::{Facts, Keeps};
 use crate::meta::{Env, env_path, in_home};
 
 pub(super) const PROVIDER: Provider =
@@ -53,6 +53,7 @@ const FACTS: Facts = Facts {
     modes: &["default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"],
     models: &["haiku", "sonnet", "opus"],
     forks: true,
+    keeps: Keeps::Reply,
 };
 
 pub(super) struct Claude;

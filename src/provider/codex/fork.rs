@@ -54,8 +54,10 @@ fn make(spec: &Spec, fork: &Fork) -> Result<Forked> {
         settings.route.filter(|it| it != settings.usual_route.as_deref().unwrap_or("openai"));
     let route = route.map(|name| format!("model_provider={}", json!(name)));
     let overrides = spec.args.iter().filter(|it| is_routing(it)).cloned().chain(route);
-    let routing =
-        profile.into_iter().chain(overrides.map(|it| ["-c".into(), it])).flatten().collect();
+    let model =
+        fork.parent.as_ref().and_then(|it| it.model.clone()).map(|it| ["--model".into(), it]);
+    let flags = profile.into_iter().chain(overrides.map(|it| ["-c".into(), it])).chain(model);
+    let routing = flags.flatten().collect();
     Ok(Forked { routing, ..forked })
 }
 
@@ -111,6 +113,7 @@ impl ForkServer {
         terms.set(&mut params);
         if let Some(parent) = &fork.parent {
             params["threadId"] = parent.session.as_str().into();
+            params["model"] = json!(parent.model);
             params["lastTurnId"] = parent.checkpoint.as_str().into();
             (params["excludeTurns"], params["deferGoalContinuation"]) = (true.into(), true.into());
         }
@@ -132,6 +135,7 @@ impl ForkServer {
         if !items.is_empty() {
             self.call("thread/inject_items", json!({"threadId": thread, "items": items})).await?;
         }
+        self.call("thread/name/set", json!({"threadId": thread, "name": fork.name})).await?;
         if terms.is_planning {
             let settings =
                 json!({"model": opened["model"], "reasoning_effort": opened["reasoningEffort"]});

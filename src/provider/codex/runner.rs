@@ -7,7 +7,9 @@ use super::handshake::{OWN_PROFILE, Wanted};
 use super::settings::CodexSettings;
 use super::{ACCOUNT_VARIABLE, Codex, NAME, account_folder, blocked, confine, driver, settings};
 use crate::agent::driver::Driver;
-use crate::agent::{Access, Facts, Folders, Launch, McpServer, PaneArgs, ReadOnly, Runner, Spec};
+use crate::agent::{
+    Access, Facts, Folders, Keeps, Launch, McpServer, PaneArgs, ReadOnly, Runner, Spec,
+};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::meta::in_home;
 use crate::provider::args;
@@ -24,6 +26,7 @@ const FACTS: Facts = Facts {
     modes: &["ask", "read-only", "auto", "full-access"],
     models: &[],
     forks: true,
+    keeps: Keeps::Steps,
 };
 
 /// All that a side session's commands inherit, since keys and a loaded `.env` are in the rest.

@@ -40,7 +40,7 @@ fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
     write_log(&path, |put| {
         // It wants a project's hash, but goes by the folder that the log is in.
         put(
-            &json!({"sessionId": session, "projectHash": "btw", "startTime": now, "lastUpdated": now, "kind": "main"}),
+            &json!({"sessionId": session, "projectHash": "btw", "startTime": now, "lastUpdated": now, "kind": "main", "summary": fork.name}),
         )?;
         match &fork.parent {
             Some(parent) => copy(parent, put)?,

@@ -17,7 +17,7 @@ use std::path::PathBuf;
 
 use super::Provider;
 use super::acp::Adapter;
-use crate::agent::Facts;
+use crate::agent::{Facts, Keeps};
 use crate::meta::{Env, env_path, in_home};
 
 pub(super) const PROVIDER: Provider = Provider {
@@ -47,6 +47,7 @@ const FACTS: Facts = Facts {
     modes: &["default", "autoEdit", "plan", "yolo"],
     models: &["flash-lite", "flash", "pro"],
     forks: false,
+    keeps: Keeps::Nothing,
 };
 
 pub(super) struct Gemini;

@@ -15,7 +15,7 @@ use crate::agent::ceiling::{Ceiling, Evidence};
 use crate::agent::fork::{Fork, Forked, Forker, Message};
 use crate::agent::{Launch, Spec, ask_cli};
 use crate::clock::now_ms;
-use crate::conversation::title;
+
 use crate::event::new_id;
 use crate::json::text;
 use crate::provider::target::Target;
@@ -29,14 +29,22 @@ impl Forker for Opencode {
     fn fork(&self, spec: &Spec, fork: &Fork) -> Result<Forked> {
         make(spec, fork)
     }
+
+    fn discard(&self, spec: &Spec, forked: &Forked) {
+        let _ = cli(spec)
+            .and_then(|cli| ask_cli(&cli, &["session", "delete", "--pure", &forked.session]));
+    }
+}
+
+fn cli(spec: &Spec) -> Result<Launch> {
+    Ok(Launch::new(spec.program()?, spec.cwd.clone(), spec.env.clone(), CancellationToken::new()))
 }
 
 /// Call it from a blocking task.
 fn make(spec: &Spec, fork: &Fork) -> Result<Forked> {
     let settings = OpencodeSettings::as_they_are(spec)?;
     let target = Target::of_fork(spec, &settings.models(false))?;
-    let cli =
-        Launch::new(spec.program()?, spec.cwd.clone(), spec.env.clone(), CancellationToken::new());
+    let cli = cli(spec)?;
     let model = target.name().filter(|_| target.is_route);
     if let Some((route, model)) = spec.route.as_ref().zip(model.as_ref()) {
         // Its terminal takes another provider's model in the place of one that it lacks.
@@ -47,17 +55,17 @@ fn make(spec: &Spec, fork: &Fork) -> Result<Forked> {
     }
     let terms = permission::terms(&cli, settings.default_agent(), &fork.ceiling)?;
     let mut draft = Draft::new(spec, &terms.agent, &target);
-    let mut name = "Taken over from another session".to_owned();
+
     if let Some(parent) = &fork.parent {
-        let (parents_name, messages) =
+        let messages =
             session_through(parent).map_err(|cause| Error::unreadable(&parent.path, cause))?;
-        name = title(&format!("Fork: {parents_name}"));
+
         for message in messages {
             draft.add(message);
         }
     }
     fork.ending_in_a_reply().for_each(|message| draft.say(message));
-    let session = draft.import(&cli, &name, &terms.rules)?;
+    let session = draft.import(&cli, &fork.name, &terms.rules)?;
     let routing = model.into_iter().flat_map(|model| ["--model".into(), model]).collect();
     Ok(Forked { routing, limit: terms.limit, ..Forked::opened_by("--session", session) })
 }

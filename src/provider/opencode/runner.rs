@@ -9,7 +9,9 @@ use super::driver::{self, AGENT};
 use super::settings::{self, CONTENT_VARIABLE, OpencodeSettings};
 use super::{ACCOUNT_VARIABLE, NAME, Opencode, denials, rehearsal};
 use crate::agent::driver::Driver;
-use crate::agent::{Access, Facts, Folders, Launch, Model, PaneArgs, ReadOnly, Runner, Spec};
+use crate::agent::{
+    Access, Facts, Folders, Keeps, Launch, Model, PaneArgs, ReadOnly, Runner, Spec,
+};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::event::new_id;
 use crate::meta::PRIVATE_ACCOUNT_MARK;
@@ -29,6 +31,7 @@ const FACTS: Facts = Facts {
     modes: &[],
     models: &[],
     forks: false,
+    keeps: Keeps::Nothing,
 };
 
 const GUARD: [guard::Module; 2] = [

@@ -17,7 +17,7 @@ use crate::conversation::read::{Extent, log};
 use crate::event::new_id;
 use crate::provider::target::Target;
 
-/// Without these a fork has no name, and the user's usual level of thinking. pi writes that level
+/// Without these a fork has its own name, and the user's usual level of thinking. pi writes that level
 /// down as it opens the log, which shows btw that this process holds it.
 const PARENTS_OWN: [&str; 2] = ["session_info", "thinking_level_change"];
 
@@ -56,7 +56,10 @@ fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
                 "timestamp": now,
                 "message": message(it, &target),
             }))
-        })
+        })?;
+        put(
+            &json!({"type": "session_info", "id": new_id(), "parentId": last, "timestamp": now, "name": fork.name}),
+        )
     })?;
     // Unless it is told, pi takes another provider in the place of one that it lacks.
     let routing = [("--provider", &target.provider), ("--model", &target.model)]
@@ -64,7 +67,8 @@ fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
         .filter_map(|(flag, value)| Some([flag.into(), value.clone().filter(|_| target.is_route)?]))
         .flatten()
         .collect();
-    Ok(Forked { session, routing, ..Forked::opened_by("--session", path.display().to_string()) })
+    let opened = Forked::opened_by("--session", path.display().to_string());
+    Ok(Forked { session, routing, log: Some(path), ..opened })
 }
 
 /// Copies the parent's rows through its checkpoint, without its header.

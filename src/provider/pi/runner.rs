@@ -3,7 +3,7 @@
 use super::driver::RpcMode;
 use super::{ACCOUNT_VARIABLE, NAME, Pi, READ_TOOLS, default_model, own_file};
 use crate::agent::driver::Driver;
-use crate::agent::{Access, Facts, Folders, Launch, PaneArgs, ReadOnly, Runner, Spec};
+use crate::agent::{Access, Facts, Folders, Keeps, Launch, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::provider::target::Target;
 use crate::provider::{args, guard};
@@ -20,6 +20,7 @@ const FACTS: Facts = Facts {
     modes: &[],
     models: &[],
     forks: false,
+    keeps: Keeps::Nothing,
 };
 
 const GUARD: guard::Module = ("pi.mjs", include_str!("../../../policies/pi.mjs"));

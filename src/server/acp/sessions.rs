@@ -47,6 +47,10 @@ pub(super) async fn new_session(
 ) -> AcpResult<Handled> {
     let choices: Choices =
         parse(request.meta.and_then(|mut meta| meta.remove("acpmux")).unwrap_or_default())?;
+    if request.cwd.is_relative() {
+        let message = format!("cwd is {}. Give an absolute path.", request.cwd.display());
+        return Err(failure(Error::new(ErrorKind::BadRequest, message)));
+    }
     client.check_trust(&request.cwd).await?;
     let chats = client.btw.chats();
     let config = client.btw.setup().config().await.map_err(failure)?;
@@ -77,6 +81,7 @@ pub(super) async fn load_session(
 ) -> AcpResult<Handled> {
     let (chats, session) = (client.btw.chats(), request.session_id.to_string());
     let summary = chats.summary(&session).await.map_err(failure)?;
+    chats.look_for_terminal_turns(&session).await;
     chats.set_mcp_servers(&session, stdio_servers(request.mcp_servers));
     let (mut after_seq, mut has_more, mut translator) = (0, true, Translator::default());
     while has_more {

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use super::errors::{AcpResult, failure};
 use crate::host::events::{ChatEvent, Recorded};
 use crate::preview::{Change, Preview};
-use crate::{AgentEvent, ErrorKind};
+use crate::{AgentEvent, ErrorKind, Reason};
 
 pub(super) const UPDATE: &str = "session/update";
 
@@ -25,6 +25,9 @@ pub(super) fn stop_reason(last: AgentEvent) -> AcpResult<PromptResponse> {
     Ok(PromptResponse::new(match last {
         AgentEvent::Error(error) if error.kind == ErrorKind::Cancelled => StopReason::Cancelled,
         AgentEvent::Error(error) if error.kind == ErrorKind::Refusal => StopReason::Refusal,
+        AgentEvent::Error(error) if error.reason == Some(Reason::OutputLimit) => {
+            StopReason::MaxTokens
+        }
         AgentEvent::Error(error) => return Err(failure(error)),
         _ => StopReason::EndTurn,
     }))

@@ -10,10 +10,9 @@ use super::injected::{Said, classify};
 use super::row::{Payload, Row};
 use super::tools;
 use crate::conversation::read::{Findings, Recorder, Turn, log};
-use crate::conversation::{Call, Checkpoint, Kind, Outcome};
+use crate::conversation::{Call, Checkpoint, INTERRUPTED, Kind, Outcome};
 use crate::json::{count, items, some_text, text, with_placeholders};
 
-const INTERRUPTED: &str = "The user interrupted the turn.";
 /// Other events repeat response items, or count tokens.
 const READ_EVENTS: [&str; 12] = [
     "task_started",

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::tools;
 use crate::conversation::read::{Extent, Findings, Reach, Recorder, Store, Turn, log, markup};
-use crate::conversation::{Call, Kind, Need, Outcome};
+use crate::conversation::{Call, INTERRUPTED, Kind, Need, Outcome};
 use crate::json::{items, some_text, text};
 
 /// Subagents write to their session's log. One is read under its own id, with this before it.
@@ -136,7 +136,7 @@ impl<'a> EventReader<'a> {
             }
             "session.task_complete" => findings.turn = Turn::Over,
             "abort" => {
-                recorder.say(Kind::Notice, "The user interrupted the turn.");
+                recorder.say(Kind::Notice, INTERRUPTED);
                 self.end(Turn::Over, recorder);
             }
             "session.error" => {

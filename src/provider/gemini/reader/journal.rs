@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::tools;
 use crate::conversation::read::{Findings, Recorder, Turn, log, markup};
-use crate::conversation::{Call, Checkpoint, Kind, Need, Outcome};
+use crate::conversation::{Call, Checkpoint, INTERRUPTED, Kind, Need, Outcome};
 use crate::json::{items, some_text, text, with_placeholders};
 
 const INJECTED: [&str; 2] = ["session_context", "hook_context"];
@@ -68,6 +68,10 @@ impl Journal {
         } else {
             let header = row.get("$set").unwrap_or(row);
             self.findings.id = some_text(&header["sessionId"]).or(self.findings.id.take());
+            // Gemini's own summaries are a model's words, but that of a fork is its name.
+            if header["projectHash"] == "btw" {
+                self.findings.title = some_text(&header["summary"]);
+            }
             self.findings.is_subagent |= header["kind"] == "subagent";
             if let Some(rows) = header["messages"].as_array() {
                 let mut known: HashMap<_, _> =
@@ -165,7 +169,7 @@ impl Journal {
                 message.turn = Some(Turn::Failed);
             }
             "info" if said.contains("cancelled") => {
-                message.set_text(Kind::Notice, "The user interrupted the turn.", recorder);
+                message.set_text(Kind::Notice, INTERRUPTED, recorder);
                 (message.turn, self.is_cancelling) = (Some(Turn::Over), true);
             }
             _ => {}

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::database::json;
 use super::tools;
 use crate::conversation::read::{Extent, Findings, Reach, Recorder, Turn};
-use crate::conversation::{Call, Checkpoint, Kind, Outcome};
+use crate::conversation::{Call, Checkpoint, INTERRUPTED, Kind, Outcome};
 use crate::json::{some_text, text};
 
 const SESSION: &str = "SELECT title, directory, parent_id IS NOT NULL, revert, time_updated FROM session WHERE id = ?";
@@ -65,11 +65,10 @@ pub(super) fn through(
     database: &Connection,
     id: &str,
     last: &str,
-) -> rusqlite::Result<(String, Vec<StoredMessage>)> {
+) -> rusqlite::Result<Vec<StoredMessage>> {
     let ids = message_ids(database, id)?;
     let end = ids.iter().position(|id| id == last).ok_or(rusqlite::Error::QueryReturnedNoRows)?;
-    let messages = ids[..=end].iter().map(String::as_str).map(fetcher(database)?);
-    Ok((database.query_one(SESSION, [id], |row| row.get(0))?, messages.collect::<Result<_, _>>()?))
+    ids[..=end].iter().map(String::as_str).map(fetcher(database)?).collect()
 }
 
 fn message_ids(database: &Connection, session: &str) -> rusqlite::Result<Vec<String>> {
@@ -247,7 +246,7 @@ fn ending(message: &Value, is_refused: bool, recorder: &mut Recorder) -> Turn {
     let error = &message["error"];
     match error["name"].as_str() {
         Some("MessageAbortedError") => {
-            recorder.say(Kind::Notice, "The user interrupted the turn.");
+            recorder.say(Kind::Notice, INTERRUPTED);
             Turn::Over
         }
         Some(name) => {

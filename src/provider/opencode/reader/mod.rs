@@ -92,7 +92,7 @@ impl Locator for Opencode {
 }
 
 /// The title of `parent`, and its messages through its checkpoint.
-pub(super) fn session_through(parent: &Parent) -> io::Result<(String, Vec<StoredMessage>)> {
+pub(super) fn session_through(parent: &Parent) -> io::Result<Vec<StoredMessage>> {
     let read = |it: &Connection| messages::through(it, &parent.session, &parent.checkpoint);
     database::read(&parent.path, read)
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use crate::conversation::read::{Findings, Reader, Recorder, Step, Tree, log};
-use crate::conversation::{Call, Kind, Outcome};
+use crate::conversation::{Call, INTERRUPTED, Kind, Outcome};
 use crate::json::{items, some_text, text, with_placeholders};
 use crate::provider::pi::Pi;
 
@@ -113,7 +113,7 @@ impl SessionTree {
         }
         match text(&message["stopReason"]) {
             "aborted" => {
-                recorder.say(Kind::Notice, "The user interrupted the turn.");
+                recorder.say(Kind::Notice, INTERRUPTED);
                 Step::Stopped
             }
             "error" => {
