@@ -62,9 +62,15 @@ pub(super) struct Client {
     reported_mode: Option<String>,
     /// Updates outside a turn are a loaded session's replay.
     in_turn: bool,
-    is_cancelling: bool,
-    has_text: bool,
+    turn: Progress,
     guard: Guard,
+}
+
+/// How the latest turn has gone.
+#[derive(Default)]
+struct Progress {
+    has_text: bool,
+    is_cancelling: bool,
 }
 
 /// What btw's own code inside the agent has said.
@@ -89,8 +95,7 @@ impl Client {
             mode_requested: false,
             reported_mode: None,
             in_turn: false,
-            is_cancelling: false,
-            has_text: false,
+            turn: Progress::default(),
             guard: Guard::default(),
         }
     }
@@ -273,7 +278,7 @@ impl Client {
             }
             _ if !self.in_turn => {}
             "agent_message_chunk" => {
-                self.has_text = true;
+                self.turn.has_text = true;
                 out.text(text(&update["content"]["text"]));
             }
             "agent_thought_chunk" => out.reasoning(text(&update["content"]["text"])),
@@ -308,7 +313,7 @@ impl Client {
             "cancelled" => out.signal(Signal::Failed(Error::cancelled().into())),
             "refusal" => out.signal(Signal::Failed(Error::refusal().into())),
             "max_tokens" if self.wanted.access != Access::Full => {
-                let has_begun = self.has_text || cut.is_some();
+                let has_begun = self.turn.has_text || cut.is_some();
                 let reason = if has_begun { Reason::OutputLimit } else { Reason::ContextWindow };
                 out.signal(Signal::Failed(model_error(reason, "it would overflow").into()));
             }
@@ -382,7 +387,7 @@ impl Driver for Client {
     }
 
     fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
-        (self.in_turn, self.has_text, self.is_cancelling) = (true, false, false);
+        (self.in_turn, self.turn) = (true, Progress::default());
         let hidden =
             json!({"type": "text", "text": context, "_meta": {"acpmux": {"context": true}}});
         let blocks = (!context.is_empty()).then_some(hidden).into_iter();
@@ -395,14 +400,14 @@ impl Driver for Client {
     }
 
     fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
-        (self.in_turn, self.has_text, self.is_cancelling) = (true, false, false);
+        (self.in_turn, self.turn) = (true, Progress::default());
         let params =
             json!({"sessionId": self.session_id, "prompt": crate::json::text_blocks(blocks)});
         self.rpc.call("session/prompt", params, out);
     }
 
     fn interrupt(&mut self, out: &mut Effects) {
-        self.is_cancelling = true;
+        self.turn.is_cancelling = true;
         out.send(rpc::notification("session/cancel", json!({"sessionId": self.session_id})));
     }
 
@@ -410,7 +415,7 @@ impl Driver for Client {
         // Never an "always" option: the agent would stop asking, and the policy stop applying.
         let kind = if allow { "allow_once" } else { "reject_once" };
         let option = items(&reply_to["options"]).iter().find(|option| option["kind"] == kind);
-        let outcome = match option.filter(|_| allow || !self.is_cancelling) {
+        let outcome = match option.filter(|_| allow || !self.turn.is_cancelling) {
             Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
             None => json!({"outcome": "cancelled"}),
         };

@@ -177,7 +177,7 @@ impl Commands<'_> {
             Command::ForkPane(asking) => {
                 let plan = btw.resolve(asking.into(), Intent::ForkAsPane).await?;
                 self.check_trust(&plan.question.spec.cwd).await?;
-                Reply::Forked { pane: btw.fork_pane(plan).await? }
+                Reply::Forked { pane: Box::pin(btw.fork_pane(plan)).await? }
             }
             Command::CancelSideQuestion { request_id } => {
                 Reply::Cancelled { cancelled: btw.cancel(&request_id) }

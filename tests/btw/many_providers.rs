@@ -200,6 +200,7 @@ async fn the_port_of_a_sealed_opencode_wants_a_password() {
 #[tokio::test]
 async fn opencodes_providers_come_from_each_layer_however_it_was_saved() {
     let lab = Lab::new().await;
+    lab.trust_project().await;
     lab.write("shop/keys/key.txt", "from-a-file\n");
     let layer = "\u{feff}{\r\n// The team's key\r\n\"provider\": {\"scripted\": {\"options\": {\"apiKey\": \"{file:keys/key.txt}\",}}}}\r\n";
     lab.write("shop/opencode.jsonc", layer);
@@ -217,6 +218,7 @@ async fn opencode_loads_no_code_and_no_remote_settings_by_way_of_a_provider() {
     let package = format!("file://{}", lab.write("shop/sdk.js", &code));
     let own = json!({"provider": {"scripted": {"npm": package}}});
     lab.sandbox.configure("shop/opencode.json", own).unwrap();
+    lab.trust_project().await;
     assert_has(lab.ask("opencode", &["why?"]).await.error("config"), "the seal keeps out");
     assert!(!fs::exists(ran).unwrap());
 

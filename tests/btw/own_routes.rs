@@ -5,6 +5,7 @@ use serde_json::json;
 use tokio::process::{Child, Command};
 use tokio_util::sync::CancellationToken;
 
+use crate::support::tmux::Tmux;
 use crate::support::{
     ANSWER, BTW, Lab, Ran, Reply, Request, assert_has, assert_lacks, is_side, until,
 };
@@ -199,4 +200,15 @@ async fn a_follow_up_stays_with_whoever_answered() {
     );
     let asked: Vec<_> = lab.api.requests().iter().map(|it| it.provider).collect();
     assert_eq!(asked, ["codex"; 4]);
+}
+
+#[tokio::test]
+async fn a_codex_in_a_terminal_is_asked_about_with_the_key_of_its_daemon() {
+    let mut lab = lab().await;
+    lab.onboard();
+    let tmux = Tmux::start(&lab, &["env", "SCRIPTED_API_KEY=own-key", "codex"]).await;
+    tmux.tell("%0", "secret-task").await;
+    lab.until_printed(&["status", "--json"], |listed| listed.contains("working")).await;
+    lab.btw(&["why?"]).await.ok();
+    assert!(has_own_key(&side_requests(&lab)[0]));
 }

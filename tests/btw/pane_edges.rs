@@ -23,7 +23,10 @@ pub fn script(request: &Request) -> Reply {
         .and_then(|end| latest[..end].rsplit(|c: char| !c.is_ascii_lowercase()).next());
     let is = |name: &str| task.is_some_and(|it| it.ends_with(name));
     match () {
-        () if crate::support::is_side(request) => Reply::text("side-answer [#1]"),
+        () if crate::support::is_side(request) => {
+            let number = latest.split("] user: first-task").next().unwrap().rsplit("[#").next();
+            Reply::text(&format!("side-answer [#{}]", number.unwrap()))
+        }
         () if request.tools().len() < 4 => Reply::text(ANSWER),
         () if is("long") => Reply::shell(request, "echo ran-$((6*7))"),
         () if is("failing") => Reply::error(400, "invalid_request_error", "the-api-says-no"),
@@ -238,7 +241,7 @@ async fn an_agent_is_asked_only_for_what_it_declares_and_may_group_its_options()
     let agent = format!(
         r#"id=0
         while read -r line; do
-            echo "$line" >> {seen}; id=$((id + 1))
+            printf '%s\n' "$line" >> {seen}; id=$((id + 1))
             case "$line" in *session/new*) result='{opened}';; *) result='{{"protocolVersion":1,"stopReason":"end_turn"}}';; esac
             echo "{{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$result}}"
         done"#

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::pane_edges::{lab, next_request, stop};
 use crate::support::tmux::Tmux;
-use crate::support::{BTW, Client, Ran, assert_has, assert_lacks};
+use crate::support::{BTW, Client, Ran, assert_has, assert_lacks, until};
 
 on_each_cli![a_fork_in_mid_reply_or_after_a_stop_has_what_the_pane_showed];
 on_each_runner![a_terminal_fork_has_a_name_and_the_thread_of_its_parent];
@@ -54,12 +54,10 @@ async fn a_fork_in_mid_reply_or_after_a_stop_has_what_the_pane_showed(cli: &str)
         (&nested, "I stopped its last turn"),
     ] {
         let request = next_request(&lab, &mut client, pane, "fork-task").await;
-        for part in ["reply-to-first", "ran-42", "half-written", fate, "pane-model"] {
-            assert!(
-                request.contains(part) || lab.api.requests().last().unwrap().model() == part,
-                "{part}: {request}"
-            );
+        for part in ["reply-to-first", "ran-42", "half-written", fate] {
+            assert_has(&request, part);
         }
+        assert_eq!(lab.api.requests().last().unwrap().model(), "pane-model");
         let queued: Vec<_> =
             request.match_indices("queued-").map(|(at, _)| &request[at + 7..at + 10]).collect();
         assert_eq!(queued, if *pane == running { &["one", "two"][..] } else { &[] });
@@ -71,27 +69,20 @@ async fn a_fork_in_mid_reply_or_after_a_stop_has_what_the_pane_showed(cli: &str)
 
 #[tokio::test]
 async fn a_forked_panes_citations_lead_to_the_same_entries() {
-    let lab = crate::support::Lab::scripted(|request| {
-        crate::support::Reply::text(if crate::support::is_side(request) {
-            "See [#2]."
-        } else {
-            "the-reply"
-        })
-    })
-    .await;
+    let lab = lab().await;
     Ran::of(&mut lab.command("claude", &["-p", "first-task"])).await.ok();
     let server = lab.serve().await;
     let mut client = server.client().await;
     let parent = lab.btw(&["sessions", "--json"]).await.json()[0]["id"].take();
     let parent = format!("terminal-{}", parent.as_str().unwrap());
-    client.ask(&parent, "why?").await;
+    client.ask_with(json!({"block_id": parent, "question": "why?", "history": true})).await;
     let pane = fork(&mut client, &parent).await;
     let thread = client.call("sidethread", json!({"block_id": pane})).await;
     let number = &thread[0]["cited"][0];
-    assert_eq!(thread[0]["answer"], format!("See [#{number}]."));
+    assert_eq!(thread[0]["answer"], format!("side-answer [#{number}]"));
     let events = client.transcript(&pane).await;
     let cited = events.as_array().unwrap().iter().find(|it| it["seq"] == *number).unwrap();
-    assert_has(cited.to_string(), "the-reply");
+    assert_has(cited.to_string(), "first-task");
 
     let empty = client.pane(lab.meta("claude", &[])).await;
     fork(&mut client, &empty).await;
@@ -115,8 +106,9 @@ async fn a_terminal_fork_has_a_name_and_the_thread_of_its_parent(cli: &str) {
     let fork = fork.unwrap_or_else(|| panic!("{sessions}"))["id"].as_str().unwrap();
     let history = lab.btw(&["history", "--json"]).await.json();
     assert_eq!(history[1]["conversation"], format!("terminal-{fork}"));
-    assert_eq!(history[1]["answer"], "side-answer [#1]");
-    assert_has(lab.btw(&["show", "-s", fork, "1"]).await.ok(), "first-task");
+    let number = history[1]["cited"][0].to_string();
+    assert_has(lab.btw(&["show", "-s", fork, &number]).await.ok(), "first-task");
+    tmux.shows("%0", &format!("side-answer [#{number}]")).await;
     if let Some(model) = model {
         tmux.run(&["send-keys", "-l", "fork-task"]);
         tmux.enter_until("%0", || tmux.screen("%0").contains("reply-to-fork")).await;
@@ -134,7 +126,7 @@ async fn a_fork_that_is_interrupted_leaves_no_session() {
     lab.configure(json!({"cli": {"codex": lab.script("slow", &slow)}}));
     let tmux = Tmux::start(&lab, &["sh"]).await;
     tmux.run(&["send-keys", &format!("{BTW} fork"), "Enter"]);
-    crate::support::until(|| std::fs::exists(&started).unwrap()).await;
+    until(|| std::fs::exists(&started).unwrap()).await;
     tmux.run(&["send-keys", "C-c"]);
     tmux.shows("%0", "^C").await;
     lab.write("go", "");

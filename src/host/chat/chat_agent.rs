@@ -5,10 +5,10 @@ use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 
 use super::briefing::Briefing;
-use super::consent::OpenRequest;
 use super::handle::{Chat, Decision, Opening};
 use super::started::StartedAgent;
 use crate::agent::Agent;
+use crate::agent::driver::Permission;
 use crate::agent::route::Fingerprint;
 use crate::conversation::ConversationId;
 use crate::error::blocking;
@@ -16,7 +16,7 @@ use crate::host::config::Policy;
 use crate::host::events::ChatEvent;
 use crate::host::services::Services;
 use crate::host::store::{ChatRecord, Lease};
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 
 /// What a chat holds for as long as its controller runs.
 pub(super) enum Holding {
@@ -37,6 +37,14 @@ pub(super) struct ChatAgent {
     /// That of the latest turn.
     pub policy: Policy,
     pub requests: Vec<OpenRequest>,
+}
+
+/// A request that a client has been asked about.
+pub(super) struct OpenRequest {
+    pub id: String,
+    pub call: Permission,
+    /// What the driver needs to answer it.
+    pub reply_to: serde_json::Value,
 }
 
 impl ChatAgent {
@@ -87,6 +95,11 @@ impl ChatAgent {
 
     pub async fn set_unheard(&mut self, unheard: Option<u64>) -> Result<()> {
         self.host.blocks.update(&self.block, move |block| block.state.unheard = unheard).await
+    }
+
+    pub fn take_requests(&mut self) -> Vec<OpenRequest> {
+        lock(&self.chat.live).asking.clear();
+        std::mem::take(&mut self.requests)
     }
 
     pub async fn disconnect(&mut self) {

@@ -2,20 +2,12 @@
 
 use serde_json::Value;
 
-use super::chat_agent::ChatAgent;
+use super::chat_agent::{ChatAgent, OpenRequest};
 use super::handle::Decision;
 use crate::agent::driver::{Answers, Permission};
 use crate::event::new_id;
 use crate::host::events::ChatEvent;
 use crate::{Result, lock};
-
-/// A request that a client has been asked about.
-pub(super) struct OpenRequest {
-    id: String,
-    call: Permission,
-    /// What the driver needs to answer it.
-    reply_to: Value,
-}
 
 impl ChatAgent {
     /// Decides by the policy, or else asks the clients. Once a turn `is_stopping`, nothing may run.
@@ -76,11 +68,6 @@ impl ChatAgent {
             self.show_request(call, reply_to).await?;
         }
         Ok(())
-    }
-
-    pub fn take_requests(&mut self) -> Vec<OpenRequest> {
-        lock(&self.chat.live).asking.clear();
-        std::mem::take(&mut self.requests)
     }
 
     async fn show_request(&mut self, call: Permission, reply_to: Value) -> Result<()> {

@@ -60,9 +60,11 @@ async fn fill(
         });
         let (source, ceiling) = (Arc::clone(source), ceiling.clone());
         let made = blocking(move || {
-            source
-                .recipe
-                .make(if source.pane.is_some() { &copy } else { &*source.record }, &ceiling)
+            source.recipe.make(
+                if source.pane.is_some() { &copy } else { &*source.record },
+                &ceiling,
+                Some,
+            )
         });
         let forked = &session.insert(made.await?).forked;
         state.session = Some(forked.session.clone());

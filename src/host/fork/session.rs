@@ -9,7 +9,7 @@ use crate::agent::ceiling::Ceiling;
 use crate::agent::fork::{Fork, Forked, Forker, Message, Parent};
 use crate::context::{Digest, Exchange, recite};
 use crate::conversation::briefing::{AFTER_COPY, WHOLE};
-use crate::conversation::{Conversation, Kind, Record, Slice, State};
+use crate::conversation::{Conversation, Entry, Kind, Record, Slice, State, title};
 use crate::provider::known;
 
 /// The most that goes along as a briefing. It stays in the new session for every turn.
@@ -22,8 +22,6 @@ pub(crate) struct NewSession {
     pub forked: Forked,
     /// What the user has to know.
     pub notice: String,
-    /// The entries up to this one have their parent's numbers in the new session's log.
-    pub(super) numbered_alike: u32,
 }
 
 /// What a new session is made of. Every method blocks.
@@ -41,7 +39,13 @@ pub(super) struct Recipe {
 }
 
 impl Recipe {
-    pub fn make(&self, record: &dyn Record, ceiling: &Ceiling) -> Result<NewSession> {
+    /// `moved` gives the number by which the side exchanges are to cite an entry.
+    pub fn make(
+        &self,
+        record: &dyn Record,
+        ceiling: &Ceiling,
+        moved: impl Fn(u32) -> Option<u32>,
+    ) -> Result<NewSession> {
         let asked: Vec<_> = self.earlier.iter().map(|it| it.question.as_str()).collect();
         let digest = Digest::of(record, &asked.join("\n"), BRIEFING_BYTES)?;
         let branch = &digest.overview.branch;
@@ -59,16 +63,12 @@ impl Recipe {
                 ),
                 None => format!("{WHOLE}, in this same folder. {} It went like this:", self.fate),
             };
-            // A log numbers its entries in order, so a gap in the parent's shifts all after it.
-            let alike = branch.iter().take(copied).zip(1..).take_while(|(it, at)| *it == at);
-            let numbered_alike =
-                alike.last().filter(|_| self.pane_finished.is_none()).map_or(0, |it| it.1);
             let notice = self.notice(parent.is_some());
             let briefing = digest.select(copied, BRIEFING_BYTES).wrapped();
-            let messages = self.messages(&opening, &briefing, numbered_alike);
+            let messages = self.messages(&opening, &briefing, &moved);
             let fork = Fork { parent, messages, ceiling: ceiling.clone(), name: self.name.clone() };
             let forked = self.forker().fork(&self.spec, &fork)?;
-            Ok(NewSession { spec: self.spec.clone(), forked, notice, numbered_alike })
+            Ok(NewSession { spec: self.spec.clone(), forked, notice })
         };
         let copy = self.log.clone().zip(finished).and_then(|(log, (checkpoint, copied))| {
             let parent = Parent { session: log.id, path: log.path, checkpoint, model: log.model };
@@ -100,14 +100,19 @@ impl Recipe {
         known::forker(self.spec.runner.facts().name)
     }
 
-    fn messages(&self, opening: &str, briefing: &str, numbered_alike: u32) -> Vec<Message> {
+    fn messages(
+        &self,
+        opening: &str,
+        briefing: &str,
+        moved: impl Fn(u32) -> Option<u32>,
+    ) -> Vec<Message> {
         let mut opening =
             if briefing.is_empty() { String::new() } else { format!("{opening}\n\n{briefing}") };
         let mut messages = Vec::new();
         for Exchange { question, answer } in &self.earlier {
             let text = format!("{}{ASIDE}{question}", std::mem::take(&mut opening));
             messages.push(Message { is_users: true, text });
-            let text = recite(answer, |number| (number <= numbered_alike).then_some(number));
+            let text = recite(answer, &moved);
             messages.push(Message { is_users: false, text });
         }
         messages.extend((!opening.is_empty()).then_some(Message { is_users: true, text: opening }));
@@ -126,7 +131,7 @@ pub(super) fn fate(parent: &dyn Record) -> Result<&'static str> {
         State::Waiting => {
             "Its agent is waiting for me in the middle of its turn, so leave that work to it unless I say otherwise."
         }
-        _ if last.is_some_and(crate::conversation::Entry::is_interrupt) => {
+        _ if last.is_some_and(Entry::is_interrupt) => {
             "I stopped its last turn. Wait for my word before you go on with it."
         }
         state if state == State::Failed || last.is_some_and(|it| it.kind == Kind::Failure) => {
@@ -141,15 +146,15 @@ pub(super) fn fate(parent: &dyn Record) -> Result<&'static str> {
 
 /// A name that is none of those `taken`, for a fork of the conversation called `parent`.
 pub(super) fn name(parent: &str, taken: &[String]) -> String {
-    let numbered = |title: &str| {
-        let (number, subject) = title.split_once(": ").unwrap_or((title, ""));
+    let numbered = |name: &str| {
+        let (number, subject) = name.split_once(": ").unwrap_or((name, ""));
         Some((number.strip_prefix("Fork ")?.parse::<usize>().ok()?, subject.to_owned()))
     };
     let subject = numbered(parent).map_or_else(|| parent.to_owned(), |it| it.1);
     let taken: HashSet<_> = taken.iter().map(String::as_str).chain([parent]).collect();
     let mut names = (1..=taken.len() + 1).map(|number| match &*subject {
         "" => format!("Fork {number}"),
-        subject => crate::conversation::title(&format!("Fork {number}: {subject}")),
+        subject => title(&format!("Fork {number}: {subject}")),
     });
     names.find(|name| !taken.contains(&**name)).unwrap_or_default()
 }

@@ -168,6 +168,12 @@ impl Lab {
         self.path(name)
     }
 
+    /// As the page does when the user trusts the project.
+    pub async fn trust_project(&self) {
+        self.btw(&["history"]).await.ok();
+        self.database().execute("INSERT INTO trust VALUES (?, 1)", [self.path("shop")]).unwrap();
+    }
+
     pub fn configure(&self, keys: Value) {
         self.sandbox.configure("btw/config.toml", keys).unwrap();
     }
