@@ -78,7 +78,8 @@ async fn a_refused_cheap_model_falls_back_to_the_default(provider: &str) {
     })
     .await;
     let small = json!({"small_model": "scripted/haiku", "provider": {"scripted": {"models": {"haiku": {}}}}});
-    lab.sandbox.configure("home/.config/opencode/opencode.json", small).unwrap();
+    lab.sandbox.configure("shop/opencode.json", small).unwrap();
+    lab.trust_project().await;
     assert_eq!(lab.ask(provider, &["why?"]).await.response(), ANSWER);
     let requests = lab.api.requests();
     assert!(is_cheap(requests[0].model()), "{}", requests[0].model());

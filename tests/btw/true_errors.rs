@@ -96,7 +96,10 @@ async fn a_usage_limit_gives_its_reset_time_and_offers_no_cli_that_is_missing() 
         assert_eq!(reason(&answer), "usage_limit");
     }
     lab.install_only("claude", "claude");
-    let mut overlay = Terminal::on_a_conversation(&lab).await;
+    let log =
+        include_str!("../fixtures/claude.jsonl").replace(r#"tial":"key""#, r#"tial":"login""#);
+    let mut overlay = Terminal::open(&lab, &["--session", &lab.write("log.jsonl", &log)]);
+    overlay.shows("esc close").await;
     overlay.press("why?\r", "btw --provider another CLI").await;
 }
 

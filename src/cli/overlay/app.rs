@@ -104,7 +104,7 @@ impl<'a> App<'a> {
         };
         app.turn_to(about).await?;
         if !rivals.is_empty() {
-            app.open_picker();
+            app.picker = Some(Picker::open(backend, &app.caller, app.request.about.id()).await?);
             app.notice = Some(GUESS.into());
         }
         Ok(app)

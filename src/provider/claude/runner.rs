@@ -125,7 +125,7 @@ impl Runner for Claude {
             let (state, account) = (&settings.state, &settings.state.oauth_account);
             let keys = (&state.primary_api_key, &state.custom_api_key_responses["rejected"]);
             (&account["accountUuid"], &account["organizationUuid"], keys).hash(&mut hasher);
-            settings.layers.iter().for_each(|layer| layer.content.hash(&mut hasher));
+            os::stamp(settings.layers.iter().map(|layer| &layer.file)).hash(&mut hasher);
             settings.applied().count().hash(&mut hasher);
         }
         hasher.finish()
