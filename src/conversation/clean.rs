@@ -7,7 +7,12 @@ const MIN_ENCODED_BYTES: usize = 256;
 /// `text` without terminal escape codes, carriage returns, encoded data or trailing space.
 pub(super) fn without_noise(mut text: String) -> String {
     if memchr::memchr(0x1b, text.as_bytes()).is_some() {
-        text = anstream::adapter::strip_str(&text).to_string();
+        // Line by line, since a code that never ends would take all the rest.
+        text = text
+            .split('\n')
+            .map(|line| anstream::adapter::strip_str(line).to_string())
+            .collect::<Vec<_>>()
+            .join("\n");
     }
     if memchr::memchr(b'\r', text.as_bytes()).is_some() {
         text = text.replace("\r\n", "\n").replace('\r', "\n");
@@ -88,6 +93,7 @@ mod tests {
     fn escape_codes_go_from_output_and_show_in_commands() {
         let text = "\x1b[1;32mok\x1b[0m\r\n\x1b]8;;http://a\x1b\\é\x1b]8;;\x1b\\\n";
         assert_eq!(without_noise(text.into()), "ok\né");
+        assert_eq!(without_noise("a\x1b]0;title\nb".into()), "a\nb");
         assert_eq!(with_visible_escapes("ls \x1b];rm a\x07".into()), "ls ␛];rm a\x07");
     }
 }

@@ -58,6 +58,7 @@ mod routes;
 mod side_sessions;
 mod sources;
 mod spares;
+mod speakers;
 mod status;
 mod subscriptions;
 mod support;

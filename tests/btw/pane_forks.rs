@@ -108,10 +108,7 @@ async fn a_terminal_fork_has_a_name_and_the_thread_of_its_parent(cli: &str) {
     assert_eq!(history[1]["conversation"], format!("terminal-{fork}"));
     let number = history[1]["cited"][0].to_string();
     assert_has(lab.btw(&["show", "-s", fork, &number]).await.ok(), "first-task");
-    assert_has(
-        lab.btw(&["--dry-run", "-s", fork, "why?"]).await.ok(),
-        &format!("side-answer [#{number}]"),
-    );
+    assert_has(lab.btw(&["show", "-s", fork, "4"]).await.ok(), &format!("side-answer [#{number}]"));
     if let Some(model) = model {
         tmux.run(&["send-keys", "-l", "fork-task"]);
         tmux.enter_until("%0", || tmux.screen("%0").contains("reply-to-fork")).await;

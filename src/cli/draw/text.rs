@@ -50,6 +50,7 @@ pub(in crate::cli) fn json(value: &impl serde::Serialize) -> String {
 
 pub(in crate::cli) fn age(then_ms: u64) -> String {
     match now_ms().saturating_sub(then_ms) / 1000 {
+        _ if then_ms == 0 => "at an unknown time".into(),
         seconds @ ..60 => format!("{seconds} s ago"),
         seconds @ ..3600 => format!("{} min ago", seconds / 60),
         seconds @ ..172_800 => format!("{} h ago", seconds / 3600),

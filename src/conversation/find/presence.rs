@@ -79,7 +79,11 @@ pub(super) fn status(presence: Option<&Presence>, recent: &Glance, modified_ms: 
     let logged_ms = step.or(recent.entries.last()).and_then(|entry| entry.at_ms);
     Status {
         state,
-        since_ms: presence.and_then(|it| it.since_ms).or(logged_ms).or(Some(modified_ms)),
+        since_ms: presence
+            .and_then(|it| it.since_ms)
+            .or(logged_ms)
+            .or(Some(modified_ms))
+            .filter(|&ms| ms > 0),
         doing: recent.doing(),
         waiting_for,
         may_be_waiting: is_unsaid && state == State::Working && pending.is_some(),

@@ -5,6 +5,9 @@ use std::path::Path;
 
 /// Programs whose first argument names the agent.
 const RUNTIMES: [&str; 3] = ["node", "bun", "deno"];
+/// A script with one of these names goes by its package, such as `qwen-code`.
+const ENTRY_POINTS: [&str; 3] = ["cli", "cli-entry", "index"];
+const PACKAGE_ENDINGS: [&str; 3] = ["-code", "-cli", "-coding-agent"];
 
 /// The id and the program of every process.
 ///
@@ -48,10 +51,27 @@ pub(super) fn all() -> Vec<(u32, String)> {
 }
 
 fn program<'a>(args: impl Iterator<Item = &'a OsStr>) -> Option<&'a str> {
-    let words = args.filter(|arg| !arg.as_encoded_bytes().starts_with(b"-"));
-    let mut names = words.map(|word| Path::new(word).file_prefix()?.to_str());
-    let first = names.next()??;
-    if RUNTIMES.contains(&first) { names.next()? } else { Some(first) }
+    let mut words = args.filter(|arg| !arg.as_encoded_bytes().starts_with(b"-")).map(Path::new);
+    let first = name(words.next()?)?;
+    if !RUNTIMES.contains(&first) {
+        return Some(first);
+    }
+    let script = words.next()?;
+    let own = name(script)?;
+    let package = || {
+        script.ancestors().skip(1).take(3).find_map(|folder| {
+            PACKAGE_ENDINGS
+                .iter()
+                .find_map(|ending| folder.file_name()?.to_str()?.strip_suffix(ending))
+        })
+    };
+    ENTRY_POINTS.contains(&own).then(package).flatten().or(Some(own))
+}
+
+/// Package managers put a wrapper in a program's place, and rename the program.
+fn name(file: &Path) -> Option<&str> {
+    let name = file.file_prefix()?.to_str()?.trim_start_matches('.').trim_end_matches('_');
+    ["-wrapped", "-unwrapped", "-raw"].iter().find_map(|it| name.strip_suffix(it)).or(Some(name))
 }
 
 #[cfg(test)]
@@ -61,6 +81,20 @@ mod tests {
     use std::process::{Command, Stdio};
 
     use super::*;
+
+    #[test]
+    fn a_wrapped_program_or_a_packages_script_keeps_its_name() {
+        for (line, expected) in [
+            ("node --no-warnings /store/bin/.gemini-wrapped", "gemini"),
+            ("/store/bin/.opencode-wrapped_ run", "opencode"),
+            ("codex-raw", "codex"),
+            ("node /lib/@qwen-code/qwen-code/cli-entry.js", "qwen"),
+            ("node /lib/pi-coding-agent/dist/cli.js", "pi"),
+            ("node /home/me/pi/index.js", "index"),
+        ] {
+            assert_eq!(program(line.split(' ').map(OsStr::new)), Some(expected));
+        }
+    }
 
     #[test]
     fn a_process_goes_by_its_script_if_a_runtime_runs_that() {

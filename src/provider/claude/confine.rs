@@ -6,17 +6,24 @@ use serde_json::{Value, json};
 
 use super::READ_TOOLS;
 use super::settings::ClaudeSettings;
-use crate::agent::{Access, Spec};
+use crate::agent::{Access, Folders, Spec};
 use crate::json::{items, text};
 use crate::meta::in_home;
 
 /// Adds the limits of a side session to `sealed`. Claude adds the user's own denials to these.
-pub(super) fn restrict(spec: &Spec, settings: &ClaudeSettings, sealed: &mut Value) {
+pub(super) fn restrict(
+    spec: &Spec,
+    folders: &Folders,
+    settings: &ClaudeSettings,
+    sealed: &mut Value,
+) {
     if spec.access != Access::ReadOnly {
         return;
     }
     let layers = || settings.layers.iter().map(|layer| &layer.content["permissions"]);
     let mut deny = ["Read(**/.env)", "Read(**/.env.*)"].map(String::from).to_vec();
+    // The project may be the home folder, which holds the server's key.
+    deny.extend(folders.secrets().canonicalize().map(|it| format!("Read(/{})", quoted(&it))));
 
     let denied = layers().flat_map(|it| items(&it["deny"])).map(text);
     // Nobody is there to ask about a file. To reading at all, the user has agreed.

@@ -79,13 +79,20 @@ impl Runner for Claude {
                 }
             }
             Access::ReadOnly => {
-                seal(spec, &settings, launch, &READ_TOOLS.join(","), SESSION_INSTRUCTIONS)?;
+                seal(
+                    spec,
+                    folders,
+                    &settings,
+                    launch,
+                    &READ_TOOLS.join(","),
+                    SESSION_INSTRUCTIONS,
+                )?;
                 launch.arg(["--permission-prompt-tool", "stdio", "--permission-mode", "plan"]);
                 // A fork would otherwise go on with the chat's recorded system prompt.
                 launch.arg(["--system-prompt-snapshot", "off"]);
             }
             Access::None => {
-                seal(spec, &settings, launch, "", QUESTION_INSTRUCTIONS)?;
+                seal(spec, folders, &settings, launch, "", QUESTION_INSTRUCTIONS)?;
                 // The user's default mode may be `plan`, which swaps the model.
                 launch.arg(["--max-turns", "1", "--permission-mode", "dontAsk"]);
             }
@@ -164,6 +171,7 @@ fn sealed_settings(effort: Effort, env: &Env) -> Value {
 
 fn seal(
     spec: &Spec,
+    folders: &Folders,
     settings: &ClaudeSettings,
     launch: &mut Launch,
     tools: &str,
@@ -172,7 +180,7 @@ fn seal(
     check_extra_body(&spec.env)?;
     settings.applied().try_for_each(|layer| check_extra_body(&layer.variables().collect()))?;
     let mut sealed = settings.apply(launch);
-    confine::restrict(spec, settings, &mut sealed);
+    confine::restrict(spec, folders, settings, &mut sealed);
     merge(&mut sealed, sealed_settings(spec.effort, &settings.environment(&spec.env)));
     launch.arg([
         "--tools",

@@ -15,6 +15,17 @@ const NOISE: [&str; 6] = [
 ];
 const REPORTS: [&str; 3] = ["task-notification", "agent-notification", "bash-notification"];
 
+const PEERS: [&str; 3] = ["teammate-message", "agent-message", "cross-session-message"];
+
+/// Who wrote a row, by its own fields.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Author {
+    User,
+    Program,
+    /// Only its text can tell.
+    Unstated,
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Said {
     Nothing,
@@ -33,8 +44,8 @@ pub(super) enum Said {
     Interrupt(String),
 }
 
-/// `is_typed` is false where the row says that a program wrote it.
-pub(super) fn classify(raw: &str, is_typed: bool) -> Said {
+pub(super) fn classify(raw: &str, author: Author) -> Said {
+    let is_typed = author != Author::Program;
     let is_tagged = markup::opening_tag(raw).is_some();
     let report = REPORTS.iter().find(|tag| (is_tagged || !is_typed) && inside(raw, tag).is_some());
     let mut rest = Cow::from(raw);
@@ -66,15 +77,38 @@ pub(super) fn classify(raw: &str, is_typed: bool) -> Said {
         Some("bash-stdout" | "bash-stderr") => {
             Said::ShellOutput(joined(["bash-stdout", "bash-stderr"]).join("\n"))
         }
-        Some(tag @ ("teammate-message" | "agent-message" | "cross-session-message")) => {
-            Said::Report { text: markup::unwrapped(rest, tag).into(), tasks: Vec::new() }
-        }
         Some(tag) if tag.ends_with("-hook") => Said::Hook(markup::unwrapped(rest, tag).into()),
         _ if rest.starts_with("[Request interrupted") => Said::Interrupt(rest.into()),
         _ if is_hook_feedback(rest) => Said::Hook(rest.into()),
-        _ if rest.is_empty() || !is_typed => Said::Nothing,
-        _ => Said::Words(rest.into()),
+        _ => match from_elsewhere(rest, author) {
+            Some(text) => Said::Report { text, tasks: Vec::new() },
+            None if rest.is_empty() || !is_typed || is_task_record(rest) => Said::Nothing,
+            None => Said::Words(rest.into()),
+        },
     }
+}
+
+/// What another agent or an app has sent, with its source.
+fn from_elsewhere(text: &str, author: Author) -> Option<String> {
+    let opens_a_line =
+        |tag: &&str| text.lines().take(3).any(|line| markup::opening_tag(line) == Some(tag));
+    let is_all = |tag: &&str| {
+        let is_apps = tag.contains('-') && !tag.starts_with("pasted") && author == Author::Unstated;
+        is_apps && markup::without(text, tag).trim().is_empty()
+    };
+    let peer = PEERS.into_iter().find(opens_a_line);
+    let tag =
+        peer.or(markup::opening_tag(text).filter(is_all)).filter(|_| author != Author::User)?;
+    let said = each_inside(text, tag).collect::<Vec<_>>().join("\n\n");
+    Some(format!("A {}, not from the user: {said}", tag.replace('-', " ")))
+}
+
+/// Claude queues one of these for each task that it starts.
+fn is_task_record(text: &str) -> bool {
+    text.starts_with('{')
+        && text
+            .parse::<serde_json::Value>()
+            .is_ok_and(|it| it["task_id"].is_string() && it["task_type"].is_string())
 }
 
 /// Such as "Stop hook feedback:".

@@ -14,6 +14,15 @@ struct Waiting {
     entry: Option<(u32, Kind, String)>,
 }
 
+impl Waiting {
+    /// Its entry leaves the branch, but an answer may have cited it.
+    fn deliver(&mut self, recorder: &mut Recorder) {
+        if let Some((number, kind, text)) = self.entry.take() {
+            recorder.restate(number, kind, &text);
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Queue {
     waiting: VecDeque<Waiting>,
@@ -33,8 +42,10 @@ impl Queue {
     }
 
     /// It starts the next turn, and gets a row of its own for that.
-    pub fn dequeue(&mut self, raw: &str) {
-        self.take(raw);
+    pub fn dequeue(&mut self, raw: &str, recorder: &mut Recorder) {
+        if let Some(mut waiting) = self.take(raw) {
+            waiting.deliver(recorder);
+        }
         self.is_draining = true;
     }
 
@@ -73,9 +84,9 @@ impl Queue {
     }
 
     /// A row brings `raw`, so it waits no longer.
-    pub fn forget(&mut self, raw: &str) {
+    pub fn forget(&mut self, raw: &str, recorder: &mut Recorder) {
         if let Some(waiting) = self.waiting.iter_mut().find(|it| it.raw == raw) {
-            waiting.entry = None;
+            waiting.deliver(recorder);
         }
     }
 

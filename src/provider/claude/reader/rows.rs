@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::injected::{Said, classify};
+use super::injected::{Author, Said, classify};
 use super::names::{SUBAGENT_PREFIX, has_slug, slug};
 use super::queue::Queue;
 use super::side_files::SideFiles;
@@ -166,10 +166,10 @@ impl Rows {
             ("relocated", _) => findings.folder = row.relocated_cwd.clone().map(PathBuf::from),
             ("api-request-route", _) => findings.route = some_text(&row.provider),
             ("queue-operation", "enqueue") => {
-                let said = self.mid_turn(&raw(), true);
+                let said = self.mid_turn(&raw(), Author::Unstated);
                 self.queue.push(&raw(), said, recorder);
             }
-            ("queue-operation", "dequeue") => self.queue.dequeue(&raw()),
+            ("queue-operation", "dequeue") => self.queue.dequeue(&raw(), recorder),
             ("queue-operation", "popAll") => self.queue.withdraw(),
             ("queue-operation", "remove") => {
                 let is_delivery = row.reason.is_null() || row.reason == "absorbed_mid_turn";
@@ -180,8 +180,8 @@ impl Rows {
     }
 
     /// The entry for something that arrives while a turn runs.
-    fn mid_turn(&mut self, raw: &str, is_typed: bool) -> Option<(Kind, String)> {
-        match classify(raw, is_typed) {
+    fn mid_turn(&mut self, raw: &str, author: Author) -> Option<(Kind, String)> {
+        match classify(raw, author) {
             Said::Words(words) => Some((Kind::Interjection, words)),
             Said::Report { text, tasks } => {
                 self.note_ended(&tasks);
@@ -206,9 +206,9 @@ impl Rows {
         let results = items(content).iter().filter(|block| block["type"] == "tool_result");
         let has_results = results.map(|block| self.result(block, recorder)).count() > 0;
         let raw = with_placeholders(content);
-        let is_typed = row.is_meta != Some(true) && is_human(&row.origin);
-        self.queue.forget(&raw);
-        let (kind, said, step) = match classify(&raw, is_typed) {
+        let author = author(&row.origin, row.is_meta == Some(true));
+        self.queue.forget(&raw, recorder);
+        let (kind, said, step) = match classify(&raw, author) {
             Said::Nothing => return if has_results { Step::Working } else { Step::Aside },
             Said::Words(words) if has_results => (Kind::Interjection, words, Step::Working),
             Said::Words(words) => {
@@ -288,7 +288,7 @@ impl Rows {
     }
 
     fn system(row: &Row, recorder: &mut Recorder) -> Step {
-        match (row.subtype, classify(text(&row.content), true)) {
+        match (row.subtype, classify(text(&row.content), Author::Unstated)) {
             (Some("api_error"), _) => {
                 let error = &row.error;
                 let nested =
@@ -317,19 +317,23 @@ impl Rows {
         let attachment = attachment.filter(|it| it.contains("\"queued_command\""));
         let attachment = attachment.and_then(|it| it.parse::<Value>().ok()).unwrap_or_default();
         let raw = with_placeholders(&attachment["prompt"]);
-        let is_typed = attachment["isMeta"] != true && is_human(&attachment["origin"]);
-        if let Some((kind, said)) = self.mid_turn(&raw, is_typed)
+        let author = author(&attachment["origin"], attachment["isMeta"] == true);
+        if let Some((kind, said)) = self.mid_turn(&raw, author)
             && !self.queue.is_repeat(&raw)
         {
-            self.queue.forget(&raw);
+            self.queue.forget(&raw, recorder);
             recorder.say(kind, &said);
         }
         Step::Aside
     }
 }
 
-fn is_human(origin: &Value) -> bool {
-    matches!(text(&origin["kind"]), "" | "human" | "channel")
+fn author(origin: &Value, is_meta: bool) -> Author {
+    match text(&origin["kind"]) {
+        "human" if !is_meta => Author::User,
+        "" | "channel" if !is_meta => Author::Unstated,
+        _ => Author::Program,
+    }
 }
 
 fn command_output(output: &str) -> String {

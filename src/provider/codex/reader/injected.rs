@@ -46,7 +46,7 @@ pub(super) fn classify(message: &Value) -> Said {
             (Some(tag), _) if NOISE.contains(&tag) => {}
             (_, "" | "unknown") if said.starts_with("# AGENTS.md instructions") => {}
             (_, label) if matches!(label, "" | "unknown") || label.starts_with("user.") => {
-                words.push(without_ide_preamble(&said).to_owned());
+                words.push(without_ide_preamble(&said));
             }
             _ => {}
         }
@@ -58,9 +58,23 @@ pub(super) fn classify(message: &Value) -> Said {
     }
 }
 
-fn without_ide_preamble(said: &str) -> &str {
-    let request = said.split_once("## My request").filter(|_| said.trim_start().starts_with("# "));
-    request.and_then(|(_, rest)| rest.split_once(':')).map_or(said, |(_, request)| request.trim())
+/// An app puts sections of context before the request. Only those with comments are the user's.
+fn without_ide_preamble(said: &str) -> String {
+    let parts = said.split_once("## My request").filter(|_| said.trim_start().starts_with("# "));
+    let Some((preamble, (_, request))) =
+        parts.and_then(|(before, rest)| Some((before, rest.split_once(':')?)))
+    else {
+        return said.into();
+    };
+    let (mut words, mut is_users, mut is_code) = (String::new(), false, false);
+    for line in preamble.split_inclusive('\n') {
+        is_code ^= line.starts_with("```");
+        if !is_code && line.starts_with("# ") && line.trim_end().ends_with(':') {
+            is_users = line.to_lowercase().contains("comment");
+        }
+        words.extend(is_users.then_some(line));
+    }
+    words + request.trim()
 }
 
 /// From JSON such as `{"agent_id": …, "status": {"completed": "its answer"}}`.

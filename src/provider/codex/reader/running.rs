@@ -27,7 +27,7 @@ pub(super) fn threads(machine: &Machine) -> Vec<Presence> {
         return Vec::new();
     }
     let mut processes = machine.named(NAME);
-    processes.retain(|it| !it.has_arg(&SERVICES) && it.shares_account(machine, account_folder));
+    processes.retain(|it| !is_service(it) && it.shares_account(machine, account_folder));
 
     let mut threads = Vec::new();
     let service = daemon::process(&account, machine);
@@ -53,6 +53,14 @@ pub(super) fn threads(machine: &Machine) -> Vec<Presence> {
     // The daemon keeps a thread for a while after its terminal has quit or moved on.
     threads.retain(|it| !it.needs_terminal || it.presence.processes().next().is_some());
     threads.into_iter().map(|thread| thread.presence).collect()
+}
+
+/// Whether it runs one of the subcommands that show no conversation. A flag's value is none.
+fn is_service(process: &Process) -> bool {
+    const TAKE_A_VALUE: [&str; 9] =
+        ["-C", "--cd", "--add-dir", "-p", "--profile", "-m", "--model", "-i", "--image"];
+    let mut pairs = process.args.windows(2);
+    pairs.any(|pair| SERVICES.contains(&&*pair[1]) && !TAKE_A_VALUE.contains(&&*pair[0]))
 }
 
 struct OpenThread {
@@ -109,7 +117,7 @@ impl OpenThread {
         }
         listed.folder = some_text(&header["cwd"]).map(PathBuf::from);
         let started_ms = log::time_ms(text(&header["timestamp"])).unwrap_or_default();
-        let service = locker.take_if(|it| it.has_arg(&SERVICES));
+        let service = locker.take_if(|it| is_service(it));
         Some(Self {
             started_ms,
             modified_ms: log::modified_ms(&listed.path),

@@ -14,7 +14,8 @@ use crate::conversation::{Call, Checkpoint, INTERRUPTED, Kind, Outcome};
 use crate::json::{count, items, some_text, text, with_placeholders};
 
 /// Other events repeat response items, or count tokens.
-const READ_EVENTS: [&str; 12] = [
+const READ_EVENTS: [&str; 13] = [
+    "entered_review_mode",
     "task_started",
     "turn_started",
     "task_complete",
@@ -158,10 +159,24 @@ impl Thread {
                         (checkpoint, Turn::Over, None);
                 }
             }
+            "entered_review_mode" => self.review(event, recorder),
+            "item_completed" if event["item"]["type"] == "EnteredReviewMode" => {
+                self.review(&event["item"], recorder);
+            }
             "thread_name_updated" => findings.title = some_text(&event["thread_name"]),
             "thread_settings_applied" => findings.route = route(event).or(findings.route.take()),
             _ => self.effect(event.get("item").unwrap_or(event), recorder),
         }
+    }
+
+    /// The request for a review is in no message.
+    fn review(&mut self, request: &Value, recorder: &mut Recorder) {
+        let findings = &mut self.findings;
+        self.messages.push((findings.branch.len(), findings.checkpoint.clone()));
+        let subject = some_text(&request["target"]["instructions"])
+            .or(some_text(&request["user_facing_hint"]));
+        recorder.say(Kind::User, &format!("/review {}", subject.unwrap_or_default()));
+        (findings.turn, self.last) = (Turn::Open, None);
     }
 
     /// What a command or a patch did. One script can hold many, and a command can outlive its call.

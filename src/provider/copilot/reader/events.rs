@@ -32,13 +32,14 @@ pub(super) fn read(store: Store, extent: Extent, recorder: &mut Recorder) -> io:
         log::rows(store.path, extent, |row| {
             if let Ok(row) = serde_json::from_str::<EventRow>(row)
                 && !row.r#type.starts_with("model.")
-                && let Ok(data) = row.data.get().parse()
+                && let Ok(data) = row.data.get().parse::<Value>()
             {
                 session.at_ms = row.timestamp.and_then(log::time_ms);
                 recorder.at(session.at_ms);
                 // The user is asked in the same place, whichever agent asks.
                 session.track_permission(row.r#type, &data);
-                if row.agent_id == agent {
+                // Older versions mark a subagent's rows only with the call that started it.
+                if row.agent_id.or(data["parentToolCallId"].as_str()) == agent {
                     session.take(row.r#type, &data, recorder);
                 }
             }

@@ -12,6 +12,7 @@ use crate::conversation::{Call, Checkpoint, INTERRUPTED, Kind, Need, Outcome};
 use crate::json::{items, some_text, text, with_placeholders};
 
 const INJECTED: [&str; 2] = ["session_context", "hook_context"];
+const SUMMARY_TAG: &str = "<state_snapshot>";
 const SUMMARY_REPLY: &str = "Got it. Thanks for the additional context!";
 const SHELL_MODE: &str = "I ran the following shell command:\n```sh\n";
 
@@ -73,7 +74,20 @@ impl Journal {
                 self.findings.title = some_text(&header["summary"]);
             }
             self.findings.is_subagent |= header["kind"] == "subagent";
-            if let Some(rows) = header["messages"].as_array() {
+            let is_new_summary = |row: &Value| {
+                self.place(&row["id"]).is_none()
+                    && row["type"] == "user"
+                    && spoken(&row["content"]).contains(SUMMARY_TAG)
+            };
+            let rows = header["messages"].as_array();
+            if let Some(rows) = rows.filter(|rows| {
+                self.messages.iter().any(|it| it.is_prompt) && rows.iter().any(is_new_summary)
+            }) {
+                for row in rows {
+                    self.add(row, None, recorder);
+                }
+                self.drop_copies();
+            } else if let Some(rows) = rows {
                 let mut known: HashMap<_, _> =
                     self.messages.drain(..).map(|it| (it.id, it)).collect();
                 for row in rows {
@@ -103,19 +117,23 @@ impl Journal {
             .filter(|&at| self.messages.get(at).is_some_and(|it| it.id == id))
     }
 
-    /// A compaction writes a summary, then copies of the newest messages, and then removes all
-    /// the originals. The originals say more, so they stay and the copies go.
     fn remove(&mut self, ids: &[Value]) {
-        let places: HashSet<_> = ids.iter().filter_map(|id| self.place(id)).collect();
-        let Some(summary) =
-            self.summary.take().filter(|&at| at < self.messages.len() && !ids.is_empty())
-        else {
-            for at in places {
-                let message = &mut self.messages[at];
-                if !message.has_refusal && !self.is_cancelling {
-                    (message.entries, message.turn) = (SmallVec::new(), None);
-                }
+        if !ids.is_empty() && self.summary.is_some_and(|at| at < self.messages.len()) {
+            return self.drop_copies();
+        }
+        self.summary = None;
+        for at in ids.iter().filter_map(|id| self.place(id)).collect::<HashSet<_>>() {
+            let message = &mut self.messages[at];
+            if !message.has_refusal && !self.is_cancelling {
+                (message.entries, message.turn) = (SmallVec::new(), None);
             }
+        }
+    }
+
+    /// A compaction writes a summary and copies of the newest messages, and removes all the
+    /// originals. The originals say more, so they stay and the copies go.
+    fn drop_copies(&mut self) {
+        let Some(summary) = self.summary.take().filter(|&at| at < self.messages.len()) else {
             return;
         };
         let mut searched = summary;
@@ -155,7 +173,7 @@ impl Journal {
                 self.is_cancelling = message.has_refusal;
             }
             _ if !has_changed => {}
-            "user" if said.contains("<state_snapshot>") => {
+            "user" if said.contains(SUMMARY_TAG) => {
                 self.summary = Some(at);
                 message.set_text(
                     Kind::Summary,

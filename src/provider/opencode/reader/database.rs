@@ -16,7 +16,22 @@ use crate::provider::opencode::data_folder;
 const PATIENCE: Duration = Duration::from_millis(500);
 
 pub(super) fn path(env: &Env) -> PathBuf {
-    data_folder(env).join(env_path(env, "OPENCODE_DB").unwrap_or("opencode.db".into()))
+    let folder = data_folder(env);
+    if let Some(named) = env_path(env, "OPENCODE_DB") {
+        return folder.join(named);
+    }
+    // A build off the release channels names its own after its channel.
+    let is_one = |path: &PathBuf| {
+        path.extension().is_some_and(|it| it == "db")
+            && log::stem(path).split('-').next() == Some("opencode")
+    };
+    let written = |path: &PathBuf| {
+        log::modified_ms(path).max(log::modified_ms(&path.with_extension("db-wal")))
+    };
+    log::children(&folder)
+        .filter(is_one)
+        .max_by_key(written)
+        .unwrap_or_else(|| folder.join("opencode.db"))
 }
 
 /// Runs `read` on one snapshot. With a write-ahead log, opencode's writes never wait for that.

@@ -26,6 +26,14 @@ pub(crate) struct StoredMessage {
 }
 
 pub(super) fn check_layout(database: &Connection) -> rusqlite::Result<()> {
+    // opencode 2 leaves the old tables in place, and never writes to them again.
+    if database.table_exists(None, "session_v2")? {
+        let cause = "btw does not know the layout of opencode 2";
+        return Err(rusqlite::Error::SqliteFailure(
+            rusqlite::ffi::Error::new(1),
+            Some(cause.into()),
+        ));
+    }
     [SESSION, MESSAGE_IDS, MESSAGE, PARTS]
         .iter()
         .try_for_each(|sql| database.prepare(sql).map(drop))

@@ -1,5 +1,6 @@
 //! pi's logs: `sessions/--<folder>--/<time>_<id>.jsonl`, with rows that form a tree.
 
+mod expanded;
 mod running;
 mod session;
 #[cfg(test)]

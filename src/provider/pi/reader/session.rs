@@ -66,7 +66,12 @@ impl SessionTree {
     fn message(&mut self, id: &str, message: &Value, recorder: &mut Recorder) -> Step {
         match text(&message["role"]) {
             "user" => {
-                recorder.say(Kind::User, &with_placeholders(&message["content"]));
+                let (typed, notices) =
+                    super::expanded::split(&with_placeholders(&message["content"]));
+                recorder.say(Kind::User, &typed);
+                for notice in notices {
+                    recorder.say(Kind::Notice, &notice);
+                }
                 return Step::Prompt;
             }
             "assistant" => return self.reply(id, message, recorder),

@@ -17,6 +17,8 @@ pub(super) struct Chat {
     background: Vec<tools::Task>,
     /// The error of the latest request, and its entry, until the turn goes on or another begins.
     failure: Option<(u32, String)>,
+    /// The command that the next prompt is the expansion of.
+    command: Option<String>,
 }
 
 impl Chat {
@@ -58,15 +60,31 @@ impl Chat {
         let parts = items(&row["message"]["parts"]);
         let typed = parts.iter().position(|part| text(&part["text"]).trim() == REFERENCED_FILES);
         let (typed, attached) = parts.split_at(typed.unwrap_or(parts.len()));
+        let is_hooks = |part: &&Value| {
+            markup::opening_tag(text(&part["text"])).is_some_and(|it| it.starts_with("qwen:"))
+        };
+        let (hooks, typed): (Vec<_>, Vec<_>) = typed.iter().partition(is_hooks);
         let media = attached.iter().filter(|part| part.get("text").is_none());
-        let said = typed.iter().chain(media).map(with_placeholders).collect::<Vec<_>>().join("\n");
+        let said =
+            typed.into_iter().chain(media).map(with_placeholders).collect::<Vec<_>>().join("\n");
         match text(&row["subtype"]) {
             "mid_turn_user_message" => {
                 recorder.say(Kind::Interjection, &said);
                 Step::Working
             }
             "" if row["provenance"] != "system" => {
-                recorder.say(Kind::User, &markup::without(&said, "system-reminder"));
+                let said = markup::without(&said, "system-reminder");
+                if let Some(command) = self.command.take() {
+                    recorder.say(Kind::User, &command);
+                    recorder.say(Kind::Notice, &format!("The command stands for: {said}"));
+                } else {
+                    recorder.say(Kind::User, &said);
+                }
+                for hook in hooks.into_iter().map(|part| text(&part["text"])) {
+                    let said =
+                        markup::unwrapped(hook, markup::opening_tag(hook).unwrap_or_default());
+                    recorder.say(Kind::Notice, &format!("A hook said: {said}"));
+                }
                 Step::Prompt
             }
             _ => {
@@ -127,12 +145,13 @@ impl Chat {
                 let summary = markup::inside(summary, "state_snapshot").unwrap_or(summary);
                 recorder.say(Kind::Summary, summary);
             }
-            // One that is sent to the model is logged again, as a prompt.
-            "slash_command"
-                if payload["phase"] == "invocation" && payload["sentToModel"] != true =>
-            {
-                recorder
-                    .say(Kind::Notice, &format!("The user ran {}", text(&payload["rawCommand"])));
+            "slash_command" if payload["phase"] == "invocation" => {
+                let command = text(&payload["rawCommand"]);
+                // One that is sent to the model is logged again, expanded, as a prompt.
+                self.command = (payload["sentToModel"] == true).then(|| command.into());
+                if self.command.is_none() {
+                    recorder.say(Kind::Notice, &format!("The user ran {command}"));
+                }
             }
             "ui_telemetry" => return self.telemetry(&payload["uiEvent"], recorder),
             "rewind" => return Step::Stopped,
