@@ -5,11 +5,16 @@ import { explain, say } from "./messages.js";
 import { mark, markRefused, refusalIn } from "./outcome.js";
 import { describe, effects, permissionRow, settleRow } from "./permission.js";
 
+/** How a side question begins that a fork has taken over. */
+const ASIDE = "I asked on the side: ";
+
 /** A chat's events, drawn. A row carries the number of the event that began it. */
 export class Rows {
   element = el("div", { class: "rows" });
   /** The newest question, and its reply as far as it is shown. */
   last = { question: "", answer: "", isCut: false };
+  /** What the answer to such a question cites. @type {import("./markdown.js").Sources | undefined} */
+  ownEntries;
   /** The newest one before it that has a reply. */
   #earlier = this.last;
   #socket;
@@ -107,7 +112,7 @@ export class Rows {
   /** @param {string} type @param {string} delta */
   #grow(type, delta) {
     if (this.#growing?.type !== type) {
-      const markdown = new Markdown(this.#socket, this.#sources);
+      const markdown = new Markdown(this.#socket, this.last.question.startsWith(ASIDE) ? this.ownEntries : this.#sources);
       const row = type === "reasoning" ? el("details", { class: "thought" }, el("summary", {}, "Reasoning"), markdown.element) : markdown.element;
       this.#growing = { type, markdown, row: this.#append(row) };
       if (type === "assistant_text" && this.last.answer) this.last.answer += "\n\n";

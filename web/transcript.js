@@ -19,6 +19,7 @@ export class Transcript extends View {
     const rows = new Rows(socket, session, sources);
     super(socket, session, rows.element);
     this.rows = rows;
+    rows.ownEntries = this;
     for (const name of ["open", "lost"]) socket.addEventListener(name, () => this.sync(), { signal });
     signal.addEventListener("abort", socket.listen("agent_event", `block:${session.sessionId}`, (it) => this.#hear(it)));
     this.sync();

@@ -172,7 +172,7 @@ async fn a_fork_is_a_new_pane_with_the_conversation_and_the_thread(provider: &st
     let place = |text| said.iter().position(|it| it.contains(text));
     let places = ["Hello.", ANSWER, "An endless task.", "Step 1.", "held-over"].map(place);
     assert!(places[0].is_some() && places.is_sorted_by(|a, b| a < b), "{places:?}");
-    assert_eq!(steps_carried(&lab).len(), 1);
+    assert_eq!(steps_carried(&lab).len(), 2);
 }
 
 #[tokio::test]

@@ -62,7 +62,7 @@ async fn a_fork_in_mid_reply_or_after_a_stop_has_what_the_pane_showed(cli: &str)
             request.match_indices("queued-").map(|(at, _)| &request[at + 7..at + 10]).collect();
         assert_eq!(queued, if *pane == running { &["one", "two"][..] } else { &[] });
     }
-    let names = ["Fork 1: first-task", "Fork 2: first-task", "Fork 3: first-task", "first-task"];
+    let names = ["Fork 2: first-task", "Fork 3: first-task", "Fork: first-task", "first-task"];
     assert_eq!(titles(&mut client).await, names);
     server.stop().await;
 }
@@ -86,7 +86,7 @@ async fn a_forked_panes_citations_lead_to_the_same_entries() {
 
     let empty = client.pane(lab.meta("claude", &[])).await;
     fork(&mut client, &empty).await;
-    assert_eq!(titles(&mut client).await, ["Fork 1", "Fork 1: first-task"]);
+    assert_eq!(titles(&mut client).await, ["Fork 1", "Fork: first-task"]);
     server.stop().await;
 }
 
@@ -102,7 +102,7 @@ async fn a_terminal_fork_has_a_name_and_the_thread_of_its_parent(cli: &str) {
     let tmux = Tmux::start(&lab, &[BTW, "fork"]).await;
     tmux.shows("%0", "reply-to-first").await;
     let sessions = lab.btw(&["sessions", "--json"]).await.json();
-    let fork = sessions.as_array().unwrap().iter().find(|it| it["title"] == "Fork 1: first-task");
+    let fork = sessions.as_array().unwrap().iter().find(|it| it["title"] == "Fork: first-task");
     let fork = fork.unwrap_or_else(|| panic!("{sessions}"))["id"].as_str().unwrap();
     let history = lab.btw(&["history", "--json"]).await.json();
     assert_eq!(history[1]["conversation"], format!("terminal-{fork}"));

@@ -13,4 +13,11 @@ await browse(async (page, { chat, overlay, composer, press, ask, begin }) => {
   await composer.focus();
   await enter(page, "A held-over task.");
   await chat.getByText("The answer is 42.").nth(1).waitFor();
+
+  // A citation that a fork takes over leads to the same entry.
+  await ask("/btw cite the start");
+  await press("Fork", overlay);
+  await chat.getByRole("heading", { name: "Fork: cite the start" }).waitFor();
+  await chat.getByRole("log").getByRole("button", { name: "#1", exact: true }).click();
+  await chat.locator(".cited", { hasText: "Hello." }).waitFor();
 });

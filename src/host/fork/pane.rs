@@ -90,7 +90,7 @@ async fn fill(
 
     let alike = source.pane.as_ref().filter(|it| it.meta.provider() == meta.provider());
     state.model = alike.and_then(|it| it.state.model.clone());
-    let title = source.title.clone();
+    let title = source.recipe.earlier.first().map_or(&source.title, |it| &it.question).clone();
     host.blocks.promote(id, meta, state, move |taken| session::name(&title, taken)).await?;
     let title = host.blocks.get(id).await?.state.title.unwrap_or_default();
     copy_thread(host, source, &ConversationId::Chat(id.into()), &title, moved).await

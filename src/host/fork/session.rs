@@ -1,8 +1,6 @@
 //! The CLI's own session for a fork: a copy of its parent's finished turns where the CLI allows,
 //! and a briefing on the rest.
 
-use std::collections::HashSet;
-
 use crate::Result;
 use crate::agent::Spec;
 use crate::agent::ceiling::Ceiling;
@@ -144,17 +142,17 @@ pub(super) fn fate(parent: &dyn Record) -> Result<&'static str> {
     })
 }
 
-/// A name that is none of those `taken`, for a fork of the conversation called `parent`.
-pub(super) fn name(parent: &str, taken: &[String]) -> String {
-    let numbered = |name: &str| {
-        let (number, subject) = name.split_once(": ").unwrap_or((name, ""));
-        Some((number.strip_prefix("Fork ")?.parse::<usize>().ok()?, subject.to_owned()))
-    };
-    let subject = numbered(parent).map_or_else(|| parent.to_owned(), |it| it.1);
-    let taken: HashSet<_> = taken.iter().map(String::as_str).chain([parent]).collect();
-    let mut names = (1..=taken.len() + 1).map(|number| match &*subject {
-        "" => format!("Fork {number}"),
-        subject => title(&format!("Fork {number}: {subject}")),
-    });
-    names.find(|name| !taken.contains(&**name)).unwrap_or_default()
+/// A name that is none of those `taken`, for a fork that is about `subject`. That may be the name
+/// of another fork.
+pub(super) fn name(subject: &str, taken: &[String]) -> String {
+    let (head, rest) = subject.split_once(": ").unwrap_or((subject, ""));
+    let number = head.strip_prefix("Fork").map(str::trim_start);
+    let is_fork = number.is_some_and(|it| it.bytes().all(|byte| byte.is_ascii_digit()));
+    let mut names =
+        (1..=taken.len() + 2).map(|number| match (if is_fork { rest } else { subject }, number) {
+            ("", _) => format!("Fork {number}"),
+            (subject, 1) => title(&format!("Fork: {subject}")),
+            (subject, _) => title(&format!("Fork {number}: {subject}")),
+        });
+    names.find(|name| name != subject && !taken.contains(name)).unwrap_or_default()
 }
