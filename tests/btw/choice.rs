@@ -48,7 +48,7 @@ async fn in_an_agents_shell_it_is_about_that_agent(provider: &str) {
                 && !request.tools().is_empty() =>
         {
             // The model answers at once, so the command can start before the turn is in the log.
-            let is_logged = "grep -rqs --include='*.jsonl' own-task ~";
+            let is_logged = "grep -rqs --include='*.jsonl' --exclude=history.jsonl own-task ~";
             let wait = format!("until {is_logged}; do sleep 0.1; done");
             Reply::shell(request, &format!("{wait}; cd /; {BTW} --dry-run why"))
         }
