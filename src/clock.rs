@@ -1,9 +1,13 @@
 //! Times as btw stores and sends them: milliseconds since 1970.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 pub(crate) fn now_ms() -> u64 {
     epoch_ms(SystemTime::now())
+}
+
+pub(crate) fn ms_ago(span: Duration) -> u64 {
+    SystemTime::now().checked_sub(span).map_or(0, epoch_ms)
 }
 
 pub(crate) fn epoch_ms(time: SystemTime) -> u64 {

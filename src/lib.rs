@@ -29,6 +29,8 @@ mod host;
 mod json;
 mod meta;
 mod os;
+mod parallel;
+mod path_text;
 mod preview;
 #[cfg(feature = "host")]
 #[doc(hidden)]
@@ -37,6 +39,9 @@ mod provider;
 #[cfg(feature = "cli")]
 mod server;
 mod side;
+mod steps;
+mod terminal;
+mod terms;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -5,6 +5,7 @@ import { button, el, setText } from "./dom.js";
 import { region } from "./focus.js";
 import { Log } from "./log.js";
 import { Overlay } from "./overlay.js";
+import { RecapPanel } from "./recap.js";
 import { SideColumn } from "./side.js";
 import { showState } from "./state.js";
 import { Thread } from "./thread.js";
@@ -38,6 +39,7 @@ export class Chat {
   #transcript;
   #composer;
   #overlay;
+  #recap;
   #title = el("h1");
   #where = el("p", { class: "aside" });
   #status = el("span", { class: "badge" });
@@ -69,10 +71,12 @@ export class Chat {
     const [fork, reveal] = [this.#fork.bind(this), this.#transcript.reveal.bind(this.#transcript)];
     this.#overlay = new Overlay(socket, thread, { id, models: app.models, lookAtFiles, sendToMain, fork, reveal, focus }, signal);
 
+    this.#recap = new RecapPanel(() => socket.call("recap", { block_id: id }), reveal);
     const column = el(
       "section",
       { class: "column", "aria-label": "Chat" },
-      el("header", {}, el("div", { class: "names" }, this.#title, this.#where), this.#status, this.#delete),
+      el("header", {}, el("div", { class: "names" }, this.#title, this.#where), this.#status, this.#recap.opener, this.#delete),
+      this.#recap.element,
       el("div", { class: "stage" }, this.#transcript.element, this.#overlay.element),
       this.#problem,
       this.#composer.element,
@@ -101,6 +105,12 @@ export class Chat {
     this.side.restore(roster);
     this.focus();
     this.#overlay.restore();
+  }
+
+  /** @param {number} entry */
+  async reveal(entry) {
+    await this.#transcript.loaded;
+    await this.#transcript.reveal(entry);
   }
 
   focus() {
@@ -166,5 +176,7 @@ export class Chat {
     setText(this.#where, [session.harness, session.model, this.#isTerminal && "in a terminal", session.cwd].filter(Boolean).join(" · "));
     showState(this.#status, session, (word) => word[0].toUpperCase() + word.slice(1) + (session.queued ? `, ${session.queued} queued` : ""));
     this.#overlay.describe(this.#transcript);
+    this.#recap.opener.hidden = isGone;
+    if (!isGone) this.#recap.follow(session);
   }
 }

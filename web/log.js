@@ -34,7 +34,7 @@ export class Log extends View {
     this.#content = content;
     const timer = setInterval(() => !document.hidden && this.#sync(), POLL_MS);
     signal.addEventListener("abort", () => clearInterval(timer));
-    this.#sync();
+    this.loaded = this.#sync();
   }
 
   /** @param {number} entry */

@@ -1,3 +1,4 @@
+import { Calling } from "./calling.js";
 import { Chat } from "./chat.js";
 import { Offline, serverButton } from "./controls.js";
 import { askForPane } from "./dialogs.js";
@@ -6,6 +7,7 @@ import { region } from "./focus.js";
 import { explain, notify, say } from "./messages.js";
 import { Roster } from "./roster.js";
 import { saved } from "./saved.js";
+import { Search } from "./search.js";
 import { Sidebar } from "./sidebar.js";
 import { signIn, Socket } from "./socket.js";
 import { isOccupied, moveOn, waiting } from "./typing.js";
@@ -16,6 +18,7 @@ class App {
   #socket = new Socket();
   #roster = new Roster(this.#socket);
   #sidebar = new Sidebar((session) => this.#choose(session), () => this.#create(), () => this.#listMore());
+  #calling = new Calling((session) => this.#choose(session));
   /** @type {Element} */
   #main = el("main");
   /** @type {ServerInfo | undefined} */
@@ -25,6 +28,9 @@ class App {
 
   /** @param {Element} root */
   constructor(root) {
+    const search = new Search((text) => this.#socket.call("search", { text }), (hit) => this.#open(hit), this.#sidebar.lists);
+    this.#sidebar.lists.before(search.form, search.results);
+    this.#sidebar.lists.after(this.#calling.offer);
     root.append(this.#sidebar.element, this.#main);
     this.#socket.addEventListener("open", async () => {
       this.#info = await this.#socket.call("serverinfo");
@@ -32,7 +38,7 @@ class App {
     });
     root.addEventListener("sessionchange", () => this.#refresh());
     addEventListener("unhandledrejection", (event) => this.#report(event));
-    setInterval(() => !document.hidden && this.#refresh(), REFRESH_MS);
+    setInterval(() => this.#refresh(), REFRESH_MS);
   }
 
   /** Only the user leaves a chat, or what they are typing would go to another agent. */
@@ -44,6 +50,7 @@ class App {
       if (first || !this.#main.hasChildNodes()) this.#show(first);
     }
     this.#current?.chat.side.update(this.#roster.sides);
+    this.#calling.see([...this.#roster.panes, ...this.#roster.sides, ...this.#roster.terminals]);
     this.#draw();
   }
 
@@ -82,6 +89,12 @@ class App {
     else this.#show(chat);
     if (beside) this.#current?.chat.showSide(session);
     this.#draw();
+  }
+
+  /** @param {Hit} hit */
+  async #open({ block, entry }) {
+    await this.#choose(this.#roster.find(block) ?? (await this.#roster.lookUp(block)));
+    if (this.#current?.id === block) await this.#current.chat.reveal(entry);
   }
 
   async #create() {

@@ -7,7 +7,7 @@ import { showDeleted, showState } from "./state.js";
 /** The list of panes, side sessions and terminal sessions. */
 export class Sidebar {
   element = el("nav", { "aria-label": "Conversations", "aria-keyshortcuts": "Control+K Meta+K" });
-  #lists = el("div", { class: "lists" });
+  lists = el("div", { class: "lists" });
   #choose;
   #more;
   #shown = "";
@@ -22,7 +22,7 @@ export class Sidebar {
   constructor(choose, create, listMore) {
     this.#more = serverButton("More sessions", listMore, { class: "quiet" });
     this.#choose = choose;
-    this.element.append(el("header", {}, el("b", { class: "mark" }, "btw"), serverButton("New pane", create)), this.#lists, el("small", { class: "hint" }, "Ctrl-K leads here, and ↑ ↓ move"));
+    this.element.append(el("header", {}, el("b", { class: "mark" }, "btw"), serverButton("New pane", create)), this.lists, el("small", { class: "hint" }, "Ctrl-K leads here, and ↑ ↓ move"));
     region(this.element, () => this.#current);
     region(this.#more, () => this.#items.at(-1));
     this.element.addEventListener("keydown", (event) => this.#move(event));
@@ -34,7 +34,7 @@ export class Sidebar {
   }
 
   get #items() {
-    return [...this.#lists.querySelectorAll("button")].filter((it) => !it.hidden && !it.disabled);
+    return [.../** @type {NodeListOf<HTMLButtonElement>} */ (this.element.querySelectorAll(".lists:not([hidden]) button"))].filter((it) => !it.hidden && !it.disabled);
   }
 
   get #current() {
@@ -46,7 +46,8 @@ export class Sidebar {
     const items = this.#items;
     const at = items.findIndex((it) => it === document.activeElement);
     const to = { ArrowUp: at - 1, ArrowLeft: at - 1, ArrowDown: at + 1, ArrowRight: at + 1, Home: 0, End: items.length - 1 }[event.key];
-    if (to === undefined || event.altKey || event.metaKey) return;
+    const isTyping = event.target instanceof HTMLInputElement && event.key !== "ArrowDown";
+    if (to === undefined || isTyping || event.altKey || event.metaKey) return;
     event.preventDefault();
     items[to]?.focus();
   }
@@ -68,7 +69,7 @@ export class Sidebar {
       arrange(list, sessions.map((it) => this.#fill(part(it.sessionId, () => el("li", {}, item())), it, shown.includes(it.sessionId), heading === "Deleted")));
       return [part(heading, () => el("h2", {}, heading)), list];
     });
-    arrange(this.#lists, [...parts, this.#more]);
+    arrange(this.lists, [...parts, this.#more]);
     const current = this.#parts.get(shown[0]);
     if (current && shown[0] !== this.#shown) current.scrollIntoView({ block: "nearest" });
     if (current) this.#shown = shown[0];

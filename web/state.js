@@ -8,11 +8,11 @@ const WORDS = { waiting: "needs you", working: "working", idle: "idle", failed: 
  * @param {Session} session
  * @param {(word: string) => string} [phrase]
  */
-export function showState(badge, { state = "idle", mayBeWaiting, title, live }, phrase = (word) => word) {
+export function showState(badge, { state = "idle", mayBeWaiting, died, title, live }, phrase = (word) => word) {
   // A pane that no process holds has not ended: its next message starts one.
   if (state === "ended" && live === undefined) state = "idle";
   const word = state === "idle" && title === null ? "new" : WORDS[state];
-  setText(badge, phrase(mayBeWaiting ? "working or waiting" : word));
+  setText(badge, phrase(mayBeWaiting ? "working or waiting" : died && state === "ended" ? "died mid-turn" : word));
   badge.dataset.state = state;
   return badge;
 }

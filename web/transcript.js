@@ -22,7 +22,7 @@ export class Transcript extends View {
     rows.ownEntries = this;
     for (const name of ["open", "lost"]) socket.addEventListener(name, () => this.sync(), { signal });
     signal.addEventListener("abort", socket.listen("agent_event", `block:${session.sessionId}`, (it) => this.#hear(it)));
-    this.sync();
+    this.loaded = this.sync();
   }
 
   /** Fetches what has not been shown yet. */

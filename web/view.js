@@ -9,6 +9,8 @@ export class View extends EventTarget {
   /** @type {Waiting[]} */
   queue = [];
   isGone = false;
+  /** Settles when the conversation has first been fetched. */
+  loaded = Promise.resolve();
   #socket;
   #scroller;
 

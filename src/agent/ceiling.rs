@@ -95,7 +95,7 @@ pub(crate) struct Evidence<'a> {
     /// These two are its process's, and empty once that has ended.
     pub args: Vec<&'a str>,
     pub env: &'a Env,
-    /// What its tmux pane shows. Most CLIs write down no change of mode until the next message.
+    /// What its pane shows. Most CLIs write down no change of mode until the next message.
     pub screen: &'a str,
 }
 

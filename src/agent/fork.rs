@@ -14,6 +14,11 @@ pub(crate) trait Forker: Sync {
         &[]
     }
 
+    /// The arguments with which the CLI opens its stored `session` again, on the route of `spec`.
+    fn reopen(&self, session: &str, _spec: Option<&Spec>) -> Vec<String> {
+        vec!["--resume".into(), session.into()]
+    }
+
     /// What an agent of this CLI may do.
     fn ceiling(&self, _parent: &Evidence) -> Ceiling {
         Ceiling::default()

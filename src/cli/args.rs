@@ -2,6 +2,8 @@
 
 use std::ffi::OsString;
 use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -16,6 +18,9 @@ use crate::provider::{harness_names, runner_names};
 const EXAMPLES: &str = "\
 Examples:
   btw status                          list the running agents, those that need you first
+  btw recap                           what the agent here changed, and how its tests stand
+  btw blame src/db.rs:12              which agent wrote that line, and for which request
+  btw search pool timeout             find past work
   btw why did it drop the index       ask about the agent that works here
   btw show 12                         print the entry that an answer cited as [#12]
   git diff | btw -a - is this right   send the diff along
@@ -49,27 +54,8 @@ pub(super) enum Command {
     /// Ask one question, and stream the answer
     #[command(after_help = EXAMPLES, mut_arg("question", |it| it.required(true)))]
     Ask(Ask),
-    /// List every running agent, with those that need you first. It calls no model
-    Status {
-        /// Print a JSON array
-        #[arg(long)]
-        json: bool,
-        /// Keep it up to date, and ring when an agent waits, fails or finishes. With --json, print a line at each change
-        #[arg(long, short)]
-        watch: bool,
-    },
-    #[command(about = "Print the entries that an answer cited as [#N]")]
-    Show {
-        /// The conversation [default: the one last asked about from here]
-        #[arg(long, short, value_name = "SESSION", add = ArgValueCompleter::new(suggestions::sessions))]
-        session: Option<String>,
-        /// The entries' numbers
-        #[arg(value_name = "N", required = true, value_parser = entry_number, value_hint = ValueHint::Other)]
-        numbers: Vec<u32>,
-        /// Print a JSON array
-        #[arg(long)]
-        json: bool,
-    },
+    #[command(flatten)]
+    Look(LookCommand),
     /// Open the agent's own CLI on a new session that has the conversation and the side exchanges
     Fork {
         /// The conversation, named as for a question
@@ -78,18 +64,6 @@ pub(super) enum Command {
         /// Carry it to this CLI as a briefing [default: the conversation's own]
         #[arg(long, value_name = "NAME", add = ArgValueCandidates::new(suggestions::providers))]
         provider: Option<String>,
-    },
-    /// List the agent conversations for this folder
-    Sessions {
-        /// List those of every folder
-        #[arg(long)]
-        all: bool,
-        /// List those in which you or the agent said this, in any letter case
-        #[arg(long, value_name = "TEXT", value_parser = words, value_hint = ValueHint::Other)]
-        search: Option<String>,
-        /// Print a JSON array
-        #[arg(long)]
-        json: bool,
     },
     /// List, show, search or clear earlier side questions
     History {
@@ -134,6 +108,109 @@ pub(super) enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the man page
     Man,
+}
+
+/// The commands that go by the agents' logs, and call no model.
+#[derive(Subcommand)]
+pub(super) enum LookCommand {
+    /// List every running agent, with those that need you first
+    Status {
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+        /// Keep it up to date, and call you when an agent waits, fails, dies or finishes. With --json, print a line at each change
+        #[arg(long, short)]
+        watch: bool,
+        /// Print only the counts, such as "1 waiting, 2 working"
+        #[arg(long, conflicts_with_all = ["json", "watch"])]
+        short: bool,
+        /// Also run this shell command then, with `BTW_ID`, `BTW_STATE`, `BTW_NAME` and `BTW_DOING` set
+        #[arg(long, value_name = "COMMAND", requires = "watch", value_hint = ValueHint::CommandString)]
+        exec: Option<String>,
+    },
+    /// Show what an agent did: the files it changed, how its tests stand, its commits and more
+    Recap {
+        /// The conversation, named as for a question
+        #[arg(long, short, value_name = "SESSION", add = ArgValueCompleter::new(suggestions::sessions))]
+        session: Option<String>,
+        /// Cover each conversation of this project that was active in the last 30m, 2h, 3d or 2w
+        #[arg(long, value_name = "TIME", value_parser = span, allow_hyphen_values = true, value_hint = ValueHint::Other)]
+        since: Option<Duration>,
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show which agent wrote each line of a file, and for which request
+    Blame {
+        #[arg(value_name = "FILE[:LINE[-LINE]]", value_hint = ValueHint::FilePath)]
+        place: String,
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// Find requests, replies, commands, edits and output, best first
+    Search {
+        /// In any order and form. A pasted error matches as a phrase
+        #[arg(required = true, value_parser = words, value_hint = ValueHint::Other)]
+        words: Vec<String>,
+        /// Look in every folder, and not in this project first
+        #[arg(long)]
+        all: bool,
+        /// Only entries of the last 30m, 2h, 3d or 2w
+        #[arg(long, value_name = "TIME", value_parser = span, allow_hyphen_values = true, value_hint = ValueHint::Other)]
+        since: Option<Duration>,
+        /// The most entries to list
+        #[arg(long, value_name = "N", default_value = "20")]
+        limit: NonZeroUsize,
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    #[command(about = "Print a conversation, or the entries that were cited as [#N]")]
+    Show {
+        /// The conversation [default: the one last asked about from here]
+        #[arg(long, short, value_name = "SESSION", add = ArgValueCompleter::new(suggestions::sessions))]
+        session: Option<String>,
+        /// Numbers of entries, and ranges such as 12-20 [default: all]
+        #[arg(value_name = "N", value_parser = entries, value_hint = ValueHint::Other)]
+        ranges: Vec<RangeInclusive<u32>>,
+        /// Only the last so many
+        #[arg(long, value_name = "N")]
+        tail: Option<usize>,
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// List the agent conversations for this folder
+    Sessions {
+        /// List those of every folder
+        #[arg(long)]
+        all: bool,
+        /// List those that `btw search` finds, in its order
+        #[arg(long, value_name = "WORDS", value_parser = words, allow_hyphen_values = true, value_hint = ValueHint::Other)]
+        search: Option<String>,
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// Open an ended conversation in its own CLI, or go to the terminal of a running one
+    Resume {
+        /// The conversation, named as for a question
+        #[arg(long, short, value_name = "SESSION", add = ArgValueCompleter::new(suggestions::sessions))]
+        session: Option<String>,
+    },
+    /// Wait for an agent's turn to end
+    #[command(
+        after_help = "Exit status: 0 finished, 1 failed, interrupted or died, 2 wrong usage, 3 needs you, 124 timed out."
+    )]
+    Wait {
+        /// The conversation, named as for a question
+        #[arg(long, short, value_name = "SESSION", add = ArgValueCompleter::new(suggestions::sessions))]
+        session: Option<String>,
+        /// Give up after this long
+        #[arg(long, value_name = "SECONDS", value_parser = patience)]
+        timeout: Option<Duration>,
+    },
 }
 
 #[derive(Subcommand)]
@@ -242,10 +319,27 @@ fn with_options_last(words: &[OsString], command: &[String]) -> Option<String> {
     Some(words[1..].join(" ".as_ref()).display().to_string())
 }
 
-/// A number as an answer writes it, or bare.
-fn entry_number(typed: &str) -> Result<u32, &'static str> {
-    let number = typed.trim_matches(['[', '#', ']', ',']).parse().ok();
-    number.filter(|&it| it < Entry::FIRST_PASSING).ok_or("give the number of an entry, such as 12")
+/// A number as an answer writes it, or bare, or a range of those.
+fn entries(typed: &str) -> Result<RangeInclusive<u32>, &'static str> {
+    let number = |it: &str| {
+        it.trim_matches(['[', '#', ']', ',']).parse().ok().filter(|&it| it < Entry::FIRST_PASSING)
+    };
+    let (first, last) = typed.split_once(['-', '–']).unwrap_or((typed, typed));
+    let range = number(first).zip(number(last)).map(|(first, last)| first..=last);
+    range
+        .filter(|it| !it.is_empty())
+        .ok_or("give the number of an entry, such as 12, or a range, such as 12-20")
+}
+
+fn span(text: &str) -> Result<Duration, &'static str> {
+    // In capitals, M would be months.
+    let span = humantime::parse_duration(&text.to_lowercase()).ok().filter(|it| !it.is_zero());
+    span.ok_or("give a span of time with its unit, such as 30m, 2h, 3d or 2w")
+}
+
+/// With 0, `btw wait` looks once.
+fn patience(text: &str) -> Result<Duration, &'static str> {
+    if text == "0" { Ok(Duration::ZERO) } else { seconds(text) }
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -6,8 +6,9 @@ mod commands;
 mod draw;
 mod overlay;
 mod suggestions;
-mod tmux;
+
 mod typos;
+mod watch;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -15,14 +16,18 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 use tracing_subscriber::EnvFilter;
 
-use self::args::{Cli, Command};
+use self::args::{Cli, Command, LookCommand};
+use self::client::backend::Backend;
 use self::client::caller;
 use self::commands::{
-    acp, ask, completions, demo, doctor, fork, history, page, serve, sessions, show, status,
+    acp, ask, blame, completions, demo, doctor, fork, history, page, recap, resume, search, serve,
+    sessions, show, status, wait,
 };
-use self::draw::output::{is_closed_pipe, note};
+use self::draw::output::{Usage, WRONG_USAGE, is_closed_pipe, note};
 use self::draw::text;
+use crate::host::archive::Wanted;
 use crate::host::config::Home;
+use crate::host::question::Caller;
 
 /// Runs the command that this process was given.
 pub fn main() -> ExitCode {
@@ -44,7 +49,7 @@ pub fn main() -> ExitCode {
         Err(error) if error.downcast_ref().is_some_and(is_closed_pipe) => ExitCode::SUCCESS,
         Err(error) => {
             note(&format!("{error:#}"));
-            ExitCode::FAILURE
+            if error.is::<Usage>() { WRONG_USAGE.into() } else { ExitCode::FAILURE }
         }
     }
 }
@@ -60,12 +65,12 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Ask(ask) => return ask::run(&ask).await,
         Command::Doctor { json, timeout } => return doctor::run(json, timeout).await,
         Command::Fork { session, provider } => fork::run(session, provider).await?,
-        Command::Status { json, watch } => return status::run(json, watch).await,
-        Command::Show { session, numbers, json } => {
-            show::run(session.as_deref(), &numbers, json).await?;
-        }
-        Command::Sessions { all, search, json } => {
-            sessions::run(all, search.as_deref(), json).await?;
+        Command::Look(command) => {
+            let caller = caller()?;
+            let backend = Backend::new(Home::find()?, caller.env.clone());
+            let outcome = Box::pin(look(command, &backend, &caller)).await;
+            backend.close().await;
+            return outcome;
         }
         Command::History { action, session, json } => {
             history::run(action, session.as_deref(), json).await?;
@@ -76,6 +81,47 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Demo => Box::pin(demo::run()).await?,
         Command::Completions { shell } => completions::run(shell)?,
         Command::Man => clap_mangen::Man::new(Cli::command()).render(&mut io::stdout())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn look(
+    command: LookCommand,
+    backend: &Backend,
+    caller: &Caller,
+) -> anyhow::Result<ExitCode> {
+    match command {
+        LookCommand::Status { short: true, .. } => status::print_short(backend, caller).await?,
+        LookCommand::Status { watch: false, json, .. } => {
+            status::print(backend, caller, json).await?
+        }
+        LookCommand::Status { json, exec, .. } => {
+            return status::watch(backend, caller, json, exec).await;
+        }
+        LookCommand::Wait { session, timeout } => {
+            return wait::run(backend, caller, session.as_deref(), timeout).await;
+        }
+        LookCommand::Recap { session, since, json } => {
+            recap::run(backend, caller, session.as_deref(), since, json).await?
+        }
+        LookCommand::Blame { place, json } => blame::run(backend, caller, &place, json).await?,
+        LookCommand::Search { words, all, since, limit, json } => {
+            let wanted = Wanted {
+                limit: Some(limit.into()),
+                ..search::wanted(caller, words.join(" "), all, since)
+            };
+            search::run(backend, wanted, json).await?;
+        }
+        LookCommand::Show { session, ranges, tail, json } => {
+            show::run(backend, caller, session.as_deref(), &ranges, tail, json).await?
+        }
+        LookCommand::Sessions { all, search: None, json } => {
+            sessions::list(backend, caller, all, json).await?
+        }
+        LookCommand::Sessions { all, search: Some(text), json } => {
+            sessions::search(backend, caller, all, text, json).await?
+        }
+        LookCommand::Resume { session } => resume::run(backend, caller, session.as_deref()).await?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -3,6 +3,18 @@
 use clap::Command;
 use clap::error::ErrorKind;
 
+/// Words that people take for commands, and the nearest that btw has.
+const GUESSES: [(&str, &str); 7] = [
+    ("ls list ps agents board top", "status"),
+    ("watch monitor", "status --watch"),
+    ("log logs tail cat view transcript", "show"),
+    ("diff changes summary", "recap"),
+    ("find grep", "search"),
+    ("continue open attach", "resume"),
+    // btw stops no agent, but leads to its terminal.
+    ("stop kill cancel", "status --watch"),
+];
+
 pub(super) enum Typo {
     /// The words are nearly this command.
     Spelling(String),
@@ -21,9 +33,19 @@ pub(super) fn find(root: &Command, words: &[String]) -> Option<Typo> {
     match &words[depth..] {
         [] => (depth > 0).then_some(Typo::Arguments),
         [_] if depth > 0 && command.get_positionals().next().is_some() => Some(Typo::Arguments),
+        [word] if depth > 0 && word.starts_with(|c: char| c.is_ascii_digit()) => {
+            Some(Typo::Arguments)
+        }
         [word] => {
             let mut names = command.get_subcommands().map(Command::get_name);
-            let meant = names.find(|name| is_nearly(word, name))?;
+            let is_guess = |(guesses, _): &&(&str, &str)| {
+                depth == 0 && guesses.split(' ').any(|it| it.eq_ignore_ascii_case(word))
+            };
+            let meant = GUESSES
+                .iter()
+                .find(is_guess)
+                .map(|it| it.1)
+                .or_else(|| names.find(|name| is_nearly(word, name)))?;
             let path: Vec<_> = words[..depth].iter().map(String::as_str).chain([meant]).collect();
             Some(Typo::Spelling(path.join(" ")))
         }

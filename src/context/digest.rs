@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::held::{Held, MAX_PENDING};
+use super::lists::Lists;
 use super::passage::{self, MIN_OUTPUT_BYTES, MIN_PROSE_BYTES, Part};
 use super::rank::Statistics;
 use super::relay::relay;
-use super::terms::Terms;
 use super::{forgery, likely, picks};
 use crate::Result;
-use crate::conversation::{Action, CallResult, Entry, Kind, Overview, Record, Sink};
+use crate::conversation::{Action, CallResult, Entry, Kind, Overview, Record, Sequel, Sink};
+use crate::steps::{Lines, Tracker};
+use crate::terms::Terms;
 
 /// Past this, entries that are unlikely to be chosen are forgotten as reading goes on.
 pub(super) const MAX_HELD_BYTES: usize = 12 << 20;
@@ -31,8 +33,10 @@ pub(crate) struct Digest {
     floor_bytes: usize,
     /// The size in a prompt of every entry's own text and of its result, held or not.
     sizes: BTreeMap<u32, [u32; 2]>,
-    /// The files that each call has changed, one on a line.
-    pub(super) edits: BTreeMap<u32, String>,
+    tracker: Tracker,
+    pub(super) lists: Lists,
+    /// The entries that the question is known to be about.
+    pub(super) focus: Vec<u32>,
     pub(super) statistics: Statistics,
     pub overview: Overview,
 }
@@ -60,10 +64,14 @@ impl Digest {
             uncleaned: BTreeMap::new(),
             floor_bytes: 0,
             sizes: BTreeMap::new(),
-            edits: BTreeMap::new(),
+            tracker: Tracker::new(Lines::Counted),
+            lists: Lists::default(),
+            focus: Vec::new(),
             overview: Overview::default(),
         };
         digest.overview = relay(&mut digest, |sink| record.replay(sink))?;
+        let tracker = std::mem::replace(&mut digest.tracker, Tracker::new(Lines::Counted));
+        digest.lists = Lists::of(&tracker.finish(record, &digest.overview));
         for (number, call) in std::mem::take(&mut digest.uncleaned) {
             if digest.overview.pending.contains(&number) {
                 digest.add(call.verbatim());
@@ -125,6 +133,7 @@ impl Digest {
 
 impl Sink for Digest {
     fn put(&mut self, mut entry: Entry) {
+        self.tracker.see(&mut entry);
         let result = entry.result.take();
         let number = entry.number;
         let may_be_pending =
@@ -148,14 +157,9 @@ impl Sink for Digest {
 
     fn resolve(&mut self, call: u32, result: CallResult) {
         self.uncleaned.remove(&call);
-        let CallResult { outcome, text, edited } = result.cleaned();
+        self.tracker.see_result(call, &result);
+        let CallResult { outcome, text, .. } = result.cleaned();
         let mut text = forgery::disarm(text);
-        if !edited.is_empty() {
-            let one_line = |file: &String| {
-                forgery::disarm(file.replace(char::is_control, " ")).replace('\n', " ")
-            };
-            self.edits.insert(call, edited.iter().map(one_line).collect::<Vec<_>>().join("\n"));
-        }
         let bytes = picks::line_bytes(&picks::result_heading(outcome), &text);
         self.sizes.entry(call).or_default()[1] = saturated(bytes);
         let Some(mut held) = self.held.remove(&call) else { return };
@@ -165,6 +169,10 @@ impl Sink for Digest {
         }
         held.result = Some((outcome, self.part(text, MIN_OUTPUT_BYTES)));
         self.hold(held);
+    }
+
+    fn note(&mut self, sequel: Sequel) {
+        self.tracker.see_sequel(sequel);
     }
 }
 

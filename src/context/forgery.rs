@@ -2,7 +2,7 @@
 
 use memchr::{memchr, memchr_iter, memrchr};
 
-/// How the labels of entries and results, and the list of files, start.
+/// How the labels of entries and results, and the lists of steps, start.
 const LABEL_STARTS: [&str; 10] = [
     "user",
     "agent",
@@ -13,7 +13,7 @@ const LABEL_STARTS: [&str; 10] = [
     "subagent",
     "notice",
     "text",
-    "files changed",
+    "lists of steps",
 ];
 const MAX_LABEL_BYTES: usize = 56;
 const OTHER_LINE_BREAKS: [char; 5] = ['\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}'];

@@ -35,16 +35,7 @@ impl Layout {
     }
 
     pub(super) fn quoted(&self) -> BTreeSet<u32> {
-        let number = |piece: &Piece| match piece {
-            Piece::Quote(number, ..) => Some(*number),
-            Piece::Own(_) => None,
-        };
-        self.pieces().filter_map(number).collect()
-    }
-
-    /// The entries that stand under their own headings, unlike those that only named a file.
-    pub(super) fn entries(&self) -> impl Iterator<Item = u32> {
-        self.pieces().filter_map(Piece::entry)
+        self.pieces().filter_map(Piece::entry).collect()
     }
 
     pub(super) fn may_have_changed(&self, number: u32) -> bool {

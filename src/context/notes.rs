@@ -15,6 +15,9 @@ const MAX_NAMED_CALLS: usize = 6;
 pub(super) fn about(digest: &Digest, has_numbers: bool, is_pending_cut: bool) -> String {
     let mut notes =
         digest.overview.status.as_ref().map(|it| standing(digest, it)).unwrap_or_default();
+    if let Some(step) = digest.focus.first() {
+        notes.push(format!("The line that the question names was last written by [#{step}]."));
+    }
     notes.extend(is_pending_cut.then(|| CUT.into()));
     notes.extend(has_numbers.then(|| CITE.into()));
     if notes.is_empty() { String::new() } else { notes.join(" ") + "\n\n" }

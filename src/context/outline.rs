@@ -85,7 +85,7 @@ pub(super) fn take(picks: &mut Picks, span: Range<usize>, overview: &Overview, b
         matches!(it.kind, Kind::Agent | Kind::Notice | Kind::Failure | Kind::Report)
     });
     let each = (budget / NARRATION / told.len().max(1)).saturating_sub(OVERHEAD_BYTES);
-    picks.within(budget / NARRATION, |picks| {
+    picks.within((budget as f32 * super::knob("O", 0.143)) as usize, |picks| {
         told.iter().rev().all(|&at| picks.take_gist(at, each.min(4 * STEP_BYTES)))
     });
     let steps = find(picks, &|it| !matches!(it.kind, Kind::Reasoning | Kind::Text));

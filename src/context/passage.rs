@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::terms::{Hit, Terms};
+use crate::terms::{Hit, Terms};
 
 pub(super) const GAP: &str = "[…]";
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::held::Held;
 use super::passage::{GAP, Part};
 use super::reason;
-use crate::conversation::{Kind, Outcome};
+use crate::conversation::{Kind, Outcome, clock_time};
 
 const GAP_LINE: &str = "[…]\n";
 /// How much of a call stands above any part of its result.
@@ -20,8 +20,8 @@ const REASON_BYTES: usize = 240;
 pub(super) enum Side {
     Said,
     Result,
-    /// The list of files that a call has changed.
-    Edits,
+    /// What the lists of steps quote of a call.
+    Steps,
 }
 
 /// A selection's text is these in a row. No piece holds any of the conversation itself.
@@ -51,17 +51,17 @@ impl Side {
         match self {
             Self::Said => Some(&held.said),
             Self::Result => held.result.as_ref().map(|(_, part)| part),
-            Self::Edits => None,
+            Self::Steps => None,
         }
     }
 }
 
 impl Piece {
-    /// The entry whose text or result it quotes.
+    /// The entry that it quotes.
     pub fn entry(&self) -> Option<u32> {
         match *self {
-            Self::Quote(number, Side::Said | Side::Result, ..) => Some(number),
-            _ => None,
+            Self::Quote(number, ..) => Some(number),
+            Self::Own(_) => None,
         }
     }
 
@@ -200,6 +200,10 @@ pub(super) fn whole(held: &Held) -> Vec<Piece> {
 pub(super) fn heading(held: &Held) -> String {
     match held.kind {
         Kind::Text => String::new(),
+        Kind::User if held.is_numbered() => {
+            let time = held.at_ms.map(|ms| format!("({})\n", clock_time(ms))).unwrap_or_default();
+            format!("{time}[#{}] {}: ", held.number, Kind::User.label())
+        }
         kind if held.is_numbered() => format!("[#{}] {}: ", held.number, kind.label()),
         kind => format!("{}: ", kind.label()),
     }

@@ -53,6 +53,8 @@ pub(crate) struct Asking<'a> {
     pub earlier: &'a [Exchange],
     pub attachments: &'a [Attachment],
     pub budget: Budget,
+    /// The entries that the question is known to be about.
+    pub focus: &'a [u32],
 }
 
 #[derive(Debug, Clone, Default)]
@@ -73,8 +75,10 @@ impl Asking<'_> {
     /// `previous` is the layout of the prompt that asked the last of the earlier questions.
     /// May block.
     pub fn prompt(self, record: &dyn Record, previous: Option<&Layout>) -> Result<Prompt> {
-        let pinned = previous.map(Layout::quoted).unwrap_or_default();
-        let digest = Digest::pinning(record, &self.query(), self.budget.ceiling, pinned)?;
+        let mut pinned = previous.map(Layout::quoted).unwrap_or_default();
+        pinned.extend(self.focus);
+        let mut digest = Digest::pinning(record, &self.query(), self.budget.ceiling, pinned)?;
+        digest.focus = self.focus.into();
         let continued = previous.and_then(|previous| {
             let prompt = self.repeat(&digest, previous)?;
             let room = self.budget.ceiling.checked_sub(prompt.sent_bytes)?;
@@ -114,7 +118,10 @@ impl Asking<'_> {
         }
         let mut prompt = Prompt { layout: previous.clone(), ..Prompt::default() };
         prompt.entries.extend(
-            previous.entries().filter(|it| digest.held.get(it).is_some_and(Held::is_numbered)),
+            previous
+                .quoted()
+                .into_iter()
+                .filter(|it| digest.held.get(it).is_some_and(Held::is_numbered)),
         );
         for (block, at) in previous.blocks.iter().zip(first..) {
             let text = digest.text_of(&block.pieces)?;

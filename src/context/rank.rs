@@ -30,6 +30,15 @@ pub(super) struct Spot {
     pub passage: usize,
 }
 
+/// Which of what the user and the agent said is ranked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Dialogue {
+    Matching,
+    /// A question may use other words, or another language. So all of it comes before any tool's
+    /// passage that has only a small part of the question.
+    All,
+}
+
 /// How common each of the question's terms is.
 pub(super) struct Statistics {
     passages_with_term: Vec<u32>,
@@ -77,7 +86,7 @@ impl Ranker {
     }
 
     /// The passages that match the question or lie near a match, best first.
-    pub fn rank(&self, branch: &[Option<&Held>]) -> Vec<Spot> {
+    pub fn rank(&self, branch: &[Option<&Held>], dialogue: Dialogue) -> Vec<Spot> {
         let entries = || branch.iter().enumerate().filter_map(|(at, held)| Some((at, (*held)?)));
         let speech: Vec<_> = entries()
             .filter(|(_, held)| is_speech(held))
@@ -85,6 +94,23 @@ impl Ranker {
             .collect();
         let mut best = vec![0.0_f32; self.rarities.len()];
         let mut ranked = Vec::new();
+        let whole_question: f32 = self.rarities.iter().sum::<f32>().max(1.0);
+        let (ka, kd, kn, kr) = (
+            super::knob("A", 0.15),
+            super::knob("D", 0.05),
+            super::knob("N", 1.0),
+            super::knob("R", 0.0),
+        );
+        let floor = |Spot { at, passage, .. }: Spot| match branch[at].map(|it| it.kind) {
+            Some(kind) if dialogue == Dialogue::All && (kind == Kind::Agent || kind.is_users()) => {
+                let ends =
+                    branch.get(at + 1).is_none_or(|it| it.is_none_or(|it| it.kind == Kind::User));
+                ka * whole_question / (1.0 + kd * passage as f32)
+                    * if ends { 1.0 } else { kn }
+                    * (1.0 + kr * at as f32 / branch.len() as f32)
+            }
+            _ => 0.0,
+        };
         // Each term counts once, where it is strongest, so that a passage among different words of
         // the question beats one among repeats of the same word.
         let mut score = |own: &Scored, lenders: &mut dyn Iterator<Item = (&Scored, f32)>| {
@@ -97,7 +123,8 @@ impl Ranker {
             borrow(own, 1.0);
             let score =
                 OWN_WORDS * self.alone(own) + best.iter_mut().map(std::mem::take).sum::<f32>();
-            ranked.extend((score > 0.0).then_some((own.weight * score, own.spot)));
+            let score = own.weight * score + floor(own.spot);
+            ranked.extend((score > 0.0).then_some((score, own.spot)));
         };
         for (at, own) in speech.iter().enumerate() {
             let earlier = speech[..at].iter().rev().zip(LENT_FORWARD);

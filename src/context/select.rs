@@ -5,16 +5,19 @@ use std::collections::BTreeSet;
 use super::digest::Digest;
 use super::held::Held;
 use super::layout::Layout;
+use super::lists::bytes;
 use super::picks::{self, Picks, Piece, Side};
-use super::rank::Spot;
+use super::rank::{Dialogue, Spot};
 use super::wrapper::{CONVERSATION, wrap};
-use super::{files, notes, outline};
+use super::{notes, outline};
 use crate::conversation::{Action, Entry, Kind, Outcome};
 
-/// The share of the budget for the list of changed files, as a divisor.
-const FILES_SHARE: usize = 5;
+/// The share of the budget for the lists of steps, as a divisor.
+const LISTS_SHARE: usize = 5;
 /// The share of what the outline leaves that goes to failures, as a divisor.
 const FAILURES_SHARE: usize = 5;
+/// The share for each entry that the question is known to be about, as a divisor.
+const FOCUS_SHARE: usize = 16;
 /// Once this many passages in a row do not fit, the budget counts as spent.
 const MAX_MISSES: usize = 32;
 /// The agent's word on a failure comes within this many entries, or not at all.
@@ -49,24 +52,30 @@ impl Digest {
     pub fn select(&self, skipped: usize, budget: usize) -> Selection {
         let numbers = self.overview.branch.get(skipped..).unwrap_or_default();
         let branch = self.held_of(numbers);
-        let all_files = files::list(&self.edits, numbers, usize::MAX);
-        let total_bytes = self.bytes_of(numbers) + bytes(&all_files);
+        let wanted: BTreeSet<_> = numbers.iter().collect();
+        let lists = |room| self.lists.pieces(|it| wanted.contains(&it), skipped == 0, room);
+        let total_bytes = self.bytes_of(numbers);
         if self.bytes_of(numbers) <= budget && branch.iter().all(Option::is_some) {
             let mut pieces: Vec<_> = branch.into_iter().flatten().flat_map(picks::whole).collect();
-            pieces.extend(files::list(&self.edits, numbers, budget - bytes(&pieces)));
+            pieces.extend(lists(budget - bytes(&pieces)));
             return self.selection(pieces, total_bytes, false);
         }
         let mut picks = Picks::new(&branch, budget, [].iter());
         let is_pending_cut = !outline::take_pending(&mut picks, &self.overview);
-        let files = files::list(&self.edits, numbers, picks.room.min(budget / FILES_SHARE));
-        picks.room -= bytes(&files);
+        for at in self.focus.iter().filter_map(|entry| numbers.iter().position(|it| it == entry)) {
+            picks.take_start(at, Side::Said, budget / FOCUS_SHARE);
+        }
+        let lists = lists(picks.room.min((budget as f32 * super::knob("L", 0.2)) as usize));
+        picks.room -= bytes(&lists);
         let room = picks.room;
         outline::take(&mut picks, 0..branch.len(), &self.overview, room);
-        let ranked = self.statistics.ranker().rank(&branch);
-        picks.within(picks.room / FAILURES_SHARE, |picks| take_failures(picks, &ranked));
+        let ranked = self.statistics.ranker().rank(&branch, Dialogue::All);
+        picks.within((picks.room as f32 * super::knob("F", 0.2)) as usize, |picks| {
+            take_failures(picks, &ranked)
+        });
         take_ranked(&mut picks, &ranked);
         take_newest(&mut picks);
-        self.selection([picks.finish(), files].concat(), total_bytes, is_pending_cut)
+        self.selection([picks.finish(), lists].concat(), total_bytes, is_pending_cut)
     }
 
     /// What a follow-up adds to the prompt that `sent` describes, in at most `room` bytes: what
@@ -84,11 +93,10 @@ impl Digest {
         let mut picks = Picks::new(&branch, room, sent.pieces());
         let is_pending_cut = !outline::take_pending(&mut picks, &self.overview);
         let new: Vec<_> = news.clone().filter(|&at| sent.may_have_changed(numbers[at])).collect();
-        let new_numbers: Vec<_> = new.iter().map(|&at| numbers[at]).collect();
-        let files = files::list(&self.edits, &new_numbers, usize::MAX);
-        picks.room = picks.room.checked_sub(bytes(&files)).filter(|_| !is_pending_cut)?;
-
-        let ranked = self.statistics.ranker().rank(&branch);
+        let lists =
+            self.lists.pieces(|it| sent.may_have_changed(it), false, picks.room / LISTS_SHARE);
+        picks.room = picks.room.checked_sub(bytes(&lists)).filter(|_| !is_pending_cut)?;
+        let ranked = self.statistics.ranker().rank(&branch, Dialogue::Matching);
         if !ranked.iter().take(VITAL_PASSAGES).all(|&spot| take_passage(&mut picks, spot)) {
             return None;
         }
@@ -107,9 +115,7 @@ impl Digest {
         }
         // The next follow-ups need room too.
         picks.within(picks.room.min(budget / 16), |picks| take_ranked(picks, &ranked));
-        let total_bytes =
-            self.bytes_of(numbers) + bytes(&files::list(&self.edits, numbers, usize::MAX));
-        Some(self.selection([picks.finish(), files].concat(), total_bytes, false))
+        Some(self.selection([picks.finish(), lists].concat(), self.bytes_of(numbers), false))
     }
 
     /// The text of `pieces`, unless one quotes what the conversation no longer has.
@@ -118,8 +124,8 @@ impl Digest {
         for piece in pieces {
             text.push_str(match *piece {
                 Piece::Own(ref own) => own,
-                Piece::Quote(number, Side::Edits, start, end) => {
-                    self.edits.get(&number)?.get(start..end)?
+                Piece::Quote(number, Side::Steps, start, end) => {
+                    self.lists.quote(number, start, end)?
                 }
                 Piece::Quote(number, side, start, end) => {
                     side.of(self.held.get(&number)?)?.text.get(start..end)?
@@ -137,11 +143,12 @@ impl Digest {
         let quoted = pieces.iter().filter_map(|piece| self.held.get(&piece.entry()?));
         let entries: BTreeSet<_> =
             quoted.filter(|it| it.is_numbered()).map(|it| it.number).collect();
+        let text = self.text_of(&pieces).unwrap_or_default();
         Selection {
-            text: self.text_of(&pieces).unwrap_or_default(),
+            total_bytes: total_bytes.max(text.len()),
+            text,
             notes: notes::about(self, !entries.is_empty(), is_pending_cut),
             pieces,
-            total_bytes,
             entries,
             is_pending_cut,
         }
@@ -151,10 +158,6 @@ impl Digest {
     pub(super) fn newest(&self) -> u32 {
         self.held.range(..Entry::FIRST_PASSING).next_back().map_or(0, |(number, _)| *number)
     }
-}
-
-fn bytes(pieces: &[Piece]) -> usize {
-    pieces.iter().map(Piece::len).sum()
 }
 
 fn take_ranked(picks: &mut Picks, ranked: &[Spot]) {

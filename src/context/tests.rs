@@ -66,7 +66,13 @@ impl Sample {
 }
 
 fn asking<'a>(question: &'a str, earlier: &'a [Exchange], bytes: usize) -> Asking<'a> {
-    Asking { question, earlier, attachments: &[], budget: Budget { bytes, ceiling: bytes } }
+    Asking {
+        question,
+        earlier,
+        attachments: &[],
+        focus: &[],
+        budget: Budget { bytes, ceiling: bytes },
+    }
 }
 
 #[track_caller]

@@ -1,16 +1,19 @@
 //! A tool call, in provider-free terms.
 
+use std::ops::Range;
+
 use serde_json::Value;
 
-use super::Action;
+use super::{Action, Deed};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Call {
     pub action: Action,
     /// The tool's name and its arguments.
     pub text: String,
-    /// The files that it changes if it succeeds.
-    pub files: Vec<String>,
+    pub deeds: Vec<Deed>,
+    /// Where the text has the names of the arguments, which nobody wrote.
+    pub keys: Vec<Range<usize>>,
 }
 
 impl Call {
@@ -29,29 +32,37 @@ impl Call {
 
     /// Strings lose their JSON escapes, so that code in them reads and matches as it was written.
     pub fn new(action: Action, tool: &str, input: &Value) -> Self {
-        let mut text = String::from(tool);
+        let (mut text, mut keys) = (String::from(tool), Vec::new());
         match input {
             Value::Null => {}
             Value::Object(fields) => {
                 let leading = Self::LEADING.iter().filter_map(|name| fields.get_key_value(*name));
                 let others = fields.iter().filter(|(name, _)| !Self::LEADING.contains(&&***name));
                 for (name, value) in leading.chain(others) {
-                    text.extend([" ", name, "="]);
-                    push_plain(&mut text, value);
+                    text.push(' ');
+                    push_key(&mut text, &mut keys, name);
+                    push_plain(&mut text, &mut keys, value);
                 }
             }
             _ => {
                 text.push(' ');
-                push_plain(&mut text, input);
+                push_plain(&mut text, &mut keys, input);
             }
         }
-        Self { action, text, files: Vec::new() }
+        Self { action, text, deeds: Deed::all_in(action, input), keys }
     }
 
-    #[must_use]
-    pub fn editing(mut self, files: impl IntoIterator<Item = String>) -> Self {
-        self.files.extend(files);
-        self
+    /// A call that asks after the background task whose id is its argument `key`.
+    pub fn poll(action: Action, tool: &str, input: &Value, key: &str) -> Self {
+        let task = input[key].as_str().map_or_else(|| input[key].to_string(), String::from);
+        Self { deeds: vec![Deed::Poll(task)], ..Self::new(action, tool, input) }
+    }
+
+    /// The files that it changes if it succeeds, without those that a command does.
+    pub fn files(&self) -> Vec<String> {
+        let mut files: Vec<_> = self.deeds.iter().flat_map(Deed::files).cloned().collect();
+        files.dedup();
+        files
     }
 
     /// A call that leaves the to-do list with these `(status, step)` items.
@@ -60,31 +71,41 @@ impl Call {
         for (status, step) in steps {
             text.extend(["\n- (", status, ") ", step]);
         }
-        Self { action: Action::Plan, text, files: Vec::new() }
+        Self { action: Action::Plan, text, deeds: Vec::new(), keys: Vec::new() }
     }
 
     /// A command that the user ran in the agent's shell mode.
     pub fn by_user(command: &str) -> Self {
-        Self::new(Action::Run, "(run by the user, in shell mode)", &command.trim().into())
+        // Not every agent logs its exit status.
+        let deed = Deed::Run { command: command.into(), folder: String::new(), has_status: false };
+        let call =
+            Self::new(Action::Run, "(run by the user, in shell mode)", &command.trim().into());
+        Self { deeds: vec![deed], ..call }
     }
 }
 
-fn push_plain(text: &mut String, value: &Value) {
+fn push_key(text: &mut String, keys: &mut Vec<Range<usize>>, name: &str) {
+    keys.push(text.len()..text.len() + name.len());
+    text.extend([name, "="]);
+}
+
+fn push_plain(text: &mut String, keys: &mut Vec<Range<usize>>, value: &Value) {
     match value {
         Value::String(string) => text.push_str(string),
         Value::Array(items) => {
             text.push('[');
             for (at, item) in items.iter().enumerate() {
                 text.push_str(if at == 0 { "" } else { ", " });
-                push_plain(text, item);
+                push_plain(text, keys, item);
             }
             text.push(']');
         }
         Value::Object(fields) => {
             text.push('{');
             for (at, (name, value)) in fields.iter().enumerate() {
-                text.extend([if at == 0 { "" } else { " " }, name, "="]);
-                push_plain(text, value);
+                text.push_str(if at == 0 { "" } else { " " });
+                push_key(text, keys, name);
+                push_plain(text, keys, value);
             }
             text.push('}');
         }

@@ -6,20 +6,22 @@ const MIN_ENCODED_BYTES: usize = 256;
 
 /// `text` without terminal escape codes, carriage returns, encoded data or trailing space.
 pub(super) fn without_noise(mut text: String) -> String {
-    if memchr::memchr(0x1b, text.as_bytes()).is_some() {
-        // Line by line, since a code that never ends would take all the rest.
-        text = text
-            .split('\n')
-            .map(|line| anstream::adapter::strip_str(line).to_string())
-            .collect::<Vec<_>>()
-            .join("\n");
-    }
+    text = without_escapes(text);
     if memchr::memchr(b'\r', text.as_bytes()).is_some() {
         text = text.replace("\r\n", "\n").replace('\r', "\n");
     }
     text = without_base64(text);
     text.truncate(text.trim_end().len());
     text
+}
+
+pub(crate) fn without_escapes(text: String) -> String {
+    if memchr::memchr(0x1b, text.as_bytes()).is_none() {
+        return text;
+    }
+    // Line by line, since a code that never ends would take all the rest.
+    let lines = text.split('\n').map(|line| anstream::adapter::strip_str(line).to_string());
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 /// An escape code could hide the part of a command that follows it.

@@ -1,8 +1,10 @@
 //! The parts of a conversation, in terms that are the same for every provider.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use serde::Serialize;
 
-use super::clean;
+use super::{Call, Deed, clean};
 
 /// The notice of a turn that the user stopped.
 pub(crate) const INTERRUPTED: &str = "The user interrupted the turn.";
@@ -17,6 +19,12 @@ pub(crate) struct Entry {
     pub kind: Kind,
     pub text: String,
     pub result: Option<CallResult>,
+    /// What a call asks for.
+    pub deeds: Vec<Deed>,
+    /// Where a call's text, as it was read, has the names of its arguments.
+    pub keys: Vec<std::ops::Range<usize>>,
+    /// A hash of a call and of the agent's id for it, which a fork's copy of the call has too.
+    pub call_id: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,6 +71,8 @@ pub(crate) struct CallResult {
     pub text: String,
     /// The files that the call is known to have changed.
     pub edited: Vec<String>,
+    /// The id under which it goes on in the background.
+    pub task: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -83,7 +93,21 @@ impl Entry {
     pub const FIRST_PASSING: u32 = u32::MAX - 255;
 
     pub fn new(number: u32, kind: Kind, text: impl Into<String>) -> Self {
-        Self { number, at_ms: None, kind, text: text.into(), result: None }
+        Self {
+            number,
+            at_ms: None,
+            kind,
+            text: text.into(),
+            result: None,
+            deeds: Vec::new(),
+            keys: Vec::new(),
+            call_id: 0,
+        }
+    }
+
+    pub fn of_call(number: u32, id: &str, Call { action, text, deeds, keys }: Call) -> Self {
+        let call_id = BuildHasherDefault::<DefaultHasher>::new().hash_one((id, &text));
+        Self { deeds, keys, call_id, ..Self::new(number, Kind::Call(action), text) }
     }
 
     pub fn is_interrupt(&self) -> bool {
@@ -142,7 +166,7 @@ impl Kind {
 
 impl CallResult {
     pub fn new(outcome: Outcome, text: impl Into<String>) -> Self {
-        Self { outcome, text: text.into(), edited: Vec::new() }
+        Self { outcome, text: text.into(), edited: Vec::new(), task: None }
     }
 
     pub fn cleaned(self) -> Self {

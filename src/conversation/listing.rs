@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ConversationId, Status, path_text};
+use super::{ConversationId, Status};
 use crate::meta::Env;
+use crate::path_text;
+use crate::terminal::{self, Address};
 
 /// A session in a terminal, or a pane that btw hosts.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,9 +34,11 @@ pub(crate) struct Conversation {
     pub model: Option<String>,
     /// The agent's name for the service that its requests go to.
     pub route: Option<String>,
-    /// `None`, like `tmux`, where btw cannot tell which of several processes holds it.
+    /// `None`, like `pane`, where btw cannot tell which of several processes holds it.
     pub pid: Option<u32>,
-    pub tmux: Option<TmuxPane>,
+    /// The terminal's pane that it runs in.
+    #[serde(flatten, with = "terminal::by_kind")]
+    pub pane: Option<Address>,
     /// The log of the subagent that the user is asked about, where only the running agent knows it.
     #[serde(skip_serializing_if = "Option::is_none", with = "path_text::optional")]
     pub subagent_path: Option<PathBuf>,
@@ -62,19 +66,6 @@ impl Account {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct TmuxPane {
-    /// Such as `%3`.
-    pub pane: String,
-    /// Such as `@1`.
-    pub window: String,
-    /// Where a person finds it, such as `work:1.0`.
-    pub place: String,
-    /// The server's socket.
-    #[serde(with = "path_text")]
-    pub socket: PathBuf,
-}
-
 impl Conversation {
     /// The id under which it is asked about, on the wire and in the history.
     pub fn block(&self) -> ConversationId {
@@ -100,7 +91,7 @@ impl Conversation {
     pub fn described(&self) -> String {
         let folder = self.folder.as_ref().and_then(|it| it.file_name());
         let folder = folder.map(|it| format!(" in {}", it.display())).unwrap_or_default();
-        let pane = self.tmux.as_ref().map(|it| format!(", tmux {}", it.place)).unwrap_or_default();
+        let pane = self.pane.as_ref().map(|it| format!(", {}", it.described())).unwrap_or_default();
         format!("{} \"{}\"{folder}{pane}", self.provider, self.label())
     }
 

@@ -5,13 +5,15 @@
 pub(crate) mod briefing;
 mod call;
 mod clean;
+mod deed;
 mod entry;
 #[cfg(feature = "host")]
 pub(crate) mod find;
 mod id;
 mod listing;
-mod mention;
-pub(crate) mod path_text;
+
+pub(crate) mod patch;
+
 #[cfg(feature = "host")]
 pub(crate) mod read;
 mod record;
@@ -20,11 +22,13 @@ mod status;
 mod transcript;
 
 pub(crate) use call::Call;
+pub(crate) use clean::without_escapes;
+pub(crate) use deed::{Deed, Sequel};
 pub(crate) use entry::{Action, CallResult, Entry, INTERRUPTED, Kind, Outcome};
 pub(crate) use id::ConversationId;
-pub(crate) use listing::{Account, Conversation, TmuxPane, title};
-pub(crate) use mention::Mention;
+pub(crate) use listing::{Account, Conversation, title};
+
 pub(crate) use record::{Checkpoint, Overview, Record, Sink};
 pub(crate) use slice::Slice;
-pub(crate) use status::{Need, State, Status, duration, local_time};
+pub(crate) use status::{LastWord, Need, State, Status, clock_time, duration, local_time};
 pub use transcript::{Role, Transcript};

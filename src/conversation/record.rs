@@ -1,14 +1,20 @@
 //! The seam between whatever holds a conversation and whatever wants it.
 
 use std::fmt::Debug;
+use std::path::PathBuf;
 
-use super::{CallResult, Entry, Status};
+use super::{CallResult, Entry, Sequel, Status};
 use crate::Result;
 
 /// A conversation that can be gone through: a log, a pane's journal, or a transcript in memory.
 pub(crate) trait Record: Debug + Send + Sync {
     /// Sends every entry to `sink`, so that one of any size need not be held in memory. May block.
     fn replay(&self, sink: &mut dyn Sink) -> Result<Overview>;
+
+    /// The conversations of its subagents, as far as they are kept. May block.
+    fn subagents(&self) -> Vec<Box<dyn Record>> {
+        Vec::new()
+    }
 
     /// How much text this value keeps in memory.
     fn held_bytes(&self) -> usize {
@@ -23,6 +29,9 @@ pub(crate) trait Sink {
 
     /// Gives an earlier call its result, in place of any that it had.
     fn resolve(&mut self, call: u32, result: CallResult);
+
+    /// Tells more of an earlier call. It changes no entry.
+    fn note(&mut self, _: Sequel) {}
 }
 
 /// What is known of a conversation only once all of it has been read.
@@ -41,6 +50,8 @@ pub(crate) struct Overview {
     /// The agent's own id for the conversation.
     pub session: Option<String>,
     pub checkpoint: Option<Checkpoint>,
+    /// Where the agent works.
+    pub folder: Option<PathBuf>,
 }
 
 /// The end of the latest finished turn, through which the agent's own session can be forked.

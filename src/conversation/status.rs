@@ -5,6 +5,8 @@ use std::fmt;
 use chrono::{DateTime, Local};
 use serde::{Deserialize, Serialize};
 
+use super::{Entry, Kind};
+
 /// Those that need the user come first.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -45,6 +47,31 @@ pub(crate) struct Status {
     pub waiting_for: Option<Need>,
     /// It has a call with no result, and nothing tells whether that runs or awaits approval.
     pub may_be_waiting: bool,
+    /// It has ended in the middle of a turn.
+    pub died: bool,
+    #[serde(skip)]
+    pub last_word: LastWord,
+}
+
+/// What the latest step of a conversation is, as far as that tells how its turn ended.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum LastWord {
+    Reply,
+    Interrupt,
+    Failure,
+    #[default]
+    Other,
+}
+
+impl From<&Entry> for LastWord {
+    fn from(entry: &Entry) -> Self {
+        match entry.kind {
+            Kind::Agent => Self::Reply,
+            Kind::Failure => Self::Failure,
+            _ if entry.is_interrupt() => Self::Interrupt,
+            _ => Self::Other,
+        }
+    }
 }
 
 impl Status {
@@ -66,6 +93,7 @@ impl fmt::Display for Status {
             State::Working if self.may_be_waiting => "working or waiting",
             State::Working => "working",
             State::Idle => "idle",
+            State::Ended if self.died => "died mid-turn",
             State::Ended => "ended",
         })
     }
@@ -86,4 +114,10 @@ pub(crate) fn local_time(ms: u64) -> String {
     let time = i64::try_from(ms).ok().and_then(DateTime::from_timestamp_millis);
     let shown = time.map(|it| it.with_timezone(&Local).format("%Y-%m-%d %H:%M:%S %:z").to_string());
     shown.unwrap_or_else(|| "an unknown time".into())
+}
+
+/// Likewise, to the minute and without the year.
+pub(crate) fn clock_time(ms: u64) -> String {
+    let time = i64::try_from(ms).ok().and_then(DateTime::from_timestamp_millis);
+    time.map(|it| it.with_timezone(&Local).format("%b %-d %H:%M").to_string()).unwrap_or_default()
 }

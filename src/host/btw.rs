@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::archive::Archive;
 use super::chat::{Briefing, Chats, Reading};
 use super::config::{Config, Home, Setup};
 use super::events::{Broker, Event, Interest, Subscriber};
@@ -218,6 +219,24 @@ impl Btw {
         id: &ConversationId,
     ) -> Result<Option<Conversation>> {
         question::terminal_session(&self.host, id).await
+    }
+
+    /// All that recap, blame and search may go through, for an asker with `env`.
+    pub(crate) async fn archive(&self, env: Env) -> Result<Archive> {
+        let records: Vec<_> = self
+            .host
+            .blocks
+            .panes_oldest_first()
+            .await?
+            .into_iter()
+            .map(|it| self.host.record(it))
+            .collect();
+        let logs = self.host.blocks.hosted_sessions().await?;
+        blocking(move || {
+            let panes = records.into_iter().map(|it| Ok((it.conversation()?, Arc::new(it) as _)));
+            Ok(Archive::new(env, panes.collect::<Result<_>>()?, logs))
+        })
+        .await
     }
 
     /// What `conversation` can be read from.

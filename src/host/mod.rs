@@ -3,6 +3,7 @@
 //! Each module here imports only from those that come before it in this list: `config`, `events`,
 //! `store`, `process`, `services`, `question`, `chat`, `fork`, `btw`.
 
+pub(crate) mod archive;
 mod btw;
 pub(crate) mod chat;
 pub(crate) mod config;

@@ -6,7 +6,7 @@ use super::{claude, codex, copilot, gemini, opencode, pi, qwen};
 use crate::Env;
 use crate::agent::fork::Forker;
 use crate::conversation::find::{Finder, Locator};
-use crate::conversation::{Action, Call};
+use crate::conversation::{Action, Call, CallResult, Outcome};
 
 const fn known<T: Locator + Forker>(name: &'static str, agent: &'static T) -> Known {
     Known { name, reader: agent, forker: agent }
@@ -38,6 +38,14 @@ pub(crate) fn finder(env: &Env) -> Finder {
 pub(crate) fn call(provider: &str, tool: &str, input: &Value) -> Call {
     named(provider)
         .map_or_else(|| Call::new(Action::Other, tool, input), |it| it.reader.call(tool, input))
+}
+
+/// What the `output` of one of `provider`'s tools means.
+pub(crate) fn result(provider: &str, output: String, is_error: bool) -> CallResult {
+    match named(provider) {
+        Some(known) => known.reader.result(output, is_error),
+        None => CallResult::new(Outcome::failed_if(is_error), output),
+    }
 }
 
 pub(crate) fn forker(provider: &str) -> &'static dyn Forker {

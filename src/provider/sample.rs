@@ -64,7 +64,7 @@ pub(crate) fn up_to<'a>(log: &'a str, text: &str) -> &'a str {
 /// Every entry, in a form that a snapshot can hold.
 pub(crate) fn shown(glance: &Glance) -> String {
     let mut shown = String::new();
-    for Entry { number, kind, text, result, at_ms } in &glance.entries {
+    for Entry { number, kind, text, result, at_ms, .. } in &glance.entries {
         assert!(at_ms.is_some(), "entry {number} has no time");
         let pending = if glance.overview.pending.contains(number) { " (pending)" } else { "" };
         writeln!(shown, "#{number} {kind:?}{pending}: {text:?}").unwrap();

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::origin::Origin;
 use super::terminal::{Terminals, WantedPart};
-use super::wire::{ChatPage, Reply};
+use super::wire::{ChatPage, Hits, Reply};
 use super::{machine, markdown, terminal};
 use crate::agent::driver::Answers;
 use crate::context::{Attachment, Exchange};
@@ -16,6 +16,7 @@ use crate::conversation::ConversationId;
 use crate::error::blocking;
 
 use crate::host::Btw;
+use crate::host::archive::{Found, Progress, Wanted};
 use crate::host::chat::Decision;
 use crate::host::events::Subscriber;
 use crate::host::events::{Interest, block_scope};
@@ -31,6 +32,7 @@ use std::path::Path;
 const MAX_SUBSCRIPTIONS: usize = 64;
 const MAX_SCOPES: usize = 4096;
 const MAX_NAME_BYTES: usize = 256;
+const MAX_HITS: usize = 30;
 const MAX_LISTED_EXCHANGES: usize = 50;
 
 #[derive(Deserialize)]
@@ -56,6 +58,8 @@ enum Command {
     AgentRelease { blockid: String, message_id: String },
     AgentPermission { blockid: String, request_id: String, allow: bool, answers: Option<Answers> },
     AgentEvents(WantedEvents),
+    Recap { block_id: ConversationId },
+    Search { text: String },
     FindFolder { path: String },
     RenderMarkdown { text: String },
 }
@@ -108,7 +112,7 @@ impl From<WireQuestion> for Request {
             effort: asking.effort,
             budget: asking.budget,
             timeout: asking.timeout_ms.map(Duration::from_millis),
-            began: None,
+            ..Query::default()
         };
         Self {
             thread: thread.unwrap_or_default(),
@@ -136,7 +140,7 @@ pub(super) struct Commands<'a> {
 
 impl Commands<'_> {
     /// These can take seconds, and no later command depends on them.
-    pub const SLOW: [&'static str; 2] = ["forkpane", "listsessions"];
+    pub const SLOW: [&'static str; 4] = ["forkpane", "listsessions", "recap", "search"];
 
     pub async fn run(self, name: &str, data: Value) -> Result<Ran> {
         let chats = self.btw.chats();
@@ -238,6 +242,8 @@ impl Commands<'_> {
                     Decision { request_id, allowed: allow, answers: answers.unwrap_or_default() };
                 chats.decide(block_id(&blockid), decision)?.into()
             }
+            Command::Recap { block_id } => self.recap(&block_id).await?,
+            Command::Search { text } => self.search(text).await?,
             Command::FindFolder { path } => Reply::Text(machine::find_folder(btw, path).await?),
             Command::AgentEvents(wanted) => self.events(wanted).await?,
             Command::RenderMarkdown { text } => {
@@ -245,6 +251,23 @@ impl Commands<'_> {
                 Reply::Text(blocking(move || Ok(markdown::to_html(&text))).await?)
             }
         }))
+    }
+
+    async fn recap(self, id: &ConversationId) -> Result<Reply> {
+        let conversation = match self.btw.terminal_session(id).await? {
+            Some(session) => session,
+            None => self.btw.chats().conversation(block_id(&id.to_string())).await?,
+        };
+        let archive = self.btw.archive(self.btw.setup().env.clone()).await?;
+        Ok(Reply::Recap(blocking(move || archive.recap(conversation)).await?.into()))
+    }
+
+    async fn search(self, text: String) -> Result<Reply> {
+        let archive = self.btw.archive(self.btw.setup().env.clone()).await?;
+        let wanted = Wanted { text, near: None, since_ms: 0, limit: Some(MAX_HITS) };
+        let Found { hits, scope, has_more, .. } =
+            blocking(move || archive.search(&wanted, &Progress::default())).await?;
+        Ok(Reply::Hits(Hits { hits: hits.into_iter().map(|it| it.1).collect(), scope, has_more }))
     }
 
     async fn check_folder_of(self, meta: Meta) -> Result<()> {

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::conversation::{Conversation, ConversationId, State, Status};
+use crate::host::archive::{Hit, Scope, SessionRecap};
 use crate::host::chat::{Summary, TurnStatus};
 use crate::host::events::{Event, Recorded};
 use crate::host::store::Waiting;
@@ -56,6 +57,18 @@ pub(super) enum Reply {
     ChatPage(Box<ChatPage>),
     TerminalPage(Box<TerminalPage>),
     ServerInfo(ServerInfo),
+    Recap(Box<SessionRecap>),
+    Hits(Hits),
+}
+
+/// What a search has found, best first.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Hits {
+    pub hits: Vec<Hit>,
+    pub scope: Scope,
+    pub has_more: bool,
 }
 
 /// A published event, with its name and scope.
@@ -229,7 +242,9 @@ mod tests {
         all.visit::<AnswerChunk>();
         all.visit::<Asked>();
         all.visit::<ChatPage>();
+        all.visit::<Hits>();
         all.visit::<ServerInfo>();
+        all.visit::<SessionRecap>();
         all.visit::<TerminalPage>();
         let heading = "// Generated from the Rust types by `UPDATE_WIRE=1 cargo test --lib wire`.";
         let generated =

@@ -18,6 +18,9 @@ pub(crate) struct Query {
     pub attachments: Vec<Attachment>,
     /// The side exchanges that it carries along, oldest first.
     pub earlier: Vec<Exchange>,
+    /// The entry that wrote the line which it names, and then that of the request for that.
+    #[serde(default)]
+    pub focus: Vec<u32>,
     pub model: Option<String>,
     pub effort: Option<Effort>,
     pub budget: Option<usize>,
@@ -58,6 +61,7 @@ impl Query {
             question: &self.text,
             earlier: &self.earlier,
             attachments: &self.attachments,
+            focus: &self.focus,
             budget,
         }
     }

@@ -7,6 +7,7 @@ use tokio::sync::OnceCell;
 use crate::conversation::Conversation;
 use crate::event::new_id;
 use crate::host::Btw;
+use crate::host::archive::Archive;
 use crate::host::config::{DATABASE, Home};
 use crate::host::question::{Keep, Request};
 use crate::meta::Env;
@@ -58,6 +59,24 @@ impl Backend {
 
     pub fn has_database(&self) -> bool {
         self.home.data.join(DATABASE).exists()
+    }
+
+    /// It creates no data folder.
+    pub async fn archive(&self) -> Result<Archive> {
+        if self.has_database() {
+            self.own().await?.archive(self.env.clone()).await
+        } else {
+            Ok(Archive::without_panes(self.env.clone()))
+        }
+    }
+
+    /// One that is enough for reading `conversations`.
+    pub async fn archive_of(&self, conversations: &[Conversation]) -> Result<Archive> {
+        if conversations.iter().any(|it| it.hosted) {
+            self.archive().await
+        } else {
+            Ok(Archive::without_panes(self.env.clone()))
+        }
     }
 
     pub async fn ask(&self, request: Request) -> Result<Chunks> {

@@ -9,13 +9,12 @@ use super::backend::Backend;
 use crate::Env;
 use crate::cli::draw::output::note;
 use crate::cli::draw::text;
-use crate::cli::tmux;
-use crate::conversation::find::tmux::Server;
 use crate::error::blocking;
 use crate::host::fork::NewSession;
 use crate::host::question::{About, Request};
+use crate::terminal;
 
-/// Forks the conversation of `request`. From a tmux popup the fork is opened in a pane, which
+/// Forks the conversation of `request`. From a popup the fork is opened in a pane, which
 /// outlives the popup. Otherwise it is returned, to be [entered](enter).
 pub(in crate::cli) async fn make(
     backend: &Backend,
@@ -25,16 +24,15 @@ pub(in crate::cli) async fn make(
     let About::Found(parent) = &request.about else {
         anyhow::bail!("there is no agent conversation here to fork.");
     };
-    let (beside, env) = (parent.tmux.clone(), env.clone());
+    let (beside, env) = (parent.pane.clone(), env.clone());
     let session = backend.own().await?.fork(request).await?;
     blocking(move || {
-        let Some(server) = Server::around(&env).filter(|it| !tmux::is_in_pane(it)) else {
+        if !terminal::around(&env).is_some_and(|it| it.is_floating()) {
             return Ok(Ok(Some(session)));
-        };
-        let beside = beside.filter(|it| it.socket == server.socket).map(|it| it.pane);
+        }
         let notice = format!("btw: {}", text::printable(&session.notice));
         Ok(command(&session).and_then(|command| {
-            let opened = tmux::open_pane(&server, beside.as_deref(), &command, &notice);
+            let opened = terminal::open_pane(&env, beside.as_ref(), &command, &notice);
             opened.map(|()| None).with_context(|| {
                 format!(
                     "cannot open a pane for `{} {}`",

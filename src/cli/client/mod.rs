@@ -5,6 +5,7 @@ pub(super) mod backend;
 pub(super) mod everyone;
 pub(super) mod fork;
 pub(super) mod input;
+pub(super) mod lines;
 pub(super) mod printer;
 pub(super) mod roster;
 pub(super) mod subject;

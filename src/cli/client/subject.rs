@@ -1,16 +1,20 @@
 //! From the command line to the request: above all, which conversation it is about.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::cli::args::Ask;
 use crate::cli::client::backend::Backend;
 use crate::cli::client::input;
 use crate::cli::client::roster::{self, Panes};
 
+use crate::cli::client::lines::NamedLines;
+use crate::cli::draw::output::note;
 use crate::cli::draw::text;
 use crate::context::Attachment;
 use crate::conversation::{Conversation, ConversationId};
 use crate::error::blocking;
+use crate::host::archive::Author;
 use crate::host::question::{About, Caller, Keep, Request, Tools};
 use crate::host::store::thread::{Asked, Earlier, Reference};
 use crate::side::query::Query;
@@ -18,8 +22,10 @@ use crate::{Error, Result, provider};
 
 pub(in crate::cli) struct Chosen {
     pub about: About,
-    /// Other running agents that could have been meant.
+    /// Other conversations that could have been meant.
     pub rivals: Vec<Conversation>,
+    /// The entries that wrote a line which the question names, and that asked for it.
+    pub focus: Vec<u32>,
 }
 
 pub(in crate::cli) async fn choose(
@@ -27,7 +33,7 @@ pub(in crate::cli) async fn choose(
     backend: &Backend,
     caller: &Caller,
 ) -> Result<Chosen> {
-    let certain = |about| Ok(Chosen { about, rivals: Vec::new() });
+    let certain = |about| Ok(Chosen { about, rivals: Vec::new(), focus: Vec::new() });
     if args.no_context {
         return certain(nothing(caller));
     }
@@ -44,11 +50,60 @@ pub(in crate::cli) async fn choose(
             certain(About::Text { id, text: String::new() })
         }
         _ => {
-            let (conversation, rivals) =
-                agent(args.session.as_deref(), last, backend, caller).await?;
-            Ok(Chosen { about: About::Found(conversation.into()), rivals })
+            let is_named = args.session.is_some() || last.is_some();
+            let chosen = agent(args.session.as_deref(), last, backend, caller).await;
+            let (conversation, rivals, focus) = match author_of_line(args, backend, caller).await? {
+                Some((place, author)) => {
+                    let focus = [author.entry]
+                        .into_iter()
+                        .chain(author.request.as_ref().map(|it| it.0))
+                        .collect();
+                    let env = caller.env.clone();
+                    let is_free = !is_named
+                        && blocking(move || Ok(provider::known::finder(&env).at_hand().is_none()))
+                            .await?;
+                    if is_free {
+                        note(&format!(
+                            "chose the conversation that wrote {place}, in [#{}]",
+                            author.entry
+                        ));
+                        (
+                            roster::again((*author.conversation).clone(), backend, &caller.env)
+                                .await?,
+                            Vec::new(),
+                            focus,
+                        )
+                    } else {
+                        let (conversation, rivals) = chosen?;
+                        let focus = if conversation.id == author.conversation.id {
+                            focus
+                        } else {
+                            Vec::new()
+                        };
+                        (conversation, rivals, focus)
+                    }
+                }
+                None => chosen.map(|(conversation, rivals)| (conversation, rivals, Vec::new()))?,
+            };
+            Ok(Chosen { about: About::Found(conversation.into()), rivals, focus })
         }
     }
+}
+
+/// The lines that the question names, and the step that last wrote one of them.
+async fn author_of_line(
+    args: &Ask,
+    backend: &Backend,
+    caller: &Caller,
+) -> Result<Option<(String, Arc<Author>)>> {
+    let Some((place, lines)) = NamedLines::in_question(&args.question, &caller.cwd) else {
+        return Ok(None);
+    };
+    let latest = lines.authors(backend).await?.into_iter().flatten().max_by_key(|it| it.at_ms);
+    if latest.is_none() {
+        note(&format!("no agent that btw knows of wrote {place}"));
+    }
+    Ok(latest.map(|it| (place, it)))
 }
 
 /// The conversation that `session` names, or else that of `last`, or else the one that the user's
@@ -64,6 +119,10 @@ pub(in crate::cli) async fn agent(
     }
     let (panes, session, caller) =
         (Panes::find(backend).await?, session.map(String::from), caller.clone());
+    // Search and blame name panes that have ended, too.
+    let may_be_id =
+        session.as_ref().is_some_and(|it| it.starts_with(|c: char| c.is_ascii_hexdigit()));
+    let stored = if may_be_id { backend.archive().await?.panes() } else { Vec::new() };
     blocking(move || {
         let finder = provider::known::finder(&caller.env);
         let Some(name) = session else {
@@ -71,7 +130,13 @@ pub(in crate::cli) async fn agent(
             return Ok((panes.correct(choice.conversation), choice.rivals));
         };
         let path = Path::new(&name);
-        let named = || finder.named(&name, &caller.cwd, &panes.join(finder.running()));
+        let named = || {
+            let is_it = |id: &str| name.len() >= 4 && id.starts_with(name.trim_end_matches('…'));
+            let stored = || stored.iter().find(|it| is_it(&it.id)).cloned();
+            finder
+                .named(&name, &caller.cwd, &panes.join(finder.running()))
+                .or_else(|error| stored().ok_or(error))
+        };
         // A file counts only if it is a log, since any word may be the name of one. A title can
         // hold a slash, but with no match a mistyped path is likelier.
         let found = if path.is_dir() || !path.exists() && !name.contains('/') {
@@ -127,22 +192,29 @@ pub(in crate::cli) fn introduction(
     rivals: &[Conversation],
     destination: Option<&str>,
 ) -> Vec<String> {
-    let Conversation { provider, id, title, status, .. } = chosen;
+    let Conversation { provider, title, status, .. } = chosen;
     let standing = if chosen.live { format!("live, {status}") } else { status.to_string() };
     let (age, via) = (
         text::age(chosen.modified_ms),
         destination.map(|it| format!(", via {it}")).unwrap_or_default(),
     );
-    let mut lines =
-        vec![format!("about {provider} session {id:.8}, \"{title}\" ({age}, {standing}){via}")];
+    let about = format!(
+        "about {provider} session {}, \"{title}\" ({age}, {standing}){via}",
+        text::short_id(chosen)
+    );
+    [about].into_iter().chain(guess(rivals)).collect()
+}
+
+/// What to say if the choice was a guess.
+pub(in crate::cli) fn guess(rivals: &[Conversation]) -> Option<String> {
     let line = |it: &Conversation| {
-        format!("  -s {}  {} ({})", text::short_id(it), it.described(), it.status)
+        format!("\n  -s {}  {} ({})", text::short_id(it), it.described(), it.status)
     };
-    if !rivals.is_empty() {
-        let others = rivals.iter().map(line).collect::<Vec<_>>().join("\n");
-        lines.push(format!("that is a guess. --session chooses another running agent:\n{others}"));
-    }
-    lines
+    let kind = if rivals.first()?.live { "running agent" } else { "conversation" };
+    Some(format!(
+        "that is a guess. --session chooses another {kind}:{}",
+        rivals.iter().map(line).collect::<String>()
+    ))
 }
 
 pub(in crate::cli) fn nothing(caller: &Caller) -> About {

@@ -109,8 +109,10 @@ async fn requests(
     {
         return Ok((requests, Vec::new()));
     }
-    let Chosen { about, rivals } = subject::choose(args, backend, &caller).await?;
-    Ok((vec![subject::request(args, about, attachments, &caller)], rivals))
+    let Chosen { about, rivals, focus } = subject::choose(args, backend, &caller).await?;
+    let mut request = subject::request(args, about, attachments, &caller);
+    request.query.focus = focus;
+    Ok((vec![request], rivals))
 }
 
 async fn start(

@@ -16,11 +16,12 @@ use crate::cli::draw::output::INTERRUPTED;
 use crate::cli::draw::output::note;
 use crate::cli::draw::output::say;
 use crate::cli::draw::output::say_json;
-use crate::conversation::{Conversation, path_text};
+use crate::conversation::Conversation;
 use crate::host::config::Config;
 use crate::host::config::Home;
 use crate::host::process::proof::{DEFAULT_TIMEOUT, Proof, Trial, Verdict};
 use crate::os;
+use crate::path_text;
 use crate::provider::PROVIDERS;
 
 const MAX_SESSIONS: usize = 5;

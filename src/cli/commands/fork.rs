@@ -9,10 +9,10 @@ use crate::cli::client::backend::Backend;
 use crate::cli::client::fork::{enter, make};
 use crate::cli::client::{caller, subject};
 use crate::cli::draw::output::note;
-use crate::conversation::find::tmux::Server;
 use crate::host::config::Home;
 use crate::host::question::{About, Request};
 use crate::host::store::thread::Earlier;
+use crate::terminal;
 
 pub(in crate::cli) async fn run(
     session: Option<String>,
@@ -21,8 +21,8 @@ pub(in crate::cli) async fn run(
     let (caller, args) = (caller()?, Ask { provider, session, ..Ask::default() });
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     ensure!(
-        has_terminal || Server::around(&caller.env).is_some(),
-        "a fork opens an agent's own CLI, so it needs a terminal or tmux."
+        has_terminal || terminal::around(&caller.env).is_some(),
+        "a fork opens an agent's own CLI, so it needs a terminal."
     );
     let backend = Backend::new(Home::find()?, caller.env.clone());
     let made = async {

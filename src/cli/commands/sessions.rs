@@ -4,16 +4,12 @@ use std::io;
 
 use serde::Serialize;
 
+use super::search;
 use crate::cli::client::backend::Backend;
-use crate::cli::client::caller;
 use crate::cli::client::roster::Panes;
-use crate::cli::draw::output::note;
-use crate::cli::draw::output::say_json;
-use crate::cli::draw::table;
-use crate::cli::draw::text;
-use crate::conversation::find::Finder;
-use crate::conversation::{Conversation, Mention};
-use crate::host::config::Home;
+use crate::cli::draw::output::{note, say_json};
+use crate::cli::draw::{table, text};
+use crate::conversation::Conversation;
 use crate::host::question::Caller;
 use crate::provider;
 
@@ -21,66 +17,73 @@ use crate::provider;
 struct Match {
     #[serde(flatten)]
     conversation: Conversation,
-    #[serde(rename = "match")]
-    mention: Mention,
+    r#match: Mention,
 }
 
-pub(in crate::cli) async fn run(all: bool, search: Option<&str>, json: bool) -> anyhow::Result<()> {
-    let caller = caller()?;
-    let backend = Backend::new(Home::find()?, caller.env.clone());
-    let outcome = list(&backend, &caller, all, search, json).await;
-    backend.close().await;
-    outcome
+#[derive(Serialize)]
+struct Mention {
+    entry: u32,
+    text: String,
 }
 
-async fn list(
+pub(in crate::cli) async fn list(
     backend: &Backend,
     caller: &Caller,
     all: bool,
-    search: Option<&str>,
     json: bool,
 ) -> anyhow::Result<()> {
-    let panes = Panes::find(backend).await?;
-    let finder = provider::known::finder(&caller.env);
-    let list = |all| -> Vec<_> {
-        let correct = |it| panes.correct(it);
-        if all {
-            finder.all().map(correct).collect()
-        } else {
-            finder.near(&caller.cwd).map(correct).collect()
-        }
-    };
-    let sessions = list(all);
+    let (panes, finder) = (Panes::find(backend).await?, provider::known::finder(&caller.env));
+    let found: Vec<_> =
+        if all { finder.all().collect() } else { finder.near(&caller.cwd).collect() };
+    let sessions: Vec<_> = found.into_iter().map(|it| panes.correct(it)).collect();
     backend.remember_routes(&sessions).await;
     finder.failures().iter().for_each(|failure| note(&failure.message));
-    let Some(wanted) = search else {
-        if json {
-            return Ok(say_json(&sessions)?);
-        } else if sessions.is_empty() {
-            note(&finder.none_near(&caller.cwd).message);
-            return Ok(());
-        }
-        return Ok(print(&sessions)?);
-    };
-    let mut matches = mentioning(&finder, sessions, wanted)?;
-    if matches.is_empty() && !all {
-        note("no conversation of this project has that, so btw looks in every folder");
-        matches = mentioning(&finder, list(true), wanted)?;
-    }
     if json {
-        return Ok(say_json(&matches)?);
-    } else if matches.is_empty() {
-        note("nobody said that in any conversation");
-        return Ok(());
+        say_json(&sessions)?;
+    } else if sessions.is_empty() {
+        note(&finder.none_near(&caller.cwd).message);
+    } else {
+        print(&sessions)?;
     }
-    let row = |Match { conversation, mention }: &Match| {
-        let [id, provider, state, age, folder, title] = row(conversation);
-        [id, provider, state, age, folder, title, format!("[#{}] {}", mention.entry, mention.text)]
+    Ok(())
+}
+
+pub(in crate::cli) async fn search(
+    backend: &Backend,
+    caller: &Caller,
+    all: bool,
+    text: String,
+    json: bool,
+) -> anyhow::Result<()> {
+    let hits =
+        search::find(backend, search::wanted(caller, text, all, None)).await?.hits.into_iter();
+    let matches: Vec<_> = hits
+        .map(|(conversation, hit)| Match {
+            conversation,
+            r#match: Mention { entry: hit.entry, text: hit.snippet },
+        })
+        .collect();
+    let row = |it: &Match| {
+        let [id, provider, state, age, folder, title] = row(&it.conversation);
+        [
+            id,
+            provider,
+            state,
+            age,
+            folder,
+            title,
+            format!("[#{}] {}", it.r#match.entry, it.r#match.text),
+        ]
     };
-    Ok(table::print(
-        ["ID", "PROVIDER", "STATE", "AGE", "FOLDER", "TITLE", "SAID"],
-        matches.iter().map(row),
-    )?)
+    if json {
+        say_json(&matches)?;
+    } else if !matches.is_empty() {
+        table::print(
+            ["ID", "PROVIDER", "STATE", "AGE", "FOLDER", "TITLE", "MATCH"],
+            matches.iter().map(row),
+        )?;
+    }
+    Ok(())
 }
 
 pub(in crate::cli) fn print(sessions: &[Conversation]) -> io::Result<()> {
@@ -96,26 +99,4 @@ fn row(session: &Conversation) -> [String; 6] {
         session.folder.as_ref().map(|folder| folder.display().to_string()).unwrap_or_default(),
         session.title.clone(),
     ]
-}
-
-fn mentioning(
-    finder: &Finder,
-    sessions: Vec<Conversation>,
-    wanted: &str,
-) -> crate::Result<Vec<Match>> {
-    let records =
-        sessions.into_iter().map(|it| finder.record(it)).collect::<Result<Vec<_>, _>>()?;
-    let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    Ok(std::thread::scope(|scope| {
-        let batches = records.chunks(records.len().div_ceil(threads).max(1)).map(|batch| {
-            let matches = batch.iter().filter_map(|record| {
-                let mention =
-                    Mention::find(record, wanted).inspect_err(|error| note(&error.message));
-                Some(Match { conversation: record.conversation.clone(), mention: mention.ok()?? })
-            });
-            scope.spawn(|| matches.collect::<Vec<_>>())
-        });
-        let batches: Vec<_> = batches.collect();
-        batches.into_iter().flat_map(|batch| batch.join().unwrap_or_default()).collect()
-    }))
 }

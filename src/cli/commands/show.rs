@@ -1,54 +1,91 @@
-//! `btw show`: the entries that an answer cited.
+//! `btw show`: entries of a conversation, whole.
+
+use std::ops::RangeInclusive;
 
 use serde_json::json;
 
 use crate::Question;
 use crate::cli::client::backend::Backend;
-use crate::cli::client::caller;
 use crate::cli::client::subject;
-use crate::cli::draw::output::say_json;
-use crate::cli::draw::output::{note, say};
+use crate::cli::draw::output::{note, say_json};
+use crate::cli::draw::pager;
 use crate::conversation::{Entry, Slice, local_time};
 use crate::error::blocking;
-use crate::host::config::Home;
+use crate::host::question::Caller;
 
+const MAX_BYTES: usize = 16 * Question::MAX_CONTEXT_BYTES;
+
+/// With no `ranges`, all entries are wanted. `tail` keeps the last so many of those.
 pub(in crate::cli) async fn run(
+    backend: &Backend,
+    caller: &Caller,
     session: Option<&str>,
-    numbers: &[u32],
+    ranges: &[RangeInclusive<u32>],
+    tail: Option<usize>,
     json: bool,
 ) -> anyhow::Result<()> {
-    let caller = caller()?;
-    let backend = Backend::new(Home::find()?, caller.env.clone());
-    let slice = async {
-        // A citation is from the conversation that was last asked about.
-        let last = subject::last_asked(&backend, &caller).await?;
-        let (conversation, rivals) = subject::agent(session, last, &backend, &caller).await?;
-        for line in subject::introduction(&conversation, &rivals, None) {
-            note(&line);
-        }
-        backend.remember_routes(std::slice::from_ref(&conversation)).await;
-        let (record, wanted) = (backend.own().await?.record(conversation).await?, numbers.to_vec());
-        blocking(move || {
-            Slice::of(&*record, |it| wanted.contains(&it), 16 * Question::MAX_CONTEXT_BYTES)
-        })
-        .await
-    };
-    let slice = slice.await;
-    backend.close().await;
-    let Slice { entries, overview } = slice?;
-    let shown = numbers.iter().filter_map(|number| entries.get(number));
-    let shown = shown.map(|entry| (entry, overview.branch.contains(&entry.number)));
-    if json {
-        say_json(&shown.map(|(entry, is_current)| as_json(entry, is_current)).collect::<Vec<_>>())?;
-    } else {
-        say(&shown
-            .map(|(entry, is_current)| as_text(entry, is_current))
-            .collect::<Vec<_>>()
-            .join("\n\n"))?;
+    // A citation is from the conversation that was last asked about.
+    let last = subject::last_asked(backend, caller).await?;
+    let (conversation, rivals) = subject::agent(session, last, backend, caller).await?;
+    for line in subject::introduction(&conversation, &rivals, None) {
+        note(&line);
     }
-    if let Some(missing) = numbers.iter().find(|number| !entries.contains_key(number)) {
-        let last =
-            overview.branch.iter().filter(|&&it| it < Entry::FIRST_PASSING).max().unwrap_or(&0);
+    backend.remember_routes(std::slice::from_ref(&conversation)).await;
+    let (record, wanted) = (
+        backend.archive_of(std::slice::from_ref(&conversation)).await?.record(&conversation)?,
+        ranges.to_vec(),
+    );
+    let is_wanted = move |number| wanted.is_empty() || wanted.iter().any(|it| it.contains(&number));
+    let slice = blocking(move || Slice::of(&*record, is_wanted, MAX_BYTES)).await?;
+    let current = || slice.in_order().filter(|it| it.number < Entry::FIRST_PASSING);
+    let mut shown: Vec<_> = current().filter(|_| ranges.is_empty()).map(|it| (it, true)).collect();
+    let mut missing = None;
+    for range in ranges {
+        let before = shown.len();
+        if range.start() == range.end() {
+            // One that was rewound may have been cited before.
+            shown.extend(
+                slice
+                    .entries
+                    .get(range.start())
+                    .map(|it| (it, slice.overview.branch.contains(&it.number))),
+            );
+        } else {
+            shown.extend(current().filter(|it| range.contains(&it.number)).map(|it| (it, true)));
+        }
+        missing = missing.or((shown.len() == before).then_some(range.start()));
+    }
+    if ranges.is_empty()
+        && tail.is_none()
+        && slice.overview.branch.first().is_some_and(|it| !slice.entries.contains_key(it))
+    {
+        note("this is only its last 256 MiB. Give a range, such as 1-500, for earlier entries.");
+    }
+    shown.drain(..shown.len().saturating_sub(tail.unwrap_or(usize::MAX)));
+    if json {
+        say_json(
+            &shown
+                .iter()
+                .map(|&(entry, is_current)| as_json(entry, is_current))
+                .collect::<Vec<_>>(),
+        )?;
+    } else {
+        pager::show(
+            &shown
+                .iter()
+                .map(|&(entry, is_current)| as_text(entry, is_current))
+                .collect::<Vec<_>>()
+                .join("\n\n"),
+        )?;
+    }
+    if let Some(missing) = missing {
+        let last = slice
+            .overview
+            .branch
+            .iter()
+            .filter(|&&it| it < Entry::FIRST_PASSING)
+            .max()
+            .unwrap_or(&0);
         anyhow::bail!(
             "this conversation has no entry {missing}. Its last is {last}, and --session chooses another."
         );

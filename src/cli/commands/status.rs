@@ -1,93 +1,120 @@
 //! `btw status`.
 
-use std::io::{self, IsTerminal};
-use std::pin::pin;
-use std::process::ExitCode;
-use std::time::Duration;
-
 use crossterm::event::{Event, EventStream, KeyCode, KeyEventKind, KeyModifiers};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin};
 use ratatui::style::Stylize;
+use std::io::{self, IsTerminal};
+use std::pin::pin;
+use std::process::ExitCode;
 
 use crate::cli::args::Ask;
 use crate::cli::client::backend::Backend;
-use crate::cli::client::caller;
 use crate::cli::client::roster;
 use crate::cli::draw::board::{self, Board};
 use crate::cli::draw::fullscreen::Fullscreen;
-use crate::cli::draw::output::INTERRUPTED;
-use crate::cli::draw::output::WRONG_USAGE;
-use crate::cli::draw::output::note;
-use crate::cli::draw::output::say_json;
+use crate::cli::draw::output::{INTERRUPTED, Usage, note, say, say_json};
 use crate::cli::draw::table;
 use crate::cli::overlay;
-use crate::host::config::Home;
+use crate::cli::watch::{self, Display, Look, Notifier, Outlines};
+use crate::host::config::Config;
 use crate::host::question::Caller;
 use crate::os;
 
-const LOOK_EVERY: Duration = Duration::from_secs(1);
-const HINTS: &str = "↑↓ move  enter ask about it  g go to its tmux pane  q quit";
-
-pub(in crate::cli) async fn run(json: bool, watch: bool) -> anyhow::Result<ExitCode> {
-    let caller = caller()?;
-    let backend = Backend::new(Home::find()?, caller.env.clone());
-    let outcome = match (watch, json) {
-        (false, _) => print(&backend, &caller, json).await,
-        (true, true) => print_changes(&backend, &caller).await,
-        (true, false) => self::watch(&backend, &caller).await,
-    };
-    backend.close().await;
-    outcome
-}
+/// How often the board's times are drawn anew.
+const REDRAW_EVERY: std::time::Duration = std::time::Duration::from_secs(1);
+const HINTS: &str = "↑↓ move  enter ask about it  g go to its pane  q quit";
 
 pub(in crate::cli) async fn print(
     backend: &Backend,
     caller: &Caller,
     json: bool,
-) -> anyhow::Result<ExitCode> {
-    let (running, failures) = roster::with_failures(backend, &caller.env).await?;
+) -> anyhow::Result<()> {
+    let Look { agents, failures } =
+        watch::look(backend, &caller.env, &mut Outlines::default()).await?;
     if json {
-        say_json(&running)?;
-    } else if !running.is_empty() {
-        table::print(board::HEADING, running.iter().map(|it| board::row(it, &caller.env)))?;
+        say_json(&agents)?;
+    } else if !agents.is_empty() {
+        table::print(
+            board::HEADING,
+            agents.iter().map(|it| board::row(&it.conversation, it.outline, &caller.env)),
+        )?;
     } else if failures.is_empty() {
         note("no agent is running. `btw sessions` lists earlier conversations.");
     }
     for failure in failures {
         note(&failure.message);
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
-/// One line of JSON at the start, and another whenever something has changed.
-async fn print_changes(backend: &Backend, caller: &Caller) -> anyhow::Result<ExitCode> {
-    let (mut stop, mut last) = (pin!(os::stop_signal()?), None);
-    loop {
-        let running = roster::running(backend, &caller.env).await?;
-        if last.as_ref() != Some(&running) {
-            say_json(last.insert(running))?;
+/// Such as `1 waiting, 2 working`.
+pub(in crate::cli) async fn print_short(backend: &Backend, caller: &Caller) -> anyhow::Result<()> {
+    let running = roster::running(backend, &caller.env).await?;
+    let states: Vec<_> = running.iter().map(|it| it.status.to_string()).collect();
+    let counts: Vec<_> =
+        states.chunk_by(|a, b| a == b).map(|same| format!("{} {}", same.len(), same[0])).collect();
+    Ok(if counts.is_empty() { Ok(()) } else { say(&counts.join(", ")) }?)
+}
+
+pub(in crate::cli) async fn watch(
+    backend: &Backend,
+    caller: &Caller,
+    json: bool,
+    exec: Option<String>,
+) -> anyhow::Result<ExitCode> {
+    let display = match (json, io::stdin().is_terminal() && io::stdout().is_terminal()) {
+        (true, _) => Display::Json,
+        (_, true) => Display::Board,
+        _ if exec.is_some() => Display::Nothing,
+        _ => {
+            return Err(Usage(
+                "the board needs a terminal. For a script, add --json or --exec.".into(),
+            )
+            .into());
+        }
+    };
+    let notifier =
+        Notifier::new(Config::load(&backend.home.config_file)?.notify, exec, display, &caller.env);
+    let (looks, latest) = tokio::sync::watch::channel(None::<Look>);
+    let watching = watch::run(backend, &caller.env, &notifier, |look| {
+        // One line of JSON at the start, and another whenever something has changed.
+        if display == Display::Json
+            && looks.borrow().as_ref().is_none_or(|it| it.agents != look.agents)
+        {
+            say_json(&look.agents)?;
+        }
+        looks.send_replace(Some(look));
+        Ok(())
+    });
+    let shown = async {
+        if display == Display::Board {
+            return Box::pin(interact(latest, backend, caller)).await;
         }
         tokio::select! {
-            () = tokio::time::sleep(LOOK_EVERY) => {}
-            () = os::stdout_closed() => return Ok(ExitCode::SUCCESS),
-            () = &mut stop => return Ok(INTERRUPTED.into()),
+            () = os::stdout_closed(), if json => Ok(ExitCode::SUCCESS),
+            () = os::stop_signal()? => Ok(INTERRUPTED.into()),
         }
+    };
+    tokio::select! {
+        failure = watching => Ok(failure.map(|()| ExitCode::SUCCESS)?),
+        status = shown => status,
     }
 }
 
-async fn watch(backend: &Backend, caller: &Caller) -> anyhow::Result<ExitCode> {
-    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
-        note("the board needs a terminal. For a script, add --json.");
-        return Ok(WRONG_USAGE.into());
-    }
-    let mut board =
-        Board::new(roster::running(backend, &caller.env).await?, Vec::new(), &caller.env);
-    let mut notice = None;
+type Looks = tokio::sync::watch::Receiver<Option<Look>>;
+
+async fn interact(
+    mut looks: Looks,
+    backend: &Backend,
+    caller: &Caller,
+) -> anyhow::Result<ExitCode> {
+    let (mut board, mut notice) = (Board::new(Vec::new(), Vec::new(), &caller.env), None);
+    looks.changed().await?;
     loop {
-        if let Some(status) = until_chosen(&mut board, notice, backend, caller).await? {
+        if let Some(status) = until_chosen(&mut board, notice, &mut looks).await? {
             return Ok(status);
         }
         let ask = Ask { session: board.selected().map(|it| it.id.clone()), ..Ask::default() };
@@ -102,38 +129,30 @@ async fn watch(backend: &Backend, caller: &Caller) -> anyhow::Result<ExitCode> {
 async fn until_chosen(
     board: &mut Board,
     mut notice: Option<String>,
-    backend: &Backend,
-    caller: &Caller,
+    looks: &mut Looks,
 ) -> anyhow::Result<Option<ExitCode>> {
     let mut screen = Fullscreen::enter()?;
     let (mut input, mut stop) = (EventStream::new(), pin!(os::stop_signal()?));
-    let look = async || {
-        tokio::time::sleep(LOOK_EVERY).await;
-        roster::with_failures(backend, &caller.env).await
-    };
-    // tmux can take seconds to answer, and keys must not wait for it.
-    let (mut looking, mut jumps) = (Box::pin(look()), FuturesUnordered::new());
+    // The terminal can take seconds to answer, and keys must not wait for it.
+    let mut jumps = FuturesUnordered::new();
     loop {
-        screen.draw(|frame| draw(frame, board, notice.as_deref()))?;
+        let Look { agents, mut failures } = looks.borrow_and_update().clone().unwrap_or_default();
+        board.outlines = agents
+            .iter()
+            .filter_map(|it| Some((it.conversation.id.clone(), it.outline?)))
+            .collect();
+        board.update(agents.into_iter().map(|it| it.conversation).collect());
+        let failure = failures.pop().map(|it| it.message);
+        screen.draw(|frame| draw(frame, board, notice.as_deref().or(failure.as_deref())))?;
         let event = tokio::select! {
-                    event = input.next() => event.transpose()?,
-                    seen = &mut looking => {
-                        match seen {
-                            Ok((running, mut failures)) => {
-                                board.update(running);
-                                notice = notice.or(failures.pop().map(|it| it.message));
+        event = input.next() => event.transpose()?,
+        _ = tokio::time::timeout(REDRAW_EVERY, looks.changed()) => continue,
+        Some(jumped) = jumps.next() => {
+                                notice = Result::err(jumped);
+                                continue;
                             }
-                            Err(error) => notice = Some(error.message),
-                        }
-                        looking.set(look());
-                        continue;
-                    }
-                    Some(jumped) = jumps.next() => {
-                        notice = Result::err(jumped);
-                        continue;
-                    }
-        () = &mut stop => return Ok(Some(INTERRUPTED.into())),
-                };
+                () = &mut stop => return Ok(Some(INTERRUPTED.into())),
+                        };
         // The terminal has gone if its input has.
         let Some(event) = event else { return Ok(Some(ExitCode::FAILURE)) };
         let Event::Key(key) = event else { continue };

@@ -8,6 +8,11 @@ use super::text;
 pub(in crate::cli) const WRONG_USAGE: u8 = 2;
 pub(in crate::cli) const INTERRUPTED: u8 = 130;
 
+/// A mistake in the command line that only shows once the command runs.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(in crate::cli) struct Usage(pub String);
+
 /// Tells the user something, on standard error.
 pub(in crate::cli) fn note(message: &str) {
     let _ = writeln!(io::stderr(), "btw: {}", text::printable(message));

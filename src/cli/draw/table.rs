@@ -17,10 +17,20 @@ pub(in crate::cli) fn print<const N: usize>(
     heading: [&str; N],
     rows: impl Iterator<Item = [String; N]>,
 ) -> io::Result<()> {
-    let size =
-        crossterm::terminal::size().ok().filter(|size| io::stdout().is_terminal() && size.0 > 0);
-    let rows = lay_out(heading, rows, size.map_or(usize::MAX, |size| size.0.into()));
-    rows.iter().try_for_each(|row| say(row.concat().trim_end()))
+    lay_out(heading, rows, width()).iter().try_for_each(|row| say(row.concat().trim_end()))
+}
+
+/// Likewise, with no heading.
+pub(in crate::cli) fn print_bare<const N: usize>(
+    rows: impl Iterator<Item = [String; N]>,
+) -> io::Result<()> {
+    lay_out([""; N], rows, width()).iter().skip(1).try_for_each(|row| say(row.concat().trim_end()))
+}
+
+/// That of the terminal, if the output goes to one.
+pub(in crate::cli) fn width() -> usize {
+    let size = io::stdout().is_terminal().then(|| crossterm::terminal::size().ok()).flatten();
+    size.filter(|size| size.0 > 0).map_or(usize::MAX, |size| size.0.into())
 }
 
 /// The heading and the rows, each cell on one line and padded to its column. The widest columns

@@ -12,7 +12,7 @@ use tui_input::backend::crossterm::EventHandler;
 use super::menu::{Choice, Item, Menu};
 use super::picker::{Pick, Picker};
 use super::thread::Thread;
-use super::{field, handover, source};
+use super::{field, handover, recap, source};
 use crate::cli::args::Ask;
 use crate::cli::client::backend::Backend;
 use crate::cli::client::fork;
@@ -30,9 +30,11 @@ use crate::side::query::Query;
 use crate::{Env, ErrorKind, Result, provider};
 
 /// The letters that do something with Ctrl. The others edit the input.
-const COMMANDS: &str = "flnoprsty";
+const COMMANDS: &str = "dflnoprsty";
 const STILL_RUNNING: &str = "An answer is still running. Esc cancels it.";
 const GUESS: &str = "Several agents could be meant. Choose one, or press Esc for btw's guess.";
+const ENDED_GUESS: &str =
+    "No agent runs here, so this is a guess: the latest. Ctrl-T picks another.";
 const WHEEL_ROWS: isize = 3;
 
 pub(super) struct App<'a> {
@@ -51,9 +53,11 @@ pub(super) struct App<'a> {
     pub notice: Option<String>,
     /// A cited entry that is shown in the answer's place.
     pub source: Option<Entry>,
+    /// The recap that it was opened from, to go back to.
+    recap: Option<Menu>,
     /// Whose CLI answers.
     pub provider: String,
-    /// Whatever reads logs or calls tmux can take seconds, so keys do not wait for it.
+    /// Whatever reads logs or calls the terminal can take seconds, so keys do not wait for it.
     pub jobs: FuturesUnordered<LocalBoxFuture<'a, Done>>,
     /// The keys that were typed ahead, while a job runs that will change what they mean.
     typed_ahead: Option<Vec<Event>>,
@@ -70,6 +74,7 @@ pub(super) enum Done {
     Glance(Option<Conversation>, Option<Vec<Conversation>>),
     Picker(Result<Picker>),
     Sources(Result<Vec<Entry>>),
+    Recap(Result<Menu>),
     Jumped,
     Forked(anyhow::Result<Option<NewSession>>),
 }
@@ -77,9 +82,9 @@ pub(super) enum Done {
 impl<'a> App<'a> {
     pub async fn open(backend: &'a Backend, caller: Caller, args: &'a Ask) -> Result<Self> {
         let attachments = input::attachments(args).await?;
-        let Chosen { about, rivals } = match subject::choose(args, backend, &caller).await {
+        let Chosen { about, rivals, .. } = match subject::choose(args, backend, &caller).await {
             Err(error) if error.kind == ErrorKind::UnknownBlock && args.session.is_none() => {
-                Chosen { about: subject::nothing(&caller), rivals: Vec::new() }
+                Chosen { about: subject::nothing(&caller), rivals: Vec::new(), focus: Vec::new() }
             }
             subject => subject?,
         };
@@ -96,6 +101,7 @@ impl<'a> App<'a> {
             page_rows: 1,
             notice: None,
             source: None,
+            recap: None,
             provider: String::new(),
             jobs: FuturesUnordered::new(),
             typed_ahead: None,
@@ -103,9 +109,11 @@ impl<'a> App<'a> {
             forked: None,
         };
         app.turn_to(about).await?;
-        if !rivals.is_empty() {
+        if rivals.iter().any(|it| it.live) {
             app.picker = Some(Picker::open(backend, &app.caller, app.request.about.id()).await?);
             app.notice = Some(GUESS.into());
+        } else if !rivals.is_empty() {
+            app.notice = Some(ENDED_GUESS.into());
         }
         Ok(app)
     }
@@ -136,7 +144,8 @@ impl<'a> App<'a> {
 
     /// Takes in what a job has done. Returns the exit status if the overlay is to close.
     pub async fn finish(&mut self, done: Done) -> anyhow::Result<Option<ExitCode>> {
-        let was_awaited = matches!(done, Done::Picker(_) | Done::Sources(_) | Done::Forked(_));
+        let was_awaited =
+            matches!(done, Done::Picker(_) | Done::Sources(_) | Done::Recap(_) | Done::Forked(_));
         match done {
             Done::Nothing => {}
             Done::Notice(notice) => self.notice = Some(notice),
@@ -152,7 +161,8 @@ impl<'a> App<'a> {
             }
             Done::Picker(Ok(picker)) => self.picker = Some(picker),
             Done::Sources(Ok(entries)) => self.show_sources(entries),
-            Done::Picker(Err(error)) | Done::Sources(Err(error)) => {
+            Done::Recap(Ok(menu)) => self.menu = Some(menu),
+            Done::Recap(Err(error)) | Done::Picker(Err(error)) | Done::Sources(Err(error)) => {
                 self.notice = Some(error.message);
             }
             // A popup would cover the agent's pane.
@@ -230,7 +240,10 @@ impl<'a> App<'a> {
             (KeyCode::Char('c'), true) => return Ok(Some(INTERRUPTED.into())),
             _ if self.picker.is_some() => self.picker_key(key).await?,
             _ if self.menu.is_some() => self.menu_key(key),
-            (KeyCode::Esc, _) if self.source.is_some() => self.show(self.thread.shown),
+            (KeyCode::Esc, _) if self.source.is_some() => {
+                self.menu = self.recap.take();
+                self.show(self.thread.shown);
+            }
             (KeyCode::Esc, _) if self.thread.is_running() => self.thread.cancel().await,
             (KeyCode::Esc, _) => return Ok(Some(ExitCode::SUCCESS)),
             (KeyCode::Char('g'), true) => self.fork(),
@@ -278,6 +291,8 @@ impl<'a> App<'a> {
             }
             ('o', _) => self.menu = Some(self.models()),
             ('t', _) => self.open_picker(),
+            ('d', _) if self.input.value().is_empty() => self.open_recap(),
+            ('d', _) => drop(self.input.handle(tui_input::InputRequest::DeleteNextChar)),
             ('f', _) if !self.input.value().trim().is_empty() => self.submit(Tools::Read).await,
             ('f' | 'r', Some(shown)) => {
                 let tools = Tools::reading_if(letter == 'f' || shown.asked.details.reads_files);
@@ -321,10 +336,15 @@ impl<'a> App<'a> {
             KeyCode::Down | KeyCode::Tab => menu.step(1),
             KeyCode::Enter => {
                 let Some(item) = menu.shown().into_iter().nth(menu.selected) else { return };
-                self.menu = None;
+                let left = self.menu.take();
                 match item.choice {
                     Choice::Copy(text) => self.copy(text),
                     Choice::Source(entry) => (self.source, self.scroll) = (Some(*entry), 0),
+                    Choice::Fact(None) => self.menu = left,
+                    Choice::Fact(Some(entry)) => {
+                        self.recap = left;
+                        self.open_sources(vec![entry]);
+                    }
                     Choice::Model(model) => {
                         self.request.query.model = model;
                         self.warm();
@@ -411,6 +431,7 @@ impl<'a> App<'a> {
 
     fn show(&mut self, exchange: usize) {
         (self.thread.shown, self.scroll, self.source) = (exchange, 0, None);
+        self.recap = None;
     }
 
     fn copy(&mut self, copied: String) {
@@ -426,6 +447,17 @@ impl<'a> App<'a> {
             self.start_ahead_of_keys(async move {
                 Done::Forked(fork::make(backend, request, &env).await)
             });
+        }
+    }
+
+    fn open_recap(&mut self) {
+        match self.conversation().cloned() {
+            Some(about) => {
+                self.start_ahead_of_keys(recap::menu(self.backend, about).map(Done::Recap))
+            }
+            None => {
+                self.notice = Some("There is no conversation to recap. Ctrl-T picks one.".into())
+            }
         }
     }
 

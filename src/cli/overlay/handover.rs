@@ -8,20 +8,19 @@ use crossterm::clipboard::CopyToClipboard;
 use crossterm::execute;
 
 use crate::cli::draw::text::printable;
-use crate::cli::tmux;
+
 use crate::context::Exchange;
-use crate::conversation::find::tmux::Server;
+
 use crate::conversation::{Conversation, State};
-use crate::{Env, os, provider};
+use crate::{Env, os, provider, terminal};
 
 pub(super) fn copy(env: &Env, text: &str) -> String {
     let text = printable(text);
-    let outcome = match Server::around(env) {
-        Some(server) => tmux::copy(&server, &text).map(|()| "Copied to tmux's buffer."),
+    let outcome = terminal::around(env).and_then(|it| it.copy(&text)).unwrap_or_else(|| {
         // It works over SSH, but a terminal does not say whether it obeys.
-        None => execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
-            .map(|()| "Copied, if this terminal allows it (OSC 52)."),
-    };
+        execute!(io::stdout(), CopyToClipboard::to_clipboard_from(&text))
+            .map(|()| "Copied, if this terminal allows it (OSC 52).")
+    });
     outcome.map_or_else(|cause| format!("Nothing was copied: {cause}."), String::from)
 }
 
@@ -41,24 +40,23 @@ pub(super) fn hand_back(env: &Env, agent: Option<&Conversation>, exchange: &Exch
 
 /// At a prompt, a paste could be taken for the keys that answer it.
 fn paste(env: &Env, agent: &Conversation, draft: &str) -> Result<(), String> {
-    let why = match (&agent.tmux, agent.status.state) {
+    let why = match (&agent.pane, agent.status.state) {
         (_, State::Ended) => "the agent is not running",
         (None, _) if agent.pid.is_none() => "btw cannot tell which terminal the agent is in",
-        (None, _) => "the agent is not in a tmux pane",
+        (None, _) => "the agent is not in a pane that btw can reach",
         (_, State::Waiting) => "the agent is waiting at a prompt, which keys could answer",
         _ if agent.status.may_be_waiting => "btw cannot tell whether the agent is at a prompt",
         _ if !agent.pid.is_some_and(os::is_in_foreground) => {
             "the agent is not in front in its pane"
         }
-        (Some(address), _) => {
-            let server = Server { socket: address.socket.clone(), env };
-            // What nothing reads waits in the terminal, and the shell runs it once the agent ends.
-            if provider::known::finder(env).is_headless(agent)
-                || !tmux::reads_keys(&server, &address.pane)
-            {
-                return Err("the agent shows no input to put it in".into());
-            }
-            return tmux::paste(&server, &address.pane, draft).map_err(|cause| cause.to_string());
+        _ if provider::known::finder(env).is_headless(agent) => {
+            "the agent shows no input to put it in"
+        }
+        (Some(pane), _) => {
+            return pane
+                .terminal(env)
+                .paste(pane, agent.pid.unwrap_or_default(), draft)
+                .map_err(|cause| cause.to_string());
         }
     };
     Err(why.into())

@@ -10,6 +10,8 @@ pub(super) enum Choice {
     Model(Option<String>),
     Copy(String),
     Source(Box<Entry>),
+    /// A row of the recap, and its entry.
+    Fact(Option<u32>),
 }
 
 #[derive(Clone)]

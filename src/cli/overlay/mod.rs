@@ -6,6 +6,7 @@ mod field;
 mod handover;
 mod menu;
 mod picker;
+mod recap;
 mod source;
 mod thread;
 mod view;

@@ -25,7 +25,7 @@ pub(super) enum Pick {
     Dismissed,
     /// `None` asks without a conversation.
     Chosen(Option<Box<Conversation>>),
-    /// The user wants to go to the selected agent's tmux pane.
+    /// The user wants to go to the selected agent's pane.
     Jump,
 }
 

@@ -153,6 +153,7 @@ fn welcome(app: &App<'_>, width: usize) -> Vec<Line<'static>> {
         _ => vec![
             "\nAsk anything about this conversation.".into(),
             "\nThe agent is not interrupted, and never sees the question.".dim(),
+            "\nCtrl-D shows what it did, with no model.".dim(),
         ],
     };
     text.extend(
@@ -219,7 +220,7 @@ fn hint_line(app: &App<'_>, width: usize) -> Line<'static> {
             Some(("esc", if app.thread.is_running() { "cancel" } else { "close" })),
             shown.filter(|it| !it.asked.answer.is_empty()).map(|_| ("^Y", "copy")),
             shown.filter(|it| !it.asked.details.cited.is_empty()).map(|_| ("^L", "sources")),
-            agent.filter(|it| it.tmux.is_some()).and(shown).map(|_| ("^S", "hand back")),
+            agent.filter(|it| it.pane.is_some()).and(shown).map(|_| ("^S", "hand back")),
             agent.and(shown).map(|_| ("^G", "fork")),
             Some(("^F", if shown.is_some() { "files" } else { "ask with files" })),
             (app.thread.exchanges.len() > usize::from(shown.is_some()))
@@ -230,6 +231,7 @@ fn hint_line(app: &App<'_>, width: usize) -> Line<'static> {
                     if app.thread.shown + 1 < app.thread.exchanges.len() { "later" } else { "new" },
                 )
             }),
+            agent.filter(|_| app.input.value().is_empty()).map(|_| ("^D", "recap")),
             Some(("^O", "model")),
             Some(("^T", "conversation")),
             shown.map(|_| ("↑↓", "scroll")),

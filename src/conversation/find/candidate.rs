@@ -63,7 +63,7 @@ impl Candidate {
             model: newest(&new.model, &old.model),
             route: newest(&new.route, &old.route),
             pid: process.as_ref().map(|process| process.pid),
-            tmux: process.and_then(|it| machine.pane_of(&it)).map(|pane| pane.address),
+            pane: process.and_then(|it| machine.pane_of(&it)).map(|pane| pane.address),
             subagent_path,
             account,
         };

@@ -2,14 +2,18 @@
 
 use std::path::Path;
 
-use super::tmux::Server;
 use super::{Finder, Presence, folders};
 use crate::Result;
-use crate::conversation::{Conversation, ConversationId, TmuxPane};
+use crate::conversation::{Conversation, ConversationId};
+use crate::meta::in_home;
+use crate::terminal::{self, Address};
+
+const MAX_ENDED_RIVALS: usize = 3;
 
 pub(crate) struct Guess {
     pub conversation: Conversation,
-    /// Other running agents that could have been meant. There are none unless btw had to guess.
+    /// Others that could have been meant: running agents if there are any, or else the most recent
+    /// that have ended. There are none unless btw had to guess.
     pub rivals: Vec<Conversation>,
 }
 
@@ -24,13 +28,36 @@ impl Finder {
         running: &[Conversation],
     ) -> Result<Conversation> {
         let wanted = wanted.trim();
+        // btw prints a title in quotes, and cuts a long one.
+        let unquoted =
+            wanted.split('"').nth(1).filter(|_| wanted.matches('"').count() == 2).unwrap_or(wanted);
+        let start = ["…", "..."]
+            .iter()
+            .find_map(|mark| unquoted.strip_suffix(mark))
+            .map(|it| it.trim_end().to_lowercase());
         let lower = wanted.to_lowercase();
-        let is = |text: &str| text.to_lowercase() == lower;
-        let is_called = |it: &Conversation| is(&it.title) || it.name.as_deref().is_some_and(is);
-        let has_provider_or_folder = |it: &Conversation| {
-            is(&it.provider)
-                || it.folder.as_ref().and_then(|it| it.file_name()?.to_str()).is_some_and(is)
+        let is = |text: &str| {
+            let text = text.replace(['\n', '\t'], " ").to_lowercase();
+            text == lower
+                || text == unquoted.to_lowercase()
+                || start.as_ref().is_some_and(|it| !it.is_empty() && text.starts_with(it))
         };
+        let is_called = |it: &Conversation| {
+            is(&it.title)
+                || it.name.as_deref().is_some_and(is)
+                || it.pane.as_ref().is_some_and(|it| it.place == wanted)
+        };
+        let is_folder = |folder: &Path| {
+            let from_home = folder
+                .strip_prefix(in_home(&self.machine.env, ""))
+                .map(|it| Path::new("~").join(it));
+            [Some(folder), folder.file_name().map(Path::new), from_home.as_deref().ok()]
+                .into_iter()
+                .flatten()
+                .any(|it| is(&it.to_string_lossy()))
+        };
+        let has_provider_or_folder =
+            |it: &Conversation| is(&it.provider) || it.folder.as_deref().is_some_and(is_folder);
         let mentions = |it: &Conversation| it.title.to_lowercase().contains(&lower);
         let matches = |among: &[Conversation]| {
             let tests: [&dyn Fn(&Conversation) -> bool; 3] =
@@ -40,8 +67,8 @@ impl Finder {
             each.into_iter().find(|found| !found.is_empty())
         };
 
-        let id = &match ConversationId::from(lower.clone()) {
-            ConversationId::Terminal(id) => id,
+        let id = &match ConversationId::from(start.clone().unwrap_or(lower.clone())) {
+            ConversationId::Terminal(id) | ConversationId::Chat(id) => id,
             _ => lower.clone(),
         };
         let mut by_id = if id.is_empty() { Vec::new() } else { self.starting_with(id) };
@@ -67,8 +94,15 @@ impl Finder {
         self.only(wanted, found.unwrap_or_default())
     }
 
+    /// The conversation that the user's surroundings single out: that of the agent in whose shell
+    /// this runs, or else the only one in this pane or window.
+    pub fn at_hand(&self) -> Option<Conversation> {
+        self.of_this_shell()
+            .or_else(|| <[_; 1]>::try_from(self.of_this_window()).ok().map(|[only]| only))
+    }
+
     /// The conversation to ask about when none is named: that of the agent in whose shell this
-    /// runs, or else in this tmux pane or window, or else the nearest to `cwd`.
+    /// runs, or else in this pane or window, or else the nearest to `cwd`.
     pub fn choose(&self, cwd: &Path) -> Result<Guess> {
         let certain = |conversation| Ok(Guess { conversation, rivals: Vec::new() });
         if let Some(conversation) = self.of_this_shell() {
@@ -79,7 +113,8 @@ impl Finder {
             return certain(in_window.remove(0));
         }
         let unplaced = in_window.iter().find(|it| it.pid.is_none() && !it.title.is_empty());
-        let conversation = unplaced.cloned().or_else(|| self.near(cwd).next());
+        let mut near = std::iter::once_with(|| self.near(cwd)).flatten();
+        let conversation = unplaced.cloned().or_else(|| near.next());
         let conversation = conversation.or_else(|| in_window.first().cloned());
         let conversation = conversation.ok_or_else(|| self.none_near(cwd))?;
         let project = folders::around(&self.machine.env, cwd);
@@ -93,6 +128,9 @@ impl Finder {
             .retain(|it| it.id != conversation.id && rivals.iter().all(|rival| rival.id != it.id));
         rivals.extend(in_window);
         rivals.sort_by_key(Conversation::urgency);
+        if rivals.is_empty() && !conversation.live {
+            rivals.extend(near.take(MAX_ENDED_RIVALS));
+        }
         Ok(Guess { conversation, rivals })
     }
 
@@ -106,9 +144,11 @@ impl Finder {
             return None;
         }
         let lineage: Vec<_> = self.machine.lineage(std::process::id()).collect();
-        // A tmux server hands what it inherited to all its panes, so the search ends there.
-        let server = env.get("TMUX").and_then(|it| it.rsplit(',').nth(1)?.parse().ok());
-        let server = server.filter(|pid| lineage.contains(pid));
+        // A terminal's server hands what it inherited to all its panes, so the search ends there.
+        let is_server = |&pid: &u32| {
+            self.machine.process(pid).is_some_and(|it| terminal::is_server(pid, &it.args, env))
+        };
+        let server = terminal::around(env).and_then(|_| lineage.iter().copied().find(is_server));
         let nearest = lineage.iter().take_while(|&&pid| Some(pid) != server).find_map(|&pid| {
             held.iter()
                 .find(|it| it.presence.iter().flat_map(|it| &it.process).any(|it| it.pid == pid))
@@ -122,22 +162,27 @@ impl Finder {
         variables().filter(|&name| inherited.get(name) != env.get(name)).find_map(named_by)
     }
 
-    /// The agents that may be in this tmux pane, or else in its window.
+    /// The agents that may be in this pane, or else in its window.
     fn of_this_window(&self) -> Vec<Conversation> {
-        let server = Server::around(&self.machine.env).filter(|_| self.held().next().is_some());
-        let own = || self.machine.pane_of(&self.machine.process(std::process::id())?);
-        let here = server.and_then(|it| own().or_else(|| it.active_pane()));
-        let Some(here) = here.map(|pane| pane.address) else {
+        let around = terminal::around(&self.machine.env).filter(|_| self.held().next().is_some());
+        let own = || {
+            self.machine.pane_of(&self.machine.process(std::process::id())?).map(|it| it.address)
+        };
+        let here = around.and_then(|it| match own() {
+            Some(own) if !own.may_float() => Some(own),
+            own => it.pane_beneath().or(own),
+        });
+        let Some(here) = here else {
             return Vec::new();
         };
-        let may_be_in = |it: &Conversation, is_there: &dyn Fn(&TmuxPane) -> bool| {
+        let may_be_in = |it: &Conversation, is_there: &dyn Fn(&Address) -> bool| {
             let processes = self.presence(it).into_iter().flat_map(Presence::processes);
             let mut panes = processes.filter_map(|it| self.machine.pane_of(it));
-            panes.any(|it| it.address.socket == here.socket && is_there(&it.address))
+            panes.any(|it| is_there(&it.address))
         };
         let mut agents = self.running();
-        agents.retain(|it| may_be_in(it, &|it| it.window == here.window));
-        let is_beneath = |it: &Conversation| may_be_in(it, &|it| it.pane == here.pane);
+        agents.retain(|it| may_be_in(it, &|it| it.is_beside(&here)));
+        let is_beneath = |it: &Conversation| may_be_in(it, &|it| it.is(&here));
         // Agents that this one has started are in its pane too, and are younger.
         let depth = |it: &&Conversation| it.pid.map(|pid| self.machine.lineage(pid).count());
         match agents.iter().filter(|it| is_beneath(it)).min_by_key(depth) {

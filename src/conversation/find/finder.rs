@@ -262,7 +262,7 @@ impl Finder {
         found.map_err(|error| self.failures.borrow_mut().push(error)).unwrap_or_default()
     }
 
-    fn candidates(
+    pub(super) fn candidates(
         &self,
         folders: Option<&[PathBuf]>,
         is_wanted: impl Fn(&Listed) -> bool,

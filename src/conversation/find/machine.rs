@@ -1,17 +1,18 @@
-//! The processes that run on this machine, and the tmux panes that they are in.
+//! The processes that run on this machine, and the terminals' panes that they are in.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use super::programs;
-use super::tmux::{Pane, Server};
+
 use crate::clock::now_ms;
 use crate::conversation::read::log;
 use crate::meta::Env;
+use crate::terminal::{Ancestor, Pane, PaneLists};
 
 const MAX_ANCESTORS: usize = 64;
 
@@ -22,7 +23,7 @@ pub(crate) struct Machine {
     system: RefCell<Option<System>>,
     /// Every process's id and program.
     programs: OnceCell<Vec<(u32, String)>>,
-    panes: RefCell<HashMap<PathBuf, Vec<Pane>>>,
+    panes: PaneLists,
 }
 
 #[derive(Clone, Default)]
@@ -43,7 +44,7 @@ impl Machine {
             env,
             system: RefCell::default(),
             programs: OnceCell::new(),
-            panes: RefCell::default(),
+            panes: PaneLists::default(),
         }
     }
 
@@ -89,25 +90,25 @@ impl Machine {
         std::iter::successors(Some(Pid::from_u32(pid)), parent).take(MAX_ANCESTORS).map(Pid::as_u32)
     }
 
-    /// Its variables name a pane even if it was only started from one, so its parents decide.
     pub fn pane_of(&self, process: &Process) -> Option<Pane> {
-        let socket = Server::socket_in(&process.env)?;
-        let mut servers = self.panes.borrow_mut();
-        let panes = servers
-            .entry(socket.clone())
-            .or_insert_with(|| Server { socket, env: &self.env }.panes());
-        self.lineage(process.pid).find_map(|pid| panes.iter().find(|it| it.pid == pid)).cloned()
+        let started =
+            |pid| self.process(pid).map(|Process { args, env, .. }| Ancestor { args, env });
+        self.panes.pane_of(&process.env, &self.env, || self.lineage(process.pid).collect(), started)
     }
 
     /// The text that a pane's program shows, wherever the user has scrolled to.
     pub fn screen(&self, pane: &Pane) -> Option<String> {
-        let server = Server { socket: pane.address.socket.clone(), env: &self.env };
-        server.run(&["capture-pane", "-p", "-t", &pane.address.pane])
+        pane.address.terminal(&self.env).screen(&pane.address)
     }
 
     /// When the machine started, on the clock of [`Process::started_ms`].
     pub fn booted_ms() -> u64 {
         System::boot_time() * 1000
+    }
+
+    /// The processes of any of these programs, by id.
+    pub fn pids_of(&self, names: &[&str]) -> Vec<u32> {
+        names.iter().flat_map(|name| self.pids(name)).collect()
     }
 
     fn pids(&self, name: &str) -> impl Iterator<Item = u32> {

@@ -10,7 +10,8 @@ mod pairing;
 mod presence;
 mod programs;
 mod sighting;
-pub(crate) mod tmux;
+
+mod unread;
 
 use std::path::PathBuf;
 
@@ -19,6 +20,7 @@ pub(crate) use self::machine::{Machine, Process};
 pub(crate) use self::pairing::{Pairing, by_times, pair};
 pub(crate) use self::presence::{Activity, Presence};
 pub(crate) use self::sighting::{Guess, Trace};
+pub(crate) use self::unread::{Project, Unread};
 use super::read::Reader;
 use crate::Result;
 use crate::meta::Env;
@@ -37,6 +39,11 @@ pub(crate) trait Locator: Reader {
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>>;
 
     fn signs(&self) -> Signs;
+
+    /// The files in which its running agents say how they stand, apart from their logs.
+    fn state_files(&self, _env: &Env) -> Vec<PathBuf> {
+        Vec::new()
+    }
 
     /// What the title of its terminal says that an agent is doing.
     fn titled(&self, _title: &str) -> Option<Activity> {

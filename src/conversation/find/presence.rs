@@ -86,6 +86,8 @@ pub(super) fn status(presence: Option<&Presence>, recent: &Glance, modified_ms: 
             .filter(|&ms| ms > 0),
         doing: recent.doing(),
         waiting_for,
+        last_word: recent.latest_step().map(Into::into).unwrap_or_default(),
+        died: state == State::Ended && recent.findings.turn.is_open(),
         may_be_waiting: is_unsaid && state == State::Working && pending.is_some(),
     }
 }

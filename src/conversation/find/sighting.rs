@@ -1,4 +1,4 @@
-//! Which sessions a process shows: in its tmux pane and title, or else in its arguments.
+//! Which sessions a process shows: in its pane and title, or else in its arguments.
 
 use std::collections::{BTreeSet, HashSet};
 

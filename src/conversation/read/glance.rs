@@ -87,7 +87,7 @@ impl Glance {
     fn until(
         reader: &dyn Reader,
         store: Store,
-        extent: fn(Reach) -> Extent,
+        extent: fn(Reach) -> Extent<'static>,
         is_enough: impl Fn(&Self, Reach) -> bool,
     ) -> Self {
         let mut glance = Self::default();

@@ -17,10 +17,10 @@ use crate::clock::epoch_ms;
 /// A longer row is skipped, so that one row cannot exhaust memory.
 pub(crate) const MAX_ROW_BYTES: u64 = 16 << 20;
 
-impl Extent {
+impl Extent<'_> {
     fn bytes(self) -> u64 {
         match self {
-            Self::All => u64::MAX,
+            Self::All | Self::Sifted(_) => u64::MAX,
             Self::Opening(Reach::Near) => 8 << 10,
             Self::Opening(Reach::Far) => 256 << 10,
             Self::Recent(Reach::Near) => 64 << 10,
@@ -60,8 +60,20 @@ pub(crate) fn rows(
             Box::new(file)
         }
     };
-    let mut reader = BufReader::with_capacity(64 << 10, input);
     let (mut row, escapes) = (Vec::new(), [Finder::new(r"\ud"), Finder::new(r"\uD")]);
+    let mut give = |row: &mut Vec<u8>| {
+        if escapes.iter().any(|escape| escape.find(row).is_some()) {
+            replace_lone_surrogates(row);
+        }
+        take(&decode(row))
+    };
+    if let Extent::Sifted(sieve) = extent {
+        return sieve.run(input, MAX_ROW_BYTES.try_into().unwrap_or(usize::MAX), |found| {
+            found.clone_into(&mut row);
+            give(&mut row)
+        });
+    }
+    let mut reader = BufReader::with_capacity(64 << 10, input);
     while left > 0 {
         row.clear();
         let length = reader.by_ref().take(MAX_ROW_BYTES).read_until(b'\n', &mut row)? as u64;
@@ -70,10 +82,7 @@ pub(crate) fn rows(
             left = left.saturating_sub(reader.skip_until(b'\n')? as u64);
             continue;
         }
-        if escapes.iter().any(|escape| escape.find(&row).is_some()) {
-            replace_lone_surrogates(&mut row);
-        }
-        if length == 0 || !take(&decode(&row)) {
+        if length == 0 || !give(&mut row) {
             break;
         }
     }

@@ -4,6 +4,7 @@ mod glance;
 pub(crate) mod log;
 pub(crate) mod markup;
 mod recorder;
+mod sieve;
 mod stored;
 mod tree;
 
@@ -14,9 +15,10 @@ use serde_json::Value;
 
 pub(crate) use self::glance::Glance;
 pub(crate) use self::recorder::Recorder;
+pub(crate) use self::sieve::{Sieve, WordSet};
 pub(crate) use self::stored::Stored;
 pub(crate) use self::tree::{Step, Tree};
-use super::{Action, Call, Checkpoint, Need};
+use super::{Action, Call, CallResult, Checkpoint, Need, Outcome};
 use crate::meta::Env;
 
 /// Turns a provider's stored conversations into entries.
@@ -32,6 +34,12 @@ pub(crate) trait Reader: Sync {
         extent.covers(store.path)
     }
 
+    /// When the conversation was made. A fork is younger than its parent, whatever times the rows
+    /// have that it copied.
+    fn made_ms(&self, store: Store) -> Option<u64> {
+        store.path.metadata().and_then(|it| it.created()).ok().map(crate::clock::epoch_ms)
+    }
+
     /// The last route that the log at `path` names, for an agent that does not name it at each step.
     fn latest_route(&self, _path: &Path) -> Option<String> {
         None
@@ -45,6 +53,11 @@ pub(crate) trait Reader: Sync {
     /// What a call of one of the agent's tools does.
     fn call(&self, tool: &str, input: &Value) -> Call {
         Call::new(Action::Other, tool, input)
+    }
+
+    /// What the `output` of one of those tools means, as a pane is given it.
+    fn result(&self, output: String, is_error: bool) -> CallResult {
+        CallResult::new(Outcome::failed_if(is_error), output)
     }
 
     /// The logs of a conversation's subagents, which [`read`](Self::read) can read too.
@@ -79,11 +92,13 @@ pub(crate) struct Store<'a> {
 
 /// How much of a conversation is wanted. A reader may give more.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Extent {
+pub(crate) enum Extent<'a> {
     /// With whatever the agent keeps beside it, such as long outputs.
     All,
     Opening(Reach),
     Recent(Reach),
+    /// The rows that get through. Their entries lack their true numbers, and there is no branch.
+    Sifted(&'a Sieve),
 }
 
 /// A glance reaches further only while it has not found what it looks for.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Findings;
 use crate::conversation::{
-    Action, Call, CallResult, Entry, Kind, Outcome, Overview, Sink, briefing,
+    Action, Call, CallResult, Entry, Kind, Outcome, Overview, Sequel, Sink, briefing,
 };
 
 /// A damaged log must not make these lists grow without end.
@@ -71,8 +71,8 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn call(&mut self, id: &str, call: Call) -> u32 {
-        let Call { action, text, files } = call;
-        let number = self.add(Kind::Call(action), text);
+        let (action, files) = (call.action, call.files());
+        let number = self.put(Entry::of_call(self.next, id, call));
         if self.open.len() == MAX_OPEN_CALLS {
             self.open.pop_front();
         }
@@ -80,14 +80,19 @@ impl<'a> Recorder<'a> {
         let early = self.early.iter().position(|(early, ..)| early == id);
         if let Some((_, stand_in, result)) = early.and_then(|at| self.early.remove(at)) {
             self.stand_ins_replaced.push(stand_in);
-            self.answer(id, result.outcome, result.text);
+            self.resolve(id, result);
         }
         number
     }
 
     /// Gives the call `id` its result, and returns the call's number.
     pub fn answer(&mut self, id: &str, outcome: Outcome, text: impl Into<String>) -> u32 {
-        let mut result = CallResult::new(outcome, text);
+        self.resolve(id, CallResult::new(outcome, text))
+    }
+
+    /// Like [`answer`](Self::answer), for a result that has more than its text.
+    pub fn resolve(&mut self, id: &str, mut result: CallResult) -> u32 {
+        let outcome = result.outcome;
         // Ids can repeat, as in a log that was scrubbed, and results then come in the calls' order.
         let this_turn = self.open.iter().position(|it| it.id == id && it.number >= self.turn_start);
         let at = this_turn.or_else(|| self.open.iter().rposition(|call| call.id == id));
@@ -106,6 +111,10 @@ impl<'a> Recorder<'a> {
         };
         self.sink.resolve(number, result);
         number
+    }
+
+    pub fn note(&mut self, sequel: Sequel) {
+        self.sink.note(sequel);
     }
 
     /// Shows what a call that has not ended has put out so far.
@@ -158,14 +167,19 @@ impl<'a> Recorder<'a> {
             is_mid_turn,
             status: None,
             session: None,
+            folder: findings.folder.clone(),
             checkpoint,
         }
     }
 
     fn add(&mut self, kind: Kind, text: String) -> u32 {
-        let number = self.next;
+        self.put(Entry::new(self.next, kind, text))
+    }
+
+    fn put(&mut self, entry: Entry) -> u32 {
+        let number = entry.number;
         self.next = (number + 1).min(Entry::FIRST_PASSING - 1);
-        self.sink.put(Entry { at_ms: self.at_ms, ..Entry::new(number, kind, text) });
+        self.sink.put(Entry { at_ms: self.at_ms, ..entry });
         number
     }
 }

@@ -49,7 +49,20 @@ impl Record for Stored {
                 overview.pending.extend(subagent.pending().map(|_| number));
             }
         }
-        Ok(Overview { status: Some(status.clone()), session: Some(id.clone()), ..overview })
+        let folder = self.conversation.folder.clone().or(overview.folder.take());
+        Ok(Overview { status: Some(status.clone()), session: Some(id.clone()), folder, ..overview })
+    }
+
+    fn subagents(&self) -> Vec<Box<dyn Record>> {
+        let Conversation { path, id, .. } = &self.conversation;
+        let store = Store { path, id, env: &self.env };
+        let apart = self.reader.subagents(store).into_iter().map(|log| (log, id.clone()));
+        let within = self.reader.subagents_within(store).into_iter().map(|id| (path.clone(), id));
+        let record = |(path, id)| {
+            let conversation = Conversation { path, id, ..Conversation::default() };
+            Box::new(Self { conversation, reader: self.reader, env: self.env.clone() }) as _
+        };
+        apart.chain(within).map(record).collect()
     }
 }
 

@@ -24,6 +24,8 @@ pub(crate) struct Config {
     pub history: bool,
     pub history_days: NonZeroU32,
     pub spares: u8,
+    #[serde(deserialize_with = "occasions")]
+    pub notify: Vec<Occasion>,
     #[serde(rename = "permissionPolicy", deserialize_with = "in_any_case")]
     pub permission_policy: Policy,
     btw: Preferences,
@@ -45,6 +47,21 @@ struct Preferences {
     /// Who answers about each agent's conversations.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     provider: BTreeMap<String, ProviderName>,
+}
+
+/// What `btw status --watch` calls the user for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Occasion {
+    Waiting,
+    Failed,
+    Died,
+    #[serde(alias = "idle")]
+    Finished,
+}
+
+impl Occasion {
+    const ALL: [Self; 4] = [Self::Waiting, Self::Failed, Self::Died, Self::Finished];
 }
 
 /// The account and the git author of the blocks with one `agentId`.
@@ -91,6 +108,18 @@ fn in_any_case<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Resu
         .map_err(|cause| D::Error::custom(cause.message()))
 }
 
+/// A list of them, or `true` for all and `false` for none.
+fn occasions<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Occasion>, D::Error> {
+    match toml::Value::deserialize(input)? {
+        toml::Value::Boolean(is_on) => Ok(Occasion::ALL.into_iter().filter(|_| is_on).collect()),
+        toml::Value::Array(names) => names
+            .into_iter()
+            .map(|it| in_any_case(it).map_err(|it| D::Error::custom(it.message())))
+            .collect(),
+        _ => Err(D::Error::custom(r#"give true, false or a list such as ["waiting", "failed"]"#)),
+    }
+}
+
 fn command_line<'de, D: Deserializer<'de>>(input: D) -> Result<(String, Vec<String>), D::Error> {
     let mut words = Vec::<String>::deserialize(input)?.into_iter();
     let program = words.next().ok_or_else(|| D::Error::custom("it names no program"))?;
@@ -106,6 +135,7 @@ impl Default for Config {
             history: true,
             history_days: const { NonZeroU32::new(30).unwrap() },
             spares: 3,
+            notify: Occasion::ALL.into(),
             permission_policy: Policy::Ask,
             btw: Preferences::default(),
             cli: BTreeMap::new(),

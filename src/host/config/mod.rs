@@ -8,6 +8,7 @@ mod policy;
 mod setup;
 
 pub(crate) use self::file::Config;
+pub(crate) use self::file::Occasion;
 pub(crate) use self::home::{DATABASE, Home};
 pub(crate) use self::policy::Policy;
 pub(crate) use self::setup::Setup;

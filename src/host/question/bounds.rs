@@ -5,7 +5,7 @@ use crate::agent::ceiling::{Ceiling, Evidence, Leeway, Limit};
 use crate::agent::{Access, Spec};
 use crate::conversation::Conversation;
 use crate::conversation::find::Machine;
-use crate::conversation::find::tmux::Server;
+
 use crate::host::config::{Config, Policy};
 use crate::host::store::{Block, ChatState};
 
@@ -77,7 +77,7 @@ impl Bounds {
         // An agent can begin to plan by itself, which only its log shows.
 
         let log = state.session.and_then(|id| provider::known::finder(&spec.env).with_id(&id).ok());
-        let log = log.map(|log| Conversation { pid: None, tmux: None, ..log });
+        let log = log.map(|log| Conversation { pid: None, pane: None, ..log });
         let logged = log.map(|log| observe(&log, None, spec.env));
         if let Some(logged) = logged.filter(|it| it.is_known && it.leeway < ceiling.leeway) {
             ceiling = logged;
@@ -133,10 +133,7 @@ impl Bounds {
 fn observe(log: &Conversation, spec: Option<&Spec>, env: Env) -> Ceiling {
     let machine = Machine::new(env);
     let process = log.pid.and_then(|pid| machine.process(pid)).unwrap_or_default();
-    let screen = log.tmux.as_ref().and_then(|it| {
-        let server = Server { socket: it.socket.clone(), env: &machine.env };
-        server.run(&["capture-pane", "-p", "-t", &it.pane])
-    });
+    let screen = log.pane.as_ref().and_then(|it| it.terminal(&machine.env).screen(it));
     known::forker(&log.provider).ceiling(&Evidence {
         session: &log.id,
         path: &log.path,

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::conversation::{Conversation, ConversationId, Record, path_text};
+use crate::conversation::{Conversation, ConversationId, Record};
 use crate::host::store::thread::{Earlier, Place};
 use crate::meta::Env;
+use crate::path_text;
 use crate::side::query::Query;
 use crate::{Question, Source};
 
@@ -61,6 +62,8 @@ pub(crate) enum Intent {
     ForkInTerminal,
     /// A pane runs in the host's environment, whichever its parent had.
     ForkAsPane,
+    /// The conversation itself is opened again, in a terminal.
+    Resume,
 }
 
 /// Where an exchange is kept, so that another can follow up on it.
@@ -82,10 +85,7 @@ pub(crate) struct Caller {
 
 impl Caller {
     pub fn place(&self) -> Place {
-        Place {
-            folder: self.cwd.display().to_string(),
-            tmux_pane: self.env.get("TMUX_PANE").cloned(),
-        }
+        Place { folder: self.cwd.display().to_string(), pane: crate::terminal::own_pane(&self.env) }
     }
 }
 

@@ -43,7 +43,8 @@ impl Plan {
         request: Request,
         intent: Intent,
     ) -> Result<Self> {
-        let is_fork = matches!(intent, Intent::ForkInTerminal | Intent::ForkAsPane);
+        let is_fork =
+            matches!(intent, Intent::ForkInTerminal | Intent::ForkAsPane | Intent::Resume);
         let subject = Subject::of(host, &config, &request, is_fork).await?;
         let host = Arc::clone(host);
         blocking(move || Self::with(&host, &config, &request, subject, intent)).await
@@ -64,7 +65,7 @@ impl Plan {
             let file = withheld.file.display();
             started.remark(&format!("{file} is not applied, since its folder is not trusted."));
         }
-        let bounds = (spec.access == Access::Full)
+        let bounds = (spec.access == Access::Full && intent != Intent::Resume)
             .then(|| Bounds::of(config, &subject, &spec, intent == Intent::ForkAsPane))
             .transpose()?;
         let about = reference(host, &subject);

@@ -130,6 +130,11 @@ impl Blocks {
         self.database.with(move |db| db.prepare(&sql)?.query_map([], block_from)?.collect()).await
     }
 
+    pub async fn panes_oldest_first(&self) -> Result<Vec<Block>> {
+        let sql = format!("{SELECT} WHERE kind = 'pane' ORDER BY rowid");
+        self.database.with(move |db| db.prepare(&sql)?.query_map([], block_from)?.collect()).await
+    }
+
     /// The pane whose CLI has this id for its conversation. Blocks.
     pub fn pane_with_session(&self, session: &str) -> Result<Option<Block>> {
         let sql = format!("{SELECT} WHERE kind = 'pane' AND state ->> 'session' = ?");

@@ -116,7 +116,8 @@ impl Record for ChatRecord {
         let state =
             self.database.run(|db| blocks::find(db, id))?.map(|it| it.state).unwrap_or_default();
         overview.checkpoint = state.checkpoint.map(|id| Checkpoint { id, entries });
-        Ok(Overview { status: Some(status), session: state.session, ..overview })
+        let folder = self.block.meta.text("cmd:cwd").map(PathBuf::from);
+        Ok(Overview { status: Some(status), session: state.session, folder, ..overview })
     }
 }
 

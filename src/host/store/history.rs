@@ -154,12 +154,12 @@ impl History {
             .await
     }
 
-    /// The newest exchange that was asked from that folder: in that tmux pane, if one was.
+    /// The newest exchange that was asked from that folder: in that pane, if one was.
     pub async fn last_from(&self, place: Place) -> Result<Option<Asked>> {
         const SQL: &str = "SELECT id FROM history WHERE details ->> '$.askedFrom.folder' = ?
             ORDER BY details ->> '$.askedFrom.tmuxPane' = ? IS TRUE DESC, id DESC LIMIT 1";
         let found = self.database.with(move |db| {
-            db.query_row(SQL, params![place.folder, place.tmux_pane], |row| row.get(0)).optional()
+            db.query_row(SQL, params![place.folder, place.pane], |row| row.get(0)).optional()
         });
         let Some(id) = found.await? else { return Ok(None) };
         Ok(self.find(Filter { id: Some(id), ..Filter::default() }, 1).await?.pop())

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::conversation::{
-    Action, Call, CallResult, Entry, INTERRUPTED, Kind, Need, Outcome, Overview, Sink, State,
-    Status,
+    Action, Call, Deed, Entry, INTERRUPTED, Kind, LastWord, Need, Outcome, Overview, Sink, State,
+    Status, patch,
 };
 use crate::host::events::{ChatEvent, Recorded};
-use crate::preview::{Preview, ToolKind};
+use crate::preview::{Change, Edit, Preview, ToolKind};
 use crate::{AgentEvent, provider};
 
 pub(super) struct Replay<'a> {
@@ -25,6 +25,7 @@ pub(super) struct Replay<'a> {
     turn: (State, Option<u64>),
     /// The start of the latest step.
     step: Option<String>,
+    last_word: LastWord,
     pub overview: Overview,
     /// The length of the branch after the latest turn that ended well.
     pub finished_entries: usize,
@@ -41,8 +42,19 @@ struct OpenCall {
 impl<'a> Replay<'a> {
     /// `state` is that of the turn in which the first event falls.
     pub fn new(sink: &'a mut dyn Sink, provider: &'a str, turn: (State, Option<u64>)) -> Self {
-        let (growing, open, asking, step, overview) = Default::default();
-        Self { sink, provider, growing, open, asking, turn, step, overview, finished_entries: 0 }
+        let (growing, open, asking, step, last_word, overview) = Default::default();
+        Self {
+            sink,
+            provider,
+            growing,
+            open,
+            asking,
+            turn,
+            step,
+            last_word,
+            overview,
+            finished_entries: 0,
+        }
     }
 
     pub fn add(&mut self, Recorded { seq, at, event, .. }: Recorded) {
@@ -90,10 +102,13 @@ impl<'a> Replay<'a> {
             }
             ChatEvent::Agent(AgentEvent::ToolResult { tool_use_id, output, is_error }) => {
                 let Some(call) = self.open.remove(&tool_use_id) else { return };
-                let outcome =
-                    if call.is_refused { Outcome::Refused } else { Outcome::failed_if(is_error) };
-                let edited = if outcome == Outcome::Succeeded { call.files } else { Vec::new() };
-                self.sink.resolve(call.number, CallResult { outcome, text: output, edited });
+                let mut result = provider::known::result(self.provider, output, is_error);
+                match result.outcome {
+                    _ if call.is_refused => result.outcome = Outcome::Refused,
+                    Outcome::Succeeded => result.edited = call.files,
+                    _ => {}
+                }
+                self.sink.resolve(call.number, result);
             }
             // The turn is tried again, and its text so far is void.
             ChatEvent::Agent(AgentEvent::Status { .. }) => self.growing = None,
@@ -134,7 +149,15 @@ impl<'a> Replay<'a> {
             Some((_, at)) => (State::Waiting, Some(at), Some(Need::Approval)),
             None => (self.turn.0, self.turn.1, None),
         };
-        Status { state, since_ms, doing, waiting_for, may_be_waiting: false }
+        Status {
+            state,
+            since_ms,
+            doing,
+            waiting_for,
+            may_be_waiting: false,
+            last_word: self.last_word,
+            died: !is_live && self.overview.is_mid_turn,
+        }
     }
 
     fn end_turn(&mut self, state: State, at: u64) {
@@ -153,12 +176,11 @@ impl<'a> Replay<'a> {
         preview: Option<&Preview>,
         mut entry: Entry,
     ) {
-        let Call { action, text, files } =
-            described(provider::known::call(self.provider, tool, input), preview);
-        (entry.kind, entry.text) = (Kind::Call(action), text);
-        let start = Status::step(&entry.text);
+        let call = described(provider::known::call(self.provider, tool, input), preview);
+        let (action, files, start) = (call.action, call.files(), Status::step(&call.text));
         let known = self.open.get(id).map(|call| call.number);
-        entry.number = known.unwrap_or(entry.number);
+        entry =
+            Entry { at_ms: entry.at_ms, ..Entry::of_call(known.unwrap_or(entry.number), id, call) };
         self.open.insert(
             id.into(),
             OpenCall { number: entry.number, action, files, start, is_refused: false },
@@ -185,7 +207,7 @@ impl<'a> Replay<'a> {
     fn put(&mut self, entry: Entry) {
         self.flush();
         if entry.kind != Kind::Reasoning {
-            self.step = Some(Status::step(&entry.text));
+            (self.step, self.last_word) = (Some(Status::step(&entry.text)), (&entry).into());
         }
         self.overview.branch.push(entry.number);
         self.sink.put(entry);
@@ -198,13 +220,15 @@ fn described(mut call: Call, preview: Option<&Preview>) -> Call {
     if let Some(command) = preview.command.as_ref().filter(|it| !call.text.contains(*it)) {
         call.text.extend([" command=", command]);
     }
-    for edit in preview.edits.iter().filter(|_| call.files.is_empty()) {
-        if !call.text.contains(&edit.diff) {
-            call.text.extend(["\n", &edit.path, "\n", &edit.diff]);
+    if call.deeds.is_empty() {
+        // No status: an agent may call any command that it ran a success.
+        let run = Deed::run(&json!({"command": preview.command})).map(Deed::without_status);
+        call.deeds.extend(run.into_iter().chain(preview.edits.iter().flat_map(deeds_of)));
+        for edit in &preview.edits {
+            if !call.text.contains(&edit.diff) {
+                call.text.extend(["\n", &edit.path, "\n", &edit.diff]);
+            }
         }
-    }
-    if call.files.is_empty() {
-        call.files.extend(preview.edits.iter().map(|edit| edit.path.clone()));
     }
     call.action = match preview.kind {
         _ if !preview.questions.is_empty() => Action::Ask,
@@ -214,4 +238,15 @@ fn described(mut call: Call, preview: Option<&Preview>) -> Call {
         _ => call.action,
     };
     call
+}
+
+fn deeds_of(edit: &Edit) -> Vec<Deed> {
+    let path = edit.path.clone();
+    match edit.change {
+        Change::Write => {
+            vec![Deed::Write { path, content: edit.hunks().into_iter().map(|it| it.1).collect() }]
+        }
+        Change::Edit => patch::of_hunks(&path, &edit.diff),
+        Change::Delete => vec![Deed::Delete(path)],
+    }
 }

@@ -72,7 +72,9 @@ pub(crate) struct Reference {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Place {
     pub folder: String,
-    pub tmux_pane: Option<String>,
+    /// Of any terminal. The history has it under this name.
+    #[serde(rename = "tmuxPane")]
+    pub pane: Option<String>,
 }
 
 /// What a question carries along.

@@ -18,6 +18,11 @@ use crate::event::new_id;
 const MAX_SLUG_CHARS: usize = 200;
 
 impl Forker for Claude {
+    fn reopen(&self, session: &str, spec: Option<&Spec>) -> Vec<String> {
+        let routing = spec.iter().flat_map(|it| it.args.iter().cloned());
+        ["--resume".into(), session.into()].into_iter().chain(routing).collect()
+    }
+
     fn modes(&self) -> Modes {
         permission::MODES
     }

@@ -21,6 +21,14 @@ use crate::{Error, ErrorKind, Result, os};
 const PATIENCE: Duration = Duration::from_mins(1);
 
 impl Forker for Codex {
+    fn reopen(&self, session: &str, spec: Option<&Spec>) -> Vec<String> {
+        let overrides = spec.iter().flat_map(|it| &it.args).filter(|it| is_routing(it));
+        ["resume".into(), session.into()]
+            .into_iter()
+            .chain(overrides.flat_map(|it| ["-c".into(), it.clone()]))
+            .collect()
+    }
+
     fn modes(&self) -> Modes {
         permission::MODES
     }

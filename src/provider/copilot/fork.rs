@@ -9,6 +9,10 @@ use crate::json::{some_text, text};
 const WITHHOLDING: [&str; 3] = ["--deny-tool", "--available-tools", "--excluded-tools"];
 
 impl Forker for Copilot {
+    fn reopen(&self, session: &str, _: Option<&crate::agent::Spec>) -> Vec<String> {
+        vec![format!("--resume={session}")]
+    }
+
     fn ceiling(&self, parent: &Evidence) -> Ceiling {
         let mode = log::find_last(parent.path, "Mode\"", |row| match text(&row["type"]) {
             _ if row["agentId"].is_string() => None,

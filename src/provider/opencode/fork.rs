@@ -22,6 +22,10 @@ use crate::provider::target::Target;
 use crate::{Error, Result};
 
 impl Forker for Opencode {
+    fn reopen(&self, session: &str, _: Option<&Spec>) -> Vec<String> {
+        vec!["--session".into(), session.into()]
+    }
+
     fn ceiling(&self, parent: &Evidence) -> Ceiling {
         permission::ceiling(parent).unwrap_or_default()
     }

@@ -22,6 +22,10 @@ use crate::provider::target::Target;
 const PARENTS_OWN: [&str; 2] = ["session_info", "thinking_level_change"];
 
 impl Forker for Pi {
+    fn reopen(&self, session: &str, _: Option<&Spec>) -> Vec<String> {
+        vec!["--session".into(), session.into()]
+    }
+
     fn ceiling(&self, parent: &Evidence) -> Ceiling {
         permission::ceiling(parent)
     }

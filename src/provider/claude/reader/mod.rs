@@ -18,9 +18,9 @@ use self::rows::Rows;
 use self::side_files::SideFiles;
 use super::{Claude, account_folder};
 use crate::Result;
-use crate::conversation::Call;
 use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
+use crate::conversation::{Call, CallResult, Outcome};
 use crate::json::some_text;
 use crate::meta::Env;
 
@@ -56,6 +56,13 @@ impl Reader for Claude {
         tools::call(tool, input)
     }
 
+    fn result(&self, output: String, is_error: bool) -> CallResult {
+        match tools::returned(&output, is_error) {
+            returned if returned.outcome == Outcome::Detached => returned.into(),
+            returned => CallResult::new(returned.outcome, output),
+        }
+    }
+
     fn subagents(&self, store: Store) -> Vec<PathBuf> {
         side_files::subagent_logs(store.path).collect()
     }
@@ -86,6 +93,10 @@ impl Locator for Claude {
 
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
         Ok(registry::running(machine))
+    }
+
+    fn state_files(&self, env: &Env) -> Vec<PathBuf> {
+        log::children(account_folder(env).join("sessions")).collect()
     }
 
     fn signs(&self) -> Signs {

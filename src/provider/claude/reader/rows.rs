@@ -14,7 +14,7 @@ use super::queue::Queue;
 use super::side_files::SideFiles;
 use super::tools::{self, Tasks};
 use crate::conversation::read::{Extent, Findings, Recorder, Step, Tree, log, markup};
-use crate::conversation::{Action, Call, Kind, Outcome};
+use crate::conversation::{Action, Call, CallResult, Deed, Kind, Outcome, Sequel};
 use crate::json::{items, some_text, text, with_placeholders};
 
 /// Pairs what the user ran in shell mode with its output.
@@ -166,7 +166,7 @@ impl Rows {
             ("relocated", _) => findings.folder = row.relocated_cwd.clone().map(PathBuf::from),
             ("api-request-route", _) => findings.route = some_text(&row.provider),
             ("queue-operation", "enqueue") => {
-                let said = self.mid_turn(&raw(), Author::Unstated);
+                let said = self.mid_turn(&raw(), Author::Unstated, recorder);
                 self.queue.push(&raw(), said, recorder);
             }
             ("queue-operation", "dequeue") => self.queue.dequeue(&raw(), recorder),
@@ -180,20 +180,36 @@ impl Rows {
     }
 
     /// The entry for something that arrives while a turn runs.
-    fn mid_turn(&mut self, raw: &str, author: Author) -> Option<(Kind, String)> {
+    fn mid_turn(
+        &mut self,
+        raw: &str,
+        author: Author,
+        recorder: &mut Recorder,
+    ) -> Option<(Kind, String)> {
         match classify(raw, author) {
             Said::Words(words) => Some((Kind::Interjection, words)),
             Said::Report { text, tasks } => {
-                self.note_ended(&tasks);
+                self.note_ended(&tasks, &text, recorder);
                 Some((Kind::Report, text))
             }
             _ => None,
         }
     }
 
-    fn note_ended(&mut self, tasks: &[String]) {
-        for (_, call) in self.background.iter_mut().filter(|(task, _)| tasks.contains(task)) {
-            *call = None;
+    fn note_ended(&mut self, tasks: &[String], report: &str, recorder: &mut Recorder) {
+        for (task, call) in self.background.iter_mut().filter(|(task, _)| tasks.contains(task)) {
+            if call.take().is_some() {
+                let output = self.side_files.as_ref().and_then(|files| files.output_of(task));
+                // One outcome cannot stand for several tasks.
+                let outcome = if tasks.len() == 1 {
+                    tools::reported_outcome(report)
+                } else {
+                    Outcome::Unfinished
+                };
+                let result =
+                    CallResult::new(outcome, format!("{report}\n{}", output.unwrap_or_default()));
+                recorder.note(Sequel::Ended { task: task.clone(), result });
+            }
         }
     }
 
@@ -216,7 +232,7 @@ impl Rows {
                 (Kind::User, words, Step::Prompt)
             }
             Said::Report { text, tasks } => {
-                self.note_ended(&tasks);
+                self.note_ended(&tasks, &text, recorder);
                 (Kind::Report, text, Step::Wake)
             }
             Said::Clear => {
@@ -245,11 +261,12 @@ impl Rows {
         let raw = with_placeholders(&block["content"]);
         let persisted = self.side_files.as_ref().and_then(|files| files.persisted(&raw));
         let raw = persisted.as_deref().unwrap_or(markup::unwrapped(&raw, "persisted-output"));
-        let returned = tools::returned(raw, block["is_error"] == true);
+        let mut returned = tools::returned(raw, block["is_error"] == true);
         self.tasks.note_result(&returned.text);
-        let call = recorder.answer(text(&block["tool_use_id"]), returned.outcome, returned.text);
-        self.background.extend(returned.task.map(|task| (task, Some(call))));
-        recorder.say(Kind::Interjection, &returned.instead.unwrap_or_default());
+        let (task, instead) = (returned.task.clone(), returned.instead.take());
+        let call = recorder.resolve(text(&block["tool_use_id"]), returned.into());
+        self.background.extend(task.map(|task| (task, Some(call))));
+        recorder.say(Kind::Interjection, &instead.unwrap_or_default());
     }
 
     fn assistant(&mut self, row: &Row, at_ms: Option<u64>, recorder: &mut Recorder) -> Step {
@@ -273,10 +290,13 @@ impl Rows {
                 "text" => is_reply |= recorder.say(Kind::Agent, text(&block["text"])).is_some(),
                 "thinking" => _ = recorder.say(Kind::Reasoning, text(&block["thinking"])),
                 "tool_use" | "server_tool_use" | "mcp_tool_use" => {
-                    let call =
+                    let mut call =
                         self.tasks.apply(tool, input).unwrap_or_else(|| tools::call(tool, input));
+                    // Its shell stays in the folder that the last command went to.
+                    if let Some(Deed::Run { folder, .. }) = call.deeds.first_mut() {
+                        folder.clone_from(&self.last_cwd);
+                    }
                     recorder.call(id, call);
-                    recorder.note_edits(id, self.side_files.iter().flat_map(|it| it.edits_by(id)));
                     (goes_on, self.last_call_ms) = (true, at_ms);
                 }
                 kind if kind.ends_with("_tool_result") => self.result(block, recorder),
@@ -318,7 +338,7 @@ impl Rows {
         let attachment = attachment.and_then(|it| it.parse::<Value>().ok()).unwrap_or_default();
         let raw = with_placeholders(&attachment["prompt"]);
         let author = author(&attachment["origin"], attachment["isMeta"] == true);
-        if let Some((kind, said)) = self.mid_turn(&raw, author)
+        if let Some((kind, said)) = self.mid_turn(&raw, author, recorder)
             && !self.queue.is_repeat(&raw)
         {
             self.queue.forget(&raw, recorder);

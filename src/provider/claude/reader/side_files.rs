@@ -1,13 +1,9 @@
 //! What Claude keeps beside a log. Nothing outside the session's own folders is read.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use crate::conversation::read::{Store, log, markup};
 
-use super::tools;
-use crate::conversation::read::{Extent, Store, log, markup};
-use crate::json::{items, text};
 use crate::meta::env_path;
 
 /// A failure is at the end of a long output, so more of that is kept.
@@ -20,8 +16,6 @@ pub(super) struct SideFiles {
     own: PathBuf,
     /// The folders in which the one for this session's tasks may be.
     temporary: Vec<PathBuf>,
-    /// The log of the subagent that each call started, by the call's id.
-    subagents: HashMap<String, PathBuf>,
 }
 
 impl SideFiles {
@@ -29,14 +23,9 @@ impl SideFiles {
         let chosen = ["CLAUDE_CODE_TMPDIR", "TMPDIR"].map(|name| env_path(store.env, name));
         let user = format!("claude-{}", rustix::process::getuid().as_raw());
         let roots = chosen.into_iter().flatten().chain(["/tmp".into()]);
-        let started_by = |log: PathBuf| {
-            let meta = log::json_file(&log.with_extension("meta.json"));
-            Some((meta["toolUseId"].as_str()?.to_owned(), log))
-        };
         Self {
             own: store.path.with_extension(""),
             temporary: roots.map(|root| root.join(&user)).collect(),
-            subagents: subagent_logs(store.path).filter_map(started_by).collect(),
         }
     }
 
@@ -66,29 +55,6 @@ impl SideFiles {
         });
         let only = new.next()?;
         new.all(|other| other == only).then(|| self.output_of(log::stem(&only)))?
-    }
-
-    /// The files that the subagent of the call `id` has changed.
-    pub fn edits_by(&self, id: &str) -> Vec<String> {
-        let Some(path) = self.subagents.get(id) else { return Vec::new() };
-        let marks = tools::EDITORS.map(|tool| format!(r#""name":"{tool}""#));
-        let (mut open, mut edited) = (HashMap::<String, Vec<String>>::new(), Vec::new());
-        // A log that cannot be read shows no edits.
-        let _ = log::rows(path, Extent::All, |row| {
-            if marks.iter().chain(open.keys()).any(|mark| row.contains(mark)) {
-                for block in items(&row.parse::<Value>().unwrap_or_default()["message"]["content"])
-                {
-                    let files = tools::call(text(&block["name"]), &block["input"]).files;
-                    if !files.is_empty() {
-                        open.insert(text(&block["id"]).into(), files);
-                    } else if let Some(files) = open.remove(text(&block["tool_use_id"])) {
-                        edited.extend(files.into_iter().filter(|_| block["is_error"] != true));
-                    }
-                }
-            }
-            true
-        });
-        edited
     }
 
     /// The session keeps the folder that it started with, even when its log moves.

@@ -3,10 +3,9 @@
 use serde_json::Value;
 
 use crate::conversation::read::markup;
-use crate::conversation::{Action, Call, Outcome};
+use crate::conversation::{Action, Call, CallResult, Outcome};
 use crate::json::{items, some_text, text};
 
-pub(super) const EDITORS: [&str; 4] = ["Edit", "Write", "MultiEdit", "NotebookEdit"];
 const REFUSALS: [&str; 5] = [
     "The user doesn't want to",
     "[Request interrupted",
@@ -21,10 +20,9 @@ pub(super) fn call(tool: &str, input: &Value) -> Call {
             let todos = items(&input["todos"]).iter();
             return Call::plan(tool, todos.map(|it| (text(&it["status"]), text(&it["content"]))));
         }
-        _ if EDITORS.contains(&tool) => {
-            let file = some_text(&input["file_path"]).or(some_text(&input["notebook_path"]));
-            return Call::new(Action::Edit, tool, input).editing(file);
-        }
+        "Edit" | "Write" | "MultiEdit" | "NotebookEdit" => Action::Edit,
+        "TaskOutput" => return Call::poll(Action::Other, tool, input, "task_id"),
+        "BashOutput" => return Call::poll(Action::Other, tool, input, "bash_id"),
         "ExitPlanMode" if input["plan"].is_string() => {
             return Call::new(Action::Plan, tool, &input["plan"]);
         }
@@ -109,10 +107,40 @@ pub(super) fn returned(raw: &str, is_error: bool) -> Returned {
         let task = id_after("ID: ");
         let outcome = if task.is_some() { Outcome::Detached } else { Outcome::failed_if(is_error) };
         Returned { task, ..plain(outcome, said) }
+    } else if let Some(outcome) = task_outcome(said) {
+        plain(outcome, said)
     } else {
         let has_trailer = said.ends_with("</usage>");
         let said =
             has_trailer.then(|| said.rsplit_once("\nagentId: ")).flatten().map_or(said, |it| it.0);
         plain(Outcome::failed_if(is_error), said)
+    }
+}
+
+impl From<Returned> for CallResult {
+    fn from(Returned { outcome, text, task, .. }: Returned) -> Self {
+        Self { task, ..Self::new(outcome, text) }
+    }
+}
+
+/// How a background task stands, if `said` is the answer to a poll.
+fn task_outcome(said: &str) -> Option<Outcome> {
+    markup::opening_tag(said).filter(|tag| ["retrieval_status", "status"].contains(tag))?;
+    Some(match (markup::inside(said, "status")?, markup::inside(said, "exit_code")) {
+        ("running" | "pending", _) => Outcome::Detached,
+        ("completed", None | Some("0")) => Outcome::Succeeded,
+        ("completed" | "failed", _) => Outcome::Failed,
+        _ => Outcome::Refused,
+    })
+}
+
+/// How a background task has ended, by its `report`.
+pub(super) fn reported_outcome(report: &str) -> Outcome {
+    let first = report.lines().next().unwrap_or_default();
+    let has_code = first.contains("exit code") && !first.contains("exit code 0");
+    match first.rsplit('(').next() {
+        Some("completed)") => Outcome::failed_if(has_code),
+        Some("failed)") => Outcome::Failed,
+        _ => Outcome::Refused,
     }
 }

@@ -68,6 +68,10 @@ impl Reader for Codex {
         Ok(findings)
     }
 
+    fn made_ms(&self, store: Store) -> Option<u64> {
+        log::time_ms(text(&files::header(store.path)["timestamp"]))
+    }
+
     fn latest_route(&self, path: &Path) -> Option<String> {
         log::find_last(path, "thread_settings_applied", |row| thread::route(&row["payload"]))
     }

@@ -23,6 +23,64 @@ pub(super) fn only_call(script: &str) -> Option<(&str, Value)> {
     Some((tool, is_plain.then(|| json5::from_str(input).ok())??))
 }
 
+/// The calls in `script` whose input is written out, there or in a constant.
+pub(super) fn calls(script: &str) -> impl Iterator<Item = (&str, Value)> {
+    let (mut at, mut starts) = (0, Vec::new());
+    while let Some(rest) = script.get(at..).filter(|it| !it.is_empty()) {
+        starts.extend(rest.strip_prefix("tools."));
+        at += token_bytes(rest);
+    }
+    starts.into_iter().filter_map(move |call| {
+        let (tool, argument) = call.split_once('(')?;
+        let name = argument.split(')').next()?.trim();
+        let constant = || script.split_once(&format!(" {name} =")).map(|(_, value)| value);
+        Some((tool, literal(argument).or_else(|| literal(constant()?))?))
+    })
+}
+
+/// The string or the object that `code` starts with.
+fn literal(code: &str) -> Option<Value> {
+    let (mut rest, mut depth, mut json) = (code.trim_start(), 0_usize, String::new());
+    while !rest.is_empty() && depth <= MAX_BRACKETS {
+        let (token, after) = rest.split_at(token_bytes(rest));
+        match token {
+            "{" | "[" => depth += 1,
+            "}" | "]" => depth = depth.checked_sub(1)?,
+            _ => {}
+        }
+        match token.strip_prefix('`').and_then(|it| it.strip_suffix('`')) {
+            Some(template) => {
+                json += &Value::from(template.replace("\\n", "\n").replace("\\`", "`")).to_string()
+            }
+            None => json += token,
+        }
+        if depth == 0 {
+            return json5::from_str(&json).ok().filter(|it: &Value| !it.is_number());
+        }
+        rest = after;
+    }
+    None
+}
+
+/// The length of the string or the comment that `code` starts with, or else of one character.
+fn token_bytes(code: &str) -> usize {
+    let mut chars = code.char_indices();
+    match chars.next() {
+        Some((_, quote @ ('"' | '\'' | '`'))) => {
+            while let Some((at, c)) = chars.next() {
+                match c {
+                    '\\' => drop(chars.next()),
+                    _ if c == quote => return at + 1,
+                    _ => {}
+                }
+            }
+            code.len()
+        }
+        _ if code.starts_with("//") => code.find('\n').unwrap_or(code.len()),
+        first => first.map_or(0, |(_, c)| c.len_utf8()),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -8,9 +8,9 @@ use serde_json::value::RawValue;
 
 use super::injected::{Said, classify};
 use super::row::{Payload, Row};
-use super::tools;
+use super::tools::{self, Returned};
 use crate::conversation::read::{Findings, Recorder, Turn, log};
-use crate::conversation::{Call, Checkpoint, INTERRUPTED, Kind, Outcome};
+use crate::conversation::{Call, CallResult, Checkpoint, Deed, INTERRUPTED, Kind, Outcome, Sequel};
 use crate::json::{count, items, some_text, text, with_placeholders};
 
 /// Other events repeat response items, or count tokens.
@@ -52,6 +52,8 @@ pub(super) struct Thread {
     detached: Vec<(String, u32)>,
     /// How a command inside the open script has failed.
     failed_inside: Option<i64>,
+    /// The latest call, if it is a script or waits for one.
+    script: Option<u32>,
     findings: Findings,
 }
 
@@ -185,7 +187,31 @@ impl Thread {
             let files = effect["changes"].as_object().into_iter().flat_map(|it| it.keys().cloned());
             recorder.note_edits(text(&effect["call_id"]), files);
         }
+        if effect["changes"].is_object() && self.script.is_some() {
+            let outcome = match text(&effect["status"]) {
+                "declined" => Outcome::Refused,
+                status => Outcome::failed_if(status != "completed" && effect["success"] != true),
+            };
+            let changes = effect["changes"].as_object().into_iter().flatten();
+            for deed in changes.flat_map(|(path, change)| tools::changed(path, change)) {
+                recorder.note(Sequel::Witnessed {
+                    script: self.script,
+                    deed,
+                    result: CallResult::new(outcome, ""),
+                });
+            }
+        }
         let Some(code) = effect["exit_code"].as_i64() else { return };
+        if let Some(deed) = Deed::run(effect) {
+            let Returned { outcome, text: output, .. } =
+                tools::exited(code, text(&effect["aggregated_output"]));
+            let outcome = if effect["status"] == "declined" { Outcome::Refused } else { outcome };
+            recorder.note(Sequel::Witnessed {
+                script: self.script,
+                deed,
+                result: CallResult::new(outcome, output),
+            });
+        }
         let detached = self.detached.iter().position(|(id, _)| effect["process_id"] == **id);
         if let Some((_, call)) = detached.map(|at| self.detached.remove(at)) {
             let output = text(&effect["aggregated_output"]);
@@ -232,8 +258,10 @@ impl Thread {
                     .iter()
                     .find_map(|key| item.get(key));
                 let tool = item["name"].as_str().unwrap_or(kind.trim_end_matches("_call"));
-                recorder
+                let call = recorder
                     .call(id, tools::call(tool, arguments.as_ref().or(given).unwrap_or_default()));
+                self.script =
+                    (tool == "exec").then_some(call).or(self.script.filter(|_| tool == "wait"));
                 self.failed_inside = None;
                 // The provider runs these itself, and logs no output.
                 if id.is_empty() {
@@ -255,7 +283,9 @@ impl Thread {
         {
             returned = tools::exited(code, &returned.text);
         }
-        let call = recorder.answer(id, returned.outcome, returned.text);
+        let task = returned.process.clone();
+        let call = recorder
+            .resolve(id, CallResult { task, ..CallResult::new(returned.outcome, returned.text) });
         if let Some(process) =
             returned.process.filter(|it| self.detached.iter().all(|known| known.0 != *it))
         {

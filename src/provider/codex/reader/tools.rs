@@ -3,13 +3,11 @@
 use serde_json::Value;
 
 use super::script;
-use crate::conversation::{Action, Call, Outcome};
+use crate::conversation::{Action, Call, Deed, Outcome, patch};
 use crate::json::{items, text, with_placeholders};
 
 /// They tune how output is gathered, and say nothing about the call.
 const PLUMBING: [&str; 5] = ["yield_time_ms", "max_output_tokens", "timeout_ms", "login", "tty"];
-const PATCH_MARKS: [&str; 4] =
-    ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
 const HEADER_STARTS: [&str; 8] = [
     "Chunk ID: ",
     "Wall time",
@@ -22,8 +20,23 @@ const HEADER_STARTS: [&str; 8] = [
 ];
 
 pub(super) fn call(tool: &str, input: &Value) -> Call {
-    let only_call = input.as_str().filter(|_| tool == "exec").and_then(script::only_call);
-    let (tool, input) = only_call.as_ref().map_or((tool, input), |(tool, input)| (tool, input));
+    let Some(script) = input.as_str().filter(|_| tool == "exec") else {
+        return plain_call(tool, input);
+    };
+    let mut call = script::only_call(script).map_or_else(
+        || {
+            let inner =
+                script::calls(script).flat_map(|(tool, input)| plain_call(tool, &input).deeds);
+            Call { deeds: inner.collect(), ..plain_call(tool, input) }
+        },
+        |(tool, input)| plain_call(tool, &input),
+    );
+    // A script succeeds even when its commands fail.
+    call.deeds = call.deeds.into_iter().map(Deed::without_status).collect();
+    call
+}
+
+fn plain_call(tool: &str, input: &Value) -> Call {
     let action = match tool {
         "update_plan" => {
             let steps = items(&input["plan"]).iter();
@@ -45,14 +58,28 @@ pub(super) fn call(tool: &str, input: &Value) -> Call {
     if let Some(fields) = input.as_object_mut() {
         fields.retain(|name, _| !PLUMBING.contains(&&**name));
     }
-    let call = Call::new(action, tool, &input);
-    // A patch can also come inside a shell command.
-    let patch = call.text.split_once("*** Begin Patch").filter(|it| it.0.contains("apply_patch"));
-    let lines = patch.into_iter().flat_map(|(_, patch)| patch.lines());
-    let files =
-        lines.filter_map(|line| PATCH_MARKS.iter().find_map(|mark| line.strip_prefix(mark)));
-    let files: Vec<_> = files.map(|file| file.trim().to_owned()).collect();
-    call.editing(files)
+    match tool {
+        "write_stdin" => Call::poll(action, tool, &input, "session_id"),
+        "wait" => Call::poll(action, tool, &input, "cell_id"),
+        _ => Call::new(action, tool, &input),
+    }
+}
+
+/// What the event of a patch says of one file.
+pub(super) fn changed(path: &str, change: &Value) -> Vec<Deed> {
+    let (target, path) = (change["move_path"].as_str(), path.to_owned());
+    match text(&change["type"]) {
+        "add" => vec![Deed::Write { path, content: text(&change["content"]).into() }],
+        "delete" => vec![Deed::Delete(path)],
+        _ => {
+            let hunks = patch::of_hunks(target.unwrap_or(&path), text(&change["unified_diff"]));
+            target
+                .map(|to| Deed::Move { from: path, to: to.into() })
+                .into_iter()
+                .chain(hunks)
+                .collect()
+        }
+    }
 }
 
 /// An output, without the lines or the JSON that Codex wraps it in.
@@ -93,6 +120,7 @@ pub(super) fn returned(output: &Value) -> Returned {
             "failed to ",
             "unsupported call",
             "exec_command failed",
+            "write_stdin failed",
         ];
         let has_failed = header.is_empty() && is_error.iter().any(|it| first_line.starts_with(it));
         plain(Outcome::failed_if(

@@ -7,8 +7,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::tools;
-use crate::conversation::read::{Extent, Findings, Reach, Recorder, Store, Turn, log, markup};
-use crate::conversation::{Call, INTERRUPTED, Kind, Need, Outcome};
+use crate::conversation::read::{Extent, Findings, Recorder, Store, Turn, log, markup};
+use crate::conversation::{Call, CallResult, INTERRUPTED, Kind, Need, Outcome, Sequel};
 use crate::json::{items, some_text, text};
 
 /// Subagents write to their session's log. One is read under its own id, with this before it.
@@ -56,16 +56,16 @@ pub(super) fn read(store: Store, extent: Extent, recorder: &mut Recorder) -> io:
     Ok(findings)
 }
 
-/// Those that have not finished, the most recently active first.
+/// The most recently active first.
 pub(super) fn subagents(store: Store) -> Vec<String> {
     let mut ids = Vec::new();
-    let _ = log::rows(store.path, Extent::Recent(Reach::Far), |row| {
-        if let Ok(EventRow { r#type, agent_id: Some(id), .. }) = serde_json::from_str(row) {
+    let _ = log::rows(store.path, Extent::All, |row| {
+        if row.contains("\"agentId\"")
+            && let Ok(EventRow { agent_id: Some(id), .. }) = serde_json::from_str(row)
+        {
             let id = format!("{SUBAGENT}{id}");
             ids.retain(|known| *known != id);
-            if !matches!(r#type, "subagent.completed" | "subagent.failed") {
-                ids.insert(0, id);
-            }
+            ids.insert(0, id);
         }
         true
     });
@@ -74,7 +74,7 @@ pub(super) fn subagents(store: Store) -> Vec<String> {
 
 struct EventReader<'a> {
     store: Store<'a>,
-    extent: Extent,
+    extent: Extent<'a>,
     at_ms: Option<u64>,
     findings: Findings,
     /// The requests for permission that have no answer.
@@ -84,7 +84,7 @@ struct EventReader<'a> {
 }
 
 impl<'a> EventReader<'a> {
-    fn new(store: Store<'a>, extent: Extent) -> Self {
+    fn new(store: Store<'a>, extent: Extent<'a>) -> Self {
         let findings = Findings::default();
         Self { store, extent, at_ms: None, findings, asking: Vec::new(), background: Vec::new() }
     }
@@ -131,11 +131,21 @@ impl<'a> EventReader<'a> {
                 self.background.retain(|(id, _)| !ended.iter().any(|it| *it == id));
                 let report = markup::unwrapped(text(&data["content"]), "system_notification");
                 recorder.say(Kind::Report, report);
+                if let (Some(task), Some(code)) =
+                    (some_text(ended[0]), data["kind"]["exitCode"].as_i64())
+                {
+                    let result =
+                        CallResult::new(Outcome::failed_if(code != 0), format!("Exit code {code}"));
+                    recorder.note(Sequel::Ended { task, result });
+                }
             }
             "session.compaction_complete" => {
                 recorder.say(Kind::Summary, text(&data["summaryContent"]));
             }
             "session.task_complete" => findings.turn = Turn::Over,
+            "subagent.completed" | "subagent.failed" if self.store.id.starts_with(SUBAGENT) => {
+                self.end(Turn::Over, recorder)
+            }
             "abort" => {
                 recorder.say(Kind::Notice, INTERRUPTED);
                 self.end(Turn::Over, recorder);
@@ -185,7 +195,10 @@ impl<'a> EventReader<'a> {
         let saved = self.at_ms.filter(|_| self.extent == Extent::All);
         let saved = saved.and_then(|at_ms| tools::saved_output(self.store.env, &output, at_ms));
         let task = tools::background_id(&output).filter(|_| outcome == Outcome::Detached);
-        let call = recorder.answer(id, outcome, saved.unwrap_or(output));
+        let call = recorder.resolve(
+            id,
+            CallResult { task: task.clone(), ..CallResult::new(outcome, saved.unwrap_or(output)) },
+        );
         self.background.extend(task.map(|id| (id, call)));
     }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::conversation::read::log;
 use crate::conversation::{Action, Call, Outcome};
-use crate::json::{items, some_text, text};
+use crate::json::{items, text};
 use crate::meta::{Env, env_path};
 
 const SAVED_HEAD_BYTES: u64 = 16 << 10;
@@ -20,12 +20,14 @@ pub(super) fn call(tool: &str, input: &Value) -> Call {
         "view" | "grep" | "rg" | "glob" => Action::Read,
         "edit" | "create" | "apply_patch" => Action::Edit,
         "update_todo" | "exit_plan_mode" => Action::Plan,
+        "read_bash" | "read_powershell" => {
+            return Call::poll(Action::Other, tool, input, "shellId");
+        }
         "task" => Action::Delegate,
         "ask_user" => Action::Ask,
         _ => Action::Other,
     };
-    let file = some_text(&input["path"]).filter(|_| action == Action::Edit);
-    Call::new(action, tool, input).editing(file)
+    Call::new(action, tool, input)
 }
 
 /// What a `tool.execution_complete` says.

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::conversation::read::markup;
 use crate::conversation::{Action, Call, Outcome};
-use crate::json::{items, some_text, text, with_placeholders};
+use crate::json::{items, text, with_placeholders};
 
 /// The lines that the shell tool adds to a command's output.
 const FOOTERS: [&str; 6] = [
@@ -27,9 +27,7 @@ pub(super) fn call(tool: &str, input: &Value) -> Call {
                 todos.map(|it| (text(&it["status"]), text(&it["description"]))),
             );
         }
-        "write_file" | "replace" => {
-            return Call::new(Action::Edit, tool, input).editing(some_text(&input["file_path"]));
-        }
+        "write_file" | "replace" => Action::Edit,
         "run_shell_command" => Action::Run,
         "read_file"
         | "read_many_files"

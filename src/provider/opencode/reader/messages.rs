@@ -107,14 +107,14 @@ fn header(row: &Row) -> rusqlite::Result<(Findings, Option<String>)> {
     Ok((findings, some_text(&json(row, 3)["messageID"])))
 }
 
-fn within(ids: &[String], extent: Extent) -> &[String] {
+fn within<'a>(ids: &'a [String], extent: Extent) -> &'a [String] {
     let count = |reach| match reach {
         Reach::Near => ids.len().min(8),
         Reach::Far => ids.len().min(64),
         Reach::Farthest => ids.len().min(512),
     };
     match extent {
-        Extent::All => ids,
+        Extent::All | Extent::Sifted(_) => ids,
         Extent::Opening(reach) => &ids[..count(reach)],
         Extent::Recent(reach) => &ids[ids.len() - count(reach)..],
     }
@@ -228,7 +228,7 @@ impl SessionRow {
         let call = if self.in_shell_mode {
             Call::by_user(text(&state["input"]["command"]))
         } else {
-            tools::call(text(&part["tool"]), &state["input"]).editing(tools::patched(state))
+            tools::call(text(&part["tool"]), &state["input"])
         };
         let number = recorder.call(id, call);
         let Some((outcome, output)) = tools::result(state) else {

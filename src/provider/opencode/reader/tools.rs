@@ -11,10 +11,10 @@ const REFUSALS: [&str; 2] = ["The user ", "Tool execution aborted"];
 
 pub(super) fn call(tool: &str, input: &Value) -> Call {
     let action = match tool {
-        "bash" => Action::Run,
+        "bash" | "shell" => Action::Run,
         "read" | "grep" | "glob" | "list" => Action::Read,
-        "edit" | "write" | "multiedit" | "apply_patch" => Action::Edit,
-        "task" => Action::Delegate,
+        "edit" | "write" | "multiedit" | "apply_patch" | "patch" => Action::Edit,
+        "task" | "subagent" => Action::Delegate,
         "question" | "plan_exit" => Action::Ask,
         "todowrite" => {
             let todos = items(&input["todos"]).iter();
@@ -22,13 +22,7 @@ pub(super) fn call(tool: &str, input: &Value) -> Call {
         }
         _ => Action::Other,
     };
-    let file = some_text(&input["filePath"]).filter(|_| action == Action::Edit);
-    Call::new(action, tool, input).editing(file)
-}
-
-/// The files of an `apply_patch`, which only its result lists.
-pub(super) fn patched(state: &Value) -> impl Iterator<Item = String> {
-    items(&state["metadata"]["files"]).iter().filter_map(|file| some_text(&file["filePath"]))
+    Call::new(action, tool, input)
 }
 
 /// What the `state` of a call says, if it has ended.

@@ -36,6 +36,10 @@ impl Reader for Pi {
         Ok(session.finish())
     }
 
+    fn made_ms(&self, store: Store) -> Option<u64> {
+        log::time_ms(header(store.path)["timestamp"].as_str()?)
+    }
+
     fn call(&self, tool: &str, input: &Value) -> Call {
         let action = match tool {
             "bash" | "powershell" => Action::Run,
@@ -43,8 +47,7 @@ impl Reader for Pi {
             "edit" | "write" => Action::Edit,
             _ => Action::Other,
         };
-        let file = some_text(&input["path"]).filter(|_| action == Action::Edit);
-        Call::new(action, tool, input).editing(file)
+        Call::new(action, tool, input)
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::tools;
 use crate::conversation::read::{Findings, Recorder, Step, Store, Tree, log, markup};
-use crate::conversation::{Kind, Outcome};
+use crate::conversation::{CallResult, Kind, Outcome, Sequel};
 use crate::json::{items, some_text, text, with_placeholders};
 
 /// What follows this in a prompt is the content of the files that the user named with `@`.
@@ -91,6 +91,16 @@ impl Chat {
                 for ended in markup::each_inside(&said, "task-id") {
                     self.background.retain(|task| task.id != ended);
                 }
+                for notification in markup::each_inside(&said, "task-notification") {
+                    let field = |tag| markup::inside(notification, tag).unwrap_or_default();
+                    let outcome = match field("status") {
+                        "completed" => Outcome::Succeeded,
+                        "failed" => Outcome::Failed,
+                        _ => Outcome::Refused,
+                    };
+                    let result = CallResult::new(outcome, field("output-tail"));
+                    recorder.note(Sequel::Ended { task: field("task-id").into(), result });
+                }
                 recorder.end_turn();
                 recorder.say(Kind::Report, &tools::report(&said));
                 Step::Wake
@@ -127,7 +137,8 @@ impl Chat {
             let outcome = if is_cancelled { Outcome::Refused } else { outcome };
             let task = tools::Task::id_in(&output).filter(|_| outcome == Outcome::Detached);
             let file = tools::Task::file_in(text(&response["response"]["output"]));
-            let call = recorder.answer(id, outcome, output);
+            let call = recorder
+                .resolve(id, CallResult { task: task.clone(), ..CallResult::new(outcome, output) });
             self.background.extend(task.map(|id| tools::Task { id, call, file }));
             // Only another call that was allowed to run keeps the turn going.
             if outcome == Outcome::Refused && recorder.pending().next().is_none() {

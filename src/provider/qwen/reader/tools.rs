@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::conversation::read::{Store, log, markup};
 use crate::conversation::{Action, Call, Outcome};
-use crate::json::{items, some_text, text, with_placeholders};
+use crate::json::{items, text, with_placeholders};
 
 /// How the result of a call that goes on in the background begins.
 const BACKGROUND: &str = "Background";
@@ -26,8 +26,7 @@ pub(super) fn call(tool: &str, input: &Value) -> Call {
         }
         _ => Action::Other,
     };
-    let file = some_text(&input["file_path"]).or_else(|| some_text(&input["notebook_path"]));
-    Call::new(action, tool, input).editing(file.filter(|_| action == Action::Edit))
+    Call::new(action, tool, input)
 }
 
 /// What a `functionResponse` says.

@@ -1,4 +1,4 @@
-//! The words of a question, and finding them in text in one pass.
+//! The words of a question or a search, and finding them in text in one pass.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
@@ -23,7 +23,7 @@ const STOP_WORDS: &str = "a about an and any are as at be been both but by can c
 
 /// One occurrence of a term.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Hit {
+pub(crate) struct Hit {
     pub term: u16,
     pub at: usize,
     /// 1 for the word or an inflection of it, less for a word that only starts like it.
@@ -31,6 +31,8 @@ pub(super) struct Hit {
 }
 
 struct Term {
+    /// As it was typed, in lower case.
+    word: String,
     /// What all forms of the word start with.
     root: String,
     stem: String,
@@ -40,7 +42,7 @@ struct Term {
     forms: RefCell<HashMap<Box<str>, bool>>,
 }
 
-pub(super) struct Terms {
+pub(crate) struct Terms {
     terms: Vec<Term>,
     patterns: Vec<String>,
     /// It takes longer to build than the rest of a question with no conversation does to prepare.
@@ -52,8 +54,12 @@ pub(super) struct Terms {
 
 impl Terms {
     pub fn new(question: &str) -> Self {
+        Self::of(words(question))
+    }
+
+    /// `words` are in lower case.
+    pub fn of(mut words: Vec<String>) -> Self {
         let english = Stemmer::create(Algorithm::English);
-        let mut words = words(question);
         if words.len() > MAX_TERMS {
             words.drain(MAX_TERMS / 2..words.len() - MAX_TERMS / 2);
         }
@@ -75,6 +81,19 @@ impl Terms {
 
     pub fn len(&self) -> usize {
         self.terms.len()
+    }
+
+    /// Each term as it was typed, in lower case.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.terms.iter().map(|term| &*term.word)
+    }
+
+    /// Each term's number, with texts of which any form of it starts with one.
+    pub fn roots(&self) -> impl Iterator<Item = (usize, String)> {
+        let cases = |(at, term): (usize, &Term)| {
+            letter_cases(&term.root).into_iter().map(move |it| (at, it))
+        };
+        self.terms.iter().enumerate().flat_map(cases)
     }
 
     pub fn find(&self, text: &str) -> Vec<Hit> {
@@ -134,6 +153,7 @@ impl Term {
         use Algorithm::{Arabic, French, German, Greek, Italian, Russian, Spanish};
         if !word.chars().all(is_word_char) {
             return Self {
+                word: word.into(),
                 root: word.into(),
                 stem: word.into(),
                 literal: true,
@@ -149,6 +169,7 @@ impl Term {
         let others = others.into_iter().filter(|&length| length >= MIN_STEM_CHARS);
         let length = others.fold(shared(stem.trim_end_matches('i')).max(3), usize::min);
         Self {
+            word: word.into(),
             root: word.chars().take(length).collect(),
             stem,
             literal: false,
@@ -202,7 +223,7 @@ fn letter_cases(root: &str) -> Vec<String> {
 }
 
 /// Whether a word, or a part of a camel-case name, starts or ends at `at`.
-fn is_boundary(text: &str, at: usize) -> bool {
+pub(crate) fn is_boundary(text: &str, at: usize) -> bool {
     match (text[..at].chars().next_back(), text[at..].chars().next()) {
         (Some(before), Some(after)) if is_word_char(before) && is_word_char(after) => {
             before.is_lowercase() && after.is_uppercase()

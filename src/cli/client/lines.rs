@@ -1,0 +1,90 @@
+//! Lines of a file as the user names them, `retry.py:12-20`, and who wrote them.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::backend::Backend;
+use crate::cli::draw::output::Usage;
+use crate::cli::draw::progress;
+use crate::host::archive::Author;
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+pub(in crate::cli) struct NamedLines {
+    /// As it was typed.
+    pub name: String,
+    file: PathBuf,
+    pub text: String,
+    /// Counted from 0.
+    pub range: Range<usize>,
+}
+
+impl NamedLines {
+    pub fn read(typed: &str, cwd: &Path) -> Result<Self, Usage> {
+        let (name, numbers) = match split(typed) {
+            Some((name, numbers)) if !cwd.join(typed).exists() => (name, Some(numbers)),
+            _ => (typed, None),
+        };
+        let refuse = |why: String| {
+            Usage(format!(
+                "cannot read {name}: {why}. Name a text file, as FILE, FILE:12 or FILE:12-20."
+            ))
+        };
+        let file = cwd.join(name).canonicalize().map_err(|it| refuse(it.to_string()))?;
+        let facts = file.metadata().map_err(|it| refuse(it.to_string()))?;
+        if !facts.is_file() || facts.len() > MAX_FILE_BYTES {
+            return Err(refuse(
+                if facts.is_file() { "it is over the limit of 16 MiB" } else { "it is not a file" }
+                    .into(),
+            ));
+        }
+        let bytes = std::fs::read(&file).map_err(|it| refuse(it.to_string()))?;
+        let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
+        let count = text.lines().count();
+        let range = match numbers {
+            None => 0..count,
+            Some([first, last]) if first == 0 || last < first => {
+                return Err(Usage(format!(
+                    "{typed} names no line. Lines count from 1, and the lower comes first."
+                )));
+            }
+            Some([_, last]) if last > count => {
+                return Err(Usage(format!(
+                    "line {last} is past the end of {name}, which has {count} lines."
+                )));
+            }
+            Some([first, last]) => first - 1..last,
+        };
+        Ok(Self { name: name.into(), file, text, range })
+    }
+
+    /// The first lines that a question names, of a file that exists.
+    pub fn in_question(words: &[String], cwd: &Path) -> Option<(String, Self)> {
+        let words = words.iter().flat_map(|it| it.split_whitespace());
+        let bare = words.map(|it| {
+            it.trim_start_matches(['(', '`', '"', '\'', '@'])
+                .trim_end_matches(|c: char| !c.is_ascii_digit())
+        });
+        bare.filter(|it| split(it).is_some())
+            .find_map(|it| Some((it.into(), Self::read(it, cwd).ok()?)))
+    }
+
+    /// One for each line of the range.
+    pub async fn authors(&self, backend: &Backend) -> crate::Result<Vec<Option<Arc<Author>>>> {
+        let (archive, file, text, range) =
+            (backend.archive().await?, self.file.clone(), self.text.clone(), self.range.clone());
+        let all = progress::show(move |progress| Ok(archive.blame(&file, &text, range, progress)))
+            .await?;
+        Ok(all[self.range.clone()].into())
+    }
+}
+
+/// A compiler's `file:12:5` names line 12.
+fn split(typed: &str) -> Option<(&str, [usize; 2])> {
+    let (name, numbers) = typed.rsplit_once(':')?;
+    let (first, last) = numbers.split_once('-').unwrap_or((numbers, numbers));
+    let numbers = [first.parse().ok()?, last.parse().ok()?];
+    let line = name.rsplit_once(':').and_then(|(name, line)| Some((name, [line.parse().ok()?; 2])));
+    Some(line.unwrap_or((name, numbers)))
+}

@@ -1,0 +1,89 @@
+//! `btw wait`: for scripts that go on when an agent's turn has ended.
+
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use crate::cli::client::backend::Backend;
+use crate::cli::client::{roster, subject};
+use crate::cli::draw::output::{INTERRUPTED, Usage, note};
+use crate::cli::draw::{board, text};
+use crate::cli::watch::{HOLD, TICK};
+use crate::conversation::{Conversation, LastWord, State, Status};
+use crate::host::question::Caller;
+use crate::os;
+
+const NEEDS_USER: u8 = 3;
+/// As `timeout` has it.
+const TIMED_OUT: u8 = 124;
+
+pub(in crate::cli) async fn run(
+    backend: &Backend,
+    caller: &Caller,
+    session: Option<&str>,
+    timeout: Option<Duration>,
+) -> anyhow::Result<ExitCode> {
+    let (stop, began) = (os::stop_signal()?, Instant::now());
+    let (chosen, rivals) = subject::agent(session, None, backend, caller)
+        .await
+        .map_err(|error| Usage(error.message))?;
+    if rivals.iter().any(|it| it.live) {
+        let line = |it: &Conversation| {
+            format!("\n  -s {}  {} ({})", text::short_id(it), it.described(), it.status)
+        };
+        let lines: String = [&chosen].into_iter().chain(&rivals).map(line).collect();
+        return Err(Usage(format!(
+            "several agents could be meant, and btw waits on no guess. Name one:{lines}"
+        ))
+        .into());
+    }
+    subject::guess(&rivals).iter().for_each(|it| note(it));
+    let limit = timeout.map_or(Duration::MAX, |it| it.saturating_sub(began.elapsed()));
+    let ended = tokio::select! {
+        ended = tokio::time::timeout(limit, until_over(chosen.clone(), backend, caller)) => ended,
+        () = stop => return Ok(INTERRUPTED.into()),
+    };
+    let Ok(ended) = ended else {
+        note(&format!("{} is still at work", chosen.described()));
+        return Ok(TIMED_OUT.into());
+    };
+    let (conversation, (status, what)) = ended?;
+    let doing = Some(board::doing(&conversation)).filter(|it| status != 0 && !it.is_empty());
+    note(&format!(
+        "{} {what}{}",
+        conversation.described(),
+        doing.map(|it| format!(": {it}")).unwrap_or_default()
+    ));
+    Ok(status.into())
+}
+
+async fn until_over(
+    mut conversation: Conversation,
+    backend: &Backend,
+    caller: &Caller,
+) -> crate::Result<(Conversation, (u8, &'static str))> {
+    // What is so at the start needs no second look.
+    let mut seen = (outcome(&conversation.status), None::<Instant>);
+    loop {
+        if let Some(outcome) = seen.0.filter(|_| seen.1.is_none_or(|since| since.elapsed() >= HOLD))
+        {
+            return Ok((conversation, outcome));
+        }
+        tokio::time::sleep(TICK).await;
+        conversation = roster::again(conversation, backend, &caller.env).await?;
+        if outcome(&conversation.status) != seen.0 {
+            seen = (outcome(&conversation.status), Some(Instant::now()));
+        }
+    }
+}
+
+/// The exit status and its words, unless the turn goes on.
+fn outcome(status: &Status) -> Option<(u8, &'static str)> {
+    Some(match (status.state, status.last_word) {
+        (State::Working, _) => return None,
+        (State::Waiting, _) => (NEEDS_USER, "needs you"),
+        _ if status.died => (1, "died in mid-turn"),
+        (State::Failed, _) | (_, LastWord::Failure) => (1, "has failed"),
+        (_, LastWord::Interrupt) => (1, "was interrupted"),
+        _ => (0, "has finished"),
+    })
+}

@@ -1,0 +1,43 @@
+//! A line on the terminal that shows how far a long search has come.
+
+use std::io::{self, IsTerminal, Write};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::text;
+use crate::Result;
+use crate::error::blocking;
+use crate::host::archive::Progress;
+
+/// A quicker search shows nothing.
+const DELAY: Duration = Duration::from_millis(250);
+
+/// Runs `work` on another thread.
+pub(in crate::cli) async fn show<T: Send + 'static>(
+    work: impl FnOnce(&Progress) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (progress, began) = (Arc::new(Progress::default()), Instant::now());
+    let shared = Arc::clone(&progress);
+    let (mut done, mut pause, mut line) = (pin!(blocking(move || work(&shared))), DELAY, None);
+    loop {
+        tokio::select! {
+            outcome = &mut done => return outcome,
+            () = tokio::time::sleep(pause), if io::stderr().is_terminal() => {
+                let [read, all] = progress.now();
+                line.get_or_insert_with(|| Line);
+                let _ = write!(io::stderr(), "\r{} reading logs: {read} of {all}\x1b[K", text::spinner(began.elapsed()));
+                pause = text::SPINNER_STEP;
+            }
+        }
+    }
+}
+
+/// Is wiped out when it is dropped.
+struct Line;
+
+impl Drop for Line {
+    fn drop(&mut self) {
+        let _ = write!(io::stderr(), "\r\x1b[K");
+    }
+}

@@ -1,0 +1,21 @@
+//! The recap as a menu, in which each fact leads to its entry.
+
+use super::menu::{Choice, Item, Menu};
+use crate::Result;
+use crate::cli::client::backend::Backend;
+use crate::cli::draw::recap::{self, RecapRow};
+use crate::conversation::Conversation;
+use crate::error::blocking;
+
+pub(super) async fn menu(backend: &Backend, conversation: Conversation) -> Result<Menu> {
+    let archive = backend.archive().await?;
+    let read = blocking(move || archive.recap(conversation)).await?;
+    let item = |RecapRow { topic, entry, text }| {
+        Item::new(
+            format!("{topic:9}  {text}"),
+            entry.map(|it| format!("#{it}")).unwrap_or_default(),
+            Choice::Fact(entry),
+        )
+    };
+    Ok(Menu::new("Recap", recap::rows(&read.recap).into_iter().map(item).collect()))
+}

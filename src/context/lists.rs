@@ -1,0 +1,316 @@
+//! The steps of a conversation as lists for the prompt. Each says whether it is whole, so that
+//! the model can answer "did it push?" with a plain no.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::forgery;
+use super::picks::{Piece, Side};
+use crate::conversation::clock_time;
+use crate::steps::recap::TestVerdict;
+use crate::steps::{Act, ChangeKind, End, Step, Steps};
+
+const INTRO: &str = "lists of steps, made by btw from the whole log:\n";
+const NEWS: &str = "lists of steps since then, which add to the earlier lists:\n";
+const MAX_OTHER_BYTES: usize = 110;
+
+/// In the order in which they are shown. The last is of least worth.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Topic {
+    Files,
+    Tests,
+    Failures,
+    Commits,
+    Pushes,
+    Discards,
+    Subagents,
+    Others,
+}
+
+#[derive(Default)]
+pub(super) struct Lists {
+    /// What the lists quote, by entry. It stays the same as the conversation grows, so a
+    /// follow-up can quote it again.
+    texts: BTreeMap<u32, String>,
+    items: BTreeMap<Topic, Vec<Item>>,
+    /// What may have changed files that are not listed.
+    has_unnamed: bool,
+    standing: String,
+}
+
+struct Item {
+    /// The latest step's.
+    entry: u32,
+    at_ms: Option<u64>,
+    text: std::ops::Range<usize>,
+    /// How long the folder at the start of the text is, if it is a path.
+    folder_bytes: usize,
+    /// btw's own words, in full and in short.
+    note: [String; 2],
+}
+
+impl Lists {
+    pub fn of(steps: &Steps) -> Self {
+        let mut lists =
+            Self { has_unnamed: steps.unnamed_changes().next().is_some(), ..Self::default() };
+        let mut places = HashMap::new();
+        for step in steps.all.iter().filter(|it| it.end != End::Skipped) {
+            let ended = match step.end {
+                End::Succeeded | End::Skipped => "",
+                End::Failed => " (failed)",
+                End::Unknown => " (outcome unknown)",
+                End::Pending => " (no result yet)",
+            };
+            let mut list =
+                |topic, text: &str, note: &str| lists.add(topic, step, text, note, &mut places);
+            match &step.act {
+                Act::Changed(change) if step.end.may_have_happened() => {
+                    if let ChangeKind::MovedFrom(from) = &change.kind {
+                        list(Topic::Files, steps.shown(from), "");
+                    }
+                    list(Topic::Files, steps.shown(&change.path), "");
+                }
+                Act::Tested(run) => {
+                    list(
+                        Topic::Tests,
+                        &step.text,
+                        if ended.is_empty() { " (passed)" } else { ended },
+                    );
+                    for finding in run.findings.iter().filter(|_| step.end == End::Failed) {
+                        list(Topic::Failures, finding, "");
+                    }
+                }
+                Act::Committed(line) => {
+                    list(Topic::Commits, if line.is_empty() { &step.text } else { line }, ended)
+                }
+                Act::Pushed { .. } => list(Topic::Pushes, &step.text, ended),
+                Act::Discarded => list(Topic::Discards, &step.text, ended),
+                Act::Delegated { .. } => list(Topic::Subagents, start(&step.text), ""),
+                Act::Other | Act::Installed | Act::ChangedUnnamed if !step.is_subagents => {
+                    list(
+                        Topic::Others,
+                        start(&step.text),
+                        if step.end == End::Failed { ended } else { "" },
+                    );
+                }
+                _ => {}
+            }
+        }
+        lists.describe_files(steps);
+        lists.standing = standing(steps);
+        lists
+    }
+
+    /// Steps with the same text share an item. `places` has where each is.
+    fn add(
+        &mut self,
+        topic: Topic,
+        step: &Step,
+        text: &str,
+        note: &str,
+        places: &mut HashMap<(u8, String), usize>,
+    ) {
+        let text = forgery::disarm(text.replace(char::is_control, " ")).replace('\n', " ");
+        let held = self.texts.entry(step.entry).or_default();
+        let start = held.find(&text).unwrap_or_else(|| {
+            held.push_str(&text);
+            held.len() - text.len()
+        });
+        let folder_bytes =
+            if topic == Topic::Files { text.rfind('/').map_or(0, |at| at + 1) } else { 0 };
+        let mut item = Item {
+            entry: step.entry,
+            at_ms: step.at_ms,
+            text: start..start + text.len(),
+            folder_bytes,
+            note: [note.into(), note.into()],
+        };
+        let items = self.items.entry(topic).or_default();
+        let at = *places.entry((topic as u8, text)).or_insert(items.len());
+        match items.get_mut(at) {
+            Some(earlier) if earlier.entry == step.entry => {}
+            Some(earlier) => {
+                const MAX_NOTE_BYTES: usize = 400;
+                let (own, before) =
+                    earlier.note[0].split_once("; before:").unwrap_or((&earlier.note[0], ""));
+                let before = if before.len() > MAX_NOTE_BYTES { " and more" } else { before };
+                item.note[0] = format!("{note}; before: #{}{own}{before}", earlier.entry);
+                *earlier = item;
+            }
+            None => items.push(item),
+        }
+    }
+
+    fn describe_files(&mut self, steps: &Steps) {
+        let Some(mut items) = self.items.remove(&Topic::Files) else { return };
+        let counts: HashMap<_, _> =
+            steps.files().into_iter().map(|it| (it.path, it.counts)).collect();
+        for item in &mut items {
+            let note =
+                counts.get(self.text_of(item)).map(|it| format!(" {it}")).unwrap_or_default();
+            item.note = [note.clone(), if note == " deleted" { note } else { String::new() }];
+        }
+        self.items.insert(Topic::Files, items);
+    }
+
+    fn text_of(&self, item: &Item) -> &str {
+        self.quote(item.entry, item.text.start, item.text.end).unwrap_or_default()
+    }
+
+    pub fn quote(&self, entry: u32, start: usize, end: usize) -> Option<&str> {
+        self.texts.get(&entry)?.get(start..end)
+    }
+
+    /// The lists of the entries that are `wanted`, in at most `room` bytes. `is_all` says that
+    /// those are the whole conversation, so that an empty list is worth showing.
+    pub fn pieces(&self, wanted: impl Fn(u32) -> bool, is_all: bool, room: usize) -> Vec<Piece> {
+        let of = |topic| {
+            self.items
+                .get(&topic)
+                .into_iter()
+                .flatten()
+                .filter(|it| wanted(it.entry))
+                .collect::<Vec<_>>()
+        };
+        let topics = [
+            Topic::Files,
+            Topic::Tests,
+            Topic::Failures,
+            Topic::Commits,
+            Topic::Pushes,
+            Topic::Discards,
+            Topic::Subagents,
+            Topic::Others,
+        ];
+        let mut lists: Vec<_> = topics.map(|topic| (topic, of(topic))).into();
+        if lists.iter().all(|it| it.1.is_empty()) {
+            return Vec::new();
+        }
+        lists.retain(|(topic, items)| {
+            !items.is_empty() || is_all && !matches!(topic, Topic::Failures | Topic::Others)
+        });
+        let intro = if is_all { INTRO } else { NEWS };
+        let Some(mut left) = room.checked_sub(intro.len() + self.standing.len()) else {
+            return Vec::new();
+        };
+        // The shortest are served first, and leave what they do not need to the others.
+        let mut sized: Vec<_> = lists
+            .iter()
+            .map(|(topic, items)| {
+                (bytes(&self.list(*topic, items, items.len(), true)), *topic, items)
+            })
+            .collect();
+        sized.sort_by_key(|&(bytes, topic, _)| (topic == Topic::Others, bytes));
+        let mut made = BTreeMap::new();
+        for (done, &(_, topic, items)) in sized.iter().enumerate() {
+            let rest = &sized[done..];
+            let weight = |topic| if topic == Topic::Files { 3 } else { 1 };
+            let share = left / rest.iter().map(|it| weight(it.1)).sum::<usize>() * weight(topic);
+            let list = self.fitted(topic, items, share);
+            left -= bytes(&list);
+            made.insert(topic, list);
+        }
+        let own = |text: String| Piece::Own(text.into());
+        [own(intro.into())]
+            .into_iter()
+            .chain(made.into_values().flatten())
+            .chain([own(self.standing.clone())])
+            .collect()
+    }
+
+    fn fitted(&self, topic: Topic, items: &[&Item], room: usize) -> Vec<Piece> {
+        let fits = |pieces: &Vec<Piece>| bytes(pieces) <= room;
+        // No item is shorter than this, which bounds the work for a list of any length.
+        let most = items.len().min(room / 4);
+        let counts: Vec<_> = (0..=most).collect();
+        let full = (most == items.len()).then(|| self.list(topic, items, most, false)).filter(fits);
+        full.unwrap_or_else(|| {
+            let too_many =
+                counts.partition_point(|&count| fits(&self.list(topic, items, count, true)));
+            too_many
+                .checked_sub(1)
+                .map(|count| self.list(topic, items, count, true))
+                .unwrap_or_default()
+        })
+    }
+
+    /// The newest `count` of `items`.
+    fn list(&self, topic: Topic, items: &[&Item], count: usize, is_short: bool) -> Vec<Piece> {
+        let mut shown = items.to_vec();
+        shown.sort_by_key(|it| it.entry);
+        shown.drain(..items.len() - count);
+        if topic == Topic::Files {
+            shown.sort_by_key(|it| self.text_of(it).split_at(it.folder_bytes));
+        }
+        let extent = match items.len() {
+            0 => "none".into(),
+            all if all == count => format!("all {all}"),
+            all => format!("cut to the newest {count} of {all}"),
+        };
+        let caveat = match topic {
+            Topic::Files if self.has_unnamed => {
+                "; other steps changed files that the log does not name"
+            }
+            _ => "",
+        };
+        let mut pieces = vec![Piece::Own(format!("{} ({extent}{caveat})", topic.name()).into())];
+        let mut folder = None;
+        for item in shown {
+            let own = Some(&self.text_of(item)[..item.folder_bytes]).filter(|it| !it.is_empty());
+            let is_beside = is_short && own.is_some() && std::mem::replace(&mut folder, own) == own;
+            let time = item
+                .at_ms
+                .filter(|_| !is_short)
+                .map(|ms| format!(" {}", clock_time(ms)))
+                .unwrap_or_default();
+            let (before, skipped) = if is_beside {
+                (", and there ".into(), item.folder_bytes)
+            } else {
+                (format!("\n- #{}{time} ", item.entry), 0)
+            };
+            pieces.extend([
+                Piece::Own(before.into()),
+                Piece::Quote(item.entry, Side::Steps, item.text.start + skipped, item.text.end),
+                Piece::Own(item.note[usize::from(is_short)].clone().into()),
+            ]);
+        }
+        pieces.push(Piece::Own("\n".into()));
+        pieces
+    }
+}
+
+impl Topic {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Files => {
+                "files changed, not counting what formatters, generators and scripts wrote"
+            }
+            Self::Tests => "commands that ran tests",
+            Self::Failures => "what failed runs of tests reported",
+            Self::Commits => "commits",
+            Self::Pushes => "pushes",
+            Self::Discards => "commands that deleted, discarded work or rewrote history",
+            Self::Subagents => "jobs given to subagents",
+            Self::Others => "other calls that may have had an effect",
+        }
+    }
+}
+
+fn start(text: &str) -> &str {
+    &text[..text.floor_char_boundary(MAX_OTHER_BYTES)]
+}
+
+fn standing(steps: &Steps) -> String {
+    let tests = steps.tests();
+    let how = match (tests.verdict, tests.stale_since) {
+        (TestVerdict::None, _) => return String::new(),
+        (_, Some(change)) => format!("passed, but #{} has changed code since", change.entry),
+        (TestVerdict::Passed, _) => "passed, and no code has changed since".into(),
+        (TestVerdict::Failed, _) => "failed".into(),
+        _ => "has no outcome that btw can read".into(),
+    };
+    format!("the latest run of tests, #{}, {how}\n", tests.entry.unwrap_or_default())
+}
+
+pub(super) fn bytes(pieces: &[Piece]) -> usize {
+    pieces.iter().map(Piece::len).sum()
+}

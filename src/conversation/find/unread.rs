@@ -1,0 +1,72 @@
+//! Conversations as a search first meets them: listed, and not yet opened.
+
+use std::path::{Path, PathBuf};
+
+use super::candidate::Candidate;
+use super::{Finder, folders};
+use crate::conversation::read::{Reader, Store};
+use crate::conversation::{Account, Conversation};
+use crate::meta::Env;
+
+#[derive(Clone)]
+pub(crate) struct Unread(Candidate);
+
+/// The folders of a project: that of the user and those above it, and the repository's worktrees.
+pub(crate) struct Project(pub Vec<PathBuf>);
+
+impl Project {
+    /// Whether `folder` is one of them, or inside one that is a repository.
+    pub fn has(&self, folder: &Path) -> bool {
+        self.0.iter().any(|it| it == folder || folder.starts_with(it) && it.join(".git").exists())
+    }
+}
+
+impl Unread {
+    pub fn reader(&self) -> &'static dyn Reader {
+        self.0.provider.1
+    }
+
+    pub fn store<'a>(&'a self, env: &'a Env) -> Store<'a> {
+        Store { path: &self.0.listed.path, id: &self.0.listed.id, env }
+    }
+
+    pub fn modified_ms(&self) -> u64 {
+        self.0.modified_ms
+    }
+
+    pub fn may_have_id(&self, id: &str) -> bool {
+        !self.0.listed.id.is_empty() && id.starts_with(&self.0.listed.id)
+    }
+}
+
+impl Finder {
+    pub fn project(&self, cwd: &Path) -> Project {
+        Project(folders::around(&self.machine.env, cwd).into_iter().map(|it| it.0).collect())
+    }
+
+    /// The account whose folder holds the log of `conversation`, if that is not the asker's.
+    pub fn account_of(&self, conversation: &Conversation) -> Option<Account> {
+        let (_, locator) = self.providers().find(|it| it.0 == conversation.provider)?;
+        let holds =
+            |env: &Env| locator.roots(env).iter().any(|root| conversation.path.starts_with(root));
+        let folders = [None]
+            .into_iter()
+            .chain(conversation.path.ancestors().skip(1).map(|it| Some(it.to_owned())));
+        let mut accounts = folders
+            .map(|folder| Account { variable: locator.signs().account_variable.into(), folder });
+        accounts
+            .find(|it| holds(&it.chosen_in(self.machine.env.clone())))
+            .filter(|_| !holds(&self.machine.env))
+    }
+
+    /// Those of `project`, or all: the live ones, then the most recent.
+    pub fn unread(&self, project: Option<&Project>) -> Vec<Unread> {
+        self.candidates(project.map(|it| &it.0[..]), |_| true).into_iter().map(Unread).collect()
+    }
+
+    /// `None` for a subagent's log, or one in which nothing was said.
+    pub fn describe(&self, unread: &Unread) -> Option<Conversation> {
+        let (conversation, is_subagent) = unread.0.clone().describe(&self.machine);
+        (!is_subagent && !conversation.title.is_empty()).then_some(conversation)
+    }
+}

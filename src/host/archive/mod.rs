@@ -1,0 +1,103 @@
+//! Questions about past work that span conversations: recap, blame and search. They read the
+//! agents' logs and btw's own panes as those are, keep nothing, and call no model.
+//!
+//! Everything here blocks.
+
+mod alignment;
+mod blame;
+mod matching;
+mod recaps;
+mod scan;
+mod search;
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) use self::blame::Author;
+pub(crate) use self::recaps::{Outline, SessionRecap};
+pub(crate) use self::scan::Progress;
+pub(crate) use self::search::{Found, Hit, Scope, Wanted};
+use crate::conversation::find::{Finder, Unread};
+use crate::conversation::{Conversation, Record};
+use crate::{Env, Error, Result, provider};
+
+#[derive(Clone)]
+pub(crate) struct Archive {
+    env: Env,
+    /// Every pane that is stored, running or not, oldest first.
+    panes: Vec<(Conversation, Arc<dyn Record>)>,
+    /// The CLI of a pane keeps a log of the same conversation, under one of these ids.
+    panes_logs: HashSet<String>,
+}
+
+/// A conversation that is yet to be read.
+#[derive(Clone)]
+enum Shelved {
+    Log(Box<Unread>),
+    Pane(usize),
+}
+
+impl Archive {
+    pub fn new(
+        env: Env,
+        panes: Vec<(Conversation, Arc<dyn Record>)>,
+        panes_logs: HashSet<String>,
+    ) -> Self {
+        Self { env, panes, panes_logs }
+    }
+
+    pub fn without_panes(env: Env) -> Self {
+        Self::new(env, Vec::new(), HashSet::new())
+    }
+
+    pub fn panes(&self) -> Vec<Conversation> {
+        self.panes.iter().map(|it| it.0.clone()).collect()
+    }
+
+    fn finder(&self) -> Finder {
+        provider::known::finder(&self.env)
+    }
+
+    pub fn record(&self, conversation: &Conversation) -> Result<Arc<dyn Record>> {
+        if !conversation.hosted {
+            return Ok(Arc::new(self.finder().record(conversation.clone())?));
+        }
+        let pane = self.panes.iter().find(|it| it.0.id == conversation.id);
+        pane.map(|it| Arc::clone(&it.1))
+            .ok_or_else(|| Error::new(crate::ErrorKind::UnknownBlock, "that pane is gone."))
+    }
+
+    /// Those of the project that `near` is in, or else all, that were active at `since_ms` or later.
+    fn shelf(&self, finder: &Finder, near: Option<&Path>, since_ms: u64) -> Vec<Shelved> {
+        let project = near.map(|it| finder.project(it));
+        let logs = finder.unread(project.as_ref()).into_iter();
+        let logs = logs.filter(|it| {
+            it.modified_ms() >= since_ms && !self.panes_logs.iter().any(|id| it.may_have_id(id))
+        });
+        let panes = (0..self.panes.len()).filter(|&at| {
+            let pane = &self.panes[at].0;
+            pane.modified_ms >= since_ms
+                && project.iter().all(|it| pane.folder.iter().any(|folder| it.has(folder)))
+        });
+        panes.map(Shelved::Pane).chain(logs.map(|it| Shelved::Log(it.into()))).collect()
+    }
+
+    /// `None` for a subagent's log, or one in which nothing was said.
+    fn describe(&self, finder: &Finder, shelved: &Shelved) -> Option<Conversation> {
+        match shelved {
+            Shelved::Log(log) => finder.describe(log),
+            Shelved::Pane(at) => Some(self.panes[*at].0.clone()),
+        }
+    }
+
+    /// The conversations of the project that `cwd` is in that were active since then, newest first.
+    pub fn active(&self, cwd: &Path, since_ms: u64) -> Vec<Conversation> {
+        let finder = self.finder();
+        let (project, shelf) = (finder.project(cwd), self.shelf(&finder, Some(cwd), since_ms));
+        let mut active: Vec<_> = shelf.iter().filter_map(|it| self.describe(&finder, it)).collect();
+        active.retain(|it| it.folder.iter().all(|it| project.has(it)));
+        active.sort_by_key(|it| std::cmp::Reverse(it.modified_ms));
+        active
+    }
+}

@@ -1,0 +1,55 @@
+//! Going through many logs by their bytes, with a sign of life and a way to stop.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::Env;
+use crate::conversation::find::Unread;
+use crate::conversation::read::{Extent, Recorder, Sieve, Store, WordSet};
+use crate::conversation::{Sink, Transcript};
+
+/// How many conversations have been gone through, of how many. Each pass adds to both.
+#[derive(Default)]
+pub(crate) struct Progress([AtomicUsize; 2]);
+
+impl Progress {
+    pub fn now(&self) -> [usize; 2] {
+        [0, 1].map(|at| self.0[at].load(Ordering::Relaxed))
+    }
+
+    /// Like [`crate::parallel::map_with`].
+    pub(super) fn map<T: Sync, S, R: Send>(
+        &self,
+        items: &[T],
+        state: impl Fn() -> S + Sync,
+        work: impl Fn(&S, &T) -> R + Sync,
+    ) -> Vec<R> {
+        self.0[1].fetch_add(items.len(), Ordering::Relaxed);
+        crate::parallel::map_with(items, state, |state, item| {
+            let made = work(state, item);
+            self.0[0].fetch_add(1, Ordering::Relaxed);
+            made
+        })
+    }
+}
+
+/// Which of the words `among` the conversation may have. A database is not sifted, and may have all.
+pub(super) fn words_in(
+    log: &Unread,
+    path: &Path,
+    env: &Env,
+    sieve: &Sieve,
+    among: WordSet,
+) -> WordSet {
+    if path.extension().is_some_and(|it| it == "db" || it == "json" || it == "sqlite") {
+        return among;
+    }
+    sieve.words_in(among, || {
+        sift(log, Store { path, ..log.store(env) }, sieve, &mut Transcript::default())
+    })
+}
+
+/// Gives `sink` the entries of the rows that have a word. A log that cannot be read has none.
+pub(super) fn sift(log: &Unread, store: Store, sieve: &Sieve, sink: &mut dyn Sink) {
+    let _ = log.reader().read(store, Extent::Sifted(sieve), &mut Recorder::new(sink));
+}

@@ -1,0 +1,245 @@
+//! Terminals that hold several programs in panes, behind one trait. Nothing outside this module
+//! knows which there are. Every function blocks.
+
+mod control;
+mod tmux;
+mod zellij;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::io;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
+
+use self::tmux::Tmux;
+use self::zellij::Zellij;
+use crate::meta::Env;
+use crate::path_text;
+
+/// One running server or session of a terminal.
+pub(crate) trait Terminal {
+    /// Its panes, as far as it tells.
+    fn panes(&self) -> Vec<Pane>;
+
+    /// The text that a pane's program shows.
+    fn screen(&self, pane: &Address) -> Option<String>;
+
+    /// Brings a pane to the front, or says why not. `is_inside`: btw runs in this terminal.
+    fn go_to(&self, pane: &Address, is_inside: bool) -> Result<(), String>;
+
+    /// Pastes as the user would: marked as a paste, and with no line break as Enter. It refuses
+    /// unless the process `pid`, which is in that pane, takes keys as they come.
+    fn paste(&self, pane: &Address, pid: u32, text: &str) -> io::Result<()>;
+
+    /// Runs `command` in a new pane, after showing `notice` there.
+    fn open_pane(
+        &self,
+        beside: Option<&Address>,
+        command: &Command,
+        notice: &str,
+    ) -> io::Result<()>;
+
+    /// Whether btw floats above the panes, in a popup that closes with it.
+    fn is_floating(&self) -> bool;
+
+    /// The pane that btw floats above.
+    fn pane_beneath(&self) -> Option<Address>;
+
+    /// Copies `text` and says where to, if btw cannot reach the clipboard from inside.
+    fn copy(&self, _text: &str) -> Option<io::Result<&'static str>> {
+        None
+    }
+
+    /// Gets an escape sequence to the terminals that show this one. `sequence` is given the
+    /// `TERM` of each. Returns what btw must still print itself.
+    fn pass_through(&self, sequence: &dyn Fn(Option<&str>) -> String) -> String {
+        sequence(None)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+enum Kind {
+    #[default]
+    Tmux,
+    Zellij,
+}
+
+/// Where a pane is.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Address {
+    #[serde(skip)]
+    kind: Kind,
+    /// Such as `%3`.
+    pub pane: String,
+    /// The window or tab, such as `@1`. Empty where that is unknown.
+    pub window: String,
+    /// Where a person finds it, such as `work:1.0`.
+    pub place: String,
+    /// The server's socket.
+    #[serde(with = "path_text")]
+    pub socket: PathBuf,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Pane {
+    pub address: Address,
+    /// Of the program that the pane was opened with, if the terminal tells.
+    pid: Option<u32>,
+    pub title: String,
+}
+
+/// How a process, or one above it, was started.
+pub(crate) struct Ancestor {
+    pub args: Vec<String>,
+    pub env: Env,
+}
+
+impl Kind {
+    fn at(self, socket: PathBuf, env: &Env) -> Box<dyn Terminal + '_> {
+        match self {
+            Self::Tmux => Box::new(Tmux { socket, env }),
+            Self::Zellij => Box::new(Zellij { socket, env }),
+        }
+    }
+}
+
+impl Address {
+    pub fn terminal<'a>(&self, env: &'a Env) -> Box<dyn Terminal + 'a> {
+        self.kind.at(self.socket.clone(), env)
+    }
+
+    /// Such as `tmux work:1.0`.
+    pub fn described(&self) -> String {
+        format!("{} {}", if self.kind == Kind::Tmux { "tmux" } else { "Zellij" }, self.place)
+    }
+
+    /// Whether a pane of its kind of terminal can float above the others.
+    pub fn may_float(&self) -> bool {
+        self.kind == Kind::Zellij
+    }
+
+    pub fn is_beside(&self, other: &Self) -> bool {
+        self.is(other)
+            || self.shares_server(other) && !self.window.is_empty() && self.window == other.window
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        self.shares_server(other) && self.pane == other.pane
+    }
+
+    /// Of the Zellij around it, a process knows only the last part of the socket's path.
+    fn shares_server(&self, other: &Self) -> bool {
+        self.kind == other.kind
+            && (self.socket.ends_with(&other.socket) || other.socket.ends_with(&self.socket))
+    }
+
+    fn holds(&self, env: &Env) -> bool {
+        innermost(env).is_some_and(|(kind, socket)| {
+            self.shares_server(&Self { kind, socket, ..Self::default() })
+        })
+    }
+}
+
+/// The terminal that a process with this environment runs in.
+pub(crate) fn around(env: &Env) -> Option<Box<dyn Terminal + '_>> {
+    innermost(env).map(|(kind, socket)| kind.at(socket, env))
+}
+
+fn innermost(env: &Env) -> Option<(Kind, PathBuf)> {
+    tmux::socket_in(env)
+        .map(|it| (Kind::Tmux, it))
+        .or_else(|| Some((Kind::Zellij, zellij::session_in(env)?)))
+}
+
+/// The id of the pane that a process with this environment was started from.
+pub(crate) fn own_pane(env: &Env) -> Option<String> {
+    env.get("TMUX_PANE").cloned().or_else(|| zellij::pane_in(env))
+}
+
+/// Whether the process that has these arguments and the id `pid` is the server of the terminal
+/// that `env` names. It hands what it inherited to all its panes.
+pub(crate) fn is_server(pid: u32, args: &[String], env: &Env) -> bool {
+    tmux::server_in(env) == Some(pid) || zellij::socket_served_by(args).is_some()
+}
+
+/// Brings `pane` to the front for a user whose environment is `env`.
+pub(crate) fn go_to(pane: &Address, env: &Env) -> Result<(), String> {
+    pane.terminal(env).go_to(pane, pane.holds(env))
+}
+
+/// Opens a pane in the terminal around btw, next to `beside` if that is in the same.
+pub(crate) fn open_pane(
+    env: &Env,
+    beside: Option<&Address>,
+    command: &Command,
+    notice: &str,
+) -> io::Result<()> {
+    around(env).ok_or(io::ErrorKind::NotFound)?.open_pane(
+        beside.filter(|it| it.holds(env)),
+        command,
+        notice,
+    )
+}
+
+/// The panes of each terminal that has been asked, so that none is asked twice.
+#[derive(Default)]
+pub(crate) struct PaneLists(RefCell<HashMap<PathBuf, Vec<Pane>>>);
+
+impl PaneLists {
+    /// The pane of the process that has the variables `own`. Those name a pane even if it was
+    /// only started from one, so its `lineage`, itself first, decides. `env` is the asker's.
+    pub fn pane_of(
+        &self,
+        own: &Env,
+        env: &Env,
+        lineage: impl Fn() -> Vec<u32>,
+        started: impl Fn(u32) -> Option<Ancestor>,
+    ) -> Option<Pane> {
+        let find = |kind: Kind, socket: &PathBuf, is_it: &dyn Fn(&Pane) -> bool| {
+            let mut lists = self.0.borrow_mut();
+            lists
+                .entry(socket.clone())
+                .or_insert_with(|| kind.at(socket.clone(), env).panes())
+                .iter()
+                .find(|it| is_it(it))
+                .cloned()
+        };
+        let in_tmux = tmux::socket_in(own).and_then(|socket| {
+            lineage()
+                .into_iter()
+                .find_map(|pid| find(Kind::Tmux, &socket, &|it| it.pid == Some(pid)))
+        });
+        in_tmux.or_else(|| {
+            zellij::pane_in(own)?;
+            let unlisted = zellij::pane_of(lineage().into_iter().filter_map(started))?;
+            find(Kind::Zellij, &unlisted.address.socket, &|it| it.address.is(&unlisted.address))
+                .or(Some(unlisted))
+        })
+    }
+}
+
+/// An address under the name of its kind of terminal, for `#[serde(flatten, with)]`.
+pub(crate) mod by_kind {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::{Address, Kind};
+
+    #[derive(Serialize, Deserialize)]
+    struct Keys {
+        tmux: Option<Address>,
+        zellij: Option<Address>,
+    }
+
+    #[allow(clippy::ref_option, reason = "serde passes the field as it is")]
+    pub fn serialize<S: Serializer>(address: &Option<Address>, to: S) -> Result<S::Ok, S::Error> {
+        let of = |kind| address.clone().filter(|it| it.kind == kind);
+        Keys { tmux: of(Kind::Tmux), zellij: of(Kind::Zellij) }.serialize(to)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Option<Address>, D::Error> {
+        let Keys { tmux, zellij } = Keys::deserialize(from)?;
+        Ok(tmux.or(zellij.map(|it| Address { kind: Kind::Zellij, ..it })))
+    }
+}
