@@ -1,4 +1,4 @@
-//! Reading large logs, and finding one among many. Each time is a whole `btw ask --dry-run`.
+//! Reading large logs, and finding one among many. Each time is that of a whole command.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -22,11 +22,10 @@ pub async fn run() {
             let path = lab.path("large.jsonl");
             write_large(provider, &path, megabytes * 1_000_000);
             let (ms, peak) = dry_run(&lab, &["--session", &path], runs).await;
-            println!(
-                "{provider:7}{megabytes:3} MB log: {ms:.0} ms, at most {peak:.0} MB of memory"
-            );
-        }
-        write_many(&lab, provider, LOGS);
+let (recap_ms, recap_peak) = timed(&lab, &["recap", "--session", &path], "tests", runs).await;
+println!("{provider:7}{megabytes:3} MB log: {ms:.0} ms, at most {peak:.0} MB of memory; recap {recap_ms:.0} ms, {recap_peak:.0} MB");
+}
+write_many(&lab, provider, LOGS);
         println!("{provider:7}among {LOGS} logs: {:.0} ms", dry_run(&lab, &[], 11).await.0);
     }
     let lab = Lab::new().await;
@@ -35,12 +34,17 @@ pub async fn run() {
     follow_ups::report(&follow_ups::repeated_shares(&lab.path("log.jsonl"), &thread).await);
 }
 
-/// The median time, and the peak of memory. The early fact must be in the prompt.
+/// The early fact must be in the prompt.
 async fn dry_run(lab: &Lab, args: &[&str], runs: usize) -> (f64, f64) {
-    let (mut times, mut peak) = (Vec::new(), 0.0);
+timed(lab, &[&["ask", "--dry-run", QUESTION], args].concat(), FACT, runs).await
+}
+
+/// The median time, and the peak of memory, of a command that must print `expected`.
+async fn timed(lab: &Lab, args: &[&str], expected: &str, runs: usize) -> (f64, f64) {
+let (mut times, mut peak) = (Vec::new(), 0.0);
     for _ in 0..runs {
         let started = Instant::now();
-        let child = lab.command(BTW, &["ask", "--dry-run", QUESTION]).args(args).spawn().unwrap();
+        let child = lab.command(BTW, args).spawn().unwrap();
         let pid = child.id().unwrap();
         let mut output = std::pin::pin!(child.wait_with_output());
         let output = loop {
@@ -51,7 +55,7 @@ async fn dry_run(lab: &Lab, args: &[&str], runs: usize) -> (f64, f64) {
         };
         times.push(started.elapsed());
         assert!(
-            String::from_utf8_lossy(&output.stdout).contains(FACT),
+            String::from_utf8_lossy(&output.stdout).contains(expected),
             "{}",
             String::from_utf8_lossy(&output.stderr)
         );

@@ -2,6 +2,7 @@
 
 #![allow(clippy::print_stdout)]
 
+mod archive;
 mod baseline;
 mod bounds;
 mod context;
@@ -14,6 +15,7 @@ mod status;
 #[allow(dead_code, unused_imports)]
 #[path = "../../tests/btw/support/mod.rs"]
 mod support;
+mod watch;
 
 use std::path::Path;
 use std::time::Duration;
@@ -32,18 +34,19 @@ fn main() {
                 load::run().await;
                 bounds::run().await;
                 context::run().await;
-                status::run().await;
-            }
+                status::run().await; watch::run().await; }
             ["latency", ref providers @ ..] => latency::run(providers).await,
             ["load"] => load::run().await,
             ["bounds"] => bounds::run().await,
             ["context"] => context::run().await,
             ["status"] => status::run().await,
-            ["recall", set] if Path::new(set).is_dir() => sessions::run(set.as_ref()).await,
-            ["recall", set] if set.ends_with("questions.jsonl") => sessions::run(Path::new(set).parent().unwrap()).await,
+["watch"] => watch::run().await,
+["archive", home, rare, common, file] => archive::run(home.as_ref(), rare, common, file.as_ref()),
+            ["recall", set] if Path::new(set).is_dir() => sessions::run(&Path::new(set).join("questions.jsonl")).await,
+            ["recall", set] if is_about_sessions(set) => sessions::run(set.as_ref()).await,
             ["recall", file] => recall::run(file).await,
             _ => panic!(
-                "usage: scripts/bench [latency [PROVIDER]... | load | bounds | context | status | recall SET]"
+                "usage: scripts/bench [latency [PROVIDER]... | load | bounds | context | status | watch | recall SET | archive HOME RARE COMMON FILE]"
             ),
         }
     });
@@ -61,4 +64,18 @@ fn memory(pid: u32, field: &str) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
     let line = status.lines().find(|line| line.starts_with(field))?;
     Some(line.split_whitespace().nth(1)?.parse::<f64>().ok()? * 1024.0 / 1e6)
+}
+
+/// Its questions name logs, where those of everyday chat come with their conversations.
+fn is_about_sessions(questions: &str) -> bool {
+    let text = std::fs::read_to_string(questions).unwrap();
+    text.lines().next().unwrap().parse::<serde_json::Value>().unwrap()["log"].is_string()
+}
+
+/// That of a process, and that of its children that have ended.
+fn cpu_time(pid: u32) -> [Duration; 2] {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    let fields = stat.rsplit(')').next().unwrap().split_whitespace().skip(11).take(4);
+    let ticks: Vec<u64> = fields.map(|it| it.parse().unwrap()).collect();
+    [ticks[0] + ticks[1], ticks[2] + ticks[3]].map(|it| Duration::from_millis(10 * it))
 }

@@ -1,6 +1,6 @@
 //! How often all the evidence for a question about a coding session reaches the prompt.
 //!
-//! The folder has logs named `<log>.jsonl` or `<log>.jsonl.xz`, and `questions.jsonl`, whose lines
+//! The folder has logs named `<log>.jsonl` or `<log>.jsonl.xz`, and a file of questions, whose lines
 //! are `{log, kind, question, evidence: [quote], rows?}`. `rows` cuts the log short.
 
 use std::collections::BTreeMap;
@@ -22,9 +22,7 @@ struct Case {
     rows: Option<usize>,
 }
 
-pub async fn run(folder: &Path) {
-    let lab = Lab::new().await;
-    let cases = std::fs::read_to_string(folder.join("questions.jsonl")).unwrap();
+pub async fn run(questions: &Path) { let (lab, folder) = (Lab::new().await, questions.parent().unwrap()); let cases = std::fs::read_to_string(questions).unwrap();
     let cases: Vec<Case> = cases.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let mut found = BUDGETS.map(|_| BTreeMap::<&str, Vec<bool>>::new());
     let mut shares = Vec::new();

@@ -178,7 +178,7 @@ impl Steps {
                 let [added, removed] = change.counts.unwrap_or_default();
                 (file.added, file.removed) =
                     (file.added.saturating_add(added), file.removed.saturating_add(removed));
-                file.has_uncounted |= change.counts.is_none();
+                file.has_uncounted |= change.counts.is_none() && from.is_none();
                 (file.deleted, file.entry) = (is_gone, step.entry);
                 file.entries
                     .extend((file.entries.last() != Some(&step.entry)).then_some(step.entry));

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::consent::{edit_then_command, multiple_choice};
 use crate::effort::pondering;
+use crate::support::written::Written;
 use crate::support::{
     ANSWER, BTW, Lab, ROOT, Ran, Reply, Request, assert_has, assert_lacks, is_side,
 };
@@ -259,4 +260,16 @@ async fn with_no_cli_a_new_pane_says_how_to_install_one() {
     let lab = Lab::new().await;
     lab.install_only("", "");
     run_steps(&lab, "no-cli", "").await;
+}
+
+#[tokio::test]
+async fn past_work_is_searched_and_recapped_and_a_waiting_agent_calls() {
+    let model = Model::default();
+    let lab = Lab::scripted(move |request| model.reply(request)).await;
+    lab.configure(json!({"spares": 0}));
+    let written = |number, request| Written::new(number, &lab.path("shop"), 0, request);
+    let taxed = written(1, "Add the tax.").writes("src/tax.py", "RATE = 7\n").runs("pytest", "2 passed in 0.01s");
+    taxed.says("The levy is in.").says(&"More.\n\n".repeat(80)).save(&lab);
+    written(2, "Something later.").save(&lab);
+    run_steps(&lab, "past", "claude").await;
 }

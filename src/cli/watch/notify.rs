@@ -161,3 +161,21 @@ fn print(sequence: &str) {
     let mut stdout = io::stdout().lock();
     let _ = stdout.write_all(sequence.as_bytes()).and_then(|()| stdout.flush());
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::conversation::{Conversation, Status};
+
+    #[test]
+    fn an_agents_text_cannot_end_the_sequence() {
+        let hostile = "a;\x07\x1b\\\u{9c}\x1b]0;owned\n";
+        let status = Status { doing: Some(hostile.into()), ..Status::default() };
+        let conversation = Conversation { title: hostile.into(), status, ..Conversation::default() };
+        let (title, body) = words(Occasion::Waiting, &Agent { conversation, outline: None });
+        for name in ["xterm", "xterm-kitty", "foot"] {
+            let sequence = sequence(&title, &body, Some(name), &Env::new());
+            assert_eq!(sequence.matches(char::is_control).collect::<String>(), "\x1b\x1b");
+        }
+    }
+}

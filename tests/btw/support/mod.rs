@@ -4,6 +4,7 @@ mod acp;
 mod server;
 pub mod terminal;
 pub mod tmux;
+pub mod written;
 
 use std::ffi::OsString;
 use std::fs;
@@ -102,7 +103,7 @@ fn cli_folders() -> String {
     for folder in &folders {
         assert!(Path::new(folder).exists(), "run scripts/install-tools, which fills {folder}");
     }
-    folders.join(":")
+    format!("{}:{tools}/zellij/bin", folders.join(":"))
 }
 
 /// A process that runs in a sandbox.

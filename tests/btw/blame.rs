@@ -1,0 +1,94 @@
+//! `btw blame`, and questions that name a line. These tests start no CLI.
+
+use serde_json::{Value, json};
+
+use crate::support::written::Written;
+use crate::support::{Lab, assert_has, assert_lacks};
+
+const RETRY: &str = "def retry(call):\n    for attempt in range(3):\n        try:\n            return call()\n        except OSError:\n            pass\n";
+
+/// For each line, the number of its session and its entry, or nothing.
+async fn authors(lab: &Lab, place: &str) -> Vec<String> {
+    let author = |line: &Value| line["session"].as_str().map(|id| format!("{}#{}", &id[7..8], line["entry"])).unwrap_or_default();
+    lab.btw(&["blame", place, "--json"]).await.json().as_array().unwrap().iter().map(author).collect()
+}
+
+#[tokio::test]
+async fn a_line_goes_to_the_step_that_last_wrote_it() {
+    let lab = Lab::without_clis().await;
+    let shop = lab.path("shop");
+    let first = Written::new(1, &shop, 3, "Add retries.").writes("retry.py", RETRY);
+    first.save(&lab);
+    Written::new(2, &shop, 2, "Try harder.")
+        .edits("retry.py", "def retry(call):\n    for attempt in range(3):", "def retry(call):\n    for attempt in range(9):")
+        .edits("retry.py", "OSError", "TimeoutError")
+        .save(&lab);
+    let now = format!("import time\nclass Net:\n    {}}}\n", RETRY.replace('3', "9").replace("OSError", "TimeoutError").replace('\n', "\n    "));
+    Written::new(3, &shop, 1, "Look at it.")
+        .runs("cat retry.py", &now)
+        .calls("Write", &json!({"file_path": "retry.py", "content": now}))
+        .gets("The user doesn't want to proceed with this tool use.", true)
+        .writes("other.py", "import time\n")
+        .save(&lab);
+    // A file's time of birth is only so fine.
+    tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    let mut fork = first.says("Forked.");
+    fork.id = fork.id.replacen("00000001", "00000004", 1);
+    fork.save(&lab);
+
+    let expected = ["", "", "1#2", "2#2", "1#2", "1#2", "2#3", "1#2", ""];
+    for text in [now.clone(), format!("\u{feff}{}", now.replace('\n', "\r\n"))] {
+        lab.write("shop/retry.py", &text);
+        assert_eq!(authors(&lab, "retry.py").await, expected);
+    }
+    assert_eq!(authors(&lab, "retry.py:4-5").await, expected[3..5]);
+    assert_has(lab.btw(&["blame", "retry.py:4"]).await.ok(), "for [#1] \"Try harder.\"");
+}
+
+#[tokio::test]
+async fn a_line_is_found_from_a_worktree_and_under_an_earlier_name() {
+    let lab = Lab::without_clis().await;
+    Written::new(1, &lab.path("shop/.claude/worktrees/net"), 3, "Add retries.").writes("retry.py", RETRY).save(&lab);
+    Written::new(2, &lab.path("shop"), 2, "Limit it.").runs("echo 'MAX = 3' > limit.py", "").runs("git mv limit.py bounds.py", "").save(&lab);
+    lab.write("other/retry.py", RETRY);
+    Written::new(3, &lab.path("other"), 1, "The same, in another project.").writes("retry.py", RETRY).save(&lab);
+    lab.write("shop/net/again.py", RETRY);
+    lab.write("shop/bounds.py", "MAX = 3\n");
+    assert_eq!(authors(&lab, "net/again.py").await, ["1#2"; 6]);
+    assert_eq!(authors(&lab, "bounds.py").await, ["2#2"]);
+
+    // With the original in place, it is a copy that someone else has made.
+    lab.write("shop/retry.py", RETRY);
+    assert_eq!(authors(&lab, "retry.py").await, ["1#2"; 6]);
+    assert_eq!(authors(&lab, "net/again.py").await, [""; 6]);
+}
+
+#[tokio::test]
+async fn a_question_about_a_line_goes_to_the_conversation_that_wrote_it() {
+    let lab = Lab::without_clis().await;
+    let mut author = Written::new(1, &lab.path("shop"), 3, "Survive a flaky network.").writes("retry.py", RETRY);
+    for number in 0..60 {
+        author = author.row("user", &format!("Why is part {number} so? {}", "Tell me. ".repeat(30)).into()).says("Because.");
+    }
+    author.save(&lab);
+    let latest = Written::new(2, &lab.path("shop"), 0, "Paint the shop.").save(&lab);
+    lab.write("shop/retry.py", RETRY);
+
+    let asked = lab.btw(&["--dry-run", "--budget", "6000", "why", "retry.py:2?"]).await;
+    assert_has(&asked.stderr, "chose the conversation that wrote retry.py:2");
+    for part in ["for attempt in range(3)", "Survive a flaky network.", "last written by [#2]"] {
+        assert_has(&asked.stdout, part);
+    }
+    let named = lab.btw(&["--dry-run", "-s", &latest, "why", "retry.py:2"]).await.ok();
+    assert_has(&named, "Paint the shop.");
+    assert_lacks(&named, "last written by");
+}
+
+#[tokio::test]
+async fn a_place_that_is_not_there_is_a_usage_error() {
+    let lab = Lab::without_clis().await;
+    lab.write("shop/retry.py", RETRY);
+    for (place, cause) in [("gone.py:1", "cannot read gone.py"), ("retry.py:7", "has 6 lines"), ("retry.py:0", "count from 1"), ("retry.py:3-2", "lower comes first"), (".", "not a file")] {
+        assert_has(lab.btw(&["blame", place]).await.failed(2), cause);
+    }
+}

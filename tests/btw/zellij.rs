@@ -1,0 +1,68 @@
+//! Real agents in a real Zellij, which is the first on `PATH`.
+
+use serde_json::json;
+
+use crate::more_agents::Reaper;
+use crate::status::{lab, states};
+use crate::support::terminal::{Terminal, ctrl};
+use crate::support::{ANSWER, BTW, Lab, Ran, assert_has, assert_lacks, until};
+
+const CONFIG: &str = "show_startup_tips false\nshow_release_notes false\nsession_serialization false\n\
+    keybinds clear-defaults=true {\n}\n";
+/// Two agents, of which only the terminal can tell which is meant, and a tab beside theirs.
+const LAYOUT: &str = r#"layout {
+    tab focus=true {
+        pane split_direction="vertical" {
+            pane command="claude" { args "first-task"; }
+            pane command="claude" focus=true { args "second-task"; }
+        }
+    }
+    tab { pane command="sh"; }
+}"#;
+
+async fn act(lab: &Lab, args: &[&str]) -> String {
+    Ran::of(lab.command("zellij", &["-s", "work", "action"]).args(args)).await.ok()
+}
+
+#[tokio::test]
+async fn agents_are_found_asked_about_handed_back_to_and_forked() {
+    let mut lab = lab().await;
+    lab.sandbox.env.insert("ZELLIJ_SOCKET_DIR".into(), lab.path("z"));
+    let _reaper = Reaper(&lab);
+    let can_paste = !lab.version_of("zellij").await.starts_with("0.43");
+    let (config, layout) = (lab.write("config.kdl", CONFIG), lab.write("layout.kdl", LAYOUT));
+    let mut client = Terminal::run(&lab, "zellij", &["--config", &config, "-s", "work", "-n", &layout]);
+    client.resize(50, 200);
+    let mut agents = states(&lab, &["idle", "idle"]).await;
+    agents.sort_by_key(|it| it["title"].to_string());
+    let [first, second] = [0, 1].map(|at| agents[at]["zellij"]["pane"].as_str().unwrap());
+    assert_ne!(first, second);
+    assert_eq!(agents[0]["tmux"], json!(null));
+    assert!(act(&lab, &["list-clients"]).await.contains(second));
+
+    act(&lab, &["go-to-tab", "2"]).await;
+    assert_has(lab.btw(&["resume", "-s", "first-task"]).await.stderr, "running in Zellij work:");
+    assert_has(act(&lab, &["list-clients"]).await, first);
+
+    act(&lab, &["new-pane", "--floating", "--close-on-exit", "--width", "80%", "--height", "80%", "--", BTW]).await;
+    client.shows("esc close").await;
+    client.press("why so\r", ANSWER).await;
+    let asked = lab.api.request_with("Side question: why so").await.latest();
+    assert_has(&asked, "first-task");
+    assert_lacks(&asked, "second-task");
+    client.shows("✓ ").await;
+    if can_paste {
+        client.press(&ctrl(b's'), "Pasted into the agent's input").await;
+        let screen = act(&lab, &["dump-screen", "--pane-id", first]).await;
+        assert!(screen.contains("I asked on the side") || screen.contains("[Pasted text"), "{screen}");
+    } else {
+        client.press(&ctrl(b's'), "only from version 0.44").await;
+        until(|| client.raw().contains("\x1b]52;")).await;
+    }
+    assert!(lab.api.requests().iter().all(|it| !it.text().contains("I asked on the side")));
+
+    client.press(&ctrl(b'g'), "").await;
+    let listed = lab.until_printed(&["status", "--json"], |it| it.contains("Fork: ")).await;
+    assert_eq!(listed.matches("\"pane\":\"terminal_").count(), 3, "{listed}");
+    until(|| lab.sandbox.files("tmp").keys().all(|it| !it.to_string_lossy().contains("btw-"))).await;
+}
