@@ -39,6 +39,18 @@ function saveTokensInPlace() {
   syncBuiltinESMExports();
 }
 
+/** Gemini names its private home ahead of the prompt. That is new each time, and would spoil the cache. */
+function hideHome() {
+  const { stringify } = JSON;
+  if (!process.env.GEMINI_CLI_HOME) return;
+  const home = stringify(join(process.env.GEMINI_CLI_HOME)).slice(1, -1);
+  JSON.stringify = (/** @type {any} */ value, /** @type {any[]} */ ...rest) => {
+    const text = stringify(value, ...rest);
+    return Array.isArray((value?.request ?? value)?.contents) ? text.replaceAll(home, "~") : text;
+  };
+}
+
 reportStops();
 saveTokensInPlace();
 if (bounds) await (await import("./gemini-tools.mjs")).confine(bounds);
+else hideHome();

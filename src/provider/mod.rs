@@ -2,6 +2,7 @@
 
 mod acp;
 mod args;
+mod cache;
 mod claude;
 mod codex;
 #[cfg(feature = "host")]

@@ -27,6 +27,7 @@ mod acp;
 mod api_faults;
 mod ask;
 mod bounds;
+mod cache;
 mod choice;
 mod confinement;
 mod consent;

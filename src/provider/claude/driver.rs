@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{CHEAP_MODEL, READ_TOOLS, preview};
+use super::{CHEAP_MODEL, READ_TOOLS, cache, preview};
 use crate::agent::Access;
 use crate::agent::driver::{
     Answers, Driver, Effects, Failure, Permission, Ready, Remedy, Signal, api_error, model_error,
@@ -16,6 +16,7 @@ const UNLISTED: &str = "it did not list its tools and MCP servers, so the seal i
 pub(super) struct StreamJson {
     access: Access,
     model: Option<String>,
+    marks_cache: bool,
     /// Claude reports the cost of the whole process, not of the turn.
     spent_usd: f64,
     /// It has listed its tools, and had none too many.
@@ -44,12 +45,17 @@ impl StreamJson {
         Self {
             access,
             model: model.map(String::from),
+            marks_cache: false,
             spent_usd: 0.0,
             is_checked: access == Access::Full,
             turn: None,
             queued: None,
             is_overtaken: false,
         }
+    }
+
+    pub fn marking_cache(self, marks_cache: bool) -> Self {
+        Self { marks_cache, ..self }
     }
 
     fn initialized(&self, report: &Value, out: &mut Effects) {
@@ -292,7 +298,11 @@ impl Driver for StreamJson {
 
     fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
         self.turn = Some(ClaudeTurn::default());
-        let message = json!({"role": "user", "content": crate::json::text_blocks(blocks)});
+        let mut content = crate::json::text_blocks(blocks);
+        if self.marks_cache {
+            cache::mark_last(&mut content);
+        }
+        let message = json!({"role": "user", "content": content});
         out.send(json!({"type": "user", "client_composed": true, "message": message}));
     }
 

@@ -1,6 +1,7 @@
 //! Claude Code.
 
 mod adapter;
+mod cache;
 mod confine;
 mod driver;
 #[cfg(feature = "host")]

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde_json::{Value, json};
 
 use super::settings::{self, ClaudeSettings};
-use super::{CHEAP_MODEL, Claude, FACTS, READ_TOOLS, account_folder, confine, driver};
+use super::{CHEAP_MODEL, Claude, FACTS, READ_TOOLS, account_folder, cache, confine, driver};
 use crate::agent::driver::Driver;
 use crate::agent::{
     Access, Facts, Folders, Launch, McpServer, PaneArgs, ReadOnly, Resume, Runner, Spec,
@@ -108,7 +108,9 @@ impl Runner for Claude {
                 "--fork-session".into(),
             ]),
         }
-        Ok(Box::new(driver::StreamJson::new(spec.access, model)))
+        let marks_cache =
+            spec.access == Access::None && cache::is_on(&settings.environment(&spec.env), model);
+        Ok(Box::new(driver::StreamJson::new(spec.access, model).marking_cache(marks_cache)))
     }
 
     #[cfg(any(test, fuzzing))]
@@ -182,6 +184,9 @@ fn seal(
     let mut sealed = settings.apply(launch);
     confine::restrict(spec, folders, settings, &mut sealed);
     merge(&mut sealed, sealed_settings(spec.effort, &settings.environment(&spec.env)));
+    if spec.access == Access::None {
+        merge(&mut sealed, cache::settings());
+    }
     launch.arg([
         "--tools",
         tools,

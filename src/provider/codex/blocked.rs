@@ -1,4 +1,5 @@
-//! Commands that Codex's sandbox blocked. Its protocol leaves them out, so its log has to tell.
+//! Commands that Codex's sandbox blocked, and calls of tools that a forked thread never declared.
+//! Its protocol leaves both out, so its log has to tell.
 
 use std::collections::HashSet;
 
@@ -12,6 +13,14 @@ use crate::json::text;
 pub(super) fn ask_for_log(launch: &mut Launch) {
     launch.set("RUST_LOG", "error,codex_otel.log_only[{call_id}]=info");
     launch.set("LOG_FORMAT", "json");
+}
+
+pub(super) fn report_any_call(line: &str, out: &mut Effects) {
+    let event = line.parse::<Value>().unwrap_or_default();
+    let event = &event["fields"];
+    if event["event.name"] == "codex.tool_result" {
+        out.tool_use(text(&event["call_id"]), text(&event["tool_name"]), Value::Null);
+    }
 }
 
 #[derive(Default)]

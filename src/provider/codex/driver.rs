@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use super::blocked::Blocked;
+use super::blocked::{self, Blocked};
 use super::handshake::{Handshake, Wanted};
 use super::preview;
 use crate::agent::driver::{
@@ -132,6 +132,9 @@ impl Driver for AppServer {
                 self.handshake.reply(method, result, &mut self.rpc, out);
             }
             Some(Incoming::Reply { method, outcome: Err(error) }) => {
+                if self.handshake.falls_back(method, &mut self.rpc, out) {
+                    return;
+                }
                 let said = text(&error["message"]);
                 if said.contains("requirements") || said.contains("load configuration") {
                     out.refuse(Reason::Policy, said);
@@ -162,7 +165,11 @@ impl Driver for AppServer {
     }
 
     fn diagnostic(&mut self, line: &str, out: &mut Effects) {
-        self.turn.blocked.read(line, out);
+        if self.handshake.has_no_tools() {
+            blocked::report_any_call(line, out);
+        } else {
+            self.turn.blocked.read(line, out);
+        }
     }
 
     fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {

@@ -6,6 +6,7 @@
 use serde_json::{Value, json};
 
 use super::features;
+use super::origin::Origin;
 use crate::agent::driver::{Effects, Failure, Ready, Remedy, Signal};
 use crate::agent::{Access, Resume};
 use crate::json::{items, some_text, text};
@@ -22,6 +23,8 @@ pub(super) struct Wanted {
     pub access: Access,
     pub resume: Resume,
     pub params: Value,
+    /// What a fresh thread is forked from, unless Codex will not seal such a fork.
+    pub origin: Option<Origin>,
     /// The version that the cached catalog was made for.
     pub version: Option<String>,
     /// Nothing names a model, and the catalog's first may not be one of the account's.
@@ -37,6 +40,7 @@ impl Wanted {
             access,
             resume,
             params,
+            origin: None,
             version: None,
             needs_default_model: false,
             hooks_are_managed: false,
@@ -70,6 +74,19 @@ impl Handshake {
             Ok(()) if self.thread_id.is_empty() => self.open_thread(rpc, out),
             Ok(()) => out.signal(Signal::Ready(self.ready.clone())),
         }
+    }
+
+    /// Whether a refusal of `method` has cost only the cache, and a plain thread is being opened.
+    pub fn falls_back(&mut self, method: &str, rpc: &mut Rpc, out: &mut Effects) -> bool {
+        let falls_back = method == "thread/fork" && self.wanted.origin.take().is_some();
+        if falls_back {
+            self.open_thread(rpc, out);
+        }
+        falls_back
+    }
+
+    pub fn has_no_tools(&self) -> bool {
+        self.wanted.access == Access::None
     }
 
     fn initialized(&self, result: &Value, rpc: &mut Rpc, out: &mut Effects) -> Result<(), Failure> {
@@ -122,7 +139,13 @@ impl Handshake {
     fn open_thread(&self, rpc: &mut Rpc, out: &mut Effects) {
         let mut params = self.wanted.params.clone();
         let (method, session) = match &self.wanted.resume {
-            Resume::Fresh => ("thread/start", None),
+            Resume::Fresh => match &self.wanted.origin {
+                Some(origin) => {
+                    origin.name_in(&mut params);
+                    ("thread/fork", None)
+                }
+                None => ("thread/start", None),
+            },
             Resume::Session(session) => ("thread/resume", Some(session)),
             Resume::Fork { session, checkpoint } => {
                 params["lastTurnId"] = checkpoint.as_str().into();
@@ -175,6 +198,9 @@ impl Handshake {
         if self.wanted.access == Access::ReadOnly {
             self.confirm_read_only(is_sound, result)?;
         } else if !is_sound || thread["environments"] != json!([]) {
+            if self.wanted.origin.take().is_some() {
+                return Ok(());
+            }
             let message = "it did not confirm a thread without tools";
             return Err(Error::new(ErrorKind::CliUnsupported, message).into());
         }

@@ -8,6 +8,7 @@ mod features;
 #[cfg(feature = "host")]
 mod fork;
 mod handshake;
+mod origin;
 #[cfg(feature = "host")]
 mod permission;
 mod preview;

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::catalog::Catalog;
 use super::handshake::{OWN_PROFILE, Wanted};
+use super::origin::Origin;
 use super::settings::CodexSettings;
 use super::{ACCOUNT_VARIABLE, Codex, NAME, account_folder, blocked, confine, driver, settings};
 use crate::agent::driver::Driver;
@@ -86,9 +87,7 @@ impl Runner for Codex {
             os::private_folder(&folders.secrets())?;
             let catalog = Catalog::load(spec, folders, launch)?;
             launch.arg(["-c", &catalog.features_off, "-c", "notify=[]"]);
-            if spec.access == Access::ReadOnly {
-                blocked::ask_for_log(launch);
-            }
+            blocked::ask_for_log(launch);
             (sealed_thread(spec, &settings, &catalog, folders, launch)?, Some(catalog))
         };
         if !spec.mcp_servers.is_empty() {
@@ -107,7 +106,9 @@ impl Runner for Codex {
             thread["config"]["model_reasoning_effort"] = level.into();
             thread["serviceTier"] = "default".into();
         }
+        let origin = (spec.access == Access::None).then(|| Origin::write(spec, folders, launch));
         Ok(Box::new(driver::AppServer::new(Wanted {
+            origin: origin.transpose()?,
             needs_default_model: catalog.is_some() && model.is_none() && settings.model.is_none(),
             version: catalog.filter(|_| !spec.refresh).map(|catalog| catalog.version),
             hooks_are_managed: settings.hooks_are_managed,
@@ -202,7 +203,7 @@ fn sealed_thread(
     } else {
         thread["sandbox"] = "read-only".into();
         thread["environments"] = json!([]);
-        // Nothing else shows a call to a tool that was never declared.
+        // Shows a call to a tool that was never declared, unless the thread is a fork.
         thread["experimentalRawEvents"] = true.into();
         thread["baseInstructions"] = QUESTION_INSTRUCTIONS.into();
     }

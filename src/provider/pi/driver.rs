@@ -160,10 +160,18 @@ impl Driver for RpcMode {
         }
     }
 
-    /// Its protocol takes one text, so a prompt cannot be kept in blocks.
     fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
         self.turn = Some(PiTurn::default());
         out.send(json!({"type": "prompt", "message": format!("{context}{text}")}));
+    }
+
+    /// Its protocol takes one text. btw's extension cuts that up again, by the lengths before it.
+    fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
+        let lengths: Vec<_> =
+            blocks.iter().map(|it| it.encode_utf16().count().to_string()).collect();
+        let is_split = blocks.len() > 1 && self.access == Access::None;
+        let header = is_split.then(|| format!("btw-blocks {}\n", lengths.join(" ")));
+        self.prompt(&header.unwrap_or_default(), &blocks.concat(), out);
     }
 
     fn interrupt(&mut self, out: &mut Effects) {

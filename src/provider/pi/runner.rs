@@ -6,7 +6,7 @@ use crate::agent::driver::Driver;
 use crate::agent::{Access, Facts, Folders, Keeps, Launch, PaneArgs, ReadOnly, Runner, Spec};
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::provider::target::Target;
-use crate::provider::{args, guard};
+use crate::provider::{args, cache, guard};
 use crate::{Result, os};
 
 const FACTS: Facts = Facts {
@@ -24,6 +24,7 @@ const FACTS: Facts = Facts {
 };
 
 const GUARD: guard::Module = ("pi.mjs", include_str!("../../../policies/pi.mjs"));
+const BLOCKS: guard::Module = ("pi-blocks.mjs", include_str!("../../../policies/pi-blocks.mjs"));
 
 const SEAL: [&str; 11] = [
     "--no-session",
@@ -80,6 +81,9 @@ impl Runner for Pi {
             launch.arg(["--extension", &folder.join(GUARD.0).to_string_lossy()]);
         } else {
             launch.arg(["--no-tools", "--system-prompt", QUESTION_INSTRUCTIONS]);
+            let folder = guard::install(&[BLOCKS], spec, folders, launch, || Ok(().into()))?;
+            launch.arg(["--extension", &folder.join(BLOCKS.0).to_string_lossy()]);
+            launch.arg(["--session-id", &cache::key(spec, folders)]);
         }
         let target = Target::choose(spec, default_model(spec)?.as_slice())?;
         if target.provider.as_deref() == Some("llama.cpp") {
