@@ -55,6 +55,7 @@ mod pane_forks;
 mod panes;
 mod queue;
 mod restarts;
+mod rewinds;
 mod routes;
 mod side_sessions;
 mod sources;

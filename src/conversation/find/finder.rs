@@ -103,7 +103,8 @@ impl Finder {
         let candidate = match self.presence(known) {
             Some(held) => Candidate::new(provider, held.listed.clone(), Some(held.clone())),
             None if known.path.exists() => {
-                let listed = Listed::new(known.path.clone(), &known.id, known.folder.clone());
+                let path = provider.1.latest_log(&known.path);
+                let listed = Listed::new(path, &known.id, known.folder.clone());
                 Candidate::new(provider, listed, None)
             }
             None => return self.with_id(&known.id),

@@ -12,7 +12,7 @@ mod programs;
 mod sighting;
 pub(crate) mod tmux;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(crate) use self::finder::Finder;
 pub(crate) use self::machine::{Machine, Process};
@@ -35,6 +35,11 @@ pub(crate) trait Locator: Reader {
     /// The conversations that a process holds. This is called every second while a board is
     /// open, so it must not go through all that are stored.
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>>;
+
+    /// Where the conversation that was at `path` goes on now, for an agent that leaves old logs.
+    fn latest_log(&self, path: &Path) -> PathBuf {
+        path.into()
+    }
 
     fn signs(&self) -> Signs;
 

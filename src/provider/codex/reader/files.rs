@@ -44,10 +44,36 @@ pub(super) fn thread_id(path: &Path) -> &str {
     name.get("rollout-2000-01-01T00-00-00-".len()..).unwrap_or(name)
 }
 
+/// Empty for a thread's first log. It sorts by time, which the local time in a name may not.
+pub(super) fn rewind_id(path: &Path) -> &str {
+    log::stem(path).split_once('_').map_or("", |(_, id)| id)
+}
+
+/// The logs of the thread that the one at `path` belongs to, oldest first.
+pub(super) fn of_same_thread(path: &Path) -> Vec<PathBuf> {
+    let root = root_above(path);
+    let beside = path.parent().filter(|_| root.is_none()).map(PathBuf::from);
+    let mut logs = Vec::new();
+    for day in root.into_iter().flat_map(days).chain(beside) {
+        logs.extend(rollouts_of(&day).filter(|it| thread_id(it) == thread_id(path)));
+        if logs.iter().any(|it| rewind_id(it).is_empty()) {
+            break;
+        }
+    }
+    logs.sort_by(|a, b| (rewind_id(a), a).cmp(&(rewind_id(b), b)));
+    // A log is there twice while it is being compressed.
+    logs.dedup_by(|a, b| rewind_id(a) == rewind_id(b));
+    logs
+}
+
+fn root_above(path: &Path) -> Option<&Path> {
+    path.ancestors().nth(4).filter(|root| root.ends_with("sessions"))
+}
+
 /// The log with the id `id`, on which the one at `path` builds.
 pub(super) fn base_of(path: &Path, id: &str) -> Option<PathBuf> {
-    let (day, root) = (path.parent().filter(|_| !id.is_empty())?, path.ancestors().nth(4));
-    let elsewhere = root.into_iter().filter(|root| root.ends_with("sessions")).flat_map(rollouts);
+    let day = path.parent().filter(|_| !id.is_empty())?;
+    let elsewhere = root_above(path).into_iter().flat_map(rollouts);
     log::children(day).chain(elsewhere).find(|it| it != path && log::stem(it).ends_with(id))
 }
 

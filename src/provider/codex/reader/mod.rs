@@ -3,13 +3,15 @@
 mod daemon;
 mod files;
 mod injected;
+mod lineage;
 mod row;
 mod running;
 mod script;
 mod thread;
 mod tools;
 
-use std::collections::HashSet;
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -25,8 +27,6 @@ use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::json::{count, some_text, text};
 use crate::meta::Env;
 
-/// A rewind or a fork starts a new file that builds on an older one. This bounds a loop of them.
-const MAX_BASES: usize = 256;
 const LISTING_THREADS: usize = 4;
 
 impl Reader for Codex {
@@ -36,29 +36,28 @@ impl Reader for Codex {
 
     fn read(&self, store: Store, extent: Extent, recorder: &mut Recorder) -> io::Result<Findings> {
         let own = files::header(store.path);
-        let mut files = vec![(store.path.to_owned(), u64::MAX)];
-        let mut base = own["history_base"].clone();
-        let needs_bases = !matches!(extent, Extent::Recent(_)) || extent.covers(store.path);
-        while let Some(file) = files::base_of(store.path, text(&base["thread_id"]))
-            && needs_bases
-            && files.len() < MAX_BASES
-        {
-            let end = count(&base["end_ordinal_exclusive"]);
-            base = files::header(&file)["history_base"].clone();
-            files.push((file, end));
-        }
-        let mut thread = Thread::default();
         // A subagent's log opens with a copy of its parent's history.
         let start = count(&own["subagent_history_start_ordinal"]);
-        for (file, end) in files.iter().rev() {
-            log::rows(file, extent, |row| match Row::parse(row) {
-                Some(row) if row.ordinal >= *end => false,
-                Some(row) if row.ordinal >= start => {
+        let parts = lineage::parts(store.path, extent);
+        let (mut thread, mut at_cuts) = (Thread::default(), HashMap::new());
+        for (at, part) in parts.iter().enumerate() {
+            let base = part.base.and_then(|cut| at_cuts.get(&cut));
+            thread = base.map(Thread::snapshot).unwrap_or_default();
+            let mut cuts: Vec<_> =
+                parts.iter().filter_map(|it| it.base).filter(|it| it.0 == at).collect();
+            let mut pass = |ordinal: u64, thread: &Thread| {
+                let passed = cuts.extract_if(.., |cut| cut.1 <= ordinal);
+                at_cuts.extend(passed.map(|cut| (cut, thread.snapshot())));
+            };
+            log::rows(&part.path, extent, |row| {
+                let Some(row) = Row::parse(row) else { return true };
+                pass(row.ordinal, &thread);
+                if (start..part.end).contains(&row.ordinal) {
                     thread.add(&row, recorder);
-                    true
                 }
-                _ => true,
+                row.ordinal < part.end
             })?;
+            pass(u64::MAX, &thread);
         }
         let mut findings = thread.finish();
         findings.id = some_text(&own["id"]);
@@ -98,12 +97,13 @@ impl Locator for Codex {
             logs.map(|path| (folders.and_then(|_| files::folder_of(&path)), path)).collect()
         };
         let days: Vec<_> = files::days(&files::root(env)).collect();
-        let logs: Vec<_> = std::thread::scope(|scope| {
+        let mut logs: Vec<_> = std::thread::scope(|scope| {
             let batches = days.chunks(days.len().div_ceil(LISTING_THREADS).max(1));
             let batches: Vec<_> = batches.map(|batch| scope.spawn(|| look(batch))).collect();
             batches.into_iter().flat_map(|batch| batch.join().unwrap_or_default()).collect()
         });
         let (names, mut seen) = (files::names(env), HashSet::with_capacity(logs.len()));
+        logs.sort_by_cached_key(|(_, path)| Reverse(files::rewind_id(path).to_owned()));
         let listed = logs.iter().filter_map(|(folder, path)| {
             let id = files::thread_id(path);
             let is_wanted = folders.is_none_or(|all| folder.iter().any(|it| all.contains(it)));
@@ -118,6 +118,11 @@ impl Locator for Codex {
 
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
         Ok(running::threads(machine))
+    }
+
+    fn latest_log(&self, path: &Path) -> PathBuf {
+        let is_later = |it: &PathBuf| files::rewind_id(it) > files::rewind_id(path);
+        files::of_same_thread(path).pop().filter(is_later).unwrap_or_else(|| path.into())
     }
 
     fn signs(&self) -> Signs {

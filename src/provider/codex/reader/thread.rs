@@ -65,6 +65,22 @@ impl Thread {
         self.findings.branch.extend(entries);
     }
 
+    /// The thread as it stands, for a later log that goes on from here.
+    pub fn snapshot(&self) -> Self {
+        let Findings { branch, turn, checkpoint, title, model, route, .. } = &self.findings;
+        let findings = Findings {
+            branch: branch.clone(),
+            turn: *turn,
+            checkpoint: checkpoint.clone(),
+            title: title.clone(),
+            model: model.clone(),
+            route: route.clone(),
+            ..Findings::default()
+        };
+        let (messages, detached) = (self.messages.clone(), self.detached.clone());
+        Self { messages, detached, marked_turn: self.marked_turn, findings, ..Self::default() }
+    }
+
     pub fn finish(self) -> Findings {
         self.findings
     }
