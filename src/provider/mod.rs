@@ -24,6 +24,7 @@ mod rpc;
 mod sample;
 mod settings;
 mod target;
+mod trusted_folders;
 
 pub(crate) use self::environment::ambient_env;
 use crate::agent::Runner;

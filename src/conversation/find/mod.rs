@@ -11,6 +11,7 @@ mod presence;
 mod programs;
 mod sighting;
 pub(crate) mod tmux;
+mod trust;
 
 use std::path::{Path, PathBuf};
 
@@ -19,6 +20,7 @@ pub(crate) use self::machine::{Machine, Process};
 pub(crate) use self::pairing::{Pairing, by_times, pair};
 pub(crate) use self::presence::{Activity, Presence};
 pub(crate) use self::sighting::{Guess, Trace};
+pub(crate) use self::trust::{Trust, TrustDialog};
 use super::read::Reader;
 use crate::Result;
 use crate::meta::Env;
@@ -42,6 +44,16 @@ pub(crate) trait Locator: Reader {
     }
 
     fn signs(&self) -> Signs;
+
+    /// The folder that a process works in.
+    fn folder(&self, process: &Process) -> Option<PathBuf> {
+        process.folder.clone()
+    }
+
+    /// How it asks whether to trust a folder, if it does.
+    fn trust_dialog(&self) -> Option<TrustDialog> {
+        None
+    }
 
     /// What the title of its terminal says that an agent is doing.
     fn titled(&self, _title: &str) -> Option<Activity> {

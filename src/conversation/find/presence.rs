@@ -21,8 +21,14 @@ pub(crate) struct Presence {
     pub activity: Option<Activity>,
     /// When that activity began.
     pub since_ms: Option<u64>,
-    /// Its log shows whenever it waits, or it never does, so a call with no result is running.
+    /// Its log shows whenever it waits, or it is known not to, so a call with no result is running.
     pub logs_every_wait: bool,
+    /// It is at work even after its turn is over, as while a background agent runs.
+    pub is_at_work: bool,
+    /// It may be at a dialog that leaves no trace.
+    pub may_be_at_dialog: bool,
+    /// What it is doing, where its log cannot tell.
+    pub doing: Option<String>,
     pub name: Option<String>,
     /// The log of a subagent that waits for the user.
     pub subagent_path: Option<PathBuf>,
@@ -58,6 +64,7 @@ pub(super) fn status(presence: Option<&Presence>, recent: &Glance, modified_ms: 
         turn if turn.is_open() && latest_ms.is_some() && latest_ms < started_ms => Turn::Over,
         turn => turn,
     };
+    let may_be_at_dialog = presence.is_some_and(|it| it.may_be_at_dialog);
     let (state, waiting_for) = match (activity, turn) {
         _ if presence.is_none() => (State::Ended, None),
         (Some(Activity::Waiting(_)), _) | (None, Turn::Open) if asks => {
@@ -67,6 +74,8 @@ pub(super) fn status(presence: Option<&Presence>, recent: &Glance, modified_ms: 
             (State::Waiting, Some(need))
         }
         (Some(Activity::Busy), _) | (None, Turn::Open) => (State::Working, None),
+        _ if may_be_at_dialog => (State::Working, None),
+        (_, Turn::Over) if presence.is_some_and(|it| it.is_at_work) => (State::Working, None),
         (_, Turn::Failed) => (State::Failed, None),
         _ => (State::Idle, None),
     };
@@ -84,9 +93,10 @@ pub(super) fn status(presence: Option<&Presence>, recent: &Glance, modified_ms: 
             .or(logged_ms)
             .or(Some(modified_ms))
             .filter(|&ms| ms > 0),
-        doing: recent.doing(),
+        doing: presence.and_then(|it| it.doing.clone()).or_else(|| recent.doing()),
         waiting_for,
-        may_be_waiting: is_unsaid && state == State::Working && pending.is_some(),
+        may_be_waiting: may_be_at_dialog
+            || is_unsaid && state == State::Working && pending.is_some(),
     }
 }
 

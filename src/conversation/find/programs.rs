@@ -68,6 +68,14 @@ fn program<'a>(args: impl Iterator<Item = &'a OsStr>) -> Option<&'a str> {
     ENTRY_POINTS.contains(&own).then(package).flatten().or(Some(own))
 }
 
+/// What comes first after the program, or after the script that a runtime runs.
+pub(super) fn first_argument(args: &[String]) -> Option<&str> {
+    let (program, rest) = args.split_first()?;
+    let is_runtime = RUNTIMES.contains(&name(program.as_ref())?);
+    let start = if is_runtime { rest.iter().position(|it| !it.starts_with('-'))? + 1 } else { 0 };
+    rest.get(start).map(|it| it.trim()).filter(|it| !it.is_empty())
+}
+
 /// Package managers put a wrapper in a program's place, and rename the program.
 fn name(file: &Path) -> Option<&str> {
     let name = file.file_prefix()?.to_str()?.trim_start_matches('.').trim_end_matches('_');

@@ -165,7 +165,7 @@ impl Layer {
 }
 
 impl State {
-    fn read(env: &Env) -> Self {
+    pub fn read(env: &Env) -> Self {
         let home = env_path(env, ACCOUNT_VARIABLE).unwrap_or_else(|| in_home(env, ""));
         serde_json::from_str(&read_text(&home.join(".claude.json")).unwrap_or_default())
             .unwrap_or_default()
@@ -173,7 +173,7 @@ impl State {
 
     /// Trust covers the folders inside, but not a repository among them. A worktree has that of
     /// its repository.
-    fn trusts(&self, folder: &Path) -> bool {
+    pub fn trusts(&self, folder: &Path) -> bool {
         let root = repository(folder);
         let above =
             folder.ancestors().take_while(|it| root.is_none_or(|root| it.starts_with(root)));

@@ -68,7 +68,7 @@ pub(super) fn make(spec: &Spec, scratch: &Path, launch: &mut Launch) -> Result<S
 pub(super) fn sources(spec: &Spec) -> Vec<PathBuf> {
     let theirs = user_home(&spec.env).join(".gemini");
     let own = ACCOUNT_FILES.iter().chain(&["settings.json"]).map(|name| theirs.join(name));
-    let others = [trust_file(spec), spec.cwd.join(".gemini/settings.json")];
+    let others = [trust_file(&spec.env), spec.cwd.join(".gemini/settings.json")];
     own.chain(others).chain(env_files(spec, true)).collect()
 }
 

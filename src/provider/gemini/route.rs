@@ -10,6 +10,7 @@ use crate::agent::route::Withheld;
 use crate::agent::{Destination, Spec, is_sign_in_variable};
 use crate::meta::{Env, env_path};
 use crate::provider::settings::{read_json, read_text};
+use crate::provider::trusted_folders;
 
 /// All that Gemini itself takes from a `.env` while it does not trust the folder.
 const ACCOUNT: [&str; 4] =
@@ -34,7 +35,8 @@ impl Sources {
     pub fn read(spec: &Spec) -> Result<Self> {
         let home = user_home(&spec.env);
         let user = read_json(&home.join(".gemini/settings.json"))?;
-        let (trust, project_file) = (trust(spec, &user)?, spec.cwd.join(".gemini/settings.json"));
+        let (trust, project_file) =
+            (trust(&spec.env, &spec.cwd, &user)?, spec.cwd.join(".gemini/settings.json"));
         let files = env_files(spec, user["advanced"]["ignoreLocalEnv"] != true);
         let first =
             |wanted: &dyn Fn(&PathBuf) -> bool| files.iter().find(|it| wanted(it) && it.is_file());
@@ -105,24 +107,18 @@ pub(super) fn env_files(spec: &Spec, local: bool) -> Vec<PathBuf> {
     spec.cwd.ancestors().chain([home.as_path()]).flat_map(candidates).collect()
 }
 
-pub(super) fn trust_file(spec: &Spec) -> PathBuf {
-    let named = env_path(&spec.env, "GEMINI_CLI_TRUSTED_FOLDERS_PATH");
-    named.unwrap_or_else(|| user_home(&spec.env).join(".gemini/trustedFolders.json"))
+pub(super) fn trust_file(env: &Env) -> PathBuf {
+    let named = env_path(env, "GEMINI_CLI_TRUSTED_FOLDERS_PATH");
+    named.unwrap_or_else(|| user_home(env).join(".gemini/trustedFolders.json"))
 }
 
 /// What the user has told Gemini of the folder, if anything.
-fn trust(spec: &Spec, settings: &Value) -> Result<Option<bool>> {
-    if let Some(said) = spec.env.get("GEMINI_CLI_TRUST_WORKSPACE").and_then(|it| it.parse().ok()) {
+pub(super) fn trust(env: &Env, folder: &Path, settings: &Value) -> Result<Option<bool>> {
+    if let Some(said) = env.get("GEMINI_CLI_TRUST_WORKSPACE").and_then(|it| it.parse().ok()) {
         return Ok(Some(said));
     }
     if settings["security"]["folderTrust"]["enabled"] == false {
         return Ok(Some(true));
     }
-    let rules = read_json(&trust_file(spec))?;
-    let applying = rules.as_object().into_iter().flatten().filter(|&(path, level)| {
-        let folder =
-            if level == "TRUST_PARENT" { Path::new(path).parent() } else { Some(path.as_ref()) };
-        folder.is_some_and(|folder| spec.cwd.starts_with(folder))
-    });
-    Ok(applying.max_by_key(|(path, _)| path.len()).map(|(_, level)| level != "DO_NOT_TRUST"))
+    trusted_folders::verdict(&trust_file(env), folder)
 }

@@ -7,6 +7,7 @@ mod registry;
 mod rows;
 mod side_files;
 mod tools;
+mod trust;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -19,7 +20,7 @@ use self::side_files::SideFiles;
 use super::{Claude, account_folder};
 use crate::Result;
 use crate::conversation::Call;
-use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
+use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs, TrustDialog};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::json::some_text;
 use crate::meta::Env;
@@ -86,6 +87,14 @@ impl Locator for Claude {
 
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
         Ok(registry::running(machine))
+    }
+
+    fn trust_dialog(&self) -> Option<TrustDialog> {
+        Some(TrustDialog {
+            choice: "Yes, I trust this folder",
+            precedes_session: true,
+            recorded: trust::recorded,
+        })
     }
 
     fn signs(&self) -> Signs {

@@ -9,6 +9,7 @@ mod running;
 mod script;
 mod thread;
 mod tools;
+mod trust;
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -22,7 +23,7 @@ use self::thread::Thread;
 use super::Codex;
 use crate::Result;
 use crate::conversation::Call;
-use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
+use crate::conversation::find::{Listed, Locator, Machine, Presence, Process, Signs, TrustDialog};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::json::{count, some_text, text};
 use crate::meta::Env;
@@ -123,6 +124,18 @@ impl Locator for Codex {
     fn latest_log(&self, path: &Path) -> PathBuf {
         let is_later = |it: &PathBuf| files::rewind_id(it) > files::rewind_id(path);
         files::of_same_thread(path).pop().filter(is_later).unwrap_or_else(|| path.into())
+    }
+
+    fn folder(&self, process: &Process) -> Option<PathBuf> {
+        running::folder(process)
+    }
+
+    fn trust_dialog(&self) -> Option<TrustDialog> {
+        Some(TrustDialog {
+            choice: "Trust and continue",
+            precedes_session: true,
+            recorded: trust::recorded,
+        })
     }
 
     fn signs(&self) -> Signs {

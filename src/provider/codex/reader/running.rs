@@ -245,7 +245,7 @@ impl OpenThread {
     }
 }
 
-fn folder(process: &Process) -> Option<PathBuf> {
+pub(super) fn folder(process: &Process) -> Option<PathBuf> {
     let mut args = process.args.iter().skip_while(|arg| !["-C", "--cd"].contains(&&***arg));
     let chosen = args.nth(1).map_or(Path::new(""), Path::new);
     process.folder.as_ref()?.join(chosen).canonicalize().ok()

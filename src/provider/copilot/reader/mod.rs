@@ -4,6 +4,7 @@ mod events;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod trust;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use super::Copilot;
 use super::NAME;
 use crate::Result;
 use crate::conversation::Call;
-use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
+use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs, TrustDialog};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::meta::{Env, env_path, in_home};
 
@@ -56,9 +57,15 @@ impl Locator for Copilot {
 
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
         let open = log::json_file(&home(&machine.env).join("open-sessions-state.json"));
-        let ids = open.as_object().into_iter().flat_map(|open| open.keys());
         let root = sessions(&machine.env);
-        let open: Vec<_> = ids.filter_map(|id| held(machine, &root.join(id))).collect();
+        let open = open.as_object().into_iter().flatten().filter_map(|(id, state)| {
+            let presence = held(machine, &root.join(id))?;
+            Some(Presence {
+                is_at_work: presence.is_at_work || state["working"] == true,
+                ..presence
+            })
+        });
+        let open: Vec<_> = open.collect();
         // That file lacks the sessions of a Copilot with no terminal. Taking a lock changes the
         // time of the session's folder.
         let Some(since_ms) = root.exists().then(|| unlisted_since(machine, &open)).flatten() else {
@@ -70,6 +77,14 @@ impl Locator for Copilot {
             .filter_map(|it| held(machine, &it))
             .chain(open.iter().cloned())
             .collect())
+    }
+
+    fn trust_dialog(&self) -> Option<TrustDialog> {
+        Some(TrustDialog {
+            choice: "remember this folder for future sessions",
+            precedes_session: false,
+            recorded: trust::recorded,
+        })
     }
 
     fn signs(&self) -> Signs {
@@ -113,6 +128,8 @@ fn held(machine: &Machine, session: &Path) -> Option<Presence> {
         let pid = lock.file_name()?.to_str()?.strip_prefix("inuse.")?.strip_suffix(".lock")?;
         machine.process(pid.parse().ok()?).filter(|it| it.started_ms <= log::modified_ms(&lock))
     })?;
+    // One that was given a prompt ends as soon as it has no more to do.
+    let is_at_work = process.has_arg(&["-p", "--prompt"]);
     let (listed, process) = (listed(session)?, Some(process));
-    Some(Presence { listed, process, logs_every_wait: true, ..Presence::default() })
+    Some(Presence { listed, process, is_at_work, logs_every_wait: true, ..Presence::default() })
 }

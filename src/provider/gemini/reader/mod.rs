@@ -4,6 +4,7 @@
 mod journal;
 mod running;
 mod tools;
+mod trust;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use serde_json::Value;
 use self::journal::Journal;
 use super::{Gemini, user_home};
 use crate::Result;
-use crate::conversation::find::{Activity, Listed, Locator, Machine, Presence, Signs};
+use crate::conversation::find::{Activity, Listed, Locator, Machine, Presence, Signs, TrustDialog};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::conversation::{Call, Need};
 use crate::meta::Env;
@@ -84,6 +85,14 @@ impl Locator for Gemini {
 
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
         Ok(running::sessions(machine))
+    }
+
+    fn trust_dialog(&self) -> Option<TrustDialog> {
+        Some(TrustDialog {
+            choice: "Trust parent folder",
+            precedes_session: false,
+            recorded: trust::recorded,
+        })
     }
 
     fn signs(&self) -> Signs {

@@ -2,9 +2,11 @@
 
 mod expanded;
 mod running;
+mod screen;
 mod session;
 #[cfg(test)]
 mod tests;
+mod trust;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,7 +16,7 @@ use serde_json::Value;
 use self::session::SessionTree;
 use super::{Pi, account_folder};
 use crate::Result;
-use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
+use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs, TrustDialog};
 use crate::conversation::read::{Extent, Findings, Reach, Reader, Recorder, Store, log};
 use crate::conversation::{Action, Call};
 use crate::json::some_text;
@@ -74,6 +76,14 @@ impl Locator for Pi {
 
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
         Ok(running::sessions(machine))
+    }
+
+    fn trust_dialog(&self) -> Option<TrustDialog> {
+        Some(TrustDialog {
+            choice: "Do not trust (this session only)",
+            precedes_session: false,
+            recorded: trust::recorded,
+        })
     }
 
     fn signs(&self) -> Signs {

@@ -3,8 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::screen::{self, Shown};
 use super::{flat_folder, header};
-use crate::conversation::find::{Guess, Listed, Locator, Machine, Presence, Process, Trace, pair};
+use crate::conversation::Need;
+use crate::conversation::find::{
+    Activity, Guess, Listed, Locator, Machine, Presence, Process, Trace, pair,
+};
 use crate::conversation::read::log;
 use crate::json::text;
 use crate::meta::Env;
@@ -14,7 +18,7 @@ use crate::provider::pi::{NAME, Pi, account_folder};
 const MAX_START_UP_MS: u64 = 15_000;
 
 pub(super) fn sessions(machine: &Machine) -> Vec<Presence> {
-    if !Pi.roots(&machine.env).iter().any(|root| root.exists()) {
+    if !account_folder(&machine.env).exists() && flat_folder(&machine.env).is_none() {
         return Vec::new();
     }
     let store = |env: &Env| flat_folder(env).unwrap_or_else(|| account_folder(env));
@@ -34,8 +38,14 @@ fn in_folder(machine: &Machine, folder: &Path, processes: Vec<Process>) -> Vec<P
     let presences = pair(machine, &Pi, processes, &logs, guess).into_iter().map(|pairing| {
         let listed = pairing.session.map(|at| logs[at].listed.clone());
         let listed = listed.unwrap_or_else(|| Listed::unwritten(NAME, &pairing.process));
-        // It asks for no approvals.
-        Presence { logs_every_wait: true, ..pairing.presence(listed) }
+        let look = |it| Some(screen::read(&machine.screen(&machine.pane_of(it)?)?));
+        let screens: Vec<_> = pairing.holders().iter().map(look).collect();
+        let all_show = |wanted| screens.iter().all(|it| *it == Some(wanted));
+        Presence {
+            activity: all_show(Shown::Dialog).then_some(Activity::Waiting(Need::Attention)),
+            logs_every_wait: all_show(Shown::Spinner),
+            ..pairing.presence(listed)
+        }
     });
     presences.collect()
 }

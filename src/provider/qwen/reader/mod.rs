@@ -5,6 +5,7 @@ mod running;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod trust;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use self::chat::Chat;
 use super::Qwen;
 use crate::Result;
 use crate::conversation::Call;
-use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
+use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs, TrustDialog};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::meta::{Env, env_path, in_home};
 
@@ -67,6 +68,14 @@ impl Locator for Qwen {
 
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
         Ok(running::sessions(machine))
+    }
+
+    fn trust_dialog(&self) -> Option<TrustDialog> {
+        Some(TrustDialog {
+            choice: "Trust parent folder",
+            precedes_session: false,
+            recorded: trust::recorded,
+        })
     }
 
     fn signs(&self) -> Signs {

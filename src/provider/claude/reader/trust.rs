@@ -1,0 +1,10 @@
+//! What Claude has recorded of the user's trust in a folder.
+
+use std::path::Path;
+
+use crate::conversation::find::{Process, Trust};
+use crate::provider::claude::settings::State;
+
+pub(super) fn recorded(process: &Process, folder: &Path) -> Trust {
+    if State::read(&process.env).trusts(folder) { Trust::Settled } else { Trust::Open }
+}
