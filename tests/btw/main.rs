@@ -42,6 +42,7 @@ mod fail_closed;
 mod fork;
 mod guarantees;
 mod history;
+mod layouts;
 mod logs;
 mod many_providers;
 mod more_agents;

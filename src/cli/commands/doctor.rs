@@ -36,6 +36,8 @@ struct Report {
     data_folder: PathBuf,
     config: Config,
     conversations: Vec<Conversation>,
+    /// Why conversations may be missing.
+    store_problems: Vec<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -82,16 +84,16 @@ pub(in crate::cli) async fn run(json: bool, timeout: Option<Duration>) -> anyhow
         }
         clis.push(finding);
     }
+    let finder = crate::provider::known::finder(&caller.env);
+    let conversations = finder.near(&caller.cwd).take(MAX_SESSIONS).collect();
     let report = Report {
         ok: clis.iter().all(|cli| cli.verdict.is_none_or(|it| it == Verdict::Sealed)),
         clis,
         config_file: home.config_file,
         data_folder: home.data,
         config,
-        conversations: crate::provider::known::finder(&caller.env)
-            .near(&caller.cwd)
-            .take(MAX_SESSIONS)
-            .collect(),
+        conversations,
+        store_problems: finder.failures().into_iter().map(|it| it.message).collect(),
     };
     if json { say_json(&report) } else { print_setting(&report) }?;
     Ok(if report.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -152,6 +154,9 @@ fn print_setting(report: &Report) -> io::Result<()> {
         .lines()
         .filter(|line| !line.is_empty())
         .try_for_each(|line| say(&format!("  {line}")))?;
+    for problem in &report.store_problems {
+        say(&format!("\n{problem}"))?;
+    }
     if report.conversations.is_empty() {
         return say("\nconversations for this folder: none");
     }

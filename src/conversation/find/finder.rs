@@ -1,6 +1,6 @@
 //! Lists of conversations, across providers.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::cmp::Reverse;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::candidate::{Candidate, Provider};
-use super::{Listed, Machine, Presence, Process, accounts, folders};
+use super::{Listed, Machine, Presence, Process, accounts, folders, survey};
 use crate::conversation::Conversation;
 use crate::conversation::read::{Extent, Stored, log};
 use crate::meta::Env;
@@ -22,12 +22,15 @@ pub(crate) struct Finder {
     providers: Vec<(Provider, OnceCell<Vec<Presence>>)>,
     pub(super) machine: Machine,
     failures: RefCell<Vec<Error>>,
+    /// The stores have been listed, and not checked since for a layout that btw does not know.
+    is_survey_due: Cell<bool>,
 }
 
 impl Finder {
     pub fn new(providers: impl Iterator<Item = Provider>, env: &Env) -> Self {
         let providers = providers.map(|provider| (provider, OnceCell::new())).collect();
-        Self { providers, machine: Machine::new(env.clone()), failures: RefCell::default() }
+        let (machine, failures) = (Machine::new(env.clone()), RefCell::default());
+        Self { providers, machine, failures, is_survey_due: Cell::new(false) }
     }
 
     /// Every conversation that a process holds, empty ones too. Those that need the user come first.
@@ -66,7 +69,10 @@ impl Finder {
     /// Whether it is certain that `provider` keeps no conversation with this id.
     pub fn lacks(&self, provider: &str, id: &str) -> bool {
         let is_kept = self.starting_with(id).iter().any(|it| it.provider == provider);
-        self.provider(provider).is_ok() && !is_kept && self.failures().is_empty()
+        let is_readable = |it| survey::check(it, &self.machine.env).is_none();
+        !is_kept
+            && self.failures.borrow().is_empty()
+            && self.provider(provider).is_ok_and(is_readable)
     }
 
     /// The conversation whose log is at `path`. Its content tells which agent wrote it.
@@ -158,6 +164,9 @@ impl Finder {
     pub fn failures(&self) -> Vec<Error> {
         let mut failures = self.failures.take();
         failures.dedup();
+        if self.is_survey_due.take() {
+            failures.extend(self.providers().filter_map(|it| survey::check(it, &self.machine.env)));
+        }
         failures
     }
 
@@ -268,6 +277,7 @@ impl Finder {
         folders: Option<&[PathBuf]>,
         is_wanted: impl Fn(&Listed) -> bool,
     ) -> Vec<Candidate> {
+        self.is_survey_due.set(true);
         let mut candidates = Vec::new();
         for provider @ (name, locator) in self.providers() {
             let mut listed = self.unless_failed(locator.list(&self.machine.env, folders));

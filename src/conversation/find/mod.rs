@@ -10,6 +10,7 @@ mod pairing;
 mod presence;
 mod programs;
 mod sighting;
+mod survey;
 pub(crate) mod tmux;
 mod trust;
 
@@ -20,6 +21,7 @@ pub(crate) use self::machine::{Machine, Process};
 pub(crate) use self::pairing::{Pairing, by_times, pair};
 pub(crate) use self::presence::{Activity, Presence};
 pub(crate) use self::sighting::{Guess, Trace};
+pub(crate) use self::survey::Layout;
 pub(crate) use self::trust::{Trust, TrustDialog};
 use super::read::Reader;
 use crate::Result;
@@ -33,6 +35,11 @@ pub(crate) trait Locator: Reader {
     /// The conversations of `folders`, or all. This must be quick for thousands, so it may list
     /// one that a closer look rules out. An error costs only this provider's.
     fn list(&self, env: &Env, folders: Option<&[PathBuf]>) -> Result<Vec<Listed>>;
+
+    /// What its store should look like, unless [`list`](Self::list) itself fails on any other.
+    fn layout(&self, _env: &Env) -> Option<Layout> {
+        None
+    }
 
     /// The conversations that a process holds. This is called every second while a board is
     /// open, so it must not go through all that are stored.

@@ -20,7 +20,7 @@ use self::side_files::SideFiles;
 use super::{Claude, account_folder};
 use crate::Result;
 use crate::conversation::Call;
-use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs, TrustDialog};
+use crate::conversation::find::{Layout, Listed, Locator, Machine, Presence, Signs, TrustDialog};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::json::some_text;
 use crate::meta::Env;
@@ -83,6 +83,37 @@ impl Locator for Claude {
             }
         }
         Ok(listed)
+    }
+
+    fn layout(&self, env: &Env) -> Option<Layout> {
+        Some(Layout {
+            roots: self.roots(env),
+            logs: &["*/*.jsonl"],
+            others: &[
+                "*/agent-*.jsonl",
+                "*/memory",
+                "*/sessions-index.json",
+                "*/*/subagents",
+                "*/*/tool-results",
+                "*/*/workflows",
+            ],
+            opening_rows: &[
+                "summary",
+                "mode",
+                "permission-mode",
+                "file-history-snapshot",
+                "queue-operation",
+                "last-prompt",
+                "custom-title",
+                "ai-title",
+                "agent-name",
+                "agent-setting",
+                "bridge-session",
+                "attachment",
+                "system",
+                "progress",
+            ],
+        })
     }
 
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {

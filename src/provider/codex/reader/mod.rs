@@ -23,7 +23,9 @@ use self::thread::Thread;
 use super::Codex;
 use crate::Result;
 use crate::conversation::Call;
-use crate::conversation::find::{Listed, Locator, Machine, Presence, Process, Signs, TrustDialog};
+use crate::conversation::find::{
+    Layout, Listed, Locator, Machine, Presence, Process, Signs, TrustDialog,
+};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::json::{count, some_text, text};
 use crate::meta::Env;
@@ -115,6 +117,15 @@ impl Locator for Codex {
             })
         });
         Ok(listed.collect())
+    }
+
+    fn layout(&self, env: &Env) -> Option<Layout> {
+        Some(Layout {
+            roots: self.roots(env),
+            logs: &["*/*/*/rollout-*.jsonl", "*/*/*/rollout-*.zst"],
+            others: &[],
+            opening_rows: &[],
+        })
     }
 
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {

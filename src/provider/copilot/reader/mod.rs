@@ -16,8 +16,8 @@ use super::Copilot;
 use super::NAME;
 use crate::Result;
 use crate::conversation::Call;
-use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs, TrustDialog};
-use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
+use crate::conversation::find::{Layout, Listed, Locator, Machine, Presence, Signs, TrustDialog};
+use crate::conversation::read::{Extent, Findings, Glance, Reader, Recorder, Store, log};
 use crate::meta::{Env, env_path, in_home};
 
 const ACCOUNT_VARIABLE: &str = "COPILOT_HOME";
@@ -53,6 +53,22 @@ impl Locator for Copilot {
             .filter_map(|it| listed(&it))
             .filter(|it| is_wanted(it) && it.path.exists())
             .collect())
+    }
+
+    fn layout(&self, env: &Env) -> Option<Layout> {
+        Some(Layout {
+            roots: self.roots(env),
+            logs: &["*/events.jsonl"],
+            others: &[
+                "*/checkpoints",
+                "*/files",
+                "*/research",
+                "*/rewind-*",
+                "*/session.db*",
+                "*/*.metadata.json",
+            ],
+            opening_rows: &["session.resume", "session.shutdown"],
+        })
     }
 
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
@@ -107,10 +123,15 @@ fn sessions(env: &Env) -> PathBuf {
 /// The session in the folder `session`.
 fn listed(session: &Path) -> Option<Listed> {
     let id = session.file_name()?.to_str().filter(|name| !name.starts_with('.'))?;
-    let text = log::open(&session.join("workspace.yaml")).and_then(io::read_to_string).ok()?;
-    let workspace = YamlLoader::load_from_str(&text).ok().and_then(|mut it| it.pop());
+    let text = log::open(&session.join("workspace.yaml")).and_then(io::read_to_string);
+    let workspace = text.ok().and_then(|it| YamlLoader::load_from_str(&it).ok()?.pop());
     let field = |name: &str| workspace.as_ref().and_then(|it| Yaml::as_str(&it[name]));
-    let listed = Listed::new(session.join("events.jsonl"), id, field("cwd").map(Into::into));
+    let path = session.join("events.jsonl");
+    let logged = || {
+        let store = Store { path: &path, id, env: &Env::new() };
+        Glance::opening(&Copilot, store).findings.folder
+    };
+    let listed = Listed::new(path.clone(), id, field("cwd").map(Into::into).or_else(logged));
     Some(Listed { title: field("name").map(Into::into), ..listed })
 }
 

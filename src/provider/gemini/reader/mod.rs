@@ -14,7 +14,9 @@ use serde_json::Value;
 use self::journal::Journal;
 use super::{Gemini, user_home};
 use crate::Result;
-use crate::conversation::find::{Activity, Listed, Locator, Machine, Presence, Signs, TrustDialog};
+use crate::conversation::find::{
+    Activity, Layout, Listed, Locator, Machine, Presence, Signs, TrustDialog,
+};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::conversation::{Call, Need};
 use crate::meta::Env;
@@ -81,6 +83,30 @@ impl Locator for Gemini {
             ));
         }
         Ok(listed)
+    }
+
+    fn layout(&self, env: &Env) -> Option<Layout> {
+        Some(Layout {
+            roots: self.roots(env),
+            logs: &["*/chats/session-*"],
+            others: &[
+                "bin",
+                "background-processes",
+                "*/logs.json",
+                "*/logs",
+                "*/shell_history",
+                "*/checkpoint*",
+                "*/tool-outputs",
+                "*/memory",
+                "*/plans",
+                "*/tasks",
+                "*/tracker",
+                "*/*/plans",
+                "*/*/tasks",
+                "*/*/tracker",
+            ],
+            opening_rows: &[],
+        })
     }
 
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {

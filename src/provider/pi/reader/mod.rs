@@ -16,7 +16,7 @@ use serde_json::Value;
 use self::session::SessionTree;
 use super::{Pi, account_folder};
 use crate::Result;
-use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs, TrustDialog};
+use crate::conversation::find::{Layout, Listed, Locator, Machine, Presence, Signs, TrustDialog};
 use crate::conversation::read::{Extent, Findings, Reach, Reader, Recorder, Store, log};
 use crate::conversation::{Action, Call};
 use crate::json::some_text;
@@ -72,6 +72,16 @@ impl Locator for Pi {
             }
         }
         Ok(listed)
+    }
+
+    /// A folder that the user has chosen may hold anything else too.
+    fn layout(&self, env: &Env) -> Option<Layout> {
+        Some(Layout {
+            roots: vec![account_folder(env).join("sessions")],
+            logs: &["*/*_*.jsonl"],
+            others: &[],
+            opening_rows: &[],
+        })
     }
 
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {

@@ -16,7 +16,7 @@ use self::chat::Chat;
 use super::Qwen;
 use crate::Result;
 use crate::conversation::Call;
-use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs, TrustDialog};
+use crate::conversation::find::{Layout, Listed, Locator, Machine, Presence, Signs, TrustDialog};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::meta::{Env, env_path, in_home};
 
@@ -63,6 +63,23 @@ impl Locator for Qwen {
             None => log::children(projects(env))
                 .flat_map(|it| logs_in(it.join("chats"), None))
                 .collect(),
+        })
+    }
+
+    fn layout(&self, env: &Env) -> Option<Layout> {
+        Some(Layout {
+            roots: self.roots(env),
+            logs: &["*/chats/*.jsonl"],
+            others: &[
+                "*/chats/*.*.json",
+                "*/chats/*.*.jsonl",
+                "*/subagents",
+                "*/workflows",
+                "*/diagnostics",
+                "*/tool-results",
+                "*/memory",
+            ],
+            opening_rows: &["system"],
         })
     }
 
