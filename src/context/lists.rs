@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::forgery;
+use super::passage::GAP;
 use super::picks::{Piece, Side};
 use crate::conversation::clock_time;
 use crate::steps::recap::TestVerdict;
@@ -11,7 +12,7 @@ use crate::steps::{Act, ChangeKind, End, Step, Steps};
 
 const INTRO: &str = "lists of steps, made by btw from the whole log:\n";
 const NEWS: &str = "lists of steps since then, which add to the earlier lists:\n";
-const MAX_OTHER_BYTES: usize = 110;
+
 
 /// In the order in which they are shown. The last is of least worth.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,9 +54,11 @@ impl Lists {
         let mut lists =
             Self { has_unnamed: steps.unnamed_changes().next().is_some(), ..Self::default() };
         let mut places = HashMap::new();
-        for step in steps.all.iter().filter(|it| it.end != End::Skipped) {
+        // What it tried to destroy is worth knowing too.
+for step in steps.all.iter().filter(|it| it.end != End::Skipped || it.act == Act::Discarded) {
             let ended = match step.end {
-                End::Succeeded | End::Skipped => "",
+                End::Succeeded => "",
+End::Skipped => " (tried, and did not run)",
                 End::Failed => " (failed)",
                 End::Unknown => " (outcome unknown)",
                 End::Pending => " (no result yet)",
@@ -84,11 +87,11 @@ impl Lists {
                 }
                 Act::Pushed { .. } => list(Topic::Pushes, &step.text, ended),
                 Act::Discarded => list(Topic::Discards, &step.text, ended),
-                Act::Delegated { .. } => list(Topic::Subagents, start(&step.text), ""),
+                Act::Delegated { .. } => list(Topic::Subagents, &step.text, ""),
                 Act::Other | Act::Installed | Act::ChangedUnnamed if !step.is_subagents => {
                     list(
                         Topic::Others,
-                        start(&step.text),
+                        &step.text,
                         if step.end == End::Failed { ended } else { "" },
                     );
                 }
@@ -199,12 +202,12 @@ impl Lists {
                 (bytes(&self.list(*topic, items, items.len(), true)), *topic, items)
             })
             .collect();
-        sized.sort_by_key(|&(bytes, topic, _)| (topic == Topic::Others, bytes));
+        sized.sort_by_key(|&(bytes, topic, _)| (topic == Topic::Others, bytes / topic.weight()));
         let mut made = BTreeMap::new();
         for (done, &(_, topic, items)) in sized.iter().enumerate() {
             let rest = &sized[done..];
-            let weight = |topic| if topic == Topic::Files { 3 } else { 1 };
-            let share = left / rest.iter().map(|it| weight(it.1)).sum::<usize>() * weight(topic);
+            
+            let share = left / rest.iter().map(|it| it.1.weight()).sum::<usize>() * topic.weight();
             let list = self.fitted(topic, items, share);
             left -= bytes(&list);
             made.insert(topic, list);
@@ -267,18 +270,37 @@ impl Lists {
             } else {
                 (format!("\n- #{}{time} ", item.entry), 0)
             };
-            pieces.extend([
-                Piece::Own(before.into()),
-                Piece::Quote(item.entry, Side::Steps, item.text.start + skipped, item.text.end),
+            let end = self.text_of(item).floor_char_boundary(topic.item_bytes(is_short));
+pieces.extend([ Piece::Own(before.into()),
+                Piece::Quote(item.entry, Side::Steps, item.text.start + skipped, item.text.start + end),
+Piece::Own(if end < item.text.len() { GAP } else { "" }.into()),
                 Piece::Own(item.note[usize::from(is_short)].clone().into()),
             ]);
         }
-        pieces.push(Piece::Own("\n".into()));
-        pieces
-    }
+        pieces.push(Piece::Own("\n".into())); pieces.retain(|it| it.len() > 0); pieces }
 }
 
 impl Topic {
+/// How much of an item's text is shown.
+fn item_bytes(self, is_short: bool) -> usize {
+match self {
+Self::Files => usize::MAX,
+Self::Tests | Self::Subagents if is_short => 64,
+Self::Others | Self::Subagents => 120,
+_ if is_short => 120,
+_ => 200,
+}
+}
+
+/// Its share of the room, beside the others'. A test can be run again, and a deletion not undone.
+fn weight(self) -> usize {
+match self {
+Self::Files | Self::Discards => 3,
+Self::Failures | Self::Commits | Self::Others => 2,
+Self::Tests | Self::Pushes | Self::Subagents => 1,
+}
+}
+
     fn name(self) -> &'static str {
         match self {
             Self::Files => {
@@ -295,9 +317,6 @@ impl Topic {
     }
 }
 
-fn start(text: &str) -> &str {
-    &text[..text.floor_char_boundary(MAX_OTHER_BYTES)]
-}
 
 fn standing(steps: &Steps) -> String {
     let tests = steps.tests();

@@ -113,7 +113,7 @@ fn take_requests(picks: &mut Picks, requests: &[usize], budget: usize) {
     };
     let longer = std::iter::successors(Some(STEP_BYTES / 2), |each| Some(each + each / 4));
     let each = longer
-        .take_while(|&each| each <= budget / LATEST_REQUEST && cost(each) <= budget / REQUESTS)
+        .take_while(|&each| each <= budget / LATEST_REQUEST && cost(each) <= (budget as f32 * super::knob("Q", 0.25)) as usize)
         .last();
     let share = if cost(0) <= budget / 2 { picks.room } else { budget / SOME_REQUESTS };
     picks.within(share, |picks| {

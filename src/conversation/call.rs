@@ -18,7 +18,7 @@ pub(crate) struct Call {
 
 impl Call {
     /// The arguments that say most come first, so that the start of the text is enough for a list.
-    const LEADING: [&str; 9] = [
+    const LEADING: [&str; 10] = [
         "command",
         "cmd",
         "pattern",
@@ -26,8 +26,7 @@ impl Call {
         "url",
         "file_path",
         "filePath",
-        "path",
-        "description",
+        "path", "title", "description",
     ];
 
     /// Strings lose their JSON escapes, so that code in them reads and matches as it was written.

@@ -2,6 +2,7 @@
 
 mod acp;
 mod args;
+mod cache;
 mod claude;
 mod codex;
 #[cfg(feature = "host")]
@@ -23,6 +24,7 @@ mod rpc;
 mod sample;
 mod settings;
 mod target;
+mod trusted_folders;
 
 pub(crate) use self::environment::ambient_env;
 use crate::agent::Runner;

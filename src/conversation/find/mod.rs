@@ -10,10 +10,11 @@ mod pairing;
 mod presence;
 mod programs;
 mod sighting;
-
+mod survey;
+mod trust;
 mod unread;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(crate) use self::finder::Finder;
 pub(crate) use self::machine::{Machine, Process};
@@ -21,6 +22,8 @@ pub(crate) use self::pairing::{Pairing, by_times, pair};
 pub(crate) use self::presence::{Activity, Presence};
 pub(crate) use self::sighting::{Guess, Trace};
 pub(crate) use self::unread::{Project, Unread};
+pub(crate) use self::survey::Layout;
+pub(crate) use self::trust::{Trust, TrustDialog};
 use super::read::Reader;
 use crate::Result;
 use crate::meta::Env;
@@ -34,15 +37,35 @@ pub(crate) trait Locator: Reader {
     /// one that a closer look rules out. An error costs only this provider's.
     fn list(&self, env: &Env, folders: Option<&[PathBuf]>) -> Result<Vec<Listed>>;
 
+    /// What its store should look like, unless [`list`](Self::list) itself fails on any other.
+    fn layout(&self, _env: &Env) -> Option<Layout> {
+        None
+    }
+
     /// The conversations that a process holds. This is called every second while a board is
     /// open, so it must not go through all that are stored.
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>>;
+
+    /// Where the conversation that was at `path` goes on now, for an agent that leaves old logs.
+    fn latest_log(&self, path: &Path) -> PathBuf {
+        path.into()
+    }
 
     fn signs(&self) -> Signs;
 
     /// The files in which its running agents say how they stand, apart from their logs.
     fn state_files(&self, _env: &Env) -> Vec<PathBuf> {
         Vec::new()
+}
+
+    /// The folder that a process works in.
+    fn folder(&self, process: &Process) -> Option<PathBuf> {
+        process.folder.clone()
+    }
+
+    /// How it asks whether to trust a folder, if it does.
+    fn trust_dialog(&self) -> Option<TrustDialog> {
+        None
     }
 
     /// What the title of its terminal says that an agent is doing.

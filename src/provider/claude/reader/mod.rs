@@ -7,6 +7,7 @@ mod registry;
 mod rows;
 mod side_files;
 mod tools;
+mod trust;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -18,7 +19,7 @@ use self::rows::Rows;
 use self::side_files::SideFiles;
 use super::{Claude, account_folder};
 use crate::Result;
-use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
+use crate::conversation::find::{Layout, Listed, Locator, Machine, Presence, Signs, TrustDialog};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::conversation::{Call, CallResult, Outcome};
 use crate::json::some_text;
@@ -91,12 +92,51 @@ impl Locator for Claude {
         Ok(listed)
     }
 
+    fn layout(&self, env: &Env) -> Option<Layout> {
+        Some(Layout {
+            roots: self.roots(env),
+            logs: &["*/*.jsonl"],
+            others: &[
+                "*/agent-*.jsonl",
+                "*/memory",
+                "*/sessions-index.json",
+                "*/*/subagents",
+                "*/*/tool-results",
+                "*/*/workflows",
+            ],
+            opening_rows: &[
+                "summary",
+                "mode",
+                "permission-mode",
+                "file-history-snapshot",
+                "queue-operation",
+                "last-prompt",
+                "custom-title",
+                "ai-title",
+                "agent-name",
+                "agent-setting",
+                "bridge-session",
+                "attachment",
+                "system",
+                "progress",
+            ],
+        })
+    }
+
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
         Ok(registry::running(machine))
     }
 
     fn state_files(&self, env: &Env) -> Vec<PathBuf> {
         log::children(account_folder(env).join("sessions")).collect()
+}
+
+    fn trust_dialog(&self) -> Option<TrustDialog> {
+        Some(TrustDialog {
+            choice: "Yes, I trust this folder",
+            precedes_session: true,
+            recorded: trust::recorded,
+        })
     }
 
     fn signs(&self) -> Signs {

@@ -4,6 +4,7 @@ mod events;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod trust;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -15,8 +16,8 @@ use super::Copilot;
 use super::NAME;
 use crate::Result;
 use crate::conversation::Call;
-use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
-use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
+use crate::conversation::find::{Layout, Listed, Locator, Machine, Presence, Signs, TrustDialog};
+use crate::conversation::read::{Extent, Findings, Glance, Reader, Recorder, Store, log};
 use crate::meta::{Env, env_path, in_home};
 
 const ACCOUNT_VARIABLE: &str = "COPILOT_HOME";
@@ -54,11 +55,33 @@ impl Locator for Copilot {
             .collect())
     }
 
+    fn layout(&self, env: &Env) -> Option<Layout> {
+        Some(Layout {
+            roots: self.roots(env),
+            logs: &["*/events.jsonl"],
+            others: &[
+                "*/checkpoints",
+                "*/files",
+                "*/research",
+                "*/rewind-*",
+                "*/session.db*",
+                "*/*.metadata.json",
+            ],
+            opening_rows: &["session.resume", "session.shutdown"],
+        })
+    }
+
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
         let open = log::json_file(&home(&machine.env).join("open-sessions-state.json"));
-        let ids = open.as_object().into_iter().flat_map(|open| open.keys());
         let root = sessions(&machine.env);
-        let open: Vec<_> = ids.filter_map(|id| held(machine, &root.join(id))).collect();
+        let open = open.as_object().into_iter().flatten().filter_map(|(id, state)| {
+            let presence = held(machine, &root.join(id))?;
+            Some(Presence {
+                is_at_work: presence.is_at_work || state["working"] == true,
+                ..presence
+            })
+        });
+        let open: Vec<_> = open.collect();
         // That file lacks the sessions of a Copilot with no terminal. Taking a lock changes the
         // time of the session's folder.
         let Some(since_ms) = root.exists().then(|| unlisted_since(machine, &open)).flatten() else {
@@ -70,6 +93,14 @@ impl Locator for Copilot {
             .filter_map(|it| held(machine, &it))
             .chain(open.iter().cloned())
             .collect())
+    }
+
+    fn trust_dialog(&self) -> Option<TrustDialog> {
+        Some(TrustDialog {
+            choice: "remember this folder for future sessions",
+            precedes_session: false,
+            recorded: trust::recorded,
+        })
     }
 
     fn signs(&self) -> Signs {
@@ -92,10 +123,15 @@ fn sessions(env: &Env) -> PathBuf {
 /// The session in the folder `session`.
 fn listed(session: &Path) -> Option<Listed> {
     let id = session.file_name()?.to_str().filter(|name| !name.starts_with('.'))?;
-    let text = log::open(&session.join("workspace.yaml")).and_then(io::read_to_string).ok()?;
-    let workspace = YamlLoader::load_from_str(&text).ok().and_then(|mut it| it.pop());
+    let text = log::open(&session.join("workspace.yaml")).and_then(io::read_to_string);
+    let workspace = text.ok().and_then(|it| YamlLoader::load_from_str(&it).ok()?.pop());
     let field = |name: &str| workspace.as_ref().and_then(|it| Yaml::as_str(&it[name]));
-    let listed = Listed::new(session.join("events.jsonl"), id, field("cwd").map(Into::into));
+    let path = session.join("events.jsonl");
+    let logged = || {
+        let store = Store { path: &path, id, env: &Env::new() };
+        Glance::opening(&Copilot, store).findings.folder
+    };
+    let listed = Listed::new(path.clone(), id, field("cwd").map(Into::into).or_else(logged));
     Some(Listed { title: field("name").map(Into::into), ..listed })
 }
 
@@ -113,6 +149,8 @@ fn held(machine: &Machine, session: &Path) -> Option<Presence> {
         let pid = lock.file_name()?.to_str()?.strip_prefix("inuse.")?.strip_suffix(".lock")?;
         machine.process(pid.parse().ok()?).filter(|it| it.started_ms <= log::modified_ms(&lock))
     })?;
+    // One that was given a prompt ends as soon as it has no more to do.
+    let is_at_work = process.has_arg(&["-p", "--prompt"]);
     let (listed, process) = (listed(session)?, Some(process));
-    Some(Presence { listed, process, logs_every_wait: true, ..Presence::default() })
+    Some(Presence { listed, process, is_at_work, logs_every_wait: true, ..Presence::default() })
 }

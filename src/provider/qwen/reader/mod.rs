@@ -5,6 +5,7 @@ mod running;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod trust;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use self::chat::Chat;
 use super::Qwen;
 use crate::Result;
 use crate::conversation::Call;
-use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
+use crate::conversation::find::{Layout, Listed, Locator, Machine, Presence, Signs, TrustDialog};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::meta::{Env, env_path, in_home};
 
@@ -65,8 +66,33 @@ impl Locator for Qwen {
         })
     }
 
+    fn layout(&self, env: &Env) -> Option<Layout> {
+        Some(Layout {
+            roots: self.roots(env),
+            logs: &["*/chats/*.jsonl"],
+            others: &[
+                "*/chats/*.*.json",
+                "*/chats/*.*.jsonl",
+                "*/subagents",
+                "*/workflows",
+                "*/diagnostics",
+                "*/tool-results",
+                "*/memory",
+            ],
+            opening_rows: &["system"],
+        })
+    }
+
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
         Ok(running::sessions(machine))
+    }
+
+    fn trust_dialog(&self) -> Option<TrustDialog> {
+        Some(TrustDialog {
+            choice: "Trust parent folder",
+            precedes_session: false,
+            recorded: trust::recorded,
+        })
     }
 
     fn signs(&self) -> Signs {
