@@ -96,6 +96,28 @@ cited: Array<number>, about: Reference | null, askedFrom: Place | null, };
 
 type Change = "write" | "edit" | "delete";
 
+type ChangedFile = { path: string, 
+/**
+ * Summed over the changes whose lines the log shows.
+ */
+added: number, removed: number, 
+/**
+ * It does not show those of some.
+ */
+hasUncounted: boolean, deleted: boolean, 
+/**
+ * All that in a few characters, such as `+12 -3`.
+ */
+counts: string, 
+/**
+ * The latest of `entries`.
+ */
+entry: number, entries: Array<number>, 
+/**
+ * The ids of other sessions.
+ */
+alsoChangedBy: Array<string>, };
+
 type ChatEvent = { "type": "user_message", messageId: string, text: string, } | { "type": "agent_turn" } | { "type": "reply_start" } | { "type": "permission_request", requestId: string, toolUseId: string, tool: string, kind: ToolKind, input: JsonValue, preview: Preview, } | { "type": "permission_decision", requestId: string, allowed: boolean, answers?: { [key in string]: string }, } | { "type": "tool_blocked" } & Permission | { "type": "fork_child", sessionId: string, } | { "type": "message_queued", messageId: string, } | { "type": "message_held", messageId: string, } | { "type": "message_withdrawn", messageId: string, } | { "type": "closed" } | AgentEvent;
 
 type ChatPage = { session: Summary, queue: Array<Waiting>, events: Array<Recorded>, hasMore: boolean, };
@@ -110,7 +132,11 @@ type Edit = { path: string, change: Change,
  */
 diff: string, };
 
+type End = "succeeded" | "failed" | "skipped" | "unknown" | "pending";
+
 type ErrorKind = "cli_missing" | "cli_unsupported" | "auth" | "model_refused" | "tool_call" | "empty_answer" | "api" | "crashed" | "timeout" | "cancelled" | "unknown_block" | "unsupported_provider" | "bad_request" | "too_large" | "busy" | "folder_missing" | "config" | "storage" | "no_read_only_mode" | "mode_unset" | "internal" | "refusal";
+
+type Fact = { entry: number, atMs: number | null, text: string, outcome: End, };
 
 type Failure = { 
 /**
@@ -131,6 +157,22 @@ type HarnessInfo = { name: string, models: Array<string>, installed: boolean,
  * Why it is not.
  */
 problem: string | null, };
+
+type Hit = { 
+/**
+ * The conversation's id.
+ */
+session: string, 
+/**
+ * The same, as the wire names it.
+ */
+block: ConversationId, provider: string, title: string, entry: number, atMs: number | null, label: string, snippet: string, 
+/**
+ * The start and the end of each word in the snippet, in characters.
+ */
+highlights: Array<[number, number]>, };
+
+type Hits = { hits: Array<Hit>, scope: Scope, hasMore: boolean, };
 
 type JsonValue = number | string | boolean | Array<JsonValue> | { [key in string]: JsonValue } | null;
 
@@ -154,7 +196,11 @@ type Offer = { label: string, description: string, };
 
 type Permission = { toolUseId: string, tool: string, kind: ToolKind, input: JsonValue, preview: Preview, };
 
-type Place = { folder: string, tmuxPane: string | null, };
+type Place = { folder: string, 
+/**
+ * Of any terminal. The history has it under this name.
+ */
+tmuxPane: string | null, };
 
 type Policy = "deny-all" | "ask" | "approve-reads" | "approve-edits" | "approve-all";
 
@@ -186,7 +232,43 @@ at: number, event: ChatEvent, };
 
 type Reference = { provider: string, title: string, path: string, };
 
+type Scope = "asAsked" | "everywhere" | "mostWords";
+
 type ServerInfo = { version: string, cwd: string | null, harnesses: Array<HarnessInfo>, };
+
+type SessionRecap = { id: string, provider: string, title: string, folder: string | null, state: State, 
+/**
+ * When it came into that state, in milliseconds since the Unix epoch.
+ */
+sinceMs: number | null, 
+/**
+ * The start of its pending call, or else of its latest step.
+ */
+doing: string | null, waitingFor: Need | null, 
+/**
+ * It has a call with no result, and nothing tells whether that runs or awaits approval.
+ */
+mayBeWaiting: boolean, 
+/**
+ * It has ended in the middle of a turn.
+ */
+died: boolean, asked: Array<Fact>, 
+/**
+ * Those of the project.
+ */
+files: Array<ChangedFile>, filesElsewhere: Array<ChangedFile>, 
+/**
+ * What has changed files that the log does not name.
+ */
+unnamedChanges: Array<Fact>, tests: Tests, commits: Array<Fact>, pushes: Array<Fact>, 
+/**
+ * Deletions, work that was thrown away, and history that was rewritten.
+ */
+discarded: Array<Fact>, pending: Array<Fact>, 
+/**
+ * When anything last happened.
+ */
+latestMs: number | null, };
 
 type Started = { 
 /**
@@ -240,7 +322,11 @@ doing: string | null, waitingFor: Need | null,
 /**
  * It has a call with no result, and nothing tells whether that runs or awaits approval.
  */
-mayBeWaiting: boolean, };
+mayBeWaiting: boolean, 
+/**
+ * It has ended in the middle of a turn.
+ */
+died: boolean, };
 
 type Tags = { 
 /**
@@ -276,7 +362,23 @@ doing: string | null, waitingFor: Need | null,
 /**
  * It has a call with no result, and nothing tells whether that runs or awaits approval.
  */
-mayBeWaiting: boolean, };
+mayBeWaiting: boolean, 
+/**
+ * It has ended in the middle of a turn.
+ */
+died: boolean, };
+
+type TestVerdict = "passed" | "stale" | "failed" | "unknown" | "none";
+
+type Tests = { verdict: TestVerdict, command: string | null, entry: number | null, atMs: number | null, 
+/**
+ * The runner's own lines that name failures or sum up.
+ */
+findings: Array<string>, 
+/**
+ * The first change that made them stale.
+ */
+staleSince: Fact | null, };
 
 type Tokens = { 
 /**

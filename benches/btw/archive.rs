@@ -26,9 +26,14 @@ pub fn run(home: &Path, rare: &str, common: &str, file: &Path) {
     for _ in 0..ROUNDS {
         for ((program, args), (cpu, wall)) in ways.iter().zip(&mut times) {
             let mut command = Command::new(program);
-            command.args(*args).env_clear().env("HOME", home).env("PATH", std::env::var("PATH").unwrap());
+            command
+                .args(*args)
+                .env_clear()
+                .env("HOME", home)
+                .env("PATH", std::env::var("PATH").unwrap());
             let (before, began) = (children_time(), Instant::now());
-            let output = command.current_dir(file.parent().unwrap()).stderr(Stdio::null()).output().unwrap();
+            let output =
+                command.current_dir(file.parent().unwrap()).stderr(Stdio::null()).output().unwrap();
             assert!(output.status.success() && !output.stdout.is_empty(), "{args:?}");
             wall.push(began.elapsed());
             cpu.push(children_time().saturating_sub(before));
@@ -37,7 +42,11 @@ pub fn run(home: &Path, rare: &str, common: &str, file: &Path) {
     let ripgrep = percentile(&times[0].0, 50);
     for ((_, args), (cpu, wall)) in ways.iter().zip(&times) {
         let (cpu, wall) = (percentile(cpu, 50), percentile(wall, 50));
-        println!("{cpu:5.0} ms of CPU ({:.2}x), {wall:5.0} ms in all: {}", cpu / ripgrep, args.join(" "));
+        println!(
+            "{cpu:5.0} ms of CPU ({:.2}x), {wall:5.0} ms in all: {}",
+            cpu / ripgrep,
+            args.join(" ")
+        );
     }
 }
 

@@ -22,10 +22,13 @@ pub async fn run() {
             let path = lab.path("large.jsonl");
             write_large(provider, &path, megabytes * 1_000_000);
             let (ms, peak) = dry_run(&lab, &["--session", &path], runs).await;
-let (recap_ms, recap_peak) = timed(&lab, &["recap", "--session", &path], "tests", runs).await;
-println!("{provider:7}{megabytes:3} MB log: {ms:.0} ms, at most {peak:.0} MB of memory; recap {recap_ms:.0} ms, {recap_peak:.0} MB");
-}
-write_many(&lab, provider, LOGS);
+            let (recap_ms, recap_peak) =
+                timed(&lab, &["recap", "--session", &path], "tests", runs).await;
+            println!(
+                "{provider:7}{megabytes:3} MB log: {ms:.0} ms, at most {peak:.0} MB of memory; recap {recap_ms:.0} ms, {recap_peak:.0} MB"
+            );
+        }
+        write_many(&lab, provider, LOGS);
         println!("{provider:7}among {LOGS} logs: {:.0} ms", dry_run(&lab, &[], 11).await.0);
     }
     let lab = Lab::new().await;
@@ -36,12 +39,12 @@ write_many(&lab, provider, LOGS);
 
 /// The early fact must be in the prompt.
 async fn dry_run(lab: &Lab, args: &[&str], runs: usize) -> (f64, f64) {
-timed(lab, &[&["ask", "--dry-run", QUESTION], args].concat(), FACT, runs).await
+    timed(lab, &[&["ask", "--dry-run", QUESTION], args].concat(), FACT, runs).await
 }
 
 /// The median time, and the peak of memory, of a command that must print `expected`.
 async fn timed(lab: &Lab, args: &[&str], expected: &str, runs: usize) -> (f64, f64) {
-let (mut times, mut peak) = (Vec::new(), 0.0);
+    let (mut times, mut peak) = (Vec::new(), 0.0);
     for _ in 0..runs {
         let started = Instant::now();
         let child = lab.command(BTW, args).spawn().unwrap();

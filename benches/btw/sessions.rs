@@ -22,7 +22,9 @@ struct Case {
     rows: Option<usize>,
 }
 
-pub async fn run(questions: &Path) { let (lab, folder) = (Lab::new().await, questions.parent().unwrap()); let cases = std::fs::read_to_string(questions).unwrap();
+pub async fn run(questions: &Path) {
+    let (lab, folder) = (Lab::new().await, questions.parent().unwrap());
+    let cases = std::fs::read_to_string(questions).unwrap();
     let cases: Vec<Case> = cases.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let mut found = BUDGETS.map(|_| BTreeMap::<&str, Vec<bool>>::new());
     let mut shares = Vec::new();

@@ -19,23 +19,40 @@ pub async fn run() {
     let held = Arc::clone(&hold);
     let lab = Lab::scripted(move |_| Reply::text("Done.").held(&held.lock().unwrap())).await;
     hold.lock().unwrap().cancel();
-    let message = |text: String| format!("{}\n", json!({"type": "user", "message": {"role": "user", "content": text}}));
+    let message = |text: String| {
+        format!("{}\n", json!({"type": "user", "message": {"role": "user", "content": text}}))
+    };
     let mut agents = Vec::new();
     for number in 0..AGENTS {
-        let mut command = lab.command("claude", &["-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json"]);
+        let mut command = lab.command(
+            "claude",
+            &["-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json"],
+        );
         let mut agent = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
-        agent.stdin.as_mut().unwrap().write_all(message(format!("task {number}")).as_bytes()).await.unwrap();
+        agent
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(message(format!("task {number}")).as_bytes())
+            .await
+            .unwrap();
         agents.push(agent);
-        lab.until_printed(&["status", "--short"], |it| it == format!("{} idle\n", number + 1)).await;
+        lab.until_printed(&["status", "--short"], |it| it == format!("{} idle\n", number + 1))
+            .await;
     }
 
-    let mut watch = lab.command(BTW, &["status", "--watch", "--exec", "echo $BTW_EVENT"]).spawn().unwrap();
-    let (pid, mut calls) = (watch.id().unwrap(), BufReader::new(watch.stdout.take().unwrap()).lines());
+    let mut watch =
+        lab.command(BTW, &["status", "--watch", "--exec", "echo $BTW_EVENT"]).spawn().unwrap();
+    let (pid, mut calls) =
+        (watch.id().unwrap(), BufReader::new(watch.stdout.take().unwrap()).lines());
     tokio::time::sleep(Duration::from_secs(2)).await;
     let before: Duration = cpu_time(pid).iter().sum();
     tokio::time::sleep(IDLE).await;
     let spent = cpu_time(pid).iter().sum::<Duration>().saturating_sub(before);
-    println!("watching {AGENTS} idle agents: {:.2}% of a core", 100.0 * spent.div_duration_f64(IDLE));
+    println!(
+        "watching {AGENTS} idle agents: {:.2}% of a core",
+        100.0 * spent.div_duration_f64(IDLE)
+    );
 
     let mut delays = Vec::new();
     for agent in agents.iter_mut().take(11) {
@@ -48,5 +65,9 @@ pub async fn run() {
         assert_eq!(patiently(calls.next_line()).await.unwrap().unwrap(), "finished");
         delays.push(ended.elapsed());
     }
-    println!("from the end of a reply to its command: median {:.0} ms, at most {:.0} ms", percentile(&delays, 50), percentile(&delays, 100));
+    println!(
+        "from the end of a reply to its command: median {:.0} ms, at most {:.0} ms",
+        percentile(&delays, 50),
+        percentile(&delays, 100)
+    );
 }

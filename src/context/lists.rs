@@ -8,11 +8,10 @@ use super::passage::GAP;
 use super::picks::{Piece, Side};
 use crate::conversation::clock_time;
 use crate::steps::recap::TestVerdict;
-use crate::steps::{Act, ChangeKind, End, Step, Steps};
+use crate::steps::{Act, ChangeKind, End, Step, Steps, paths};
 
 const INTRO: &str = "lists of steps, made by btw from the whole log:\n";
 const NEWS: &str = "lists of steps since then, which add to the earlier lists:\n";
-
 
 /// In the order in which they are shown. The last is of least worth.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,7 +37,18 @@ pub(super) struct Lists {
     standing: String,
 }
 
+/// How much a list says of each item. The most that fits is taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Detail {
+    Full,
+    Short,
+    /// A file has no folder.
+    Bare,
+}
+
 struct Item {
+    /// How many steps it stands for.
+    steps: usize,
     /// The latest step's.
     entry: u32,
     at_ms: Option<u64>,
@@ -55,10 +65,11 @@ impl Lists {
             Self { has_unnamed: steps.unnamed_changes().next().is_some(), ..Self::default() };
         let mut places = HashMap::new();
         // What it tried to destroy is worth knowing too.
-for step in steps.all.iter().filter(|it| it.end != End::Skipped || it.act == Act::Discarded) {
+        for step in steps.all.iter().filter(|it| it.end != End::Skipped || it.act == Act::Discarded)
+        {
             let ended = match step.end {
                 End::Succeeded => "",
-End::Skipped => " (tried, and did not run)",
+                End::Skipped => " (tried, and did not run)",
                 End::Failed => " (failed)",
                 End::Unknown => " (outcome unknown)",
                 End::Pending => " (no result yet)",
@@ -66,7 +77,9 @@ End::Skipped => " (tried, and did not run)",
             let mut list =
                 |topic, text: &str, note: &str| lists.add(topic, step, text, note, &mut places);
             match &step.act {
-                Act::Changed(change) if step.end.may_have_happened() => {
+                Act::Changed(change)
+                    if step.end.may_have_happened() && !paths::is_unknown(&change.path) =>
+                {
                     if let ChangeKind::MovedFrom(from) = &change.kind {
                         list(Topic::Files, steps.shown(from), "");
                     }
@@ -121,6 +134,7 @@ End::Skipped => " (tried, and did not run)",
         let folder_bytes =
             if topic == Topic::Files { text.rfind('/').map_or(0, |at| at + 1) } else { 0 };
         let mut item = Item {
+            steps: 1,
             entry: step.entry,
             at_ms: step.at_ms,
             text: start..start + text.len(),
@@ -137,6 +151,8 @@ End::Skipped => " (tried, and did not run)",
                     earlier.note[0].split_once("; before:").unwrap_or((&earlier.note[0], ""));
                 let before = if before.len() > MAX_NOTE_BYTES { " and more" } else { before };
                 item.note[0] = format!("{note}; before: #{}{own}{before}", earlier.entry);
+                item.steps += earlier.steps;
+                item.note[1] = format!("{note}, the last of {}", item.steps);
                 *earlier = item;
             }
             None => items.push(item),
@@ -150,6 +166,7 @@ End::Skipped => " (tried, and did not run)",
         for item in &mut items {
             let note =
                 counts.get(self.text_of(item)).map(|it| format!(" {it}")).unwrap_or_default();
+            item.steps = 1;
             item.note = [note.clone(), if note == " deleted" { note } else { String::new() }];
         }
         self.items.insert(Topic::Files, items);
@@ -199,14 +216,14 @@ End::Skipped => " (tried, and did not run)",
         let mut sized: Vec<_> = lists
             .iter()
             .map(|(topic, items)| {
-                (bytes(&self.list(*topic, items, items.len(), true)), *topic, items)
+                (bytes(&self.list(*topic, items, items.len(), Detail::Short)), *topic, items)
             })
             .collect();
         sized.sort_by_key(|&(bytes, topic, _)| (topic == Topic::Others, bytes / topic.weight()));
         let mut made = BTreeMap::new();
         for (done, &(_, topic, items)) in sized.iter().enumerate() {
             let rest = &sized[done..];
-            
+
             let share = left / rest.iter().map(|it| it.1.weight()).sum::<usize>() * topic.weight();
             let list = self.fitted(topic, items, share);
             left -= bytes(&list);
@@ -225,29 +242,30 @@ End::Skipped => " (tried, and did not run)",
         // No item is shorter than this, which bounds the work for a list of any length.
         let most = items.len().min(room / 4);
         let counts: Vec<_> = (0..=most).collect();
-        let full = (most == items.len()).then(|| self.list(topic, items, most, false)).filter(fits);
-        full.unwrap_or_else(|| {
-            let too_many =
-                counts.partition_point(|&count| fits(&self.list(topic, items, count, true)));
-            too_many
+        let whole = [Detail::Full, Detail::Short].into_iter().filter(|_| most == items.len());
+        whole.map(|detail| self.list(topic, items, most, detail)).find(fits).unwrap_or_else(|| {
+            let bare = |count| self.list(topic, items, count, Detail::Bare);
+            counts
+                .partition_point(|&count| fits(&bare(count)))
                 .checked_sub(1)
-                .map(|count| self.list(topic, items, count, true))
+                .map(bare)
                 .unwrap_or_default()
         })
     }
 
     /// The newest `count` of `items`.
-    fn list(&self, topic: Topic, items: &[&Item], count: usize, is_short: bool) -> Vec<Piece> {
-        let mut shown = items.to_vec();
+    fn list(&self, topic: Topic, items: &[&Item], count: usize, detail: Detail) -> Vec<Piece> {
+        let (mut shown, is_short) = (items.to_vec(), detail != Detail::Full);
         shown.sort_by_key(|it| it.entry);
         shown.drain(..items.len() - count);
         if topic == Topic::Files {
             shown.sort_by_key(|it| self.text_of(it).split_at(it.folder_bytes));
         }
-        let extent = match items.len() {
+        let steps = |items: &[&Item]| items.iter().map(|it| it.steps).sum::<usize>();
+        let extent = match steps(items) {
             0 => "none".into(),
-            all if all == count => format!("all {all}"),
-            all => format!("cut to the newest {count} of {all}"),
+            all if count == items.len() => format!("all {all}"),
+            all => format!("cut to the newest {} of {all}", steps(&shown)),
         };
         let caveat = match topic {
             Topic::Files if self.has_unnamed => {
@@ -259,54 +277,65 @@ End::Skipped => " (tried, and did not run)",
         let mut folder = None;
         for item in shown {
             let own = Some(&self.text_of(item)[..item.folder_bytes]).filter(|it| !it.is_empty());
-            let is_beside = is_short && own.is_some() && std::mem::replace(&mut folder, own) == own;
+            let is_beside = is_short
+                && own.is_some()
+                && (std::mem::replace(&mut folder, own) == own || detail == Detail::Bare);
             let time = item
                 .at_ms
                 .filter(|_| !is_short)
                 .map(|ms| format!(" {}", clock_time(ms)))
                 .unwrap_or_default();
             let (before, skipped) = if is_beside {
-                (", and there ".into(), item.folder_bytes)
+                (" …/".into(), item.folder_bytes)
             } else {
                 (format!("\n- #{}{time} ", item.entry), 0)
             };
             let end = self.text_of(item).floor_char_boundary(topic.item_bytes(is_short));
-pieces.extend([ Piece::Own(before.into()),
-                Piece::Quote(item.entry, Side::Steps, item.text.start + skipped, item.text.start + end),
-Piece::Own(if end < item.text.len() { GAP } else { "" }.into()),
+            pieces.extend([
+                Piece::Own(before.into()),
+                Piece::Quote(
+                    item.entry,
+                    Side::Steps,
+                    item.text.start + skipped,
+                    item.text.start + end,
+                ),
+                Piece::Own(if end < item.text.len() { GAP } else { "" }.into()),
                 Piece::Own(item.note[usize::from(is_short)].clone().into()),
             ]);
         }
-        pieces.push(Piece::Own("\n".into())); pieces.retain(|it| it.len() > 0); pieces }
+        pieces.push(Piece::Own("\n".into()));
+        pieces.retain(|it| it.len() > 0);
+        pieces
+    }
 }
 
 impl Topic {
-/// How much of an item's text is shown.
-fn item_bytes(self, is_short: bool) -> usize {
-match self {
-Self::Files => usize::MAX,
-Self::Tests | Self::Subagents if is_short => 64,
-Self::Others | Self::Subagents => 120,
-_ if is_short => 120,
-_ => 200,
-}
-}
+    /// How much of an item's text is shown.
+    fn item_bytes(self, is_short: bool) -> usize {
+        match self {
+            Self::Files => usize::MAX,
+            Self::Tests | Self::Subagents if is_short => 64,
+            Self::Others | Self::Subagents => 120,
+            _ if is_short => 120,
+            _ => 200,
+        }
+    }
 
-/// Its share of the room, beside the others'. A test can be run again, and a deletion not undone.
-fn weight(self) -> usize {
-match self {
-Self::Files | Self::Discards => 3,
-Self::Failures | Self::Commits | Self::Others => 2,
-Self::Tests | Self::Pushes | Self::Subagents => 1,
-}
-}
+    /// Its share of the room, beside the others'. A test can be run again, and a deletion not undone.
+    fn weight(self) -> usize {
+        match self {
+            Self::Files | Self::Discards => 3,
+            Self::Failures | Self::Commits | Self::Others => 2,
+            Self::Tests | Self::Pushes | Self::Subagents => 1,
+        }
+    }
 
     fn name(self) -> &'static str {
         match self {
             Self::Files => {
                 "files changed, not counting what formatters, generators and scripts wrote"
             }
-            Self::Tests => "commands that ran tests",
+            Self::Tests => "runs of tests",
             Self::Failures => "what failed runs of tests reported",
             Self::Commits => "commits",
             Self::Pushes => "pushes",
@@ -316,7 +345,6 @@ Self::Tests | Self::Pushes | Self::Subagents => 1,
         }
     }
 }
-
 
 fn standing(steps: &Steps) -> String {
     let tests = steps.tests();

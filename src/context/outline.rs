@@ -22,7 +22,7 @@ const SNAPSHOT_START: usize = 12;
 /// The starts of all requests may take this share, or up to half if that lists them all. A list
 /// that cannot be whole is worth less.
 const REQUESTS: usize = 4;
-const SOME_REQUESTS: usize = 10;
+const SOME_REQUESTS: usize = 16;
 
 /// A heading and the marks around a start.
 const OVERHEAD_BYTES: usize = 26;
@@ -85,7 +85,7 @@ pub(super) fn take(picks: &mut Picks, span: Range<usize>, overview: &Overview, b
         matches!(it.kind, Kind::Agent | Kind::Notice | Kind::Failure | Kind::Report)
     });
     let each = (budget / NARRATION / told.len().max(1)).saturating_sub(OVERHEAD_BYTES);
-    picks.within((budget as f32 * super::knob("O", 0.143)) as usize, |picks| {
+    picks.within(budget / NARRATION, |picks| {
         told.iter().rev().all(|&at| picks.take_gist(at, each.min(4 * STEP_BYTES)))
     });
     let steps = find(picks, &|it| !matches!(it.kind, Kind::Reasoning | Kind::Text));
@@ -113,7 +113,7 @@ fn take_requests(picks: &mut Picks, requests: &[usize], budget: usize) {
     };
     let longer = std::iter::successors(Some(STEP_BYTES / 2), |each| Some(each + each / 4));
     let each = longer
-        .take_while(|&each| each <= budget / LATEST_REQUEST && cost(each) <= (budget as f32 * super::knob("Q", 0.25)) as usize)
+        .take_while(|&each| each <= budget / LATEST_REQUEST && cost(each) <= budget / REQUESTS)
         .last();
     let share = if cost(0) <= budget / 2 { picks.room } else { budget / SOME_REQUESTS };
     picks.within(share, |picks| {

@@ -22,6 +22,12 @@ const LENT_BY_SPEECH: f32 = 0.5;
 /// The part of a passage's score that comes from its own words alone.
 const OWN_WORDS: f32 = 0.3;
 
+/// A passage of the dialogue is worth this share of a match of the whole question, beside its own
+/// match. What the agent says between calls is worth less, and so is each later passage.
+const DIALOGUE_FLOOR: f32 = 0.25;
+const NARRATION_FLOOR: f32 = 0.2;
+const FLOOR_DECAY: f32 = 0.15;
+
 /// A passage, by the place of its entry on the branch.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Spot {
@@ -95,19 +101,13 @@ impl Ranker {
         let mut best = vec![0.0_f32; self.rarities.len()];
         let mut ranked = Vec::new();
         let whole_question: f32 = self.rarities.iter().sum::<f32>().max(1.0);
-        let (ka, kd, kn, kr) = (
-            super::knob("A", 0.15),
-            super::knob("D", 0.05),
-            super::knob("N", 1.0),
-            super::knob("R", 0.0),
-        );
         let floor = |Spot { at, passage, .. }: Spot| match branch[at].map(|it| it.kind) {
             Some(kind) if dialogue == Dialogue::All && (kind == Kind::Agent || kind.is_users()) => {
-                let ends =
-                    branch.get(at + 1).is_none_or(|it| it.is_none_or(|it| it.kind == Kind::User));
-                ka * whole_question / (1.0 + kd * passage as f32)
-                    * if ends { 1.0 } else { kn }
-                    * (1.0 + kr * at as f32 / branch.len() as f32)
+                let goes_on =
+                    branch.get(at + 1).copied().flatten().is_some_and(|it| it.kind != Kind::User);
+                let share =
+                    if kind == Kind::Agent && goes_on { NARRATION_FLOOR } else { DIALOGUE_FLOOR };
+                share * whole_question / (1.0 + FLOOR_DECAY * passage as f32)
             }
             _ => 0.0,
         };

@@ -65,14 +65,12 @@ impl Digest {
         for at in self.focus.iter().filter_map(|entry| numbers.iter().position(|it| it == entry)) {
             picks.take_start(at, Side::Said, budget / FOCUS_SHARE);
         }
-        let lists = lists(picks.room.min((budget as f32 * super::knob("L", 0.2)) as usize));
+        let lists = lists(picks.room.min(budget / LISTS_SHARE));
         picks.room -= bytes(&lists);
         let room = picks.room;
         outline::take(&mut picks, 0..branch.len(), &self.overview, room);
         let ranked = self.statistics.ranker().rank(&branch, Dialogue::All);
-        picks.within((picks.room as f32 * super::knob("F", 0.2)) as usize, |picks| {
-            take_failures(picks, &ranked)
-        });
+        picks.within(picks.room / FAILURES_SHARE, |picks| take_failures(picks, &ranked));
         take_ranked(&mut picks, &ranked);
         take_newest(&mut picks);
         self.selection([picks.finish(), lists].concat(), total_bytes, is_pending_cut)

@@ -26,7 +26,9 @@ impl Call {
         "url",
         "file_path",
         "filePath",
-        "path", "title", "description",
+        "path",
+        "title",
+        "description",
     ];
 
     /// Strings lose their JSON escapes, so that code in them reads and matches as it was written.

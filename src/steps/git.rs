@@ -36,8 +36,10 @@ pub(super) fn acts(git: &Program, input: Option<&str>, output: &str, lines: Line
         "commit" => {
             let commit = Act::Committed(commit_line(&program, input, output).into());
             // To get past the hooks is an act of its own.
-let more = [("--amend", Act::Discarded), ("--no-verify", Act::Other)].into_iter().filter(|it| program.has(&[it.0]));
-[commit].into_iter().chain(more.map(|it| it.1)).collect()
+            let more = [("--amend", Act::Discarded), ("--no-verify", Act::Other)]
+                .into_iter()
+                .filter(|it| program.has(&[it.0]));
+            [commit].into_iter().chain(more.map(|it| it.1)).collect()
         }
         "push" => {
             let is_forced = is_forced || operands.iter().any(|it| it.starts_with('+'));

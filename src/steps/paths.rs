@@ -67,7 +67,7 @@ pub(crate) fn file_name(path: &str) -> &str {
 }
 
 /// Whether only running the command would tell which file this is.
-pub(super) fn is_unknown(path: &str) -> bool {
+pub(crate) fn is_unknown(path: &str) -> bool {
     path.contains(['$', '`'])
 }
 

@@ -1,5 +1,6 @@
 //! What test runners print about their own outcome.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::bytes::{RegexSet, RegexSetBuilder};
@@ -20,6 +21,8 @@ pub(super) enum Sign {
     Failed,
     /// The code or the runner did not start. A build or a linter can print this too.
     Broken,
+    /// A compiler names a place in the code.
+    Diagnostic,
     /// The task around the runner failed, perhaps in another of its jobs.
     TaskFailed,
     NoTests,
@@ -91,6 +94,7 @@ const PATTERNS: &[(Sign, &[&str])] = &[
             r"(\[ERROR\] )?COMPILATION ERROR|Build FAILED",
         ],
     ),
+    (Sign::Diagnostic, &[r"\S+\.\w+(:\d+:\d+: |\(\d+,\d+\): error)"]),
     (
         Sign::TaskFailed,
         &[
@@ -161,7 +165,7 @@ fn numbered(pattern: &str) -> String {
 #[derive(Default)]
 pub(super) struct Signs {
     seen: Vec<Sign>,
-    /// The lines that name failures, or else the last that sums up.
+    /// The lines that name failures or their cause, and one that sums up.
     pub findings: Vec<String>,
 }
 
@@ -170,13 +174,14 @@ impl Signs {
         let head = output.floor_char_boundary(HEAD_BYTES);
         let tail = output.ceil_char_boundary(output.len().saturating_sub(TAIL_BYTES));
         let parts = if tail > head { [&output[..head], &output[tail..]] } else { [output, ""] };
-        let (mut signs, mut last, mut has_run) = (Self::default(), None, false);
+        let (mut signs, mut lines, mut has_run) =
+            (Self::default(), BTreeMap::<_, Vec<String>>::new(), false);
         for line in parts.into_iter().flat_map(|it| it.split(['\n', '\r'])) {
             let plain =
                 line.contains('\x1b').then(|| anstream::adapter::strip_str(line).to_string());
             let line = plain.as_deref().unwrap_or(line).trim();
             let line = &line[..line.floor_char_boundary(MAX_LINE_BYTES)];
-            has_run |= line.starts_with("Ran ");
+            has_run |= line.contains("Ran ") && line.contains(" test");
             // A bare OK is Python's only after its count.
             let Some((sign, line)) = sign_of(line).filter(|it| it.1 != "OK" || has_run) else {
                 continue;
@@ -184,17 +189,24 @@ impl Signs {
             if !signs.has(sign) {
                 signs.seen.push(sign);
             }
-            if sign > Sign::Broken {
-                last = Some(line.to_owned()).filter(|_| sign == Sign::Passed).or(last);
-            } else if signs.findings.len() < MAX_FINDINGS
-                && !signs.findings.iter().any(|it| it == line)
-                && line != "FAIL"
-            {
-                signs.findings.push(line.into());
+            let own = lines.entry(sign).or_default();
+            if own.len() < MAX_FINDINGS && line != "FAIL" && !own.iter().any(|it| it == line) {
+                own.push(line.to_owned());
             }
         }
+        let has_failed = signs.has(Sign::Failed) || signs.has(Sign::Broken);
+        let mut of = |sign, most: usize| lines.remove(&sign).into_iter().flatten().take(most);
+        signs.findings.extend(of(Sign::FailedTest, MAX_FINDINGS));
+        if signs.findings.is_empty() && has_failed {
+            signs.findings.extend(of(Sign::Diagnostic, 2).chain(of(Sign::Broken, 2)));
+        }
+        // Go sums up each package, which adds nothing to the names.
+        let is_bare = signs.findings.is_empty();
+        signs
+            .findings
+            .extend(of(Sign::Failed, 1).filter(|it| is_bare || !it.starts_with("FAIL\t")));
         if signs.findings.is_empty() {
-            signs.findings.extend(last);
+            signs.findings.extend(of(Sign::Passed, 1));
         }
         signs
     }

@@ -58,8 +58,11 @@ fn a_runners_summary_decides_where_a_pipe_hides_its_status() {
     assert!(files.len() >= 30);
     for file in files {
         let (output, expected) = (std::fs::read_to_string(&file).unwrap(), file.with_extension(""));
-        let prefixed: Vec<_> = output.lines().map(|line| format!("@shop/cart:test: {line}")).collect();
-        for (command, output) in [("npm test 2>&1 | tail -99", output.clone()), ("./ci.sh | cat", prefixed.join("\n"))] {
+        let prefixed: Vec<_> =
+            output.lines().map(|line| format!("@shop/cart:test: {line}")).collect();
+        for (command, output) in
+            [("npm test 2>&1 | tail -99", output.clone()), ("./ci.sh | cat", prefixed.join("\n"))]
+        {
             let verdict = ran(command, 0, &output).verdict().to_string();
             assert_eq!(expected.extension().unwrap(), &*verdict, "{command}: {}", file.display());
         }
@@ -115,7 +118,12 @@ fn what_the_log_does_not_show_is_never_passed() {
         ("pytest && ruff check .", 1, PYTEST_OK, Passed),
         ("pytest --cov-fail-under=99", 1, PYTEST_OK, Failed),
         ("cargo test 2>&1 | tail", 0, "error[E0425]: cannot find `x`", Failed),
-        ("cd gone && pytest", 1, "bash: line 1: cd: gone: No such file or directory", TestVerdict::None),
+        (
+            "cd gone && pytest",
+            1,
+            "bash: line 1: cd: gone: No such file or directory",
+            TestVerdict::None,
+        ),
     ] {
         assert_eq!(ran(command, code, output).verdict(), expected, "{command}: {output}");
     }
@@ -123,7 +131,9 @@ fn what_the_log_does_not_show_is_never_passed() {
 
 #[test]
 fn a_pass_goes_stale_when_code_of_the_project_changes() {
-    let after = |command, code, output| ran("pytest", 0, PYTEST_OK).ran(command, Outcome::failed_if(code != 0), output).verdict();
+    let after = |command, code, output| {
+        ran("pytest", 0, PYTEST_OK).ran(command, Outcome::failed_if(code != 0), output).verdict()
+    };
     for command in [
         "sed -i 's/a/b/' cart.py",
         "cd src && echo x >> cart.py",
@@ -156,7 +166,10 @@ fn a_pass_goes_stale_when_code_of_the_project_changes() {
     }
     assert_eq!(ran("sed -i s/a/b/ cart.py && pytest", 0, PYTEST_OK).verdict(), TestVerdict::Passed);
     assert_eq!(ran("pytest && sed -i s/a/b/ cart.py", 0, PYTEST_OK).verdict(), TestVerdict::Stale);
-    assert_eq!(ran("pytest", 0, PYTEST_OK).ran("rm cart.py", Outcome::Refused, "No.").verdict(), TestVerdict::Passed);
+    assert_eq!(
+        ran("pytest", 0, PYTEST_OK).ran("rm cart.py", Outcome::Refused, "No.").verdict(),
+        TestVerdict::Passed
+    );
 }
 
 #[test]
@@ -169,10 +182,17 @@ fn a_command_with_its_polls_and_its_report_is_one_step() {
     assert_eq!((tests.verdict, tests.entry), (TestVerdict::Passed, Some(1)));
 
     let mut edited_meanwhile = begun().ran("echo x > cart.py", Outcome::Succeeded, "");
-    edited_meanwhile.sequels.push(Sequel::Ended { task: "task-7".into(), result: CallResult::new(Outcome::Succeeded, "") });
+    edited_meanwhile.sequels.push(Sequel::Ended {
+        task: "task-7".into(),
+        result: CallResult::new(Outcome::Succeeded, ""),
+    });
     assert_eq!(edited_meanwhile.verdict(), TestVerdict::Stale);
 
-    let logged = ran("pytest > /tmp/t.log 2>&1; true", 0, "").ran("tail /tmp/t.log", Outcome::Succeeded, "1 failed in 2.00s");
+    let logged = ran("pytest > /tmp/t.log 2>&1; true", 0, "").ran(
+        "tail /tmp/t.log",
+        Outcome::Succeeded,
+        "1 failed in 2.00s",
+    );
     assert_eq!(logged.verdict(), TestVerdict::Failed);
 }
 
@@ -180,21 +200,35 @@ fn a_command_with_its_polls_and_its_report_is_one_step() {
 fn a_recap_has_the_files_the_commits_and_what_was_thrown_away() {
     let patch = "*** Begin Patch\n*** Update File: a.rs\n*** Move to: src/b.rs\n@@\n one\n-two\n+2\n+3\n*** Add File: c.rs\n+new\n*** End Patch";
     let recap = ran("cat > /home/dev/shop/src/tax.py <<'E'\nA = 1\nB = 2\nE", 0, "")
-        .call(Call::new(Action::Edit, "apply_patch", &patch.into()), Some(CallResult::new(Outcome::Succeeded, "")))
-        .ran("git commit -m \"$(cat <<'E'\nAdd tax, it's due\n\nBody\nE\n)\"", Outcome::Succeeded, "[main 1a2b3c4] Add tax, it's due")
+        .call(
+            Call::new(Action::Edit, "apply_patch", &patch.into()),
+            Some(CallResult::new(Outcome::Succeeded, "")),
+        )
+        .ran(
+            "git commit -m \"$(cat <<'E'\nAdd tax, it's due\n\nBody\nE\n)\"",
+            Outcome::Succeeded,
+            "[main 1a2b3c4] Add tax, it's due",
+        )
         .ran("pytest && git commit -m never && git push", Outcome::Failed, "1 failed in 0.10s")
         .ran("git push --force-with-lease", Outcome::Succeeded, "")
         .recap();
     let files: Vec<_> = recap.files.iter().map(|it| format!("{} {}", it.path, it.counts)).collect();
     assert_eq!(files, ["a.rs deleted", "c.rs +1 -0", "src/b.rs +2 -1", "src/tax.py +2 -0"]);
-    let listed = |facts: &[recap::Fact]| facts.iter().map(|it| format!("{} {}", it.entry, it.text)).collect::<Vec<_>>();
+    let listed = |facts: &[recap::Fact]| {
+        facts.iter().map(|it| format!("{} {}", it.entry, it.text)).collect::<Vec<_>>()
+    };
     assert_eq!(listed(&recap.commits), ["3 [main 1a2b3c4] Add tax, it's due"]);
-    assert_eq!([listed(&recap.pushes), listed(&recap.discarded)], [["5 git push --force-with-lease"]; 2]);
+    assert_eq!(
+        [listed(&recap.pushes), listed(&recap.discarded)],
+        [["5 git push --force-with-lease"]; 2]
+    );
 }
 
 #[test]
 fn a_command_of_any_depth_is_read() {
-    for (open, close) in [("(", ")"), ("echo \"$(", ")\""), ("a && ", ""), ("for a in 1 2 3; do ", "; done")] {
+    for (open, close) in
+        [("(", ")"), ("echo \"$(", ")\""), ("a && ", ""), ("for a in 1 2 3; do ", "; done")]
+    {
         let command = format!("{}ls{}", open.repeat(3000), close.repeat(3000));
         assert_eq!(ran(&command, 0, "").verdict(), TestVerdict::None);
     }

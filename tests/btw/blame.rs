@@ -9,8 +9,20 @@ const RETRY: &str = "def retry(call):\n    for attempt in range(3):\n        try
 
 /// For each line, the number of its session and its entry, or nothing.
 async fn authors(lab: &Lab, place: &str) -> Vec<String> {
-    let author = |line: &Value| line["session"].as_str().map(|id| format!("{}#{}", &id[7..8], line["entry"])).unwrap_or_default();
-    lab.btw(&["blame", place, "--json"]).await.json().as_array().unwrap().iter().map(author).collect()
+    let author = |line: &Value| {
+        line["session"]
+            .as_str()
+            .map(|id| format!("{}#{}", &id[7..8], line["entry"]))
+            .unwrap_or_default()
+    };
+    lab.btw(&["blame", place, "--json"])
+        .await
+        .json()
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(author)
+        .collect()
 }
 
 #[tokio::test]
@@ -20,10 +32,17 @@ async fn a_line_goes_to_the_step_that_last_wrote_it() {
     let first = Written::new(1, &shop, 3, "Add retries.").writes("retry.py", RETRY);
     first.save(&lab);
     Written::new(2, &shop, 2, "Try harder.")
-        .edits("retry.py", "def retry(call):\n    for attempt in range(3):", "def retry(call):\n    for attempt in range(9):")
+        .edits(
+            "retry.py",
+            "def retry(call):\n    for attempt in range(3):",
+            "def retry(call):\n    for attempt in range(9):",
+        )
         .edits("retry.py", "OSError", "TimeoutError")
         .save(&lab);
-    let now = format!("import time\nclass Net:\n    {}}}\n", RETRY.replace('3', "9").replace("OSError", "TimeoutError").replace('\n', "\n    "));
+    let now = format!(
+        "import time\nclass Net:\n    {}}}\n",
+        RETRY.replace('3', "9").replace("OSError", "TimeoutError").replace('\n', "\n    ")
+    );
     Written::new(3, &shop, 1, "Look at it.")
         .runs("cat retry.py", &now)
         .calls("Write", &json!({"file_path": "retry.py", "content": now}))
@@ -48,10 +67,17 @@ async fn a_line_goes_to_the_step_that_last_wrote_it() {
 #[tokio::test]
 async fn a_line_is_found_from_a_worktree_and_under_an_earlier_name() {
     let lab = Lab::without_clis().await;
-    Written::new(1, &lab.path("shop/.claude/worktrees/net"), 3, "Add retries.").writes("retry.py", RETRY).save(&lab);
-    Written::new(2, &lab.path("shop"), 2, "Limit it.").runs("echo 'MAX = 3' > limit.py", "").runs("git mv limit.py bounds.py", "").save(&lab);
+    Written::new(1, &lab.path("shop/.claude/worktrees/net"), 3, "Add retries.")
+        .writes("retry.py", RETRY)
+        .save(&lab);
+    Written::new(2, &lab.path("shop"), 2, "Limit it.")
+        .runs("echo 'MAX = 3' > limit.py", "")
+        .runs("git mv limit.py bounds.py", "")
+        .save(&lab);
     lab.write("other/retry.py", RETRY);
-    Written::new(3, &lab.path("other"), 1, "The same, in another project.").writes("retry.py", RETRY).save(&lab);
+    Written::new(3, &lab.path("other"), 1, "The same, in another project.")
+        .writes("retry.py", RETRY)
+        .save(&lab);
     lab.write("shop/net/again.py", RETRY);
     lab.write("shop/bounds.py", "MAX = 3\n");
     assert_eq!(authors(&lab, "net/again.py").await, ["1#2"; 6]);
@@ -66,9 +92,12 @@ async fn a_line_is_found_from_a_worktree_and_under_an_earlier_name() {
 #[tokio::test]
 async fn a_question_about_a_line_goes_to_the_conversation_that_wrote_it() {
     let lab = Lab::without_clis().await;
-    let mut author = Written::new(1, &lab.path("shop"), 3, "Survive a flaky network.").writes("retry.py", RETRY);
+    let mut author =
+        Written::new(1, &lab.path("shop"), 3, "Survive a flaky network.").writes("retry.py", RETRY);
     for number in 0..60 {
-        author = author.row("user", &format!("Why is part {number} so? {}", "Tell me. ".repeat(30)).into()).says("Because.");
+        author = author
+            .row("user", &format!("Why is part {number} so? {}", "Tell me. ".repeat(30)).into())
+            .says("Because.");
     }
     author.save(&lab);
     let latest = Written::new(2, &lab.path("shop"), 0, "Paint the shop.").save(&lab);
@@ -88,7 +117,13 @@ async fn a_question_about_a_line_goes_to_the_conversation_that_wrote_it() {
 async fn a_place_that_is_not_there_is_a_usage_error() {
     let lab = Lab::without_clis().await;
     lab.write("shop/retry.py", RETRY);
-    for (place, cause) in [("gone.py:1", "cannot read gone.py"), ("retry.py:7", "has 6 lines"), ("retry.py:0", "count from 1"), ("retry.py:3-2", "lower comes first"), (".", "not a file")] {
+    for (place, cause) in [
+        ("gone.py:1", "cannot read gone.py"),
+        ("retry.py:7", "has 6 lines"),
+        ("retry.py:0", "count from 1"),
+        ("retry.py:3-2", "lower comes first"),
+        (".", "not a file"),
+    ] {
         assert_has(lab.btw(&["blame", place]).await.failed(2), cause);
     }
 }

@@ -7,7 +7,7 @@ use crate::more_agents::Reaper;
 use crate::status::{lab, states};
 use crate::support::terminal::Terminal;
 use crate::support::tmux::Tmux;
-use crate::support::{BTW, Lab, Ran, assert_has,  signal, until};
+use crate::support::{BTW, Lab, Ran, assert_has, signal, until};
 
 fn lines(lab: &Lab, file: &str) -> Vec<String> {
     std::fs::read_to_string(lab.path(file)).unwrap_or_default().lines().map(String::from).collect()
@@ -23,7 +23,10 @@ async fn each_change_calls_once_and_wait_tells_how_a_turn_ended() {
     assert_eq!(lab.btw(&["wait"]).await.code, Some(0));
 
     // It is slow, and then fails.
-    let record = format!(r#"echo "$BTW_ID $BTW_STATE $BTW_EVENT $BTW_TITLE: $BTW_DOING" >> {}; sleep 60; false"#, lab.path("calls"));
+    let record = format!(
+        r#"echo "$BTW_ID $BTW_STATE $BTW_EVENT $BTW_TITLE: $BTW_DOING" >> {}; sleep 60; false"#,
+        lab.path("calls")
+    );
     let watch = format!("exec {BTW} status --watch --json --exec \"$0\" > {}", lab.path("looks"));
     let _watching = lab.command("sh", &["-c", &watch, &record]).spawn().unwrap();
     until(|| !lines(&lab, "looks").is_empty()).await;
@@ -61,9 +64,11 @@ async fn each_change_calls_once_and_wait_tells_how_a_turn_ended() {
 async fn a_notification_goes_to_the_desktop_or_else_to_the_terminal() {
     let lab = lab().await;
     let bus = format!("unix:path={}", lab.path("bus"));
-    let _bus = lab.command("dbus-daemon", &["--session", "--nofork", "--address", &bus]).spawn().unwrap();
+    let _bus =
+        lab.command("dbus-daemon", &["--session", "--nofork", "--address", &bus]).spawn().unwrap();
     until(|| std::path::Path::new(&lab.path("bus")).exists()).await;
-    let monitor = format!("exec dbus-monitor --address {bus} member=Notify > {}", lab.path("desktop"));
+    let monitor =
+        format!("exec dbus-monitor --address {bus} member=Notify > {}", lab.path("desktop"));
     let _monitor = lab.command("sh", &["-c", &monitor]).spawn().unwrap();
     lab.configure(json!({"notify": ["Waiting"]}));
     let tmux = Tmux::start(&lab, &["claude"]).await;
@@ -73,16 +78,19 @@ async fn a_notification_goes_to_the_desktop_or_else_to_the_terminal() {
     tmux.run(&["new-window", "-d", BTW, "status", "--watch"]);
     tmux.shows("%1", "first-task").await;
     let board = |variable: &str| Terminal::run(&lab, "env", &[variable, BTW, "status", "--watch"]);
-    let boards = [format!("DBUS_SESSION_BUS_ADDRESS={bus}"), "TERM=xterm-kitty".into(), "TERM=foot".into()].map(|it| board(&it));
+    let boards =
+        [format!("DBUS_SESSION_BUS_ADDRESS={bus}"), "TERM=xterm-kitty".into(), "TERM=foot".into()]
+            .map(|it| board(&it));
     for board in &boards {
         board.shows("idle").await;
     }
 
     tmux.tell("%0", "marked-task").await;
     let said = "claude needs you: first-task";
-    for (terminal, start) in [(&tmux.client, "\x1b]9;"), (&boards[1], "\x1b]99;;"), (&boards[2], "\x1b]777;notify;")] {
+    for (terminal, start) in
+        [(&tmux.client, "\x1b]9;"), (&boards[1], "\x1b]99;;"), (&boards[2], "\x1b]777;notify;")]
+    {
         until(|| terminal.raw().contains(&format!("{start}{said}"))).await;
-        
     }
     until(|| lines(&lab, "desktop").concat().contains("&lt;b&gt;")).await;
     assert_has(lines(&lab, "desktop").concat(), said);
@@ -112,6 +120,9 @@ async fn wait_takes_no_guess_and_resume_goes_to_a_running_agent() {
         assert_has(&said, part);
     }
     assert_eq!(lab.btw(&["wait", "-s", "0:1.0"]).await.code, Some(0));
-    assert_has(Ran::of(&mut lab.command(BTW, &["resume", "-s", "first-task"])).await.stderr, "running in tmux 0:0.0");
+    assert_has(
+        Ran::of(&mut lab.command(BTW, &["resume", "-s", "first-task"])).await.stderr,
+        "running in tmux 0:0.0",
+    );
     assert_eq!(tmux.run(&["display-message", "-p", "#{pane_id}"]), "%0\n");
 }

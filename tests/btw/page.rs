@@ -268,7 +268,9 @@ async fn past_work_is_searched_and_recapped_and_a_waiting_agent_calls() {
     let lab = Lab::scripted(move |request| model.reply(request)).await;
     lab.configure(json!({"spares": 0}));
     let written = |number, request| Written::new(number, &lab.path("shop"), 0, request);
-    let taxed = written(1, "Add the tax.").writes("src/tax.py", "RATE = 7\n").runs("pytest", "2 passed in 0.01s");
+    let taxed = written(1, "Add the tax.")
+        .writes("src/tax.py", "RATE = 7\n")
+        .runs("pytest", "2 passed in 0.01s");
     taxed.says("The levy is in.").says(&"More.\n\n".repeat(80)).save(&lab);
     written(2, "Something later.").save(&lab);
     run_steps(&lab, "past", "claude").await;

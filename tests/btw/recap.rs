@@ -23,9 +23,14 @@ async fn it_names_the_entry_of_each_fact() {
         .calls("Bash", &json!({"command": "rm -r uploads"}))
         .save(&lab);
     let recap = lab.btw(&["recap", "--json"]).await.json()[0].take();
-    let file = json!(["path", "added", "removed", "entries", "alsoChangedBy"].map(|key| &recap["files"][0][key]));
+    let file = json!(
+        ["path", "added", "removed", "entries", "alsoChangedBy"].map(|key| &recap["files"][0][key])
+    );
     assert_eq!((file, recap["files"].get(1)), (json!(["src/tax.py", 3, 1, [2, 5], []]), None));
-    assert_eq!(json!(["verdict", "command", "entry"].map(|key| &recap["tests"][key])), json!(["stale", "pytest -q | tail -1", 3]));
+    assert_eq!(
+        json!(["verdict", "command", "entry"].map(|key| &recap["tests"][key])),
+        json!(["stale", "pytest -q | tail -1", 3])
+    );
     let shown = lab.btw(&["recap"]).await.ok().split_whitespace().collect::<Vec<_>>().join(" ");
     for part in [
         "(died mid-turn)",
@@ -43,7 +48,8 @@ async fn it_names_the_entry_of_each_fact() {
 #[tokio::test]
 async fn since_covers_each_session_of_that_time_and_a_shared_file_is_flagged() {
     let lab = Lab::without_clis().await;
-    let [old, first, second] = [(1, 100), (2, 1), (3, 0)].map(|(number, hours)| taxed(&lab, number, hours).says("Done."));
+    let [old, first, second] =
+        [(1, 100), (2, 1), (3, 0)].map(|(number, hours)| taxed(&lab, number, hours).says("Done."));
     let aged = std::fs::File::options().write(true).open(old.save(&lab)).unwrap();
     aged.set_modified(std::time::SystemTime::now() - std::time::Duration::from_hours(100)).unwrap();
     first.save(&lab);
@@ -51,7 +57,11 @@ async fn since_covers_each_session_of_that_time_and_a_shared_file_is_flagged() {
     Written::new(4, &lab.path("other"), 0, "Elsewhere.").save(&lab);
 
     let recaps = lab.btw(&["recap", "--since", "2h", "--json"]).await.json();
-    let shared = recaps.as_array().unwrap().iter().map(|it| json!([it["id"], it["files"][0]["alsoChangedBy"]]));
+    let shared = recaps
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| json!([it["id"], it["files"][0]["alsoChangedBy"]]));
     let mut shared: Vec<_> = shared.collect();
     shared.sort_by_key(ToString::to_string);
     assert_eq!(shared, [json!([first.id, [second.id]]), json!([second.id, [first.id]])]);
@@ -65,14 +75,21 @@ async fn since_covers_each_session_of_that_time_and_a_shared_file_is_flagged() {
 async fn a_subagents_edit_and_a_report_from_the_background_count() {
     let lab = Lab::without_clis().await;
     let report = "<task-notification><task-id>b1</task-id><status>completed</status><summary>Tests (exit code 0)</summary></task-notification>";
-    let session = Written::new(1, &lab.path("shop"), 0, "Test it.").runs("npm test", "Command running in background with ID: b1.");
-    let verdict = async |session: &Written| lab.btw(&["recap", "--json", "-s", &session.save(&lab)]).await.json()[0]["tests"]["verdict"].take();
+    let session = Written::new(1, &lab.path("shop"), 0, "Test it.")
+        .runs("npm test", "Command running in background with ID: b1.");
+    let verdict = async |session: &Written| {
+        lab.btw(&["recap", "--json", "-s", &session.save(&lab)]).await.json()[0]["tests"]["verdict"]
+            .take()
+    };
     assert_eq!(verdict(&session).await, "unknown");
     let session = session.row("user", &report.into());
     assert_eq!(verdict(&session).await, "passed");
 
-    let session = session.calls("Agent", &json!({"prompt": "Rename the cart."})).gets("Done.", false);
-    let own = Written::new(2, &lab.path("shop"), -1, "Rename the cart.").runs("mv cart.js basket.js", "").save(&lab);
+    let session =
+        session.calls("Agent", &json!({"prompt": "Rename the cart."})).gets("Done.", false);
+    let own = Written::new(2, &lab.path("shop"), -1, "Rename the cart.")
+        .runs("mv cart.js basket.js", "")
+        .save(&lab);
     let folder = session.save(&lab).replace(".jsonl", "/subagents");
     std::fs::create_dir_all(&folder).unwrap();
     std::fs::rename(own, format!("{folder}/agent-a1.jsonl")).unwrap();
@@ -83,17 +100,25 @@ async fn a_subagents_edit_and_a_report_from_the_background_count() {
 #[tokio::test]
 async fn a_prompt_says_which_lists_are_whole() {
     let lab = Lab::without_clis().await;
-    let mut session = taxed(&lab, 1, 0).runs("git reset --hard HEAD~2", "").says("I left billing alone.");
+    let mut session =
+        taxed(&lab, 1, 0).runs("git reset --hard HEAD~2", "").says("I left billing alone.");
     for number in 0..300 {
         session = session.writes(&format!("parts/part_{number}.py"), &"pass\n".repeat(200));
     }
     session.save(&lab);
     let prompt = lab.btw(&["--dry-run", "何かを捨てましたか"]).await.ok();
-    for part in ["(all 301;", "pushes (none)", "history (all 1)", "git reset --hard HEAD~2", "I left billing alone.", " src/tax.py"] {
+    for part in [
+        "(all 301)",
+        "pushes (none)",
+        "history (all 1)",
+        "git reset --hard HEAD~2",
+        "I left billing alone.",
+        " src/tax.py",
+    ] {
         assert_has(&prompt, part);
     }
     let prompt = lab.btw(&["--dry-run", "--budget", "8000", "what changed"]).await.ok();
-    assert_has(&prompt, "of 301;");
+    assert_has(&prompt, "of 301)");
     assert_lacks(&prompt, "all 301");
 }
 

@@ -15,9 +15,14 @@ async fn lab() -> Lab {
         .runs("cargo build", "\x1b[31merror\x1b[0m: cannot borrow `pool` as mutable")
         .says("Renaming the pools helped. Größe: 接続プールを直しました。")
         .save(&lab);
-    Written::new(2, &lab.path("shop"), 1, "Is a pool mutable?\n<system-reminder>zeppelin</system-reminder>")
-        .says("You cannot say. An error lets you borrow a pool as you like, mutable or not.")
-        .save(&lab);
+    Written::new(
+        2,
+        &lab.path("shop"),
+        1,
+        "Is a pool mutable?\n<system-reminder>zeppelin</system-reminder>",
+    )
+    .says("You cannot say. An error lets you borrow a pool as you like, mutable or not.")
+    .save(&lab);
     Written::new(3, &lab.path("other"), 1, "Feed the axolotl.").save(&lab);
     lab
 }
@@ -25,7 +30,14 @@ async fn lab() -> Lab {
 /// The number of each result's session, and its entry.
 async fn found(lab: &Lab, args: &[&str]) -> Vec<String> {
     let hit = |it: &Value| format!("{}#{}", &it["session"].as_str().unwrap()[7..8], it["entry"]);
-    lab.btw(&[&["search", "--json"], args].concat()).await.json().as_array().unwrap().iter().map(hit).collect()
+    lab.btw(&[&["search", "--json"], args].concat())
+        .await
+        .json()
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(hit)
+        .collect()
 }
 
 #[tokio::test]
@@ -46,8 +58,14 @@ async fn words_match_in_any_order_and_form_and_a_phrase_comes_first() {
         assert_eq!(found(&lab, &[words]).await, expected, "{words}");
     }
     assert_eq!(found(&lab, &["--since", "2w", "borrow"]).await, ["2#2"]);
-    let listed = lab.btw(&["sessions", "--json", "--search", "cannot borrow `pool` as mutable"]).await.json();
-    assert_eq!(json!([listed[0]["title"], listed[0]["match"]["entry"], listed[1]["match"]["entry"]]), json!([TITLE, 3, 2]));
+    let listed = lab
+        .btw(&["sessions", "--json", "--search", "cannot borrow `pool` as mutable"])
+        .await
+        .json();
+    assert_eq!(
+        json!([listed[0]["title"], listed[0]["match"]["entry"], listed[1]["match"]["entry"]]),
+        json!([TITLE, 3, 2])
+    );
 }
 
 #[tokio::test]
@@ -71,7 +89,8 @@ async fn show_takes_ranges_a_tail_and_any_name_that_btw_printed() {
         let shown = lab.btw(&[&["show", "--json", "-s"], args].concat()).await.json();
         shown.as_array().unwrap().iter().map(|it| it["number"].clone()).collect()
     };
-    for name in ["00000001-0000", "Make the connection po…", &format!("claude \"{TITLE}\" in shop")] {
+    for name in ["00000001-0000", "Make the connection po…", &format!("claude \"{TITLE}\" in shop")]
+    {
         assert_eq!(numbers(&lab, &[name]).await, json!([1, 2, 3, 4]), "{name}");
     }
     assert_eq!(numbers(&lab, &["checkout", "2-3", "1"]).await, json!([2, 3, 1]));
@@ -99,6 +118,9 @@ async fn a_word_that_is_taken_for_a_command_costs_no_tokens() {
         assert_has(&said, nearest);
         assert_has(&said, "btw ask");
     }
-    assert_has(lab.btw(&["--dry-run", "list", "the", "files"]).await.ok(), "Side question: list the files");
+    assert_has(
+        lab.btw(&["--dry-run", "list", "the", "files"]).await.ok(),
+        "Side question: list the files",
+    );
     assert!(lab.api.requests().is_empty());
 }

@@ -37,7 +37,7 @@ pub fn script(request: &Request) -> Reply {
         _ if request.follows_tool() => Reply::text("all-done"),
         latest if latest.contains("risky-task") => Reply::shell(request, "touch approved"),
         latest if latest.contains("marked-task") => Reply::shell(request, "touch approved '<b>'"),
-latest if latest.contains("open-task") => question(request),
+        latest if latest.contains("open-task") => question(request),
         // This comes first, since Claude sends a prompt that failed again, joined to the next.
         latest if latest.contains("long-task") => {
             Reply::text("Working").held(&CancellationToken::new())

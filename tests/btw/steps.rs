@@ -25,7 +25,10 @@ fn working(project: std::sync::Arc<std::sync::OnceLock<String>>) -> impl Fn(&Req
         let [old, new] = ["price * 7 // 100", "price * 8 // 100"];
         let patch = |body: String| {
             let patch = json!(format!("*** Begin Patch\n{body}*** End Patch"));
-            Reply::tool("exec", format!("const patch = {patch};\ntext(await tools.apply_patch(patch));").into())
+            Reply::tool(
+                "exec",
+                format!("const patch = {patch};\ntext(await tools.apply_patch(patch));").into(),
+            )
         };
         match (steps.fetch_add(1, Ordering::Relaxed), request.provider) {
             (0, "claude") => Reply::tool("Write", json!({"file_path": path, "content": FIRST})),
@@ -56,7 +59,9 @@ pub async fn lab() -> Lab {
     project.set(lab.path("shop")).unwrap();
     lab.onboard();
     set_up(&mut lab);
-    lab.sandbox.configure("home/.config/opencode/opencode.json", json!({"permission": "allow"})).unwrap();
+    lab.sandbox
+        .configure("home/.config/opencode/opencode.json", json!({"permission": "allow"}))
+        .unwrap();
     lab.configure(json!({"spares": 0, "permissionPolicy": "approve-all"}));
     lab.write("shop/test.sh", TESTS);
     lab
@@ -67,14 +72,28 @@ async fn assert_known(lab: &Lab) -> Value {
     let recap = lab.btw(&["recap", "--since", "1h", "--json"]).await.json();
     let [recap]: [Value; 1] = serde_json::from_value(recap).unwrap();
     let (file, tests) = (&recap["files"][0], &recap["tests"]);
-    assert_eq!(json!([file["path"], file["added"], file["removed"], tests["verdict"]]), json!(["tax.py", 3, 1, "stale"]), "{recap}");
+    assert_eq!(
+        json!([file["path"], file["added"], file["removed"], tests["verdict"]]),
+        json!(["tax.py", 3, 1, "stale"]),
+        "{recap}"
+    );
     assert_has(tests["command"].as_str().unwrap(), "sh test.sh");
     let lines = lab.btw(&["blame", "tax.py", "--json"]).await.json();
     assert_eq!(json!([lines[0]["entry"], lines[1]["entry"]]), file["entries"]);
     assert_eq!(json!([lines[1]["session"], lines[1]["request"]]), json!([recap["id"], TASK]));
     let hits = lab.btw(&["search", "levy", "--json"]).await.json();
     assert_eq!((&hits[0]["session"], hits.get(1)), (&recap["id"], None));
-    assert_has(lab.btw(&["show", "-s", &recap["id"].as_str().unwrap()[..13], &hits[0]["entry"].to_string()]).await.ok(), "The levy is in.");
+    assert_has(
+        lab.btw(&[
+            "show",
+            "-s",
+            &recap["id"].as_str().unwrap()[..13],
+            &hits[0]["entry"].to_string(),
+        ])
+        .await
+        .ok(),
+        "The levy is in.",
+    );
     recap["id"].clone()
 }
 
@@ -94,10 +113,15 @@ async fn its_work_is_recapped_blamed_found_and_resumed(agent: &str) {
     assert_eq!(lab.btw(&["wait"]).await.code, Some(0));
 
     let asked = lab.api.requests().len();
-    let resumed = format!("cd / && exec {} resume -s {}", crate::support::BTW, id.as_str().unwrap());
+    let resumed =
+        format!("cd / && exec {} resume -s {}", crate::support::BTW, id.as_str().unwrap());
     let tmux = crate::support::tmux::Tmux::start(&lab, &["sh", "-c", &resumed]).await;
     tmux.shows("%0", "The levy is in.").await;
-    let running = lab.until_printed(&["status", "--json"], |it| it.contains("\"%0\"")).await.parse::<Value>().unwrap();
+    let running = lab
+        .until_printed(&["status", "--json"], |it| it.contains("\"%0\""))
+        .await
+        .parse::<Value>()
+        .unwrap();
     assert_eq!(running[0]["folder"], lab.path("shop"));
     assert!(lab.api.requests()[asked..].iter().all(|it| it.tools().is_empty()));
 }

@@ -31,7 +31,8 @@ async fn agents_are_found_asked_about_handed_back_to_and_forked() {
     let _reaper = Reaper(&lab);
     let can_paste = !lab.version_of("zellij").await.starts_with("0.43");
     let (config, layout) = (lab.write("config.kdl", CONFIG), lab.write("layout.kdl", LAYOUT));
-    let mut client = Terminal::run(&lab, "zellij", &["--config", &config, "-s", "work", "-n", &layout]);
+    let mut client =
+        Terminal::run(&lab, "zellij", &["--config", &config, "-s", "work", "-n", &layout]);
     client.resize(50, 200);
     let mut agents = states(&lab, &["idle", "idle"]).await;
     agents.sort_by_key(|it| it["title"].to_string());
@@ -44,7 +45,21 @@ async fn agents_are_found_asked_about_handed_back_to_and_forked() {
     assert_has(lab.btw(&["resume", "-s", "first-task"]).await.stderr, "running in Zellij work:");
     assert_has(act(&lab, &["list-clients"]).await, first);
 
-    act(&lab, &["new-pane", "--floating", "--close-on-exit", "--width", "80%", "--height", "80%", "--", BTW]).await;
+    act(
+        &lab,
+        &[
+            "new-pane",
+            "--floating",
+            "--close-on-exit",
+            "--width",
+            "80%",
+            "--height",
+            "80%",
+            "--",
+            BTW,
+        ],
+    )
+    .await;
     client.shows("esc close").await;
     client.press("why so\r", ANSWER).await;
     let asked = lab.api.request_with("Side question: why so").await.latest();
@@ -54,7 +69,10 @@ async fn agents_are_found_asked_about_handed_back_to_and_forked() {
     if can_paste {
         client.press(&ctrl(b's'), "Pasted into the agent's input").await;
         let screen = act(&lab, &["dump-screen", "--pane-id", first]).await;
-        assert!(screen.contains("I asked on the side") || screen.contains("[Pasted text"), "{screen}");
+        assert!(
+            screen.contains("I asked on the side") || screen.contains("[Pasted text"),
+            "{screen}"
+        );
     } else {
         client.press(&ctrl(b's'), "only from version 0.44").await;
         until(|| client.raw().contains("\x1b]52;")).await;
@@ -64,5 +82,6 @@ async fn agents_are_found_asked_about_handed_back_to_and_forked() {
     client.press(&ctrl(b'g'), "").await;
     let listed = lab.until_printed(&["status", "--json"], |it| it.contains("Fork: ")).await;
     assert_eq!(listed.matches("\"pane\":\"terminal_").count(), 3, "{listed}");
-    until(|| lab.sandbox.files("tmp").keys().all(|it| !it.to_string_lossy().contains("btw-"))).await;
+    until(|| lab.sandbox.files("tmp").keys().all(|it| !it.to_string_lossy().contains("btw-")))
+        .await;
 }

@@ -171,7 +171,8 @@ mod tests {
     fn an_agents_text_cannot_end_the_sequence() {
         let hostile = "a;\x07\x1b\\\u{9c}\x1b]0;owned\n";
         let status = Status { doing: Some(hostile.into()), ..Status::default() };
-        let conversation = Conversation { title: hostile.into(), status, ..Conversation::default() };
+        let conversation =
+            Conversation { title: hostile.into(), status, ..Conversation::default() };
         let (title, body) = words(Occasion::Waiting, &Agent { conversation, outline: None });
         for name in ["xterm", "xterm-kitty", "foot"] {
             let sequence = sequence(&title, &body, Some(name), &Env::new());

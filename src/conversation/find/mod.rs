@@ -21,9 +21,9 @@ pub(crate) use self::machine::{Machine, Process};
 pub(crate) use self::pairing::{Pairing, by_times, pair};
 pub(crate) use self::presence::{Activity, Presence};
 pub(crate) use self::sighting::{Guess, Trace};
-pub(crate) use self::unread::{Project, Unread};
 pub(crate) use self::survey::Layout;
 pub(crate) use self::trust::{Trust, TrustDialog};
+pub(crate) use self::unread::{Project, Unread};
 use super::read::Reader;
 use crate::Result;
 use crate::meta::Env;
@@ -56,7 +56,7 @@ pub(crate) trait Locator: Reader {
     /// The files in which its running agents say how they stand, apart from their logs.
     fn state_files(&self, _env: &Env) -> Vec<PathBuf> {
         Vec::new()
-}
+    }
 
     /// The folder that a process works in.
     fn folder(&self, process: &Process) -> Option<PathBuf> {

@@ -15,7 +15,9 @@ pub struct Written {
 impl Written {
     /// Session `number`, which began so many hours ago with `request`. Its entries are a second apart.
     pub fn new(number: u32, folder: &str, hours_ago: i64, request: &str) -> Self {
-        let began = chrono::Utc::now() - chrono::TimeDelta::hours(hours_ago) - chrono::TimeDelta::minutes(5);
+        let began = chrono::Utc::now()
+            - chrono::TimeDelta::hours(hours_ago)
+            - chrono::TimeDelta::minutes(5);
         let id = format!("{number:08}-0000-4000-8000-000000000000");
         Self { id, folder: folder.into(), rows: Vec::new(), began }.row("user", &request.into())
     }
@@ -37,7 +39,10 @@ impl Written {
     /// A call that has no result yet.
     pub fn calls(self, tool: &str, input: &Value) -> Self {
         let id = format!("{}-{}", self.id, self.rows.len());
-        self.row("assistant", &json!([{"type": "tool_use", "id": id, "name": tool, "input": input}]))
+        self.row(
+            "assistant",
+            &json!([{"type": "tool_use", "id": id, "name": tool, "input": input}]),
+        )
     }
 
     pub fn gets(self, output: &str, is_error: bool) -> Self {
@@ -57,7 +62,8 @@ impl Written {
 
     pub fn edits(self, file: &str, old: &str, new: &str) -> Self {
         let path = format!("{}/{file}", self.folder);
-        self.calls("Edit", &json!({"file_path": path, "old_string": old, "new_string": new})).gets("Done.", false)
+        self.calls("Edit", &json!({"file_path": path, "old_string": old, "new_string": new}))
+            .gets("Done.", false)
     }
 
     /// Puts it where Claude keeps it, and returns its path.
@@ -68,6 +74,9 @@ impl Written {
             row["sessionId"] = self.id.as_str().into();
             format!("{row}\n")
         };
-        lab.write(&format!("home/.claude/projects/{slug}/{}.jsonl", self.id), &self.rows.iter().map(row).collect::<String>())
+        lab.write(
+            &format!("home/.claude/projects/{slug}/{}.jsonl", self.id),
+            &self.rows.iter().map(row).collect::<String>(),
+        )
     }
 }

@@ -129,7 +129,7 @@ impl Locator for Claude {
 
     fn state_files(&self, env: &Env) -> Vec<PathBuf> {
         log::children(account_folder(env).join("sessions")).collect()
-}
+    }
 
     fn trust_dialog(&self) -> Option<TrustDialog> {
         Some(TrustDialog {

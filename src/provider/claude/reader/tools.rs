@@ -27,7 +27,8 @@ pub(super) fn call(tool: &str, input: &Value) -> Call {
             return Call::new(Action::Plan, tool, &input["plan"]);
         }
         "Bash" | "PowerShell" => Action::Run,
-        "Read" | "Grep" | "Glob" | "LS" | "WebFetch" | "WebSearch" | "Skill" => Action::Read,
+        "Read" | "Grep" | "Glob" | "LS" | "WebFetch" | "WebSearch" | "Skill" | "EnterPlanMode"
+        | "TaskList" | "TaskGet" => Action::Read,
         "Task" | "Agent" | "SendMessage" => Action::Delegate,
         "AskUserQuestion" => Action::Ask,
         _ => Action::Other,
