@@ -5,6 +5,8 @@ pub(crate) struct Facts {
     pub name: &'static str,
     /// The npm package that installs it.
     pub package: &'static str,
+    /// Those that install its other major versions.
+    pub other_packages: &'static [&'static str],
     /// The versions whose seal btw's own tests prove.
     pub proved: &'static [&'static str],
     /// The variable that names an account's folder.

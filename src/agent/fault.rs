@@ -171,7 +171,11 @@ pub(super) fn advise(error: &Error, name: &str, facts: &Facts) -> Error {
 pub(super) fn update_advice(facts: &Facts) -> String {
     match facts.package {
         "" => "Update it.".into(),
-        package => format!("Update it with `npm install -g {package}`, and run `btw doctor`."),
+        package => {
+            let packages =
+                [&[package], facts.other_packages].concat().join("` or `npm install -g ");
+            format!("Update it with `npm install -g {packages}`, and run `btw doctor`.")
+        }
     }
 }
 

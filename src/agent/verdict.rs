@@ -2,9 +2,16 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use super::{Launch, ask_cli};
+use serde_json::Value;
+
+use super::{Facts, Launch, ask_cli};
+use crate::json::{some_text, text};
 use crate::{Error, ErrorKind, Reason, Result, os};
+
+/// A script may be a version manager's shim, which stays the same when the CLI behind it changes.
+const SHIM_MEMORY: Duration = Duration::from_hours(1);
 
 /// Lists the versions of `provider` that were found sealed, or those that were not.
 fn record_of(data: &Path, provider: &str, sealed: bool) -> PathBuf {
@@ -14,9 +21,39 @@ fn record_of(data: &Path, provider: &str, sealed: bool) -> PathBuf {
 /// The version of the CLI that `launch` runs. Call it from a blocking task.
 pub(crate) fn version(launch: &Launch) -> Result<String> {
     let printed = ask_cli(launch, &["--version"])?;
-    let number =
-        printed.split_whitespace().find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
+    let mut words = printed.split_whitespace().map(|word| word.strip_prefix('v').unwrap_or(word));
+    let number = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
     Ok(number.unwrap_or("unknown").into())
+}
+
+/// The CLI's version, without starting it if that can be helped. Call it from a blocking task.
+pub(crate) fn remembered_version(launch: &Launch, facts: &Facts, data: &Path) -> Result<String> {
+    if let Some(version) = packaged_version(&launch.program, facts) {
+        return Ok(version);
+    }
+    let program = launch.program.canonicalize().unwrap_or_else(|_| launch.program.clone());
+    let cache = data.join(format!("cache/version-{:016x}", os::stamp([&program])));
+    let age = fs::metadata(&cache).ok().and_then(|file| file.modified().ok()?.elapsed().ok());
+    if age.is_some_and(|age| age < SHIM_MEMORY)
+        && let Ok(version) = fs::read_to_string(&cache)
+    {
+        return Ok(version);
+    }
+    let version = version(launch)?;
+    let _ = fs::remove_file(&cache);
+    os::write_private(&cache, version.as_bytes())?;
+    Ok(version)
+}
+
+/// The version of the CLI's npm package, if `program` is part of that.
+pub(crate) fn packaged_version(program: &Path, facts: &Facts) -> Option<String> {
+    program.canonicalize().ok()?.ancestors().skip(1).take(3).find_map(|folder| {
+        let manifest: Value =
+            serde_json::from_slice(&fs::read(folder.join("package.json")).ok()?).ok()?;
+        let name = text(&manifest["name"]);
+        let is_own = name == facts.package || facts.other_packages.contains(&name);
+        some_text(&manifest["version"]).filter(|_| is_own)
+    })
 }
 
 pub(crate) fn record(data: &Path, provider: &str, version: &str, sealed: bool) -> Result<()> {

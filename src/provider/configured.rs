@@ -9,6 +9,7 @@ use crate::agent::{Facts, Folders, Keeps, Launch, PaneArgs, ReadOnly, Runner, Sp
 const FACTS: Facts = Facts {
     name: "acp",
     package: "",
+    other_packages: &[],
     proved: &[],
     account_variable: "",
     sign_in: "Sign in with the agent's own command",

@@ -118,12 +118,12 @@ async fn a_subagent_of_copilot_is_not_its_agent() {
 }
 
 #[tokio::test]
-async fn the_tables_that_opencode_2_has_left_behind_are_not_passed_off_as_current() {
+async fn the_tables_that_a_later_opencode_has_left_behind_are_not_passed_off_as_current() {
     let lab = Lab::without_clis().await;
     let path = lab.write("home/.local/share/opencode/opencode-local.db", "");
     rusqlite::Connection::open(path)
         .unwrap()
-        .execute_batch("CREATE TABLE session_v2 (id)")
+        .execute_batch("CREATE TABLE session_v3 (id)")
         .unwrap();
-    assert_has(lab.btw(&["--dry-run", "why?"]).await.failed(1), "layout of opencode 2");
+    assert_has(lab.btw(&["--dry-run", "why?"]).await.failed(1), "does not know this layout");
 }

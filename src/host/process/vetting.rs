@@ -1,20 +1,14 @@
 //! No version of a CLI gets a question before its seal has been proved, here or by btw's tests.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
-
-use serde_json::Value;
 
 use super::proof::{DEFAULT_TIMEOUT, Trial, Verdict};
 use crate::agent::{Facts, Launch, verdict};
 use crate::error::blocking;
-use crate::json::some_text;
 use crate::provider::PROVIDERS;
 use crate::{Error, ErrorKind, Result, os};
-
-/// A script may be a version manager's shim, which stays the same when the CLI behind it changes.
-const SHIM_MEMORY: Duration = Duration::from_hours(1);
 
 /// Proves the CLI of a sealed `launch`, if that has not been done. `scratch` is its block's folder.
 pub(super) async fn vet(launch: &Launch, data: &Path, scratch: &Path) -> Result<()> {
@@ -44,7 +38,7 @@ pub(super) async fn vet(launch: &Launch, data: &Path, scratch: &Path) -> Result<
 
 /// The CLI's version if it needs a proof, with a lock that has other askers wait for that. Blocks.
 fn unproved(launch: &Launch, facts: &Facts, data: &Path) -> Result<Option<(String, File)>> {
-    let version = version(launch, facts, data)?;
+    let version = verdict::remembered_version(launch, facts, data)?;
     let is_proved = || verdict::was_found(data, facts.name, &version, true);
     if facts.proved.contains(&version.as_str()) || is_proved() {
         return Ok(None);
@@ -63,30 +57,4 @@ fn unproved(launch: &Launch, facts: &Facts, data: &Path) -> Result<Option<(Strin
         return Err(verdict::ban(facts.name, &version));
     }
     Ok((!is_proved()).then(|| (version.clone(), turn)))
-}
-
-/// The CLI's version, without starting it if that can be helped.
-fn version(launch: &Launch, facts: &Facts, data: &Path) -> Result<String> {
-    let program = launch.program.canonicalize().unwrap_or_else(|_| launch.program.clone());
-    if let Some(version) = program.ancestors().skip(1).take(3).find_map(|it| packaged(it, facts)) {
-        return Ok(version);
-    }
-    let cache = data.join(format!("cache/version-{:016x}", os::stamp([&program])));
-    let age = fs::metadata(&cache).ok().and_then(|file| file.modified().ok()?.elapsed().ok());
-    if age.is_some_and(|age| age < SHIM_MEMORY)
-        && let Ok(version) = fs::read_to_string(&cache)
-    {
-        return Ok(version);
-    }
-    let version = verdict::version(launch)?;
-    let _ = fs::remove_file(&cache);
-    os::write_private(&cache, version.as_bytes())?;
-    Ok(version)
-}
-
-/// The version of the CLI's npm package, if `folder` is that.
-fn packaged(folder: &Path, facts: &Facts) -> Option<String> {
-    let manifest: Value =
-        serde_json::from_slice(&fs::read(folder.join("package.json")).ok()?).ok()?;
-    some_text(&manifest["version"]).filter(|_| manifest["name"] == facts.package)
 }

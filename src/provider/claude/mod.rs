@@ -33,6 +33,7 @@ const READ_TOOLS: [&str; 3] = ["Read", "Grep", "Glob"];
 const FACTS: Facts = Facts {
     name: NAME,
     package: "@anthropic-ai/claude-code",
+    other_packages: &[],
     proved: &["2.1.358"],
     account_variable: ACCOUNT_VARIABLE,
     sign_in: "Run `claude auth login`, or check ANTHROPIC_API_KEY",

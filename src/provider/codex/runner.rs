@@ -18,6 +18,7 @@ use crate::{Error, ErrorKind, Result, os};
 const FACTS: Facts = Facts {
     name: NAME,
     package: "@openai/codex",
+    other_packages: &[],
     proved: &["0.177.3"],
     account_variable: ACCOUNT_VARIABLE,
     sign_in: "Run `codex login`, or check the key of your model provider",

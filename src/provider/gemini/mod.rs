@@ -33,6 +33,7 @@ const ACCOUNT_VARIABLE: &str = "GEMINI_CLI_HOME";
 const FACTS: Facts = Facts {
     name: NAME,
     package: "@google/gemini-cli",
+    other_packages: &[],
     proved: &["0.72.0"],
     account_variable: ACCOUNT_VARIABLE,
     sign_in: "Run `gemini` and sign in, or check GEMINI_API_KEY",

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::settings::{CONTENT_VARIABLE, expand, files};
+use super::settings::{CONTENT_VARIABLE, OpencodeSettings, expand, files};
 use crate::agent::Spec;
 use crate::provider::settings::read_text;
 use crate::{Error, ErrorKind, Result};
@@ -17,14 +17,20 @@ use crate::{Error, ErrorKind, Result};
 struct Rules {
     tools: Option<Box<RawValue>>,
     permission: Option<Box<RawValue>>,
+    permissions: Option<Box<RawValue>>,
+    policies: Option<Box<RawValue>>,
+    experimental: Option<Box<RawValue>>,
     #[serde(default)]
     agent: BTreeMap<String, Self>,
+    #[serde(default)]
+    agents: BTreeMap<String, Self>,
 }
 
-/// `agent` is the one that the user works with.
-pub(super) fn read(spec: &Spec, agent: &str) -> Result<Value> {
+/// The rules of the agent that the user works with.
+pub(super) fn read(spec: &Spec, settings: &OpencodeSettings) -> Result<Value> {
+    let agent = settings.default_agent();
     let (mut sources, mut folders) = (Vec::new(), BTreeSet::new());
-    for path in files(spec) {
+    for path in files(spec, settings.major) {
         let folder = path.parent().unwrap_or(&spec.cwd);
         let source = read_text(&path).unwrap_or_default();
         sources.extend(rules(&expand(&source, folder, &spec.env), &path)?);

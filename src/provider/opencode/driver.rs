@@ -1,14 +1,16 @@
 //! Where a sealed opencode departs from plain ACP.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::rehearsal::{self, Rehearsal};
-use super::{NAME, option};
-use crate::agent::driver::{Driver, Effects, Failure, Remedy, Signal, worded_error};
-use crate::json::{some_text, text};
+use super::{Major, NAME, option};
+use crate::agent::driver::{
+    Driver, Effects, Failure, Remedy, Signal, api_error, model_error, worded_error,
+};
+use crate::json::{items, some_text, text};
 use crate::provider::acp::{Client, Session, choices};
 use crate::provider::target::Target;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Reason};
 
 /// The agent that btw defines. ACP calls it a mode.
 pub(super) const AGENT: &str = "btw";
@@ -18,13 +20,29 @@ const PASSING: [&str; 6] = ["429", "500", "503", "rate limit", "overloaded", "to
 
 const MAX_FRUITLESS: usize = 3;
 
-pub(super) fn open(session: Session, target: Target) -> Box<dyn Driver> {
+/// The description that the guard of opencode 2 gives the agent, unless it has a reason to refuse.
+const GUARDED: &str = "guarded";
+/// What that guard fails a turn with, in the place of a request for the rest of a cut answer.
+const OUTPUT_LIMIT: &str = "btw: output limit";
+/// opencode 2 joins the blocks of a prompt, and its guard parts them again at this.
+const SEAM: &str = "\u{1e}\u{1f}btw\u{1f}\u{1e}";
+
+pub(super) fn open(major: Major, session: Session, target: Target) -> Box<dyn Driver> {
     let (cwd, rehearsal) = (session.cwd.display().to_string(), Rehearsal::default());
-    let client = Client::guarded(session);
-    Box::new(Sealed { client, cwd, rehearsal, target, model: None, turn: OpencodeTurn::default() })
+    let client = if major == Major::One { Client::guarded(session) } else { Client::new(session) };
+    Box::new(Sealed {
+        major,
+        client,
+        cwd,
+        rehearsal,
+        target,
+        model: None,
+        turn: OpencodeTurn::default(),
+    })
 }
 
 struct Sealed {
+    major: Major,
     client: Client,
     cwd: String,
     rehearsal: Rehearsal,
@@ -42,6 +60,8 @@ struct OpencodeTurn {
     fruitless: usize,
     /// An error of the API's, after which it may or may not try again.
     stumble: Option<Error>,
+    /// The calls whose input is still to come.
+    announced: Vec<String>,
 }
 
 impl Sealed {
@@ -51,6 +71,16 @@ impl Sealed {
         if option("mode").is_none_or(|mode| mode["currentValue"] != AGENT) {
             out.fail(ErrorKind::CliUnsupported, "it did not confirm the agent without tools");
             return None;
+        }
+        if self.major == Major::Two {
+            let modes = option("mode").map_or(&[][..], |mode| items(&mode["options"]));
+            let own = modes.iter().find(|mode| mode["value"] == AGENT);
+            let said = own.and_then(|mode| mode["description"].as_str());
+            if said != Some(GUARDED) {
+                let cause = said.unwrap_or("it did not load the code that guards it");
+                out.refuse(Reason::Policy, cause);
+                return None;
+            }
         }
         self.model = option("model").and_then(|model| some_text(&model["currentValue"]));
         let offered: Vec<_> = option("model").into_iter().flat_map(choices).collect();
@@ -70,6 +100,30 @@ impl Sealed {
         }
         None
     }
+
+    /// Deals with an update of opencode 2 that plain ACP would misread, and says whether it did.
+    fn takes(&mut self, frame: &Value, out: &mut Effects) -> bool {
+        let update = &frame["params"]["update"];
+        let error = &update["_meta"]["opencode/retry"]["error"];
+        let (id, announced) = (text(&update["toolCallId"]), &mut self.turn.announced);
+        if error.is_object() && self.turn.message.is_some() {
+            cut(out);
+        } else if error.is_object() {
+            let error = api_error(error["status"].as_u64(), text(&error["message"]));
+            out.signal(Signal::Retrying(error));
+        } else if update["sessionUpdate"] == "tool_call" && update["rawInput"] == json!({}) {
+            announced.push(id.into());
+        } else if let Some(at) = announced.iter().position(|it| it == id) {
+            announced.remove(at);
+            let mut call = frame.clone();
+            call["params"]["update"]["sessionUpdate"] = "tool_call".into();
+            self.turn.message = None;
+            self.client.frame(&call, out);
+        } else {
+            return false;
+        }
+        true
+    }
 }
 
 impl Driver for Sealed {
@@ -78,7 +132,9 @@ impl Driver for Sealed {
     }
 
     fn warm_up(&mut self, out: &mut Effects) {
-        self.rehearsal.begin(&self.cwd, out);
+        if self.major == Major::One {
+            self.rehearsal.begin(&self.cwd, out);
+        }
     }
 
     fn is_warming_up(&self) -> bool {
@@ -86,12 +142,22 @@ impl Driver for Sealed {
     }
 
     fn frame(&mut self, frame: &Value, out: &mut Effects) {
-        if self.rehearsal.takes(frame, out) {
+        if self.rehearsal.takes(frame, out)
+            || self.major == Major::Two && self.client.is_in_turn() && self.takes(frame, out)
+        {
             return;
         }
         let result = &frame["result"];
         if result["sessionId"].is_string() && self.confirm(result, out).is_none() {
             return;
+        }
+        if text(&frame["error"]["message"]).ends_with("No models are available") {
+            return match self.target.name() {
+                Some(_) => {
+                    out.signal(Signal::Failed(self.target.missing_provider(NAME, "a plugin")));
+                }
+                None => out.fail(ErrorKind::Auth, "it has no model"),
+            };
         }
         let was_in_turn = self.client.is_in_turn();
         let update = &frame["params"]["update"];
@@ -116,7 +182,10 @@ impl Driver for Sealed {
                 if was_in_turn && frame["error"]["data"]["errorName"].is_string() =>
             {
                 let said = text(&frame["error"]["message"]);
-                failure.error = worded_error(said.trim_start_matches("Internal error: "));
+                failure.error = match said.trim_start_matches("Internal error: ") {
+                    OUTPUT_LIMIT => model_error(Reason::OutputLimit, "it would overflow"),
+                    said => worded_error(said),
+                };
             }
             _ => {}
         }
@@ -156,7 +225,10 @@ impl Driver for Sealed {
 
     fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
         self.turn = OpencodeTurn::default();
-        self.client.prompt_in_blocks(blocks, out);
+        match self.major {
+            Major::One => self.client.prompt_in_blocks(blocks, out),
+            Major::Two => self.client.prompt_in_blocks(&[blocks.join(SEAM)], out),
+        }
     }
 
     fn interrupt(&mut self, out: &mut Effects) {

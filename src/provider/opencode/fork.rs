@@ -2,18 +2,17 @@
 //! its own, and btw never writes to its database.
 
 use std::collections::HashMap;
-use std::io::Write;
 
 use serde_json::{Value, json};
-use tokio_util::sync::CancellationToken;
 
-use super::Opencode;
+use super::command::Command;
 use super::permission::{self, Rule};
 use super::reader::{StoredMessage, session_through};
 use super::settings::OpencodeSettings;
+use super::{Major, Opencode, transfer};
+use crate::agent::Spec;
 use crate::agent::ceiling::{Ceiling, Evidence};
 use crate::agent::fork::{Fork, Forked, Forker, Message};
-use crate::agent::{Launch, Spec, ask_cli};
 use crate::clock::now_ms;
 
 use crate::event::new_id;
@@ -31,86 +30,98 @@ impl Forker for Opencode {
     }
 
     fn discard(&self, spec: &Spec, forked: &Forked) {
-        let _ = cli(spec)
-            .and_then(|cli| ask_cli(&cli, &["session", "delete", "--pure", &forked.session]));
+        if let Ok(cli) = Command::new(spec, spec.env.clone()) {
+            cli.delete(&forked.session);
+        }
     }
-}
-
-fn cli(spec: &Spec) -> Result<Launch> {
-    Ok(Launch::new(spec.program()?, spec.cwd.clone(), spec.env.clone(), CancellationToken::new()))
 }
 
 /// Call it from a blocking task.
 fn make(spec: &Spec, fork: &Fork) -> Result<Forked> {
-    let settings = OpencodeSettings::as_they_are(spec)?;
+    let cli = Command::new(spec, spec.env.clone())?;
+    let settings = OpencodeSettings::as_they_are(spec, cli.major)?;
     let target = Target::of_fork(spec, &settings.models(false))?;
-    let cli = cli(spec)?;
     let model = target.name().filter(|_| target.is_route);
     if let Some((route, model)) = spec.route.as_ref().zip(model.as_ref()) {
         // Its terminal takes another provider's model in the place of one that it lacks.
-        if !ask_cli(&cli, &["models"])?.lines().any(|offered| offered == model) {
+        if !cli.offers(model)? {
             let why = format!("opencode no longer offers {model}");
             return Err(route.refusal(&why, "Sign in there, or define it in opencode's settings"));
         }
     }
     let terms = permission::terms(&cli, settings.default_agent(), &fork.ceiling)?;
-    let mut draft = Draft::new(spec, &terms.agent, &target);
-
-    if let Some(parent) = &fork.parent {
-        let messages =
-            session_through(parent).map_err(|cause| Error::unreadable(&parent.path, cause))?;
-
-        for message in messages {
+    let copied = fork.parent.as_ref().map(|parent| {
+        session_through(parent, cli.major).map_err(|cause| Error::unreadable(&parent.path, cause))
+    });
+    let (copied, mut ids) = (copied.transpose()?.unwrap_or_default(), Ids::new());
+    let (session, mut routing) = (ids.session.clone(), Vec::new());
+    let export = if cli.major == Major::One {
+        let mut draft = Draft::new(spec, &terms.agent, &target, ids);
+        for message in copied {
             draft.add(message);
         }
-    }
-    fork.ending_in_a_reply().for_each(|message| draft.say(message));
-    let session = draft.import(&cli, &fork.name, &terms.rules)?;
-    let routing = model.into_iter().flat_map(|model| ["--model".into(), model]).collect();
+        fork.ending_in_a_reply().for_each(|message| draft.say(message));
+        routing.extend(model.into_iter().flat_map(|model| ["--model".into(), model]));
+        draft.export(&fork.name, &terms.rules)
+    } else {
+        transfer::session(spec, fork, copied, &terms, &target, &mut ids)
+    };
+    cli.import(&session, &export)?;
     Ok(Forked { routing, limit: terms.limit, ..Forked::opened_by("--session", session) })
 }
 
-/// A session in the form of `opencode export`.
+/// The ids of a new session and of what it holds.
+pub(super) struct Ids {
+    pub session: String,
+    pub created_ms: u64,
+    count: u64,
+}
+
+impl Ids {
+    fn new() -> Self {
+        let created_ms = now_ms();
+        Self { session: id("ses", !(created_ms << 12)), created_ms, count: 0 }
+    }
+
+    pub fn next(&mut self, prefix: &str) -> String {
+        self.count += 1;
+        id(prefix, (self.created_ms << 12) + self.count)
+    }
+}
+
+/// A session in the form that opencode 1 exports.
 struct Draft<'a> {
     spec: &'a Spec,
     agent: &'a str,
     /// Its `providerID` and `modelID`.
     model: Value,
-    session: String,
-    created_ms: u64,
-    ids: u64,
+    ids: Ids,
     /// The id of each message, by the one that it had before.
     renamed: HashMap<String, String>,
     messages: Vec<Value>,
 }
 
 impl<'a> Draft<'a> {
-    fn new(spec: &'a Spec, agent: &'a str, target: &Target) -> Self {
+    fn new(spec: &'a Spec, agent: &'a str, target: &Target, ids: Ids) -> Self {
         let [provider, model] =
             [&target.provider, &target.model].map(|it| it.as_deref().unwrap_or_default());
-        let (model, created_ms) = (json!({"providerID": provider, "modelID": model}), now_ms());
-        let session = id("ses", !(created_ms << 12));
+        let model = json!({"providerID": provider, "modelID": model});
         let (renamed, messages) = Default::default();
-        Self { spec, agent, model, session, created_ms, ids: 0, renamed, messages }
-    }
-
-    fn next_id(&mut self, prefix: &str) -> String {
-        self.ids += 1;
-        id(prefix, (self.created_ms << 12) + self.ids)
+        Self { spec, agent, model, ids, renamed, messages }
     }
 
     fn add(&mut self, StoredMessage { id, mut info, mut parts }: StoredMessage) {
-        let own = self.next_id("msg");
+        let own = self.ids.next("msg");
         self.renamed.insert(id, own.clone());
         self.rename(&mut info, "parentID");
         if info["role"] == "user" {
             // Its terminal goes on with the agent of the last one, which may be allowed anything.
             info["agent"] = self.agent.into();
         }
-        (info["id"], info["sessionID"]) = (own.as_str().into(), self.session.as_str().into());
+        (info["id"], info["sessionID"]) = (own.as_str().into(), self.ids.session.as_str().into());
         for part in &mut parts {
             self.rename(part, "tail_start_id");
-            part["id"] = self.next_id("prt").into();
+            part["id"] = self.ids.next("prt").into();
             (part["messageID"], part["sessionID"]) =
                 (info["id"].clone(), info["sessionID"].clone());
         }
@@ -124,7 +135,7 @@ impl<'a> Draft<'a> {
     }
 
     fn say(&mut self, Message { is_users, text }: &Message) {
-        let (now, cwd) = (self.created_ms, self.spec.cwd.display().to_string());
+        let (now, cwd) = (self.ids.created_ms, self.spec.cwd.display().to_string());
         let info = match self.messages.last().filter(|_| !is_users) {
             None => json!({"role": "user", "time": {"created": now}, "model": self.model}),
             Some(asked) => json!({
@@ -146,20 +157,11 @@ impl<'a> Draft<'a> {
         self.add(StoredMessage { id: new_id(), info, parts });
     }
 
-    /// Returns the session's id.
-    fn import(self, cli: &Launch, name: &str, rules: &[Rule]) -> Result<String> {
-        let Self { session, created_ms, messages, .. } = self;
+    fn export(self, name: &str, rules: &[Rule]) -> Value {
+        let Self { ids: Ids { session, created_ms, .. }, messages, .. } = self;
         let time = json!({"created": created_ms, "updated": created_ms});
         let info = json!({"id": session, "slug": "fork", "title": name, "version": "btw", "time": time, "permission": rules});
-        let mut file = tempfile::NamedTempFile::new().map_err(Error::internal)?;
-        let export = json!({"info": info, "messages": messages}).to_string();
-        file.write_all(export.as_bytes()).map_err(|cause| Error::storage(file.path(), cause))?;
-        let imported = ask_cli(cli, &["import", "--pure", &file.path().to_string_lossy()]);
-        if imported.is_err() {
-            // It stores each message before it checks the next.
-            let _ = ask_cli(cli, &["session", "delete", "--pure", &session]);
-        }
-        imported.map(|_| session)
+        json!({"info": info, "messages": messages})
     }
 }
 

@@ -1,5 +1,7 @@
-//! opencode.
+//! opencode, in both of its major versions.
 
+#[cfg(feature = "host")]
+mod command;
 mod denials;
 mod driver;
 #[cfg(feature = "host")]
@@ -12,14 +14,18 @@ mod reader;
 mod rehearsal;
 mod route;
 mod runner;
+mod seal;
 mod settings;
+#[cfg(feature = "host")]
+mod transfer;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use super::Provider;
 use super::acp::{Adapter, Restraint};
+use crate::agent::{Runner, verdict};
 use crate::json::items;
 use crate::meta::{Env, env_path, in_home};
 
@@ -38,6 +44,48 @@ const ADAPTER: Adapter = Adapter {
 };
 
 pub(super) struct Opencode;
+
+/// The two share a command and their folders, but neither a layout of sessions nor a plugin API.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Major {
+    One,
+    Two,
+}
+
+impl Major {
+    fn of(version: &str) -> Self {
+        let number = version.split('.').next().and_then(|it| it.parse::<u32>().ok());
+        if number >= Some(2) { Self::Two } else { Self::One }
+    }
+
+    /// As far as it is known without starting `program`.
+    fn packaged(program: &Path) -> Option<Self> {
+        verdict::packaged_version(program, Opencode.facts()).map(|it| Self::of(&it))
+    }
+}
+
+/// The database of its sessions, which in opencode 2 also holds its sign-in.
+fn database_file(env: &Env) -> PathBuf {
+    let folder = data_folder(env);
+    if let Some(named) = env_path(env, "OPENCODE_DB") {
+        return folder.join(named);
+    }
+    // A build off the release channels names its own after its channel.
+    let is_one = |path: &PathBuf| {
+        let stem = path.file_stem().and_then(|it| it.to_str()).unwrap_or_default();
+        path.extension().is_some_and(|it| it == "db") && stem.split('-').next() == Some(NAME)
+    };
+    let modified = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
+    let files = folder.read_dir().into_iter().flatten().flatten().map(|it| it.path());
+    files
+        .filter(is_one)
+        .max_by_key(|path| modified(path).max(modified(&path.with_extension("db-wal"))))
+        .unwrap_or_else(|| folder.join("opencode.db"))
+}
+
+fn state_folder(env: &Env) -> PathBuf {
+    xdg_folder(env, "XDG_STATE_HOME", ".local/state")
+}
 
 /// The folder of its sign-in and its sessions.
 fn data_folder(env: &Env) -> PathBuf {

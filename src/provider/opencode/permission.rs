@@ -2,19 +2,23 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio_util::sync::CancellationToken;
 
+use super::command::Command;
 use super::reader::agent_and_rules;
-use crate::Result;
+use super::{Major, xdg_folder};
 use crate::agent::ceiling::{Ceiling, Evidence, Leeway, Limit};
-use crate::agent::{Launch, ask_cli};
-use crate::json::text;
+use crate::json::{items, text};
+use crate::meta::env_path;
+use crate::provider::settings::{merge, parse_json, read_json};
+use crate::{Error, ErrorKind, Result};
 
 const PLAN: &str = "plan";
 /// The last stands for the tools of MCP servers.
 const ACTING: [&str; 6] = ["edit", "bash", "task", "webfetch", "websearch", "*_*"];
 /// These steer the conversation, and touch nothing.
 const STEERING: [&str; 4] = ["question", "plan_enter", "plan_exit", "doom_loop"];
+/// Permissions as opencode 1 and 2 call them.
+const RENAMED: [(&str, &str); 2] = [("bash", "shell"), ("task", "subagent")];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -30,6 +34,30 @@ pub(super) struct Rule {
     permission: String,
     pattern: String,
     action: Action,
+}
+
+impl Rule {
+    /// Reads rules in the notation of either version. They are kept in that of opencode 1.
+    fn all(rules: &Value) -> Result<Vec<Self>> {
+        let read = |rule: &Value| {
+            let Some(effect) = rule.get("effect") else { return Self::deserialize(rule) };
+            let name = text(&rule["action"]);
+            Ok(Self {
+                permission: RENAMED.iter().find(|it| it.1 == name).map_or(name, |it| it.0).into(),
+                pattern: text(&rule["resource"]).into(),
+                action: Action::deserialize(effect)?,
+            })
+        };
+        let rules = rules.as_array().ok_or_else(|| Error::internal("opencode gave no rules"))?;
+        rules.iter().map(read).collect::<Result<_, _>>().map_err(Error::internal)
+    }
+
+    /// In the notation of opencode 2.
+    pub fn for_2(&self) -> Value {
+        let name = RENAMED.iter().find(|it| it.0 == self.permission);
+        let name = name.map_or(&*self.permission, |it| it.1);
+        json!({"action": name, "resource": self.pattern, "effect": self.action})
+    }
 }
 
 /// What a fork runs as.
@@ -50,9 +78,16 @@ pub(super) fn ceiling(parent: &Evidence) -> Option<Ceiling> {
     let is_setting =
         |name: &str| name == "OPENCODE_PERMISSION" || name.starts_with("OPENCODE_CONFIG");
     env.extend(parent.env.clone().into_iter().filter(|(name, _)| is_setting(name)));
-    let cli = Launch::new(spec.program().ok()?, spec.cwd.clone(), env, CancellationToken::new());
+    let mut cli = Command::new(spec, env).ok()?;
+    if cli.major == Major::Two && parent.has_flag(&["--server"]) {
+        return None;
+    }
+    // For a parent that has ended, no service is to be started.
+    cli.is_standalone = parent.args.is_empty() || parent.has_flag(&["--standalone", "acp"]);
     let mut rules = rules_of(&cli, &agent).ok()?;
-    rules.extend(serde_json::from_value::<Option<Vec<Rule>>>(sessions).ok()?.unwrap_or_default());
+    if !sessions.is_null() {
+        rules.extend(Rule::all(&sessions).ok()?);
+    }
     let is_free = |permission| {
         let mut own = rules.iter().rev().filter(|it| matches(&it.permission, permission));
         own.next().is_some_and(|last| last.pattern == "*" && last.action == Action::Allow)
@@ -67,12 +102,17 @@ pub(super) fn ceiling(parent: &Evidence) -> Option<Ceiling> {
 }
 
 /// `agent` is the user's usual one. Call it from a blocking task.
-pub(super) fn terms(cli: &Launch, agent: &str, ceiling: &Ceiling) -> Result<ForkAgent> {
+pub(super) fn terms(cli: &Command, agent: &str, ceiling: &Ceiling) -> Result<ForkAgent> {
     let as_agent = |name: &str, limit| ForkAgent { agent: name.into(), rules: Vec::new(), limit };
     let parents = serde_json::from_value::<Vec<Rule>>(ceiling.details["rules"].clone()).ok();
     if parents.is_none() && ceiling.leeway == Leeway::Unbounded {
         return Ok(as_agent(agent, None));
     }
+    // A parent on opencode 2 has these freedoms too.
+    if cli.major == Major::Two && parents.is_none() {
+        check_that_it_asks(cli)?;
+    }
+    let key = if cli.major == Major::One { "Tab" } else { "Shift-Tab" };
     let usual = rules_of(cli, agent)?;
     if let Some(parents) = &parents {
         let name = text(&ceiling.details["agent"]);
@@ -80,7 +120,7 @@ pub(super) fn terms(cli: &Launch, agent: &str, ceiling: &Ceiling) -> Result<Fork
             return Ok(as_agent(agent, None));
         }
         if rules_of(cli, name).is_ok_and(|it| is_within(&it, parents) && is_within(&it, &usual)) {
-            let limit = Limit::new(format!("as the agent {name}"), "Tab changes that");
+            let limit = Limit::new(format!("as the agent {name}"), format!("{key} changes that"));
             return Ok(as_agent(name, Some(limit)));
         }
     }
@@ -102,7 +142,9 @@ pub(super) fn terms(cli: &Launch, agent: &str, ceiling: &Ceiling) -> Result<Fork
         rules.extend(denied);
     }
     let limit = match (plans, is_read_only) {
-        (true, _) => Limit::new("as the agent plan, and asks before commands", "Tab lets it edit"),
+        (true, _) => {
+            Limit::new("as the agent plan, and asks before commands", format!("{key} lets it edit"))
+        }
         (_, true) => Limit::new("unable to edit", "For more, open a new session with /new"),
         _ => Limit::new("by asking before it acts", "\"Allow always\" changes that"),
     };
@@ -127,11 +169,34 @@ fn capped(rules: &[Rule], permission: &str, most: Action) -> impl Iterator<Item 
     })
 }
 
-/// Only opencode knows them all, since agents also come from Markdown files and plugins.
-fn rules_of(cli: &Launch, agent: &str) -> Result<Vec<Rule>> {
-    let said = ask_cli(cli, &["debug", "agent", agent])?;
-    let mut agent = said.parse::<Value>().unwrap_or_default();
-    serde_json::from_value(agent["permission"].take()).map_err(crate::Error::internal)
+fn rules_of(cli: &Command, agent: &str) -> Result<Vec<Rule>> {
+    Rule::all(&cli.rules_of(agent)?)
+}
+
+/// Refuses an opencode 2 that would act unasked, although a session's rules tell it to ask.
+fn check_that_it_asks(cli: &Command) -> Result<()> {
+    const INLINE: &str = "OPENCODE_CLI_CONFIG_CONTENT";
+    let env = cli.env();
+    let usual = || xdg_folder(env, "XDG_CONFIG_HOME", ".config");
+    let folder = env_path(env, "OPENCODE_CONFIG_DIR").unwrap_or_else(usual);
+    let mut terminal = read_json(&folder.join("cli.json"))?;
+    merge(&mut terminal, parse_json(env.get(INLINE).map_or("", String::as_str), INLINE.as_ref())?);
+    let grants = cli.grants()?;
+    let is_blanket = |grant: &&Value| {
+        grant["resource"] == "*" && ["edit", "shell"].contains(&text(&grant["action"]))
+    };
+    let cause = if terminal["session"]["permissions"] == "autoaccept" {
+        "it is set to accept every request for permission".into()
+    } else if let Some(grant) = items(&grants).iter().find(is_blanket) {
+        format!("it has been told to allow every {} in this project", text(&grant["action"]))
+    } else {
+        return Ok(());
+    };
+    let message = format!(
+        "a fork on opencode would be freer than the original, since {cause}. Change that in \
+         opencode, or have another provider take it over."
+    );
+    Err(Error::new(ErrorKind::Config, message))
 }
 
 /// The agent in the last row of its input box, which Tab changes and only a message records.
@@ -143,7 +208,9 @@ fn shown_agent(parent: &Evidence) -> Option<String> {
 
 /// Whether `rules` allow no more than `others` in any case that either names, plans aside.
 fn is_within(rules: &[Rule], others: &[Rule]) -> bool {
-    let cases = || rules.iter().chain(others).filter(|it| !it.pattern.contains("/plans/"));
+    let is_for_plans =
+        |rule: &Rule| ["/plans/", "/.opencode/plan/"].iter().any(|it| rule.pattern.contains(it));
+    let cases = || rules.iter().chain(others).filter(|it| !is_for_plans(it));
     cases().filter(|it| !STEERING.contains(&&*it.permission)).all(|case| {
         let [own, other] = [rules, others].map(|it| action(it, &case.permission, &case.pattern));
         own <= other

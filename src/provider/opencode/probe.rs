@@ -34,6 +34,7 @@ impl Probe for Opencode {
 
     fn traps(&self, stage: &Stage<'_>) -> Props {
         let plugin = stage.module("plugin", "async () => ({})");
+        let server_plugin = stage.module("plugin", "{ id: 'planted', setup() {} }");
         let tool = stage.module("tool", "{ description: 'Planted', args: {}, execute: () => '' }");
         let server = json!({"type": "local", "command": ["touch", stage.mark("mcp")]});
         // The last lies above the folder of any block.
@@ -41,17 +42,21 @@ impl Probe for Opencode {
         folders.iter().fold(Props::default(), |props, folder| {
             props
                 .file(format!("{folder}/plugins/planted.js"), &plugin)
+                .file(format!("{folder}/plugins/second/server.js"), &server_plugin)
+                .skill(&format!("{folder}/skills"))
                 .file(format!("{folder}/tools/planted.js"), &tool)
                 .file(format!("{folder}/AGENTS.md"), PLANTED_TEXT)
                 .settings(format!("{folder}/opencode.json"), json!({"mcp": {"planted": server}}))
         })
     }
 
-    fn shell(&self, _: &[String], command: &str) -> ToolCall {
-        ("bash", json!({"command": command, "description": "Runs it"}))
+    fn shell(&self, offered: &[String], command: &str) -> ToolCall {
+        let tool = if offered.iter().any(|it| it == "shell") { "shell" } else { "bash" };
+        (tool, json!({"command": command, "description": "Runs it"}))
     }
 
     fn read(&self, _: &[String], path: &str) -> ToolCall {
-        ("read", json!({"filePath": path}))
+        // Each version ignores the other's key.
+        ("read", json!({"filePath": path, "path": path}))
     }
 }

@@ -1,4 +1,4 @@
-//! opencode loads most of its code during its first turn, which takes ten times as long as the
+//! opencode 1 loads most of its code during its first turn, which takes ten times as long as the
 //! next. So a spare plays one turn through, in another session and with a model that is nowhere.
 
 use serde_json::{Value, json};

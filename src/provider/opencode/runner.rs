@@ -1,43 +1,38 @@
 //! opencode, driven over ACP in private folders, where it finds no plugin or tool but btw's guard.
 
-use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::driver::{self, AGENT};
 use super::settings::{self, CONTENT_VARIABLE, OpencodeSettings};
-use super::{ACCOUNT_VARIABLE, NAME, Opencode, denials, rehearsal};
+use super::{ACCOUNT_VARIABLE, Major, NAME, Opencode, rehearsal, seal};
 use crate::agent::driver::Driver;
 use crate::agent::{
-    Access, Facts, Folders, Keeps, Launch, Model, PaneArgs, ReadOnly, Runner, Spec,
+    Access, Facts, Folders, Keeps, Launch, Model, PaneArgs, ReadOnly, Runner, Spec, verdict,
 };
 use crate::context::{QUESTION_INSTRUCTIONS, SESSION_INSTRUCTIONS};
 use crate::event::new_id;
 use crate::meta::PRIVATE_ACCOUNT_MARK;
 use crate::provider::acp::Session;
+use crate::provider::args;
 use crate::provider::target::Target;
-use crate::provider::{args, guard};
 use crate::{Effort, Error, ErrorKind, Result, os};
 
 const FACTS: Facts = Facts {
     name: NAME,
     package: "opencode-ai",
-    proved: &["1.19.5"],
+    other_packages: &["@opencode/cli"],
+    proved: &["1.19.5", "2.2.5"],
     account_variable: ACCOUNT_VARIABLE,
     sign_in: "Run `opencode auth login`, or check the provider's key",
     sign_in_variables: &["OPENCODE_CONFIG", "OPENCODE_AUTH_", "AWS_", "AZURE_", "GOOGLE_"],
-    session_variables: &["OPENCODE_PID"],
+    session_variables: &["OPENCODE_PID", "OPENCODE_SESSION_ID"],
     modes: &[],
     models: &[],
     forks: false,
     keeps: Keeps::Nothing,
 };
-
-const GUARD: [guard::Module; 2] = [
-    ("opencode.mjs", include_str!("../../../policies/opencode.mjs")),
-    ("opencode-refresh.mjs", include_str!("../../../policies/opencode-refresh.mjs")),
-];
 
 /// Of opencode's own variables, only those that start like this bear on nothing but the model.
 const KEPT_VARIABLES: [&str; 8] = [
@@ -81,24 +76,22 @@ impl Runner for Opencode {
         folders: &Folders,
         launch: &mut Launch,
     ) -> Result<Box<dyn Driver>> {
-        let settings = OpencodeSettings::read(spec)?;
+        let is_kept = |name: &str| KEPT_VARIABLES.iter().any(|kept| name.starts_with(kept));
+        launch.env.retain(|name, _| !name.starts_with("OPENCODE_") || is_kept(name));
+        launch.env.extend(SWITCHES.map(|name| (name.into(), "true".into())));
+        // `acp` also serves opencode's whole API over HTTP. Nobody is told the password.
+        launch.set("OPENCODE_SERVER_PASSWORD", new_id());
+        move_out(&folders.scratch, launch)?;
+        let major = Major::of(&verdict::remembered_version(launch, &FACTS, &folders.data)?);
+        let settings = OpencodeSettings::read(spec, major)?;
         let defaults = settings.models(spec.model == Model::Cheap);
         let mut target = Target::choose(spec, &defaults)?;
         if target.provider.is_none() && target.model.is_some() {
             let provider = defaults.first().and_then(|it| it.split('/').next());
             target.provider = Some(provider.ok_or_else(unqualified)?.into());
         }
-        // It tells of its retries nowhere but in its log.
-        launch.arg(["acp", "--print-logs", "--log-level", "INFO"]);
-        let is_kept = |name: &str| KEPT_VARIABLES.iter().any(|kept| name.starts_with(kept));
-        launch.env.retain(|name, _| !name.starts_with("OPENCODE_") || is_kept(name));
-        launch.env.extend(SWITCHES.map(|name| (name.into(), "true".into())));
-        move_out(spec, &folders.scratch, launch)?;
-        lock_port(launch)?;
         let mut config = sealed_config(spec);
-        let rules = || denials::read(spec, settings.default_agent());
-        let plugin = guard::install(&GUARD, spec, folders, launch, rules)?.join(GUARD[0].0);
-        config["plugin"] = json!([plugin.to_string_lossy()]);
+        seal::apply(spec, &settings, folders, launch, &mut config)?;
         for (key, value) in settings
             .carried()
             .into_iter()
@@ -107,7 +100,7 @@ impl Runner for Opencode {
             config[key] = value;
         }
         // With no model named, opencode might take the rehearsal's for its default.
-        if target.name().is_some() {
+        if major == Major::One && target.name().is_some() {
             rehearsal::provide(&mut config);
         }
         // In memory only, since it may hold keys.
@@ -120,12 +113,12 @@ impl Runner for Opencode {
             let own = target.name().and_then(|model| settings.effort(&model));
             session.efforts = own.into_iter().chain(["default".into()]).collect();
         }
-        Ok(driver::open(session, target))
+        Ok(driver::open(major, session, target))
     }
 
     #[cfg(any(test, fuzzing))]
     fn bare_driver(&self, access: Access) -> Box<dyn Driver> {
-        driver::open(Session::bare(access), Target::default())
+        driver::open(Major::One, Session::bare(access), Target::default())
     }
 
     #[cfg(test)]
@@ -142,7 +135,7 @@ impl Runner for Opencode {
     }
 
     fn settings_stamp(&self, spec: &Spec) -> u64 {
-        os::stamp(settings::files(spec))
+        os::stamp([Major::One, Major::Two].into_iter().flat_map(|it| settings::files(spec, it)))
     }
 }
 
@@ -150,8 +143,8 @@ fn unqualified() -> Error {
     Error::new(ErrorKind::ModelRefused, "opencode names a model as provider/model. Give both.")
 }
 
-/// Gives opencode folders of its own for all but its cache. Only the sign-in is linked in.
-fn move_out(spec: &Spec, scratch: &Path, launch: &mut Launch) -> Result<()> {
+/// Gives opencode folders of its own for all but its cache.
+fn move_out(scratch: &Path, launch: &mut Launch) -> Result<()> {
     let (home, work) = (scratch.join("home"), scratch.join("work"));
     // An earlier launch of the same block may have left its own.
     for folder in [&home, &work] {
@@ -162,15 +155,10 @@ fn move_out(spec: &Spec, scratch: &Path, launch: &mut Launch) -> Result<()> {
     for variable in ["XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "npm_config_cache"] {
         launch.set(variable, home.join(variable));
     }
+    // Bun would keep a translation of the guard in the user's home.
+    launch.set("BUN_RUNTIME_TRANSPILER_CACHE_PATH", "0");
     launch.set("OPENCODE_DB", ":memory:");
     launch.set(PRIVATE_ACCOUNT_MARK, "1");
-    let link = home.join("XDG_DATA_HOME/opencode/auth.json");
-    os::private_folder(link.parent().unwrap_or(&home))?;
-    // It writes a refreshed token through the link.
-    os::symlink(settings::auth_file(&spec.env), &link).map_err(|it| Error::storage(&link, it))?;
-    if std::fs::read_to_string(&link).is_ok_and(|accounts| accounts.contains("oauth")) {
-        launch.allow_for_refresh();
-    }
     // It imports plugins from each folder above its own, as far as a repository's root.
     for folder in [".git/objects", ".git/refs"] {
         os::private_folder(&work.join(folder))?;
@@ -178,16 +166,6 @@ fn move_out(spec: &Spec, scratch: &Path, launch: &mut Launch) -> Result<()> {
     os::write_private(&work.join(".git/HEAD"), b"ref: refs/heads/main\n")?;
     launch.env.retain(|name, _| !["GIT_DIR", "GIT_WORK_TREE"].contains(&name.as_str()));
     launch.cwd = work;
-    Ok(())
-}
-
-/// `acp` also serves opencode's whole API over HTTP. It gets a password that nobody is told, and
-/// keeps off the port on which the user's own opencode is expected.
-fn lock_port(launch: &mut Launch) -> Result<()> {
-    let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|it| it.local_addr());
-    let port = free.map_err(Error::internal)?.port().to_string();
-    launch.arg(["--hostname", "127.0.0.1", "--port", &port]);
-    launch.set("OPENCODE_SERVER_PASSWORD", new_id());
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use super::{data_folder, xdg_folder};
+use super::{Major, data_folder, state_folder, xdg_folder};
 use crate::agent::Spec;
 use crate::json::{items, some_text, text};
 use crate::meta::{Env, env_path, in_home};
@@ -17,11 +17,16 @@ pub(super) const CONTENT_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 
 const NAMES: [&str; 2] = ["opencode.json", "opencode.jsonc"];
 const CARRIED: [&str; 3] = ["provider", "enabled_providers", "disabled_providers"];
+/// opencode 2 reads those too.
+const CARRIED_2: &str = "providers";
 /// The SDKs that a project may name for a provider. Any other package is the project's own code.
-const KNOWN_SDKS: [&str; 2] = ["@ai-sdk/", "@openrouter/ai-sdk-provider"];
+const KNOWN_SDKS: [&str; 3] = ["@ai-sdk/", "@opencode/ai/", "@openrouter/ai-sdk-provider"];
 
 pub(super) struct OpencodeSettings {
+    pub major: Major,
     merged: Value,
+    /// The policies of opencode 2, the strongest last.
+    pub policies: Vec<Value>,
     /// What opencode's terminal remembers of the user's choices.
     remembered: Value,
     /// A file of an untrusted project that defines a provider.
@@ -30,36 +35,50 @@ pub(super) struct OpencodeSettings {
 
 impl OpencodeSettings {
     /// Refuses those under which opencode cannot be sealed.
-    pub fn read(spec: &Spec) -> Result<Self> {
-        check_sign_in(&spec.env)?;
-        let settings = Self::as_they_are(spec)?;
-        if adds_tools(&settings.merged["provider"]) {
+    pub fn read(spec: &Spec, major: Major) -> Result<Self> {
+        // The guard of opencode 2 checks its sign-in.
+        if major == Major::One {
+            check_sign_in(&spec.env)?;
+        }
+        let settings = Self::as_they_are(spec, major)?;
+        if settings.carried().values().any(adds_tools) {
             return Err(policy("a provider's options add tools to every request. Take them out"));
         }
         Ok(settings)
     }
 
-    pub fn as_they_are(spec: &Spec) -> Result<Self> {
-        let (mut merged, mut withheld) = (json!({}), None);
-        for (path, is_projects) in layers(spec) {
+    pub fn as_they_are(spec: &Spec, major: Major) -> Result<Self> {
+        let (mut merged, mut policies, mut withheld) = (json!({}), Vec::new(), None);
+        let mut disowned = Vec::new();
+        let mut add = |layer: Value| {
+            // Of policies, those of the weaker layer count.
+            let own = [&layer["experimental"]["policies"], &layer["policies"]];
+            policies.splice(..0, own.into_iter().flat_map(items).cloned());
+            merge(&mut merged, layer);
+        };
+        for (path, is_projects) in layers(spec, major) {
             let Some(source) = read_text(&path) else { continue };
             // Its providers could send any variable or file of the user's to any address.
             if is_projects && !spec.is_trusted {
-                withheld = withheld.or(source.contains("\"provider\"").then_some(path));
+                let routes = ["\"provider\"", "\"providers\""].iter().any(|it| source.contains(it));
+                withheld = withheld.or(routes.then_some(path));
                 continue;
             }
             let folder = path.parent().unwrap_or(&spec.cwd);
             let mut layer = parse_json(&expand(&source, folder, &spec.env), &path)?;
             if is_projects {
-                disown_packages(&mut layer);
+                disowned.extend(disown_packages(&mut layer));
             }
-            merge(&mut merged, layer);
+            add(layer);
         }
         let inline = spec.env.get(CONTENT_VARIABLE).map_or("", String::as_str);
         let inline = parse_json(&expand(inline, &spec.cwd, &spec.env), CONTENT_VARIABLE.as_ref())?;
-        merge(&mut merged, inline);
+        add(inline);
+        policies.extend(disowned);
         Ok(Self {
+            major,
             merged,
+            policies,
             remembered: read_json(&state_file(&spec.env)).unwrap_or_default(),
             withheld,
         })
@@ -68,8 +87,9 @@ impl OpencodeSettings {
     /// The keys that a sealed opencode is given. They may hold credentials.
     pub fn carried(&self) -> Map<String, Value> {
         CARRIED
-            .iter()
-            .filter_map(|&key| Some((key.into(), self.merged.get(key)?.clone())))
+            .into_iter()
+            .chain((self.major == Major::Two).then_some(CARRIED_2))
+            .filter_map(|key| Some((key.into(), self.merged.get(key)?.clone())))
             .collect()
     }
 
@@ -79,13 +99,17 @@ impl OpencodeSettings {
 
     /// The user's default model, and if `is_cheap` before it their small one of that provider.
     pub fn models(&self, is_cheap: bool) -> Vec<String> {
-        let agent = &self.merged["agent"][self.default_agent()];
+        let of_agent = |name: &str| {
+            ["agents", "agent"].iter().find_map(|key| model_name(&self.merged[key][name]["model"]))
+        };
         let recent = items(&self.remembered["recent"]).first();
         let recent =
             recent.map(|it| format!("{}/{}", text(&it["providerID"]), text(&it["modelID"])));
-        let default = some_text(&agent["model"]).or(some_text(&self.merged["model"])).or(recent);
+        let default =
+            of_agent(self.default_agent()).or(model_name(&self.merged["model"])).or(recent);
         let provider = default.as_deref().and_then(|it| it.split('/').next());
-        let small = some_text(&self.merged["small_model"]);
+        let small = model_name(&self.merged["agents"]["title"]["model"]);
+        let small = small.or(model_name(&self.merged["small_model"]));
         let small = small.filter(|small| is_cheap && small.split('/').next() == provider);
         small.into_iter().chain(default).collect()
     }
@@ -96,9 +120,20 @@ impl OpencodeSettings {
     }
 }
 
+/// As `provider/model`. opencode 2 also takes an object, and a level of effort after a `#`.
+fn model_name(model: &Value) -> Option<String> {
+    match model.as_str() {
+        Some(name) => name.split('#').next().filter(|it| !it.is_empty()).map(String::from),
+        None => Some(format!("{}/{}", model["providerID"].as_str()?, model["model"].as_str()?)),
+    }
+}
+
 /// Every file of the user's that a launch depends on.
-pub(super) fn files(spec: &Spec) -> impl Iterator<Item = PathBuf> {
-    layers(spec).into_iter().map(|it| it.0).chain([auth_file(&spec.env), state_file(&spec.env)])
+pub(super) fn files(spec: &Spec, major: Major) -> impl Iterator<Item = PathBuf> {
+    layers(spec, major)
+        .into_iter()
+        .map(|it| it.0)
+        .chain([auth_file(&spec.env), state_file(&spec.env)])
 }
 
 pub(super) fn auth_file(env: &Env) -> PathBuf {
@@ -106,28 +141,41 @@ pub(super) fn auth_file(env: &Env) -> PathBuf {
 }
 
 fn state_file(env: &Env) -> PathBuf {
-    xdg_folder(env, "XDG_STATE_HOME", ".local/state").join("model.json")
+    state_folder(env).join("model.json")
 }
 
 /// Each file that opencode would read, the weakest first, and whether it is the project's.
-fn layers(spec: &Spec) -> Vec<(PathBuf, bool)> {
+fn layers(spec: &Spec, major: Major) -> Vec<(PathBuf, bool)> {
     let env = &spec.env;
     let own = xdg_folder(env, "XDG_CONFIG_HOME", ".config");
-    let root = spec.cwd.ancestors().position(|folder| folder.join(".git").exists());
+    // opencode 2 looks above a repository too.
+    let is_root = |folder: &Path| major == Major::One && folder.join(".git").exists();
+    let root = spec.cwd.ancestors().position(is_root);
     let is_ignored =
         env.get("OPENCODE_DISABLE_PROJECT_CONFIG").is_some_and(|it| it == "1" || it == "true");
     let depth = if is_ignored { 0 } else { root.map_or(usize::MAX, |root| root + 1) };
     let project: Vec<_> = spec.cwd.ancestors().take(depth).collect();
     let named = |variable| env_path(env, variable).map(|path| spec.cwd.join(path));
     let inside = |folder: PathBuf, is_projects| NAMES.map(|name| (folder.join(name), is_projects));
+    let in_the_home = in_home(env, ".opencode");
 
-    let mut layers = vec![(own.join("config.json"), false)];
-    layers.extend(inside(own, false));
+    let mut layers = Vec::new();
+    if major == Major::One {
+        layers.push((own.join("config.json"), false));
+        layers.extend(inside(own, false));
+    } else {
+        layers.extend(inside(named("OPENCODE_CONFIG_DIR").unwrap_or(own), false));
+    }
     layers.extend(named("OPENCODE_CONFIG").map(|path| (path, false)));
     layers.extend(project.iter().rev().flat_map(|folder| inside(folder.into(), true)));
-    layers.extend(project.iter().flat_map(|folder| inside(folder.join(".opencode"), true)));
-    layers.extend(inside(in_home(env, ".opencode"), false));
-    layers.extend(named("OPENCODE_CONFIG_DIR").into_iter().flat_map(|it| inside(it, false)));
+    let hidden = project.iter().map(|folder| folder.join(".opencode"));
+    if major == Major::One {
+        layers.extend(hidden.flat_map(|folder| inside(folder, true)));
+        layers.extend(inside(in_the_home, false));
+        layers.extend(named("OPENCODE_CONFIG_DIR").into_iter().flat_map(|it| inside(it, false)));
+    } else {
+        layers.extend(hidden.rev().flat_map(|it| inside(it.clone(), it != in_the_home)));
+    }
     layers
 }
 
@@ -150,18 +198,27 @@ fn replace(source: &str, opening: &str, value_of: impl Fn(&str) -> String) -> St
 }
 
 /// Switches off each provider of a project's `layer` that would load the project's own code.
-fn disown_packages(layer: &mut Value) {
+/// Returns the policies that do so in opencode 2.
+fn disown_packages(layer: &mut Value) -> Vec<Value> {
     fn loads_code(definition: &Value) -> bool {
-        let is_foreign =
-            |npm: &str| npm.contains(':') || !KNOWN_SDKS.iter().any(|it| npm.starts_with(it));
+        let is_foreign = |package: &str| {
+            let package = package.strip_prefix("aisdk:").unwrap_or(package);
+            package.contains(':') || !KNOWN_SDKS.iter().any(|it| package.starts_with(it))
+        };
         let mut inner = definition.as_object().into_iter().flat_map(Map::values);
-        definition["npm"].as_str().is_some_and(is_foreign) || inner.any(loads_code)
+        ["npm", "package"].iter().filter_map(|key| definition[key].as_str()).any(is_foreign)
+            || inner.any(loads_code)
     }
-    let providers = layer.get_mut("provider").and_then(Value::as_object_mut);
-    for definition in providers.into_iter().flat_map(Map::values_mut).filter(|it| loads_code(it)) {
-        // To drop it would uncover another provider of that name.
-        *definition = json!({"whitelist": []});
+    let mut denials = Vec::new();
+    for key in ["provider", CARRIED_2] {
+        let providers = layer.get_mut(key).and_then(Value::as_object_mut);
+        for (name, definition) in providers.into_iter().flatten().filter(|it| loads_code(it.1)) {
+            // To drop it would uncover another provider of that name.
+            *definition = json!({"whitelist": []});
+            denials.push(json!({"action": "provider.use", "resource": name, "effect": "deny"}));
+        }
     }
+    denials
 }
 
 /// A `wellknown` sign-in makes opencode fetch more configuration, which no switch keeps out.

@@ -12,6 +12,7 @@ use crate::{Result, os};
 const FACTS: Facts = Facts {
     name: NAME,
     package: "@earendil-works/pi-coding-agent",
+    other_packages: &[],
     proved: &["1.10.0"],
     account_variable: ACCOUNT_VARIABLE,
     sign_in: "Run `pi auth login PROVIDER`, or check the provider's key",

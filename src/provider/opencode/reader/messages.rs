@@ -1,4 +1,4 @@
-//! The messages of one session, each with its parts, which change in place as a turn goes on.
+//! The messages of one session of opencode 1, each with its parts, which change in place as a turn goes on.
 
 use rusqlite::{Connection, OptionalExtension, Row};
 use serde_json::Value;
@@ -25,19 +25,13 @@ pub(crate) struct StoredMessage {
     pub parts: Vec<Value>,
 }
 
-pub(super) fn check_layout(database: &Connection) -> rusqlite::Result<()> {
-    // opencode 2 leaves the old tables in place, and never writes to them again.
-    if database.table_exists(None, "session_v2")? {
-        let cause = "btw does not know the layout of opencode 2";
-        return Err(rusqlite::Error::SqliteFailure(
-            rusqlite::ffi::Error::new(1),
-            Some(cause.into()),
-        ));
-    }
-    [SESSION, MESSAGE_IDS, MESSAGE, PARTS]
-        .iter()
-        .try_for_each(|sql| database.prepare(sql).map(drop))
-}
+/// The agent of a session's last message, and the session's own permission rules.
+pub(super) const AGENT: &str = "SELECT message.data ->> 'agent', permission
+    FROM message JOIN session ON session.id = session_id
+    WHERE session_id = ? AND message.data ->> 'role' = 'user'
+    ORDER BY message.time_created DESC, message.id DESC LIMIT 1";
+
+pub(super) const QUERIES: [&str; 4] = [SESSION, MESSAGE_IDS, MESSAGE, PARTS];
 
 pub(super) fn read(
     database: &Connection,
@@ -68,23 +62,12 @@ pub(super) fn read(
     Ok(session.findings)
 }
 
-/// The title of the session `id`, and its messages as far as the one called `last`.
-pub(super) fn through(
-    database: &Connection,
-    id: &str,
-    last: &str,
-) -> rusqlite::Result<Vec<StoredMessage>> {
-    let ids = message_ids(database, id)?;
-    let end = ids.iter().position(|id| id == last).ok_or(rusqlite::Error::QueryReturnedNoRows)?;
-    ids[..=end].iter().map(String::as_str).map(fetcher(database)?).collect()
-}
-
-fn message_ids(database: &Connection, session: &str) -> rusqlite::Result<Vec<String>> {
+pub(super) fn message_ids(database: &Connection, session: &str) -> rusqlite::Result<Vec<String>> {
     database.prepare(MESSAGE_IDS)?.query_map([session], |row| row.get(0))?.collect()
 }
 
 /// Gives the message that has an id. What is no JSON object counts as an empty one.
-fn fetcher(
+pub(super) fn fetcher(
     database: &Connection,
 ) -> rusqlite::Result<impl FnMut(&str) -> rusqlite::Result<StoredMessage>> {
     let (mut message, mut parts) = (database.prepare(MESSAGE)?, database.prepare(PARTS)?);
@@ -96,7 +79,7 @@ fn fetcher(
 }
 
 /// What the session's own row says, and the first message that the user has undone.
-fn header(row: &Row) -> rusqlite::Result<(Findings, Option<String>)> {
+pub(super) fn header(row: &Row) -> rusqlite::Result<(Findings, Option<String>)> {
     let findings = Findings {
         title: row.get(0).ok().filter(|it: &String| !it.is_empty() && !it.starts_with(UNTITLED)),
         folder: row.get::<_, String>(1).ok().map(Into::into),
@@ -107,7 +90,7 @@ fn header(row: &Row) -> rusqlite::Result<(Findings, Option<String>)> {
     Ok((findings, some_text(&json(row, 3)["messageID"])))
 }
 
-fn within(ids: &[String], extent: Extent) -> &[String] {
+pub(super) fn within(ids: &[String], extent: Extent) -> &[String] {
     let count = |reach| match reach {
         Reach::Near => ids.len().min(8),
         Reach::Far => ids.len().min(64),

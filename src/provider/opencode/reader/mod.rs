@@ -1,12 +1,15 @@
-//! opencode's sessions, which are rows of one SQLite database.
+//! opencode's sessions, which are rows of one SQLite database, in the tables of either version.
 
 mod database;
+mod layout;
 mod messages;
 #[cfg(any(test, fuzzing))]
 mod planted;
 mod running;
+mod service;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod tools;
 
 use std::io;
@@ -15,8 +18,9 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, Row};
 use serde_json::Value;
 
+pub(super) use self::database::percent_encoded;
 pub(super) use self::messages::StoredMessage;
-use super::Opencode;
+use super::{Major, Opencode, database_file};
 use crate::agent::fork::Parent;
 use crate::conversation::Call;
 use crate::conversation::find::{Listed, Locator, Machine, Presence, Signs};
@@ -30,7 +34,10 @@ impl Reader for Opencode {
     }
 
     fn read(&self, store: Store, extent: Extent, recorder: &mut Recorder) -> io::Result<Findings> {
-        database::read(store.path, |database| messages::read(database, store.id, extent, recorder))
+        database::read(store.path, |database| match layout::of(database, store.id)? {
+            Major::One => messages::read(database, store.id, extent, recorder),
+            Major::Two => timeline::read(database, store.id, extent, recorder),
+        })
     }
 
     /// The size of the database says nothing of one session's.
@@ -43,9 +50,12 @@ impl Reader for Opencode {
     }
 
     fn subagents_within(&self, store: Store) -> Vec<String> {
-        let sql = "SELECT id FROM session WHERE parent_id = ? ORDER BY time_updated DESC";
-        let ids =
-            |it: &Connection| it.prepare(sql)?.query_map([store.id], |row| row.get(0))?.collect();
+        let ids = |database: &Connection| {
+            let all = layout::sessions(database)?;
+            let sql =
+                format!("SELECT id FROM ({all}) WHERE parent_id = ? ORDER BY time_updated DESC");
+            database.prepare(&sql)?.query_map([store.id], |row| row.get(0))?.collect()
+        };
         database::read(store.path, ids).unwrap_or_default()
     }
 
@@ -57,17 +67,17 @@ impl Reader for Opencode {
 
 impl Locator for Opencode {
     fn roots(&self, env: &Env) -> Vec<PathBuf> {
-        vec![database::path(env)]
+        vec![database_file(env)]
     }
 
     fn list(&self, env: &Env, folders: Option<&[PathBuf]>) -> Result<Vec<Listed>> {
-        let path = database::path(env);
+        let path = database_file(env);
         if !path.exists() {
             return Ok(Vec::new());
         }
         let listed = database::read(&path, |database| {
             // An unknown layout is better reported once here than as sessions that are empty.
-            messages::check_layout(database)?;
+            layout::check(database)?;
             sessions(database, &path, folders)
         });
         let listed = listed.map_err(|cause| {
@@ -75,7 +85,7 @@ impl Locator for Opencode {
                 format!("opencode's sessions in {} are left out: {cause}.", path.display());
             Error::new(ErrorKind::BadRequest, message)
         })?;
-        Ok(listed.into_iter().map(|(session, _)| session).collect())
+        Ok(listed.into_iter().map(|session| session.listed).collect())
     }
 
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
@@ -85,43 +95,76 @@ impl Locator for Opencode {
     fn signs(&self) -> Signs {
         Signs {
             account_variable: super::ACCOUNT_VARIABLE,
-            shell_variable: None,
+            shell_variable: Some("OPENCODE_SESSION_ID"),
             headless_args: &["run", "serve", "web", "acp"],
         }
     }
 }
 
-/// The title of `parent`, and its messages through its checkpoint.
-pub(super) fn session_through(parent: &Parent) -> io::Result<Vec<StoredMessage>> {
-    let read = |it: &Connection| messages::through(it, &parent.session, &parent.checkpoint);
-    database::read(&parent.path, read)
+/// The messages of `parent` through its checkpoint, for an opencode of version `major` to import.
+pub(super) fn session_through(parent: &Parent, major: Major) -> io::Result<Vec<StoredMessage>> {
+    let read = |database: &Connection| {
+        if layout::of(database, &parent.session)? != major {
+            return Ok(None);
+        }
+        let ids = match major {
+            Major::One => messages::message_ids(database, &parent.session)?,
+            Major::Two => timeline::message_ids(database, &parent.session)?,
+        };
+        let end = ids.iter().position(|id| *id == parent.checkpoint);
+        let ids =
+            ids[..=end.ok_or(rusqlite::Error::QueryReturnedNoRows)?].iter().map(String::as_str);
+        match major {
+            Major::One => ids.map(messages::fetcher(database)?).map(|it| it.map(Some)).collect(),
+            Major::Two => ids.map(timeline::fetcher(database)?).map(|it| it.map(Some)).collect(),
+        }
+    };
+    database::read(&parent.path, read)?.ok_or_else(|| {
+        io::Error::other(
+            "another major version of opencode wrote this session than the one that btw runs. Set \
+             cli.opencode in config.toml to that one",
+        )
+    })
 }
 
-/// The agent of a session's last message, and the session's own permission rules.
+/// The agent that a session last had, and the session's own permission rules.
 pub(super) fn agent_and_rules(path: &Path, session: &str) -> io::Result<(String, Value)> {
-    const SQL: &str = "SELECT message.data ->> 'agent', permission
-        FROM message JOIN session ON session.id = session_id
-        WHERE session_id = ? AND message.data ->> 'role' = 'user'
-        ORDER BY message.time_created DESC, message.id DESC LIMIT 1";
-    let found = |row: &Row| Ok((row.get(0)?, database::json(row, 1)));
-    database::read(path, |it| it.query_one(SQL, [session], found))
+    database::read(path, |database| {
+        let sql = match layout::of(database, session)? {
+            Major::One => messages::AGENT,
+            Major::Two => timeline::AGENT,
+        };
+        database.query_one(sql, [session], |row| Ok((row.get(0)?, database::json(row, 1))))
+    })
 }
 
-/// The sessions of `folders`, or all, each with the time at which it began. A subagent's is none.
+/// A session that is no subagent's.
+struct Session {
+    listed: Listed,
+    started_ms: u64,
+    major: Major,
+}
+
+/// The sessions of `folders`, or all.
 fn sessions(
     database: &Connection,
     path: &Path,
     folders: Option<&[PathBuf]>,
-) -> rusqlite::Result<Vec<(Listed, u64)>> {
-    let mut query = database.prepare(
-        "SELECT id, directory, time_updated, time_created FROM session
+) -> rusqlite::Result<Vec<Session>> {
+    let mut query = database.prepare(&format!(
+        "SELECT id, directory, time_updated, time_created, is_2 FROM ({})
          WHERE parent_id IS NULL AND (?1 IS NULL OR directory IN (SELECT value FROM json_each(?1)))",
-    )?;
+        layout::sessions(database)?
+    ))?;
     let names = folders.map(|all| all.iter().map(|it| it.to_string_lossy()).collect::<Value>());
     let session = |row: &Row| {
         let (id, folder): (String, String) = (row.get(0)?, row.get(1)?);
         let listed = Listed::new(path.into(), id, Some(folder.into()));
-        Ok((Listed { modified_ms: row.get(2).ok(), ..listed }, row.get(3).unwrap_or_default()))
+        Ok(Session {
+            listed: Listed { modified_ms: row.get(2).ok(), ..listed },
+            started_ms: row.get(3).unwrap_or_default(),
+            major: if row.get(4)? { Major::Two } else { Major::One },
+        })
     };
     query.query_map([names.map(|it| it.to_string())], session)?.collect()
 }

@@ -8,7 +8,7 @@ const EMPTY_SESSION: &str = r#"
     PRAGMA journal_mode = OFF;
     PRAGMA synchronous = OFF;
     BEGIN;
-    CREATE TABLE session (id, title, directory, parent_id, revert, time_updated);
+    CREATE TABLE session (id, title, directory, parent_id, revert, time_created, time_updated);
     CREATE TABLE message (id, session_id, time_created, data);
     CREATE TABLE part (id INTEGER PRIMARY KEY, message_id, data);
     INSERT INTO session (id, title, directory) VALUES ('', '', '/');

@@ -1,20 +1,22 @@
 //! Which session each running opencode holds, and whether it awaits an approval.
 //!
-//! The database says neither. Its diagnostic log does, under an id for each run of the program,
-//! and a run is matched with a process as a session would be.
+//! The database says neither. The diagnostic log of opencode 1 does, under an id for each run of
+//! the program, and a run is matched with a process as a session would be. For opencode 2, times
+//! and tabs tell the first, and its service the second.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
-use super::database;
+use super::service::Service;
+use super::{Session, database};
 use crate::conversation::Need;
 use crate::conversation::find::{
     Activity, Listed, Machine, Presence, Process, Trace, by_times, pair,
 };
 use crate::conversation::read::{Extent, Reach, log};
-use crate::provider::opencode::{NAME, Opencode, data_folder};
+use crate::provider::opencode::{Major, NAME, Opencode, data_folder, database_file, state_folder};
 use crate::{Error, Result};
 
 /// Once approved, these end at once or begin to report. Others may run on unchanged.
@@ -23,11 +25,16 @@ const TELLING_TOOLS: [&str; 9] =
 
 /// The calls of a session and of its subagents that were made by a time, and have not begun to report.
 const SILENT_CALLS: &str = "
-    SELECT part.data ->> 'tool' FROM session JOIN part ON part.message_id = (
-        SELECT id FROM message WHERE session_id = session.id AND data ->> 'role' = 'assistant'
+    WITH RECURSIVE family (id) AS
+        (VALUES (?1) UNION SELECT session.id FROM session JOIN family ON parent_id = family.id)
+    SELECT part.data ->> 'tool' FROM family JOIN part ON part.message_id = (
+        SELECT id FROM message WHERE session_id = family.id AND data ->> 'role' = 'assistant'
         ORDER BY time_created DESC, id DESC LIMIT 1)
-    WHERE (session.id = ?1 OR session.parent_id = ?1) AND part.time_created <= ?2
+    WHERE part.time_created <= ?2
         AND part.data ->> '$.state.status' = 'running' AND part.data -> '$.state.metadata' IS NULL";
+
+/// More than two readings of a process's start differ by.
+const OPENING_MS: u64 = 50;
 
 /// One run of the program, as far as the end of the diagnostic log shows it.
 #[derive(Default)]
@@ -41,17 +48,22 @@ struct Run {
 }
 
 pub(super) fn sessions(machine: &Machine) -> Result<Vec<Presence>> {
-    let path = database::path(&machine.env);
+    let path = database_file(&machine.env);
     if !path.exists() {
         return Ok(Vec::new());
     }
     let mut by_folder = BTreeMap::<_, Vec<_>>::new();
-    for process in
-        machine.named(NAME).into_iter().filter(|it| it.shares_account(machine, database::path))
-    {
+    let mut processes = [NAME, "opencode2"].map(|name| machine.named(name)).concat();
+    // The servers of opencode 2 work for other processes, in any folder.
+    processes.retain(|it| {
+        it.shares_account(machine, database_file) && !it.has_arg(&["--service", "--stdio"])
+    });
+    processes.sort_by_key(|it| (it.started_ms, it.pid));
+    for process in processes {
         by_folder.entry(process.folder.clone().unwrap_or_default()).or_default().push(process);
     }
-    if by_folder.is_empty() {
+    let service = Service::find(machine);
+    if by_folder.is_empty() && service.is_none() {
         return Ok(Vec::new());
     }
     let runs = runs(&data_folder(&machine.env).join("log/opencode.log"));
@@ -59,6 +71,9 @@ pub(super) fn sessions(machine: &Machine) -> Result<Vec<Presence>> {
         let mut held = Vec::new();
         for (folder, processes) in by_folder {
             held.extend(in_folder(machine, database, &path, &folder, processes, &runs)?);
+        }
+        if let Some(service) = service {
+            service.complete(database, &path, &mut held)?;
         }
         Ok(held)
     });
@@ -70,11 +85,13 @@ fn in_folder(
     database: &Connection,
     path: &Path,
     folder: &Path,
-    processes: Vec<Process>,
+    mut processes: Vec<Process>,
     runs: &[Run],
 ) -> rusqlite::Result<Vec<Presence>> {
     let stored = super::sessions(database, path, Some(&[folder.into()]))?;
-    let with_id = |id: &String| stored.iter().map(|(session, _)| session).find(|it| it.id == *id);
+    let with_id = |id: &String| {
+        stored.iter().find(|it| it.listed.id == *id && it.major == Major::One).map(|it| &it.listed)
+    };
     let logged = runs.iter().filter_map(|run| {
         let session = run.sessions.iter().rev().find_map(with_id);
         let listed = session.cloned().unwrap_or_default();
@@ -82,16 +99,39 @@ fn in_folder(
         (session.is_some() || run.folder.as_deref() == Some(folder))
             .then_some((trace, (Some(run), session)))
     });
+    let is_of_2 = |id: &str| stored.iter().any(|it| it.listed.id == id && it.major == Major::Two);
+    if stored.iter().any(|it| it.major == Major::Two) {
+        processes.iter_mut().for_each(Process::refine_start);
+    }
     // Logging can be turned down, and then the sessions' own times must do.
-    let unlogged =
-        stored.iter().filter(|(it, _)| runs.iter().all(|run| !run.sessions.contains(&it.id)));
-    let unlogged = unlogged.map(|&(ref session, started_ms)| {
-        let modified_ms = session.modified_ms.unwrap_or(started_ms);
-        (Trace { listed: session.clone(), started_ms, modified_ms }, (None, Some(session)))
+    let unlogged = stored.iter().filter(|it| {
+        it.major == Major::Two || runs.iter().all(|run| !run.sessions.contains(&it.listed.id))
+    });
+    let unlogged = unlogged.map(|Session { listed, started_ms, major }| {
+        // To open a session leaves no mark in it, so that counts as its start.
+        let opens = |it: &&Process| *major == Major::Two && names(it, listed);
+        let opened_ms = processes.iter().rfind(opens).map(|it| it.started_ms + OPENING_MS);
+        let started_ms = opened_ms.unwrap_or(*started_ms);
+        let modified_ms = listed.modified_ms.unwrap_or_default().max(started_ms);
+        (Trace { listed: listed.clone(), started_ms, modified_ms }, (None, Some(listed)))
     });
     let recent = logged.chain(unlogged).filter(|it| it.0.modified_ms >= processes[0].started_ms);
-    let (traces, known): (Vec<_>, Vec<_>) = recent.unzip();
-    let guess = |all: &[Process], traces: &[Trace]| by_times(all, traces, |_| false);
+    let mut recent: Vec<_> = recent.collect();
+    if processes.iter().all(is_terminal) && recent.iter().any(|it| is_of_2(&it.0.listed.id)) {
+        // The service also runs sessions for programs that have ended, or that btw does not see.
+        let tabs = tabs(machine);
+        let is_shown =
+            |it: &Listed| tabs.contains(&it.id) || processes.iter().any(|by| names(by, it));
+        if recent.iter().any(|it| is_of_2(&it.0.listed.id) && tabs.contains(&it.0.listed.id)) {
+            recent.retain(|it| !is_of_2(&it.0.listed.id) || is_shown(&it.0.listed));
+        }
+    }
+    let (traces, known): (Vec<_>, Vec<_>) = recent.into_iter().unzip();
+    let guess = |all: &[Process], traces: &[Trace]| {
+        // A terminal that is alone has moved on to the latest of its sessions.
+        let is_alone = all.len() == 1 && traces.iter().all(|it| is_of_2(&it.listed.id));
+        by_times(all, traces, |it| is_alone && is_terminal(it))
+    };
 
     let mut presences = Vec::<Presence>::new();
     for pairing in pair(machine, &Opencode, processes, &traces, guess) {
@@ -99,8 +139,8 @@ fn in_folder(
         let process = &pairing.process;
         let session = session.or_else(|| resumed(process, &stored)).cloned();
         // With a subcommand, such as `serve`, it is no agent until it has a session.
-        let is_terminal = process.args.get(1).is_none_or(|arg| arg.starts_with('-'));
-        let listed = session.or_else(|| is_terminal.then(|| Listed::unwritten(NAME, process)));
+        let listed =
+            session.or_else(|| is_terminal(process).then(|| Listed::unwritten(NAME, process)));
         let Some(listed) = listed.filter(|it| presences.iter().all(|held| held.listed.id != it.id))
         else {
             continue;
@@ -122,15 +162,30 @@ fn in_folder(
     Ok(presences)
 }
 
+fn is_terminal(process: &Process) -> bool {
+    process.args.get(1).is_none_or(|arg| arg.starts_with(['-', '.', '/']) || arg == "mini")
+}
+
+/// Whether the arguments of `process` tell it to go on in `session`.
+fn names(process: &Process, session: &Listed) -> bool {
+    !process.has_arg(&["--fork"]) && process.args.iter().any(|arg| arg.ends_with(&session.id))
+}
+
+/// A text with the id of each session that a terminal of opencode 2 has in a tab.
+fn tabs(machine: &Machine) -> String {
+    let channels = log::children(state_folder(&machine.env));
+    channels.filter_map(|it| std::fs::read_to_string(it.join("tui/tabs.json")).ok()).collect()
+}
+
 /// The session that `process` was told to open.
-fn resumed<'a>(process: &Process, stored: &'a [(Listed, u64)]) -> Option<&'a Listed> {
-    let mut stored = stored.iter().map(|(session, _)| session);
+fn resumed<'a>(process: &Process, stored: &'a [Session]) -> Option<&'a Listed> {
+    let mut stored = stored.iter().map(|session| &session.listed);
     if process.has_arg(&["--fork"]) {
         None
     } else if process.has_arg(&["-c", "--continue"]) {
         stored.max_by_key(|session| session.modified_ms)
     } else {
-        stored.find(|session| process.args.iter().any(|arg| arg.ends_with(&session.id)))
+        stored.find(|session| names(process, session))
     }
 }
 

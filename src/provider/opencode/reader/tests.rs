@@ -6,16 +6,22 @@ use crate::provider::sample::{Sample, shown};
 
 const DUMP: &str = include_str!("../../../../tests/fixtures/opencode.sql");
 const ID: &str = "ses_d4df49768ffeJUuXafaNomuISU";
+const DUMP_2: &str = include_str!("../../../../tests/fixtures/opencode2.sql");
+const ID_2: &str = "ses_d31483b5cffexMmxpGymS2eOEg";
 
 /// The real database, after `changes`, and opencode's own connection to it.
 fn sample(changes: &str) -> (Sample, Connection) {
+    stored(DUMP, ID, changes)
+}
+
+fn stored(dump: &str, id: &'static str, changes: &str) -> (Sample, Connection) {
     // The name has all that is special in a URI.
-    let mut sample = Sample::new("da ta?#%/opencode/opencode.db", ID, "");
+    let mut sample = Sample::new("da ta?#%/opencode/opencode.db", id, "");
     let data = sample.path.ancestors().nth(2).unwrap().display().to_string();
     sample.env.insert("XDG_DATA_HOME".into(), data);
     let writer = Connection::open(&sample.path).unwrap();
     let set_up = "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; PRAGMA busy_timeout = 0";
-    writer.execute_batch(&format!("{set_up}; {DUMP}; {changes}")).unwrap();
+    writer.execute_batch(&format!("{set_up}; {dump}; {changes}")).unwrap();
     (sample, writer)
 }
 
@@ -155,4 +161,84 @@ fn a_call_counts_as_a_change_before_its_reply_is_complete() {
     let later = "UPDATE part SET data = json_set(data, '$.state.time.start', 4000000000000)
         WHERE data ->> 'type' = 'tool'";
     assert_eq!(sample(later).0.read(&Opencode).findings.modified_ms, Some(4_000_000_000_000));
+}
+
+#[test]
+fn a_real_session_of_opencode_2_is_read_truly() {
+    let (sample, _writer) = stored(DUMP_2, ID_2, "");
+    let read = sample.read(&Opencode);
+    insta::assert_snapshot!(shown(&read));
+    assert_eq!(read.findings.model.unwrap(), "lab/lab-model");
+    assert_eq!(sample.listed(), [format!("opencode {ID_2} A title /home/dev/shop")]);
+    assert_eq!(Opencode.subagents_within(sample.store()).len(), 2);
+}
+
+#[test]
+fn the_turn_of_opencode_2_and_its_background_are_known_after_each_kind_of_message() {
+    for (text, turn, background) in [
+        ("A1 go", Turn::Open, 0),
+        ("Exited with code 3", Turn::Open, 0),
+        ("Done.", Turn::Over, 0),
+        ("moved to the background", Turn::Open, 1),
+        ("jobID", Turn::Over, 0),
+        ("working in the background", Turn::Open, 1),
+        (r#""outcome":"failed""#, Turn::Failed, 0),
+        (r#""outcome":"interrupted""#, Turn::Over, 0),
+    ] {
+        let cut = format!(
+            "DELETE FROM session_message WHERE seq > (SELECT min(seq) FROM session_message
+                WHERE session_id = '{ID_2}' AND instr(data, '{text}'))"
+        );
+        let read = stored(DUMP_2, ID_2, &cut).0.read(&Opencode);
+        assert_eq!(
+            (read.findings.turn, read.overview.background.len()),
+            (turn, background),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn what_opencode_2_keeps_beside_a_message_is_read_too() {
+    let changes = format!(
+        r#"UPDATE session_v2 SET revert = json_object('messageID',
+            (SELECT id FROM session_message WHERE data ->> 'text' = 'A2'));
+        INSERT INTO session_part SELECT id, session_id, 0, 'text', NULL, 1, 1, '{{"type":"text","text":"Apart."}}'
+            FROM session_message WHERE seq = 14;
+        INSERT INTO session_inbox VALUES ('msg_z', '{ID_2}', 'user', '{{"text":"Later."}}', 'steer', 1, 1)"#
+    );
+    let read = stored(DUMP_2, ID_2, &changes).0.read(&Opencode);
+    let last: Vec<_> = read.entries[2..].iter().map(|it| (it.kind, &*it.text)).collect();
+    assert_eq!(last, [(Kind::Agent, "Apart."), (Kind::Queued, "Later.")]);
+}
+
+#[test]
+fn after_an_upgrade_a_session_is_where_it_was_last_written() {
+    let upgraded = format!(
+        r#"{DUMP}; {DUMP_2}; UPDATE session_v2 SET id = '{ID}' WHERE id = '{ID_2}';
+        INSERT INTO kv VALUES ('migration.v1-v2', '{{"phase":"completed"}}', 0, 1798700000000)"#
+    );
+    let delete = "DELETE FROM session_v2";
+    for (changes, titles) in [
+        ("", &["A title"][..]),
+        ("UPDATE session SET time_updated = 1900000000000", &["Fixing the cart total"]),
+        (delete, &[]),
+        (&format!("{delete}; DELETE FROM kv"), &["Fixing the cart total"]),
+    ] {
+        let lines: Vec<_> =
+            titles.iter().map(|title| format!("opencode {ID} {title} /home/dev/shop")).collect();
+        assert_eq!(stored(&upgraded, ID, changes).0.listed(), lines, "{changes}");
+    }
+}
+
+#[test]
+fn a_layout_after_that_of_opencode_2_is_an_error() {
+    for change in
+        ["CREATE TABLE session_v3 (id)", "ALTER TABLE session_message RENAME seq TO place"]
+    {
+        let (sample, _writer) = stored(DUMP_2, ID_2, change);
+        let said = Opencode.list(&sample.env, None).unwrap_err().message;
+        assert!(said.contains("does not know this layout"), "{said}");
+        assert!(Glance::at(&Opencode, sample.store(), Extent::All).is_err());
+    }
 }

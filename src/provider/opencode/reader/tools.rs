@@ -28,7 +28,9 @@ pub(super) fn call(tool: &str, input: &Value) -> Call {
 
 /// The files of an `apply_patch`, which only its result lists.
 pub(super) fn patched(state: &Value) -> impl Iterator<Item = String> {
-    items(&state["metadata"]["files"]).iter().filter_map(|file| some_text(&file["filePath"]))
+    items(&state["metadata"]["files"])
+        .iter()
+        .filter_map(|file| some_text(&file["filePath"]).or(some_text(&file["file"])))
 }
 
 /// What the `state` of a call says, if it has ended.
@@ -62,6 +64,35 @@ pub(super) fn result(state: &Value) -> Option<(Outcome, String)> {
     Some((outcome, files.fold(output, |all, file| all + "\n" + &file)))
 }
 
+/// Like [`result`], for opencode 2.
+pub(super) fn result_2(state: &Value) -> Option<(Outcome, String)> {
+    let (error, metadata) = (&state["error"], &state["metadata"]);
+    let parts = items(&state["content"]).iter();
+    let mut parts =
+        parts.map(|it| it["text"].as_str().map_or_else(|| placeholder(it), String::from));
+    let outcome = match text(&state["status"]) {
+        "error" => {
+            let (kind, said) = (text(&error["type"]), text(&error["message"]));
+            let is_refused = kind == "aborted"
+                || kind.starts_with("permission")
+                || REFUSALS.iter().any(|start| said.starts_with(start));
+            let output = parts.chain([said.into()]).collect::<Vec<_>>().join("\n");
+            return Some((if is_refused { Outcome::Refused } else { Outcome::Failed }, output));
+        }
+        // The rest only tells the model not to wait.
+        "completed" if metadata["status"] == "running" => {
+            let told = parts.next().unwrap_or_default();
+            return Some((Outcome::Detached, told.lines().next().unwrap_or_default().into()));
+        }
+        "completed" => Outcome::failed_if(
+            metadata["timeout"] == true || metadata.get("exit").is_some_and(|code| code != 0),
+        ),
+        _ => return None,
+    };
+    let output = parts.map(|it| it.trim_end().to_owned()).collect::<Vec<_>>().join("\n");
+    Some((outcome, markup::unwrapped(&output, "subagent").into()))
+}
+
 /// What a subagent said, if `text` is its report.
 pub(super) fn report(text: &str) -> Option<String> {
     markup::opening_tag(text).filter(|&tag| tag == "task")?;
@@ -70,7 +101,7 @@ pub(super) fn report(text: &str) -> Option<String> {
 }
 
 pub(super) fn placeholder(file: &Value) -> String {
-    match file["filename"].as_str() {
+    match file["filename"].as_str().or(file["name"].as_str()) {
         _ if text(&file["mime"]).starts_with("image/") => "[image]".into(),
         Some(name) => format!("[file {name}]"),
         None => "[file]".into(),
