@@ -183,7 +183,7 @@ fn assert_ordinary(results: &[String]) {
     assert_has(&results[3], "notes.txt");
 }
 
-async fn reading_and_searching_reach_the_project_and_no_more(provider: &str) {
+pub async fn reading_and_searching_reach_the_project_and_no_more(provider: &str) {
     let reader = Reader::new().await;
     let (lab, project) = (&reader.lab, reader.lab.path("shop"));
     lab.sandbox.plant().unwrap();

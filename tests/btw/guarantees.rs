@@ -30,7 +30,7 @@ const PANE_ARGS: [&str; 9] = [
     "Bash",
 ];
 
-async fn a_cold_question_is_sealed(provider: &str) {
+pub async fn a_cold_question_is_sealed(provider: &str) {
     check_seal(provider, false).await;
 }
 

@@ -44,6 +44,7 @@ mod logs;
 mod many_providers;
 mod more_agents;
 mod no_hangs;
+mod opencode2;
 mod overlay;
 mod own_routes;
 mod package;

@@ -50,6 +50,9 @@ pub fn set_up(lab: &mut Lab) {
 }
 
 fn shell(request: &Request, command: &str) -> Reply {
+    if request.provider == "opencode" {
+        return Reply::shell(request, command);
+    }
     let tool = if request.provider == "qwen" { "run_shell_command" } else { "bash" };
     Reply::tool(tool, json!({"command": command, "description": "Runs it"}))
 }
@@ -75,7 +78,7 @@ impl Drop for Reaper<'_> {
     }
 }
 
-async fn its_state_is_known_at_each_step_of_its_life(agent: &str) {
+pub async fn its_state_is_known_at_each_step_of_its_life(agent: &str) {
     let mut lab = Lab::scripted(|request| match request.latest() {
         _ if is_side(request) => Reply::text(ANSWER),
         _ if request.tools().is_empty() => Reply::text(TASK),

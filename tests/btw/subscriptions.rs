@@ -92,7 +92,7 @@ fn sign_in_long_ago(lab: &Lab, provider: &str) -> &'static str {
 }
 
 /// Puts a mock behind the lab's proxy variable. It says a line when a token is spent.
-async fn mock_sign_in_services(lab: &mut Lab) -> (Child, Lines<BufReader<ChildStdout>>) {
+pub async fn mock_sign_in_services(lab: &mut Lab) -> (Child, Lines<BufReader<ChildStdout>>) {
     let certify = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=mock -keyout key -out cert \
                    && cat key cert > pem";
     Ran::of(&mut lab.command("sh", &["-c", certify])).await.ok();

@@ -5,6 +5,7 @@ mod server;
 pub mod terminal;
 pub mod tmux;
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -95,10 +96,17 @@ pub fn signal(pid: u32, signal: Signal) {
     rustix::process::kill_process(Pid::from_raw(pid.cast_signed()).unwrap(), signal).unwrap();
 }
 
+thread_local! {
+    /// Makes `opencode` the pinned opencode 2 in the labs of this test, which has its own thread.
+    pub static HAS_OPENCODE_2: Cell<bool> = const { Cell::new(false) };
+}
+
 /// Where the CLIs are, as in `PATH`: the pinned ones, unless `BTW_TEST_TOOLS` names others.
 fn cli_folders() -> String {
     let tools = std::env::var("BTW_TEST_TOOLS").unwrap_or_else(|_| format!("{ROOT}/tools"));
-    let folders = ["", "/node22"].map(|folder| format!("{tools}{folder}/node_modules/.bin"));
+    let folders = HAS_OPENCODE_2.get().then_some("/opencode2").into_iter().chain(["", "/node22"]);
+    let folders: Vec<_> =
+        folders.map(|folder| format!("{tools}{folder}/node_modules/.bin")).collect();
     for folder in &folders {
         assert!(Path::new(folder).exists(), "run scripts/install-tools, which fills {folder}");
     }
@@ -155,6 +163,12 @@ impl Lab {
         let api = ModelApi::start(script).await.unwrap();
         let mut sandbox = Sandbox::new(&std::env::temp_dir(), &api.url, path).unwrap();
         sandbox.env.insert("BTW_HOME".into(), sandbox.root.join("btw").display().to_string());
+        if HAS_OPENCODE_2.get() {
+            // Every service would otherwise want the same port, which may be the developer's own.
+            let free = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+            let port = json!({"port": free.port()});
+            sandbox.configure("home/.config/opencode/service.json", port).unwrap();
+        }
         Self { api, sandbox }
     }
 
