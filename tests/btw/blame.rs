@@ -55,7 +55,7 @@ async fn a_line_goes_to_the_step_that_last_wrote_it() {
     fork.id = fork.id.replacen("00000001", "00000004", 1);
     fork.save(&lab);
 
-    let expected = ["", "", "1#2", "2#2", "1#2", "1#2", "2#3", "1#2", ""];
+    let expected = ["", "", "1#2", "2#2", "1#2", "1#2", "2#3", "", ""];
     for text in [now.clone(), format!("\u{feff}{}", now.replace('\n', "\r\n"))] {
         lab.write("shop/retry.py", &text);
         assert_eq!(authors(&lab, "retry.py").await, expected);

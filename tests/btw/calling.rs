@@ -33,12 +33,14 @@ async fn each_change_calls_once_and_wait_tells_how_a_turn_ended() {
     let called = async |count| until(|| lines(&lab, "calls").len() >= count).await;
 
     tmux.tell("%0", "risky-task").await;
+    states(&lab, &["waiting"]).await;
     assert_has(lab.btw(&["wait"]).await.failed(3), "touch approved");
     assert_eq!(lab.btw(&["status", "--short"]).await.ok(), "1 waiting\n");
     called(1).await;
     tmux.enter_until("%0", || lab.sandbox.project.join("approved").exists()).await;
     called(2).await;
     tmux.tell("%0", "doomed-task").await;
+    states(&lab, &["failed"]).await;
     assert_has(lab.btw(&["wait"]).await.failed(1), "no-such-luck");
     called(3).await;
     tmux.tell("%0", "long-task").await;

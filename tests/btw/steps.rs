@@ -80,7 +80,9 @@ async fn assert_known(lab: &Lab) -> Value {
     assert_has(tests["command"].as_str().unwrap(), "sh test.sh");
     let lines = lab.btw(&["blame", "tax.py", "--json"]).await.json();
     assert_eq!(json!([lines[0]["entry"], lines[1]["entry"]]), file["entries"]);
-    assert_eq!(json!([lines[1]["session"], lines[1]["request"]]), json!([recap["id"], TASK]));
+    assert_eq!(lines[1]["session"], recap["id"]);
+    // `opencode run` stores it in quotes.
+    assert_eq!(lines[1]["request"].as_str().unwrap().trim_matches('"'), TASK);
     let hits = lab.btw(&["search", "levy", "--json"]).await.json();
     assert_eq!((&hits[0]["session"], hits.get(1)), (&recap["id"], None));
     assert_has(

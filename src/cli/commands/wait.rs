@@ -39,7 +39,7 @@ pub(in crate::cli) async fn run(
     subject::guess(&rivals).iter().for_each(|it| note(it));
     let limit = timeout.map_or(Duration::MAX, |it| it.saturating_sub(began.elapsed()));
     let ended = tokio::select! {
-        ended = tokio::time::timeout(limit, until_over(chosen.clone(), backend, caller)) => ended,
+        ended = tokio::time::timeout(limit, until_over(chosen.clone(), limit < 2 * HOLD, backend, caller)) => ended,
         () = stop => return Ok(INTERRUPTED.into()),
     };
     let Ok(ended) = ended else {
@@ -58,11 +58,14 @@ pub(in crate::cli) async fn run(
 
 async fn until_over(
     mut conversation: Conversation,
+    is_one_look: bool,
     backend: &Backend,
     caller: &Caller,
 ) -> crate::Result<(Conversation, (u8, &'static str))> {
-    // What is so at the start needs no second look.
-    let mut seen = (outcome(&conversation.status), None::<Instant>);
+    // An agent that was just sent a message may not have taken it up yet. Anything else that is so
+    // at the start needs no second look.
+    let may_begin = conversation.live && conversation.status.state == State::Idle && !is_one_look;
+    let mut seen = (outcome(&conversation.status), may_begin.then(Instant::now));
     loop {
         if let Some(outcome) = seen.0.filter(|_| seen.1.is_none_or(|since| since.elapsed() >= HOLD))
         {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::candidate::{Candidate, Provider};
-use super::{Listed, Machine, Presence, Process, accounts, folders, survey};
+use super::{Listed, Locator, Machine, Presence, Process, accounts, folders, survey};
 use crate::conversation::Conversation;
 use crate::conversation::read::{Extent, Stored, log};
 use crate::meta::Env;
@@ -46,7 +46,7 @@ impl Finder {
     pub fn near(&self, cwd: &Path) -> impl Iterator<Item = Conversation> {
         let (folders, distances): (Vec<_>, Vec<_>) =
             folders::around(&self.machine.env, cwd).into_iter().unzip();
-        let mut candidates = self.candidates(Some(&folders), |_| true);
+        let mut candidates = self.candidates(Some(&folders), |_, _| true);
         candidates.sort_by_cached_key(|candidate| {
             let at = folders.iter().position(|it| Some(it) == candidate.listed.folder.as_ref());
             at.map(|at| distances[at])
@@ -58,7 +58,7 @@ impl Finder {
 
     /// Every conversation: the live ones, then the most recent.
     pub fn all(&self) -> impl Iterator<Item = Conversation> {
-        self.spoken(self.candidates(None, |_| true))
+        self.spoken(self.candidates(None, |_, _| true))
     }
 
     /// The one conversation whose id starts with `prefix`.
@@ -234,7 +234,7 @@ impl Finder {
             return vec![exact.clone()];
         }
         let empty = held.into_iter().filter(|it| it.title.is_empty());
-        let found = self.spoken(self.candidates(None, may_match)).chain(empty);
+        let found = self.spoken(self.candidates(None, |_, it| may_match(it))).chain(empty);
         let found = found.filter(|it| it.id.to_lowercase().starts_with(&prefix));
         let mut found: Vec<_> = found.take(MAX_LISTED + 1).collect();
         if found.iter().any(|it| it.id.eq_ignore_ascii_case(&prefix)) {
@@ -275,7 +275,7 @@ impl Finder {
     pub(super) fn candidates(
         &self,
         folders: Option<&[PathBuf]>,
-        is_wanted: impl Fn(&Listed) -> bool,
+        is_wanted: impl Fn(&dyn Locator, &Listed) -> bool,
     ) -> Vec<Candidate> {
         self.is_survey_due.set(true);
         let mut candidates = Vec::new();
@@ -286,12 +286,14 @@ impl Finder {
             listed.extend(others.map(|it| it.listed.clone()).filter(|it| {
                 folders.is_none_or(|wanted| it.folder.iter().any(|it| wanted.contains(it)))
             }));
-            candidates.extend(listed.into_iter().filter(&is_wanted).map(|listed| {
-                let is_same =
-                    |it: &&Presence| it.listed.path == listed.path && it.listed.id == listed.id;
-                let presence = self.presences(name).iter().find(is_same).cloned();
-                Candidate::new(provider, listed, presence)
-            }));
+            candidates.extend(listed.into_iter().filter(|it| is_wanted(locator, it)).map(
+                |listed| {
+                    let is_same =
+                        |it: &&Presence| it.listed.path == listed.path && it.listed.id == listed.id;
+                    let presence = self.presences(name).iter().find(is_same).cloned();
+                    Candidate::new(provider, listed, presence)
+                },
+            ));
         }
         candidates.sort_by_key(|it| Reverse((it.presence.is_some(), it.modified_ms)));
         candidates

@@ -37,6 +37,11 @@ pub(crate) trait Locator: Reader {
     /// one that a closer look rules out. An error costs only this provider's.
     fn list(&self, env: &Env, folders: Option<&[PathBuf]>) -> Result<Vec<Listed>>;
 
+    /// The folder of a conversation that was listed without it, if that is quick to tell.
+    fn folder_of(&self, _listed: &Listed) -> Option<PathBuf> {
+        None
+    }
+
     /// What its store should look like, unless [`list`](Self::list) itself fails on any other.
     fn layout(&self, _env: &Env) -> Option<Layout> {
         None

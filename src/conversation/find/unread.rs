@@ -3,10 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::candidate::Candidate;
-use super::{Finder, folders};
+use super::{Finder, Listed, Locator, folders};
 use crate::conversation::read::{Reader, Store};
 use crate::conversation::{Account, Conversation};
 use crate::meta::Env;
+
+/// A store cuts the name of a deep folder short, but leaves at least so many of its letters.
+const SHORTEST_CUT: usize = 100;
 
 #[derive(Clone)]
 pub(crate) struct Unread(Candidate);
@@ -59,9 +62,24 @@ impl Finder {
             .filter(|_| !holds(&self.machine.env))
     }
 
-    /// Those of `project`, or all: the live ones, then the most recent.
+    /// Those that may be of `project`, or all: the live ones, then the most recent.
     pub fn unread(&self, project: Option<&Project>) -> Vec<Unread> {
-        self.candidates(project.map(|it| &it.0[..]), |_| true).into_iter().map(Unread).collect()
+        // An agent may have worked in any folder inside it, even one that is gone.
+        let names: Vec<_> = project
+            .iter()
+            .flat_map(|it| &it.0)
+            .map(|it| letters(it))
+            .map(|it| it[..it.len().min(SHORTEST_CUT)].to_owned())
+            .collect();
+        let is_wanted = |locator: &dyn Locator, listed: &Listed| {
+            let Some(project) = project else { return true };
+            let Some(folder) = listed.folder.clone().or_else(|| locator.folder_of(listed)) else {
+                let path = letters(&listed.path);
+                return names.iter().any(|it| path.contains(it));
+            };
+            project.has(&folder)
+        };
+        self.candidates(None, is_wanted).into_iter().map(Unread).collect()
     }
 
     /// `None` for a subagent's log, or one in which nothing was said.
@@ -69,4 +87,9 @@ impl Finder {
         let (conversation, is_subagent) = unread.0.clone().describe(&self.machine);
         (!is_subagent && !conversation.title.is_empty()).then_some(conversation)
     }
+}
+
+/// What is left of a folder's path in the name that a store gives it.
+fn letters(path: &Path) -> String {
+    path.to_string_lossy().chars().filter(char::is_ascii_alphanumeric).collect()
 }

@@ -82,8 +82,9 @@ impl Archive {
             all.into_iter().filter(|it| logs(it).is_none_or(|it| !known.contains(&it))).collect();
         mentions.extend(progress.map(&far, name, |sieve, it| self.mentions(it, sieve, false)));
         let shelf = near.iter().chain(&far).zip(mentions).filter(|it| it.1).map(|it| it.0);
-        let mut likely: Vec<_> =
-            shelf.filter_map(|it| Some((Arc::new(self.describe(&finder, it)?), it))).collect();
+        let mut likely: Vec<_> = shelf
+            .filter_map(|it| Some((Arc::new(self.describe(&finder, it, None)?), it)))
+            .collect();
         let mut ids = HashSet::new();
         likely.retain(|(conversation, _)| ids.insert(conversation.id.clone()));
         let root = || Sieve::new(target.roots.iter().map(|it| (0, file_name(it))));

@@ -18,7 +18,7 @@ pub(crate) use self::blame::Author;
 pub(crate) use self::recaps::{Outline, SessionRecap};
 pub(crate) use self::scan::Progress;
 pub(crate) use self::search::{Found, Hit, Scope, Wanted};
-use crate::conversation::find::{Finder, Unread};
+use crate::conversation::find::{Finder, Project, Unread};
 use crate::conversation::{Conversation, Record};
 use crate::{Env, Error, Result, provider};
 
@@ -83,20 +83,29 @@ impl Archive {
         panes.map(Shelved::Pane).chain(logs.map(|it| Shelved::Log(it.into()))).collect()
     }
 
-    /// `None` for a subagent's log, or one in which nothing was said.
-    fn describe(&self, finder: &Finder, shelved: &Shelved) -> Option<Conversation> {
-        match shelved {
-            Shelved::Log(log) => finder.describe(log),
-            Shelved::Pane(at) => Some(self.panes[*at].0.clone()),
-        }
+    /// `None` for a subagent's log, one in which nothing was said, or one outside `project`.
+    fn describe(
+        &self,
+        finder: &Finder,
+        shelved: &Shelved,
+        project: Option<&Project>,
+    ) -> Option<Conversation> {
+        let conversation = match shelved {
+            Shelved::Log(log) => finder.describe(log)?,
+            Shelved::Pane(at) => self.panes[*at].0.clone(),
+        };
+        project
+            .zip(conversation.folder.as_ref())
+            .is_none_or(|(it, folder)| it.has(folder))
+            .then_some(conversation)
     }
 
     /// The conversations of the project that `cwd` is in that were active since then, newest first.
     pub fn active(&self, cwd: &Path, since_ms: u64) -> Vec<Conversation> {
         let finder = self.finder();
         let (project, shelf) = (finder.project(cwd), self.shelf(&finder, Some(cwd), since_ms));
-        let mut active: Vec<_> = shelf.iter().filter_map(|it| self.describe(&finder, it)).collect();
-        active.retain(|it| it.folder.iter().all(|it| project.has(it)));
+        let mut active: Vec<_> =
+            shelf.iter().filter_map(|it| self.describe(&finder, it, Some(&project))).collect();
         active.sort_by_key(|it| std::cmp::Reverse(it.modified_ms));
         active
     }

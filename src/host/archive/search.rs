@@ -103,7 +103,9 @@ impl Archive {
                 let shelf = self.shelf(&finder, near, wanted.since_ms);
                 let (ranked, rarities) = self.rank(&shelf, &wanted.text, least, progress);
                 found.scope = scope;
-                self.read(&ranked, wanted, &rarities, progress, &mut found);
+                let project = near.map(|it| finder.project(it));
+                let describe = |it: &Shelved| self.describe(&finder, it, project.as_ref());
+                self.read(&ranked, describe, wanted, &rarities, progress, &mut found);
             }
         }
         found.failures.extend(finder.failures());
@@ -175,27 +177,23 @@ impl Archive {
     fn read(
         &self,
         ranked: &[Ranked],
+        describe: impl Fn(&Shelved) -> Option<Conversation>,
         wanted: &Wanted,
         rarities: &[f32],
         progress: &Progress,
         found: &mut Found,
     ) {
         const BATCH: usize = 4;
-        let (finder, limit, mut scored) = (
-            self.finder(),
-            wanted.limit.unwrap_or(usize::MAX),
-            Vec::<(f32, Conversation, Hit)>::new(),
-        );
+        let limit = wanted.limit.unwrap_or(usize::MAX);
+        let mut scored = Vec::<(f32, Conversation, Hit)>::new();
         for batch in ranked.chunks(if wanted.limit.is_some() { BATCH } else { ranked.len().max(1) })
         {
             if scored.get(limit.saturating_sub(1)).is_some_and(|last| last.0 >= batch[0].score) {
                 found.has_more = true;
                 break;
             }
-            let described: Vec<_> = batch
-                .iter()
-                .filter_map(|it| Some((it.score, self.describe(&finder, it.shelved)?)))
-                .collect();
+            let described: Vec<_> =
+                batch.iter().filter_map(|it| Some((it.score, describe(it.shelved)?))).collect();
             let read = progress.map(
                 &described,
                 || Words::new(&wanted.text),

@@ -123,6 +123,10 @@ impl Locator for Codex {
         Ok(listed.collect())
     }
 
+    fn folder_of(&self, listed: &Listed) -> Option<PathBuf> {
+        files::folder_of(&listed.path)
+    }
+
     fn layout(&self, env: &Env) -> Option<Layout> {
         Some(Layout {
             roots: self.roots(env),

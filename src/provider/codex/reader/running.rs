@@ -188,8 +188,11 @@ fn pair_threads(threads: &mut [OpenThread], processes: Vec<Process>, machine: &M
         let mut free: Vec<_> = threads
             .iter_mut()
             .filter(|it| {
+                // A terminal can resume what `codex exec` began.
+                let is_resumed = group.iter().any(|own| own.has_arg(&[&it.presence.listed.id]));
                 it.presence.process.is_none()
-                    && (&it.presence.listed.folder, it.is_terminals) == (&wanted.0, wanted.1)
+                    && it.presence.listed.folder == wanted.0
+                    && (it.is_terminals == wanted.1 || is_resumed)
             })
             .collect();
         // `/new` leaves the old thread loaded, and a title with no name shows that it is not this one.
