@@ -93,7 +93,7 @@ async fn look(
     match command {
         LookCommand::Status { short: true, .. } => status::print_short(backend, caller).await?,
         LookCommand::Status { watch: false, json, .. } => {
-            status::print(backend, caller, json).await?
+            status::print(backend, caller, json).await?;
         }
         LookCommand::Status { json, exec, .. } => {
             return status::watch(backend, caller, json, exec).await;
@@ -102,7 +102,7 @@ async fn look(
             return wait::run(backend, caller, session.as_deref(), timeout).await;
         }
         LookCommand::Recap { session, since, json } => {
-            recap::run(backend, caller, session.as_deref(), since, json).await?
+            recap::run(backend, caller, session.as_deref(), since, json).await?;
         }
         LookCommand::Blame { place, json } => blame::run(backend, caller, &place, json).await?,
         LookCommand::Search { words, all, since, limit, json } => {
@@ -113,13 +113,13 @@ async fn look(
             search::run(backend, wanted, json).await?;
         }
         LookCommand::Show { session, ranges, tail, json } => {
-            show::run(backend, caller, session.as_deref(), &ranges, tail, json).await?
+            show::run(backend, caller, session.as_deref(), &ranges, tail, json).await?;
         }
         LookCommand::Sessions { all, search: None, json } => {
-            sessions::list(backend, caller, all, json).await?
+            sessions::list(backend, caller, all, json).await?;
         }
         LookCommand::Sessions { all, search: Some(text), json } => {
-            sessions::search(backend, caller, all, text, json).await?
+            sessions::search(backend, caller, all, text, json).await?;
         }
         LookCommand::Resume { session } => resume::run(backend, caller, session.as_deref()).await?,
     }

@@ -96,7 +96,7 @@ impl Lists {
                     }
                 }
                 Act::Committed(line) => {
-                    list(Topic::Commits, if line.is_empty() { &step.text } else { line }, ended)
+                    list(Topic::Commits, if line.is_empty() { &step.text } else { line }, ended);
                 }
                 Act::Pushed { .. } => list(Topic::Pushes, &step.text, ended),
                 Act::Discarded => list(Topic::Discards, &step.text, ended),

@@ -182,6 +182,14 @@ fn by_name(program: &Program) -> Purpose {
         },
         _ if is_path && first == "test" => Purpose::TestTask,
         _ if is_path => of_task(name),
+        _ => by_verbs(program, &operands),
+    }
+}
+
+/// For a program that is no tool of a build: what its first operands say.
+fn by_verbs(program: &Program, operands: &[&str]) -> Purpose {
+    let (name, first) = (program.name(), operands.first().copied().unwrap_or_default());
+    match (name, first) {
         ("docker" | "docker-compose" | "ssh" | "act", _)
             if operands.iter().any(|it| is_among(it, "run exec up")) =>
         {

@@ -172,7 +172,7 @@ impl Tracker {
 
     /// Takes every open call as it stands.
     pub(super) fn settle_all(&mut self) {
-        std::mem::take(&mut self.open).iter().for_each(|call| self.settle(call));
+        for call in &std::mem::take(&mut self.open) { self.settle(call); }
     }
 
     fn settle(&mut self, call: &OpenCall) {

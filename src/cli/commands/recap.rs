@@ -22,7 +22,7 @@ pub(in crate::cli) async fn run(
     let mut chosen = None;
     if session.is_some() || since.is_none() {
         let (conversation, rivals) = subject::agent(session, None, backend, caller).await?;
-        subject::guess(&rivals).iter().for_each(|line| note(line));
+        for line in subject::guess(&rivals) { note(&line); }
         chosen = Some(conversation);
     }
     let read = blocking(move || {

@@ -36,10 +36,10 @@ pub(in crate::cli) async fn find(backend: &Backend, wanted: Wanted) -> crate::Re
         _ if found.hits.is_empty() => note("no conversation has that, in any folder"),
         Scope::AsAsked => {}
         Scope::Everywhere => {
-            note("no conversation of this project has that, so btw looked in every folder")
+            note("no conversation of this project has that, so btw looked in every folder");
         }
         Scope::MostWords => {
-            note("no conversation in any folder has all the words. These have most of them.")
+            note("no conversation in any folder has all the words. These have most of them.");
         }
     }
     Ok(found)

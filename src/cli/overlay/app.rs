@@ -453,10 +453,10 @@ impl<'a> App<'a> {
     fn open_recap(&mut self) {
         match self.conversation().cloned() {
             Some(about) => {
-                self.start_ahead_of_keys(recap::menu(self.backend, about).map(Done::Recap))
+                self.start_ahead_of_keys(recap::menu(self.backend, about).map(Done::Recap));
             }
             None => {
-                self.notice = Some("There is no conversation to recap. Ctrl-T picks one.".into())
+                self.notice = Some("There is no conversation to recap. Ctrl-T picks one.".into());
             }
         }
     }

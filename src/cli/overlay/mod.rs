@@ -76,7 +76,7 @@ async fn interact(mut screen: Fullscreen, app: &mut App<'_>) -> anyhow::Result<E
             }
             () = tokio::time::sleep(text::SPINNER_STEP), if is_running => {}
             Some(done) = app.jobs.next() => {
-                if let Some(status) = app.finish(done).await? {
+                if let Some(status) = Box::pin(app.finish(done)).await? {
                     return Ok(status);
                 }
             }

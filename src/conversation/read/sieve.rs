@@ -165,7 +165,7 @@ mod tests {
                     rows.push(row.len());
                     true
                 })
-                .unwrap()
+                .unwrap();
         };
         assert_eq!(sieve.words_in(0b111, &mut run), 0b011);
         run();

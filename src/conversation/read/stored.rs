@@ -59,7 +59,7 @@ impl Record for Stored {
         let apart = self.reader.subagents(store).into_iter().map(|log| (log, id.clone()));
         let within = self.reader.subagents_within(store).into_iter().map(|id| (path.clone(), id));
         let record = |(path, id)| {
-            let conversation = Conversation { path, id, ..Conversation::default() };
+            let conversation = Conversation { id, path, ..Conversation::default() };
             Box::new(Self { conversation, reader: self.reader, env: self.env.clone() }) as _
         };
         apart.chain(within).map(record).collect()

@@ -56,7 +56,7 @@ impl Words {
         };
         let mut covers: Vec<WordSet> = words.iter().enumerate().map(covers).collect();
         let needed = covers.iter().enumerate().fold(0, |all, (at, it)| all | it & 1 << at);
-        covers.iter_mut().for_each(|it| *it &= needed);
+        for covered in &mut covers { *covered &= needed; }
         // A log has these marks escaped, so the longest piece without one is looked for.
         let roots: Vec<_> = terms.roots().filter(|it| needed & 1 << it.0 != 0).collect();
         let sieve = Sieve::new(roots.iter().map(|(at, root)| {
@@ -159,7 +159,7 @@ impl<'a> Matching<'a> {
         text: &str,
         skipped: &[Range<usize>],
         weight: f32,
-        passage: Passage,
+        (label, at_ms): (&'static str, Option<u64>),
     ) {
         let mut hits = self.words.find(text);
         hits.retain(|(at, _)| skipped.iter().all(|it| !it.contains(at)));
@@ -204,7 +204,7 @@ impl<'a> Matching<'a> {
         };
         let (snippet, marks) = snippet(text, start, self.words);
         let word_count = if words == self.words.needed { words } else { all }.count_ones();
-        passages.insert(number, Passage { score, word_count, snippet, marks, ..passage });
+        passages.insert(number, Passage { score, word_count, label, at_ms, snippet, marks });
         if passages.len() > Self::MAX_PASSAGES {
             let mut scores: Vec<_> =
                 passages.iter().map(|(number, it)| (it.score, *number)).collect();
@@ -239,21 +239,15 @@ impl Sink for Matching<'_> {
                     .unwrap_or(entry.text.len())
             }));
         }
-        let passage =
-            Passage { label: entry.kind.label(), at_ms: entry.at_ms, ..Passage::default() };
-        self.take(entry.number, &entry.text, &entry.keys, weight, passage);
+        self.take(entry.number, &entry.text, &entry.keys, weight, (entry.kind.label(), entry.at_ms));
         entry.result.into_iter().for_each(|result| self.resolve(entry.number, result));
     }
 
     fn resolve(&mut self, call: u32, result: CallResult) {
         // In a sifted log a result may lack its call, so all outputs weigh the same.
         const OUTPUT: f32 = 0.25;
-        let passage = Passage {
-            label: result.outcome.label(),
-            at_ms: self.calls.get(&call).copied().flatten(),
-            ..Passage::default()
-        };
-        self.take(call, &without_escapes(result.text), &[], OUTPUT, passage);
+        let heading = (result.outcome.label(), self.calls.get(&call).copied().flatten());
+        self.take(call, &without_escapes(result.text), &[], OUTPUT, heading);
     }
 }
 

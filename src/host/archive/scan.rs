@@ -45,7 +45,7 @@ pub(super) fn words_in(
         return among;
     }
     sieve.words_in(among, || {
-        sift(log, Store { path, ..log.store(env) }, sieve, &mut Transcript::default())
+        sift(log, Store { path, ..log.store(env) }, sieve, &mut Transcript::default());
     })
 }
 

@@ -157,7 +157,7 @@ impl Archive {
                 let mut matching = Matching::new(words, &rarities, false);
                 match shelved {
                     Shelved::Log(log) => {
-                        scan::sift(log, log.store(&self.env), &words.sieve, &mut matching)
+                        scan::sift(log, log.store(&self.env), &words.sieve, &mut matching);
                     }
                     Shelved::Pane(at) => drop(self.panes[*at].1.replay(&mut matching)),
                 }

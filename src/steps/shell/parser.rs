@@ -194,7 +194,7 @@ impl<'a> Walk<'a> {
                 for child in children(node) {
                     match (child.kind(), child.prev_sibling().map(|it| it.kind())) {
                         ("heredoc_body", _) => {
-                            self.programs[at].input = Some(self.source(child).into())
+                            self.programs[at].input = Some(self.source(child).into());
                         }
                         ("heredoc_start" | "heredoc_end", _) => {}
                         ("file_redirect", _) => self.redirect(child, at, role),
@@ -267,7 +267,7 @@ impl<'a> Walk<'a> {
         let shell = &mut self.shell;
         match (program.name(), program.args().last().map_or("~", String::as_str)) {
             ("popd", _) | ("cd", "-") => {
-                shell.folder = shell.earlier_folders.pop().unwrap_or_default()
+                shell.folder = shell.earlier_folders.pop().unwrap_or_default();
             }
             ("cd" | "pushd" | "Set-Location", target) => {
                 let next = paths::join(&shell.folder, target);

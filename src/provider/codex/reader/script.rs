@@ -50,7 +50,7 @@ fn literal(code: &str) -> Option<Value> {
         }
         match token.strip_prefix('`').and_then(|it| it.strip_suffix('`')) {
             Some(template) => {
-                json += &Value::from(template.replace("\\n", "\n").replace("\\`", "`")).to_string()
+                json += &Value::from(template.replace("\\n", "\n").replace("\\`", "`")).to_string();
             }
             None => json += token,
         }

@@ -144,7 +144,7 @@ impl<'a> EventReader<'a> {
             }
             "session.task_complete" => findings.turn = Turn::Over,
             "subagent.completed" | "subagent.failed" if self.store.id.starts_with(SUBAGENT) => {
-                self.end(Turn::Over, recorder)
+                self.end(Turn::Over, recorder);
             }
             "abort" => {
                 recorder.say(Kind::Notice, INTERRUPTED);
