@@ -9,7 +9,9 @@ use std::process::{Output, Stdio};
 use std::time::Duration;
 use std::{fs::File, fs::Permissions, os::unix::fs::PermissionsExt, process::ExitStatus};
 
+use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal};
+use rustix::termios::{LocalModes, tcgetattr};
 use tokio::process::{Child, Command};
 use tokio_util::sync::CancellationToken;
 
@@ -244,6 +246,13 @@ pub(crate) async fn stdout_closed() {
         }
     }
     std::future::pending::<()>().await;
+}
+
+/// Whether a program takes the keys of the terminal `tty` as they come, and not by the line.
+pub(crate) fn is_raw(tty: &Path) -> bool {
+    let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let modes = rustix::fs::open(tty, flags, Mode::empty()).and_then(tcgetattr);
+    modes.is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
 }
 
 #[cfg(test)]

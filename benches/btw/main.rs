@@ -34,20 +34,24 @@ fn main() {
                 load::run().await;
                 bounds::run().await;
                 context::run().await;
-                status::run().await; watch::run().await; }
+                status::run().await;
+                watch::run().await;
+            }
             ["latency", ref providers @ ..] => latency::run(providers).await,
             ["load"] => load::run().await,
             ["bounds"] => bounds::run().await,
             ["context"] => context::run().await,
             ["status"] => status::run().await,
-["watch"] => watch::run().await,
-["archive", home, rare, common, file] => archive::run(home.as_ref(), rare, common, file.as_ref()),
-            ["recall", set] if Path::new(set).is_dir() => sessions::run(&Path::new(set).join("questions.jsonl")).await,
+            ["watch"] => watch::run().await,
+            ["archive", home, rare, common, file] => {
+                archive::run(home.as_ref(), rare, common, file.as_ref())
+            }
+            ["recall", set] if Path::new(set).is_dir() => {
+                sessions::run(&Path::new(set).join("questions.jsonl")).await
+            }
             ["recall", set] if is_about_sessions(set) => sessions::run(set.as_ref()).await,
             ["recall", file] => recall::run(file).await,
-            _ => panic!(
-                "usage: scripts/bench [latency [PROVIDER]... | load | bounds | context | status | watch | recall SET | archive HOME RARE COMMON FILE]"
-            ),
+            _ => panic!("usage: scripts/bench [PART], as docs/performance.md has them"),
         }
     });
 }

@@ -8,6 +8,8 @@ use super::{Call, Deed, clean};
 
 /// The notice of a turn that the user stopped.
 pub(crate) const INTERRUPTED: &str = "The user interrupted the turn.";
+/// The text of the entry that stands in for a call of which only the result is there.
+pub(crate) const UNLOGGED_CALL: &str = "(not in the log)";
 
 /// One message, or one tool call with its result.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -24,7 +24,7 @@ mod transcript;
 pub(crate) use call::Call;
 pub(crate) use clean::without_escapes;
 pub(crate) use deed::{Deed, Sequel};
-pub(crate) use entry::{Action, CallResult, Entry, INTERRUPTED, Kind, Outcome};
+pub(crate) use entry::{Action, CallResult, Entry, INTERRUPTED, Kind, Outcome, UNLOGGED_CALL};
 pub(crate) use id::ConversationId;
 pub(crate) use listing::{Account, Conversation, title};
 

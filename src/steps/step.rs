@@ -67,6 +67,8 @@ pub(crate) struct Change {
     pub lines: Vec<(String, bool)>,
     /// Its first and last line may be only parts of lines.
     pub may_be_partial: bool,
+    /// The old and the new text, if it is all within one line.
+    pub within_line: Option<Box<[String; 2]>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -122,6 +124,9 @@ impl Change {
     #[must_use]
     pub fn with_lines(mut self, old: &str, new: &str) -> Self {
         self.may_be_partial = !old.is_empty() && !new.ends_with('\n');
+        if self.may_be_partial && !old.contains('\n') && !new.contains('\n') {
+            self.within_line = Some([old, new].map(String::from).into());
+        }
         let mut had = std::collections::HashMap::<_, usize>::new();
         old.lines().for_each(|line| *had.entry(line.trim()).or_default() += 1);
         self.lines.extend(new.lines().map(str::trim).map(|line| {

@@ -172,7 +172,9 @@ impl Tracker {
 
     /// Takes every open call as it stands.
     pub(super) fn settle_all(&mut self) {
-        for call in &std::mem::take(&mut self.open) { self.settle(call); }
+        for call in &std::mem::take(&mut self.open) {
+            self.settle(call);
+        }
     }
 
     fn settle(&mut self, call: &OpenCall) {

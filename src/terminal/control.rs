@@ -6,8 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use rustix::fs::{Mode, OFlags};
-use rustix::termios::{LocalModes, tcgetattr};
+use crate::os;
 
 /// Prefixes of the variables that a terminal sets anew for each pane.
 const PANES_OWN: [&str; 4] = ["TMUX", "ZELLIJ", "TERM", "PWD"];
@@ -37,10 +36,11 @@ pub(super) fn run(mut command: Command, input: &str, patience: Duration) -> io::
 /// Fails unless a program takes the keys of `tty` as they come, as one that shows an input does.
 /// What nothing reads waits in the terminal, and the shell runs it once the agent ends.
 pub(super) fn check_input(tty: &Path) -> io::Result<()> {
-    let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let modes = rustix::fs::open(tty, flags, Mode::empty()).and_then(tcgetattr);
-    let reads_keys = modes.is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON));
-    if reads_keys { Ok(()) } else { Err(io::Error::other("the agent shows no input to put it in")) }
+    if os::is_raw(tty) {
+        Ok(())
+    } else {
+        Err(io::Error::other("the agent shows no input to put it in"))
+    }
 }
 
 /// The variables of `command`, each as `NAME=value`, that a new pane does not set itself.

@@ -65,6 +65,17 @@ async fn a_line_goes_to_the_step_that_last_wrote_it() {
 }
 
 #[tokio::test]
+async fn an_edit_of_a_few_characters_writes_the_line_that_it_changed() {
+    let lab = Lab::without_clis().await;
+    let shop = lab.path("shop");
+    Written::new(1, &shop, 2, "Limit it.").writes("limits.py", "tries = 3\nwait = 9\n").save(&lab);
+    let raised = Written::new(2, &shop, 1, "Raise it.").edits("limits.py", "3", "5");
+    raised.edits("limits.py", "5", "9").save(&lab);
+    lab.write("shop/limits.py", "tries = 9\nwait = 9\nhuman = 9\n");
+    assert_eq!(authors(&lab, "limits.py").await, ["2#3", "1#2", ""]);
+}
+
+#[tokio::test]
 async fn a_line_is_found_from_a_worktree_and_under_an_earlier_name() {
     let lab = Lab::without_clis().await;
     Written::new(1, &lab.path("shop/.claude/worktrees/net"), 3, "Add retries.")

@@ -227,7 +227,7 @@ async fn a_follow_up_stays_with_the_conversation_and_the_history_tells_them_apar
 async fn a_search_finds_what_was_said_here_or_else_anywhere() {
     let lab = three_conversations().await;
     for (text, found) in
-        [("REPLY  in 11", json!(["11aa"])), ("été", json!(["33cc"])), ("tool-words", json!([]))]
+        [("REPLY  in 11", json!(["11aa"])), ("été", json!(["33cc"])), ("unsaid", json!([]))]
     {
         assert_eq!(
             ids(&lab.btw(&["sessions", "--json", "--search", text]).await.json(), "id"),

@@ -170,7 +170,8 @@ fn fixture(provider: &str) -> String {
 
 /// The prompt for the log at `path`, up to the notes, which hold the time.
 async fn conversation_sent(lab: &Lab, path: &str) -> String {
-    let prompt = lab.btw(&["--dry-run", "--session", path, "why?"]).await.ok();
+    let mut dry_run = lab.command(crate::support::BTW, &["--dry-run", "--session", path, "why?"]);
+    let prompt = crate::support::Ran::of(dry_run.env("TZ", "UTC")).await.ok();
     prompt.split_once("It is now").unwrap().0.into()
 }
 

@@ -67,7 +67,12 @@ async fn an_agent_that_asks_for_trust_is_waiting_until_it_has_it(agent: &str) {
     // Gemini leaves its dialog on the screen.
     let is_answered = |screen: String| {
         let questions = ["Trust this", "you trust", "Trust project"];
-        screen.contains("restarting") || questions.iter().all(|it| !screen.contains(it))
+        // While an agent draws anew, its screen has neither a question nor an input.
+        let has_input = ["❯", "Ask Codex", "Type your message", "scripted-model"]
+            .iter()
+            .any(|it| screen.contains(it));
+        screen.contains("restarting")
+            || has_input && questions.iter().all(|it| !screen.contains(it))
     };
     tmux.enter_until("%0", || is_answered(tmux.screen("%0"))).await;
     running(&lab, |all| matches!(all, [only] if only["state"] == "idle")).await;

@@ -46,6 +46,7 @@ mod guarantees;
 mod history;
 mod layouts;
 mod logs;
+mod manual;
 mod many_providers;
 mod more_agents;
 mod no_hangs;

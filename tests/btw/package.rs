@@ -6,9 +6,8 @@ use tokio::process::Command;
 
 use crate::support::{ANSWER, BTW, Lab, ROOT, Ran, assert_has, assert_lacks};
 
-#[tokio::test]
-async fn unpacked_elsewhere_it_answers_and_has_its_manual_completions_and_licences() {
-    let lab = Lab::new().await;
+/// Installs it as the manual says, and returns where.
+pub async fn unpacked(lab: &Lab) -> String {
     let archive = if let Ok(archive) = std::env::var("BTW_TEST_ARCHIVE") {
         archive
     } else {
@@ -19,6 +18,13 @@ async fn unpacked_elsewhere_it_answers_and_has_its_manual_completions_and_licenc
     fs::create_dir_all(&prefix).unwrap();
     let unpack = ["-xzf", archive.trim(), "-C", &prefix, "--strip-components", "1"];
     Ran::of(&mut lab.command("tar", &unpack)).await.ok();
+    prefix
+}
+
+#[tokio::test]
+async fn unpacked_elsewhere_it_answers_and_has_its_manual_completions_and_licences() {
+    let lab = Lab::new().await;
+    let prefix = unpacked(&lab).await;
 
     let mut ask = lab.command(&format!("{prefix}/bin/btw"), &["--no-context", "is it packed?"]);
     assert_eq!(Ran::of(&mut ask).await.ok(), format!("{ANSWER}\n"));
@@ -26,6 +32,7 @@ async fn unpacked_elsewhere_it_answers_and_has_its_manual_completions_and_licenc
 
     for (file, part) in [
         ("man/man1/btw.1", ".TH btw 1"),
+        ("man/man1/btw.1", "btw recap"),
         ("bash-completion/completions/btw", "complete "),
         ("zsh/site-functions/_btw", "#compdef btw"),
         ("fish/vendor_completions.d/btw.fish", "complete "),

@@ -119,6 +119,7 @@ async fn its_work_is_recapped_blamed_found_and_resumed(agent: &str) {
         format!("cd / && exec {} resume -s {}", crate::support::BTW, id.as_str().unwrap());
     let tmux = crate::support::tmux::Tmux::start(&lab, &["sh", "-c", &resumed]).await;
     tmux.shows("%0", "The levy is in.").await;
+
     let running = lab
         .until_printed(&["status", "--json"], |it| it.contains("\"%0\""))
         .await

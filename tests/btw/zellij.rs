@@ -5,10 +5,10 @@ use serde_json::json;
 use crate::more_agents::Reaper;
 use crate::status::{lab, states};
 use crate::support::terminal::{Terminal, ctrl};
-use crate::support::{ANSWER, BTW, Lab, Ran, assert_has, assert_lacks, until};
+use crate::support::{ANSWER, BTW, Lab, ROOT, Ran, assert_has, assert_lacks, until};
 
-const CONFIG: &str = "show_startup_tips false\nshow_release_notes false\nsession_serialization false\n\
-    keybinds clear-defaults=true {\n}\n";
+const CONFIG: &str =
+    "show_startup_tips false\nshow_release_notes false\nsession_serialization false\n";
 /// Two agents, of which only the terminal can tell which is meant, and a tab beside theirs.
 const LAYOUT: &str = r#"layout {
     tab focus=true {
@@ -30,7 +30,10 @@ async fn agents_are_found_asked_about_handed_back_to_and_forked() {
     lab.sandbox.env.insert("ZELLIJ_SOCKET_DIR".into(), lab.path("z"));
     let _reaper = Reaper(&lab);
     let can_paste = !lab.version_of("zellij").await.starts_with("0.43");
-    let (config, layout) = (lab.write("config.kdl", CONFIG), lab.write("layout.kdl", LAYOUT));
+    let manual = std::fs::read_to_string(format!("{ROOT}/docs/status.md")).unwrap();
+    let keys = manual.split("```").find_map(|it| it.strip_prefix("kdl")).unwrap();
+    let config = CONFIG.to_owned() + &keys.replace("\"btw\"", &format!("{BTW:?}"));
+    let (config, layout) = (lab.write("config.kdl", &config), lab.write("layout.kdl", LAYOUT));
     let mut client =
         Terminal::run(&lab, "zellij", &["--config", &config, "-s", "work", "-n", &layout]);
     client.resize(50, 200);
@@ -45,22 +48,7 @@ async fn agents_are_found_asked_about_handed_back_to_and_forked() {
     assert_has(lab.btw(&["resume", "-s", "first-task"]).await.stderr, "running in Zellij work:");
     assert_has(act(&lab, &["list-clients"]).await, first);
 
-    act(
-        &lab,
-        &[
-            "new-pane",
-            "--floating",
-            "--close-on-exit",
-            "--width",
-            "80%",
-            "--height",
-            "80%",
-            "--",
-            BTW,
-        ],
-    )
-    .await;
-    client.shows("esc close").await;
+    client.press("\x1bB", "esc close").await;
     client.press("why so\r", ANSWER).await;
     let asked = lab.api.request_with("Side question: why so").await.latest();
     assert_has(&asked, "first-task");

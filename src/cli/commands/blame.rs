@@ -33,14 +33,26 @@ pub(in crate::cli) async fn run(
 ) -> anyhow::Result<()> {
     let named = NamedLines::read(place, &caller.cwd)?;
     let authors = named.authors(backend).await?;
-    let lines: Vec<_> =
-        (1..).zip(named.text.lines()).skip(named.range.start).zip(&authors).collect();
+    let lines = || (1..).zip(named.text.lines()).skip(named.range.start).zip(&authors);
     if json {
-        let all = lines
-            .iter()
-            .map(|&((line, text), author)| BlamedLine::new(line, text, author.as_deref()));
+        let all =
+            lines().map(|((line, text), author)| BlamedLine::new(line, text, author.as_deref()));
         return Ok(say_json(&all.collect::<Vec<_>>())?);
     }
+    print(&named, &authors)?;
+    if let Some(((number, _), Some(author))) = lines().find(|it| it.1.is_some()) {
+        let (name, id) = (&named.name, text::short_id(&author.conversation));
+        note(&format!(
+            "`btw why {name}:{number}` asks its conversation, and `btw show -s {id} {}` prints the step.",
+            author.entry
+        ));
+    }
+    Ok(())
+}
+
+pub(super) fn print(named: &NamedLines, authors: &[Option<Arc<Author>>]) -> std::io::Result<()> {
+    let lines: Vec<_> =
+        (1..).zip(named.text.lines()).skip(named.range.start).zip(authors).collect();
     let key =
         |it: &Option<Arc<Author>>| it.as_ref().map(|it| (it.conversation.id.clone(), it.entry));
     let width = named.range.end.to_string().len();
@@ -49,13 +61,6 @@ pub(in crate::cli) async fn run(
         group.iter().try_for_each(|((number, line), _)| {
             say(format!("  {number:width$} │ {line}").trim_end())
         })?;
-    }
-    if let Some(((number, _), Some(author))) = lines.iter().find(|it| it.1.is_some()) {
-        let (name, id) = (&named.name, text::short_id(&author.conversation));
-        note(&format!(
-            "`btw why {name}:{number}` asks its conversation, and `btw show -s {id} {}` prints the step.",
-            author.entry
-        ));
     }
     Ok(())
 }

@@ -9,12 +9,13 @@ use futures_util::StreamExt;
 
 use crate::cli::args::Ask;
 use crate::cli::client::backend::Backend;
-use crate::cli::commands::status;
+use crate::cli::client::lines::NamedLines;
+use crate::cli::commands::{blame, recap, status};
 use crate::cli::draw::output::say;
 use crate::cli::overlay;
 use crate::host::Btw;
-use crate::host::config::Config;
-use crate::host::config::Home;
+use crate::host::chat::Decision;
+use crate::host::config::{Config, Home};
 use crate::host::events::ChatEvent;
 use crate::host::question::Caller;
 use crate::host::store::{ChatState, UserMessage};
@@ -44,6 +45,10 @@ const CONVERSATION: [(&str, &str); 2] = [
          one on `name`, which no query uses.",
     ),
 ];
+
+/// What the agent runs for the second request.
+const WORK: &str = "echo 'CREATE INDEX ON users (email);' > index.sql && sh test.sh";
+const TESTS: &str = "echo 'test result: ok. 3 passed; 0 failed'";
 
 /// A second agent is given this request, and asks to run this command.
 const RISKY: (&str, &str) = ("Free some disk space.", "rm -rf uploads/2023");
@@ -89,6 +94,7 @@ pub(in crate::cli) async fn run() -> anyhow::Result<()> {
         Sandbox::new(scratch.path(), &api.url, user.get("PATH").map_or("", String::as_str))?;
     project.get_or_init(|| sandbox.project.clone());
     sandbox.write(&format!("shop/{SOURCE_FILE}"), SOURCE)?;
+    sandbox.write("shop/test.sh", TESTS)?;
     sandbox.configure("btw/config.toml", serde_json::json!({"cli": {provider: program}}))?;
     let home = Home::at(&sandbox.root.join("btw"))?;
     let mut caller = Caller { cwd: sandbox.project.clone(), env: sandbox.env.clone() };
@@ -106,9 +112,8 @@ pub(in crate::cli) async fn run() -> anyhow::Result<()> {
             start_agent(&btw, provider, &sandbox.project, &[CONVERSATION[0].0, CONVERSATION[1].0]),
             start_agent(&btw, provider, &sandbox.project, &[RISKY.0]),
         )?;
-        say("Two agents are running. `btw status` says which one needs you:\n")?;
         let backend = Backend::new(home.clone(), caller.env.clone());
-        let printed = status::print(&backend, &caller, false).await;
+        let printed = show_commands(&backend, &caller, &pane).await;
         backend.close().await;
         printed?;
         say(&format!(
@@ -125,7 +130,17 @@ pub(in crate::cli) async fn run() -> anyhow::Result<()> {
     shown
 }
 
-/// Opens a pane and sends it `requests`, each until it has replied or asks for approval.
+async fn show_commands(backend: &Backend, caller: &Caller, pane: &str) -> anyhow::Result<()> {
+    say("Two agents are running. `btw status` says which one needs you:\n")?;
+    status::print(backend, caller, false).await?;
+    say("\n`btw recap` says what the other one did:\n")?;
+    recap::run(backend, caller, Some(pane), None, false).await?;
+    say("\n`btw blame index.sql` says who wrote a line:\n")?;
+    let file = NamedLines::read("index.sql", &caller.cwd)?;
+    Ok(blame::print(&file, &file.authors(backend).await?)?)
+}
+
+/// Opens a pane and sends it `requests`, each until it has replied or asks to do what is risky.
 async fn start_agent(
     btw: &Btw,
     provider: &str,
@@ -141,6 +156,10 @@ async fn start_agent(
         btw.send(&pane, UserMessage::new(request)).await?;
         loop {
             match feed.next().await?.event {
+                ChatEvent::PermissionRequest { request_id, .. } if request != RISKY.0 => {
+                    let allowed = Decision { request_id, allowed: true, ..Decision::default() };
+                    btw.chats().decide(&pane, allowed)?;
+                }
                 ChatEvent::Agent(AgentEvent::Done { .. }) | ChatEvent::PermissionRequest { .. } => {
                     break;
                 }
@@ -159,7 +178,7 @@ async fn offer_overlay(home: Home, caller: Caller, pane: String) -> anyhow::Resu
     let ask = Ask { session: Some(pane), ..Ask::default() };
     loop {
         say("In the terminal overlay, ask: why sqlx?")?;
-        say("  Ctrl-L then opens what the answer cites, and Ctrl-T the live board of agents.")?;
+        say("  Ctrl-L then opens what it cites, Ctrl-D the recap, and Ctrl-T the live board.")?;
         say("Press Enter for the overlay, or Ctrl-C to end the demo.")?;
         let mut keys = EventStream::new();
         while !matches!(keys.next().await.transpose()?, Some(Event::Key(key)) if key.code == KeyCode::Enter)
@@ -175,18 +194,17 @@ fn script(request: &ModelRequest, project: &Path) -> Reply {
         gap: Duration::from_millis(ms),
         ..Reply::text(&format!("{text}\n\n{NOTICE}"))
     };
-    let read_source = || Reply::read(request, &project.join(SOURCE_FILE).to_string_lossy());
     let (is_side, latest) = (request.text().contains("Side question: "), request.latest());
     match is_side {
         true if request.tools().is_empty() => {
             paced(&SIDE_ANSWER.replace("{}", &citation(&latest)), 25)
         }
         true if request.follows_tool() => paced(READING_ANSWER, 25),
-        true => read_source(),
+        true => Reply::read(request, &project.join(SOURCE_FILE).to_string_lossy()),
         false if request.follows_tool() && request.text().contains(RISKY.1) => paced("Noted.", 25),
         false if request.follows_tool() => Reply::text(CONVERSATION[1].1),
         false if latest.contains(RISKY.0) => Reply::shell(request, RISKY.1),
-        false if latest.contains(CONVERSATION[1].0) => read_source(),
+        false if latest.contains(CONVERSATION[1].0) => Reply::shell(request, WORK),
         false if latest.contains(CONVERSATION[0].0) => Reply::text(CONVERSATION[0].1),
         false => paced(LONG_TURN, 350),
     }

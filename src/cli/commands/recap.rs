@@ -22,7 +22,9 @@ pub(in crate::cli) async fn run(
     let mut chosen = None;
     if session.is_some() || since.is_none() {
         let (conversation, rivals) = subject::agent(session, None, backend, caller).await?;
-        for line in subject::guess(&rivals) { note(&line); }
+        if let Some(line) = subject::guess(&rivals) {
+            note(&line);
+        }
         chosen = Some(conversation);
     }
     let read = blocking(move || {

@@ -33,8 +33,7 @@ pub(in crate::cli) async fn list(
     json: bool,
 ) -> anyhow::Result<()> {
     let (panes, finder) = (Panes::find(backend).await?, provider::known::finder(&caller.env));
-    let found: Vec<_> =
-        if all { finder.all().collect() } else { finder.near(&caller.cwd).collect() };
+    let found: Vec<_> = if all { finder.skim_all() } else { finder.near(&caller.cwd).collect() };
     let sessions: Vec<_> = found.into_iter().map(|it| panes.correct(it)).collect();
     backend.remember_routes(&sessions).await;
     finder.failures().iter().for_each(|failure| note(&failure.message));

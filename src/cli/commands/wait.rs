@@ -36,7 +36,9 @@ pub(in crate::cli) async fn run(
         ))
         .into());
     }
-    for line in subject::guess(&rivals) { note(&line); }
+    if let Some(line) = subject::guess(&rivals) {
+        note(&line);
+    }
     let limit = timeout.map_or(Duration::MAX, |it| it.saturating_sub(began.elapsed()));
     let ended = tokio::select! {
         ended = tokio::time::timeout(limit, until_over(chosen.clone(), limit < 2 * HOLD, backend, caller)) => ended,

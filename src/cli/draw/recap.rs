@@ -51,13 +51,13 @@ pub(in crate::cli) fn rows(recap: &Recap) -> Vec<RecapRow> {
     rows
 }
 
-/// Such as `3 files, tests passed`.
+/// Such as `tests passed, 3 files`. A narrow column cuts the end.
 pub(in crate::cli) fn outline(Outline { verdict, files_changed }: Outline) -> String {
     let files = format!("{files_changed} file{}", if files_changed == 1 { "" } else { "s" });
     if verdict == TestVerdict::None {
-        format!("{files}, no tests")
+        format!("no tests, {files}")
     } else {
-        format!("{files}, tests {verdict}")
+        format!("tests {verdict}, {files}")
     }
 }
 

@@ -231,9 +231,9 @@ fn hint_line(app: &App<'_>, width: usize) -> Line<'static> {
                     if app.thread.shown + 1 < app.thread.exchanges.len() { "later" } else { "new" },
                 )
             }),
-            agent.filter(|_| app.input.value().is_empty()).map(|_| ("^D", "recap")),
             Some(("^O", "model")),
             Some(("^T", "conversation")),
+            agent.filter(|_| app.input.value().is_empty()).map(|_| ("^D", "recap")),
             shown.map(|_| ("↑↓", "scroll")),
         ]
     };

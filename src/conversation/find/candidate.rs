@@ -23,15 +23,32 @@ impl Candidate {
 
     /// The conversation, and whether it is a subagent's.
     pub fn describe(self, machine: &Machine) -> (Conversation, bool) {
+        self.described(machine, false)
+    }
+
+    /// The same for a long list, which is shown and not asked about.
+    pub fn skim(self, machine: &Machine) -> (Conversation, bool) {
+        let is_ended = self.presence.is_none();
+        self.described(machine, is_ended)
+    }
+
+    fn described(self, machine: &Machine, is_skimmed: bool) -> (Conversation, bool) {
         let Self { provider: (name, reader), listed, modified_ms, presence } = self;
         let Presence { process, name: own_name, subagent_path, account, .. } =
             presence.clone().unwrap_or_default();
         let env = account.as_ref().map(|it| it.chosen_in(machine.env.clone()));
         let env = env.as_ref().unwrap_or(&machine.env);
         let store = Store { path: &listed.path, id: &listed.id, env };
-        let recent = Glance::recent(reader, store);
+        let recent =
+            if is_skimmed { Glance::skimmed(reader, store) } else { Glance::recent(reader, store) };
         let modified_ms = recent.findings.modified_ms.unwrap_or(modified_ms);
-        let apart = (!recent.is_whole).then(|| Glance::opening(reader, store));
+        let is_named = listed.title.is_some() || recent.findings.title.is_some();
+        let apart = match recent.findings.folder {
+            _ if recent.is_whole => None,
+            _ if !(is_skimmed && is_named) => Some(Glance::opening(reader, store)),
+            None => Some(Glance::first_rows(reader, store)),
+            Some(_) => None,
+        };
         let opening = apart.as_ref().unwrap_or(&recent);
 
         let mut status = presence::status(presence.as_ref(), &recent, modified_ms);

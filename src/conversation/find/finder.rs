@@ -61,6 +61,13 @@ impl Finder {
         self.spoken(self.candidates(None, |_, _| true))
     }
 
+    /// Like [`all`](Self::all), but only fit to be shown.
+    pub fn skim_all(&self) -> Vec<Conversation> {
+        let skimmed =
+            self.candidates(None, |_, _| true).into_iter().map(|it| it.skim(&self.machine));
+        skimmed.filter_map(spoken).collect()
+    }
+
     /// The one conversation whose id starts with `prefix`.
     pub fn with_id(&self, prefix: &str) -> Result<Conversation> {
         self.only(prefix, self.starting_with(prefix))
@@ -299,9 +306,12 @@ impl Finder {
         candidates
     }
 
-    /// Leaves out subagents, and conversations in which nobody has said anything.
     fn spoken(&self, candidates: Vec<Candidate>) -> impl Iterator<Item = Conversation> {
-        let described = candidates.into_iter().map(|it| it.describe(&self.machine));
-        described.filter(|(it, is_subagent)| !is_subagent && !it.title.is_empty()).map(|it| it.0)
+        candidates.into_iter().filter_map(|it| spoken(it.describe(&self.machine)))
     }
+}
+
+/// Leaves out a subagent's conversation, and one in which nobody has said anything.
+pub(super) fn spoken((conversation, is_subagent): (Conversation, bool)) -> Option<Conversation> {
+    (!is_subagent && !conversation.title.is_empty()).then_some(conversation)
 }

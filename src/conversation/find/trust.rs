@@ -2,9 +2,6 @@
 
 use std::path::Path;
 
-use rustix::fs::{Mode, OFlags};
-use rustix::termios::{LocalModes, tcgetattr};
-
 use super::candidate::Provider;
 use super::{Activity, Listed, Locator, Machine, Presence, Process, programs};
 use crate::conversation::Need;
@@ -126,10 +123,8 @@ fn shows(screen: &str, choice: &str) -> bool {
 /// Whether it takes keys from a terminal as they come. Only Linux tells more than that it could.
 fn reads_keys(process: &Process) -> bool {
     let is_raw = |input: &Path| {
-        let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let modes = || rustix::fs::open(input, flags, Mode::empty()).and_then(tcgetattr);
         ["/dev/pts/", "/dev/tty"].iter().any(|it| input.to_string_lossy().starts_with(it))
-            && modes().is_ok_and(|it| !it.local_modes.contains(LocalModes::ICANON))
+            && os::is_raw(input)
     };
     let input = std::fs::read_link(format!("/proc/{}/fd/0", process.pid)).ok();
     input.as_deref().is_none_or(is_raw) && os::is_in_foreground(process.pid)

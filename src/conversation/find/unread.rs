@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::candidate::Candidate;
-use super::{Finder, Listed, Locator, folders};
+use super::{Finder, Listed, Locator, finder, folders};
 use crate::conversation::read::{Reader, Store};
 use crate::conversation::{Account, Conversation};
 use crate::meta::Env;
@@ -84,8 +84,7 @@ impl Finder {
 
     /// `None` for a subagent's log, or one in which nothing was said.
     pub fn describe(&self, unread: &Unread) -> Option<Conversation> {
-        let (conversation, is_subagent) = unread.0.clone().describe(&self.machine);
-        (!is_subagent && !conversation.title.is_empty()).then_some(conversation)
+        finder::spoken(unread.0.clone().describe(&self.machine))
     }
 }
 

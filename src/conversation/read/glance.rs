@@ -5,7 +5,9 @@ use std::io;
 use std::path::PathBuf;
 
 use super::{Extent, Findings, Reach, Reader, Recorder, Store, log};
-use crate::conversation::{Action, Entry, Kind, Overview, Status, Transcript, title};
+use crate::conversation::{
+    Action, Entry, Kind, Overview, Status, Transcript, UNLOGGED_CALL, title,
+};
 
 const MAX_SUBAGENTS: usize = 4;
 
@@ -35,6 +37,23 @@ impl Glance {
             let has_step = glance.entries.iter().any(|entry| entry.kind != Kind::Queued);
             has_step && (glance.findings.model.is_some() || reach != Reach::Near)
         })
+    }
+
+    /// Like [`recent`](Self::recent), but many times quicker. It can miss the route, and calls that
+    /// have been open for long.
+    pub fn skimmed(reader: &dyn Reader, store: Store) -> Self {
+        let extent = Extent::Recent(Reach::Nearest(reader.marks()));
+        let skimmed = (!reader.marks().is_empty()).then(|| Self::at(reader, store, extent).ok());
+        let has_step = |it: &Self| it.latest_step().is_some_and(|it| it.text != UNLOGGED_CALL);
+        let skimmed = skimmed.flatten().filter(|it| has_step(it) && it.findings.model.is_some());
+        skimmed.unwrap_or_else(|| Self::recent(reader, store))
+    }
+
+    /// Reaches on only until the folder is in view.
+    pub fn first_rows(reader: &dyn Reader, store: Store) -> Self {
+        let first = Self::at(reader, store, Extent::Opening(Reach::Nearest(&[])));
+        let first = first.ok().filter(|it| it.findings.folder.is_some());
+        first.unwrap_or_else(|| Self::opening(reader, store))
     }
 
     /// Reaches on until the first request is in view.

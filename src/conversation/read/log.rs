@@ -11,7 +11,7 @@ use memchr::memmem::Finder;
 use rustix::fs::{Mode, OFlags};
 use serde_json::Value;
 
-use super::{Extent, Reach};
+use super::{Extent, Reach, skim};
 use crate::clock::epoch_ms;
 
 /// A longer row is skipped, so that one row cannot exhaust memory.
@@ -21,6 +21,8 @@ impl Extent<'_> {
     fn bytes(self) -> u64 {
         match self {
             Self::All | Self::Sifted(_) => u64::MAX,
+            Self::Opening(Reach::Nearest(_)) => 1 << 10,
+            Self::Recent(Reach::Nearest(_)) => skim::TAIL_BYTES,
             Self::Opening(Reach::Near) => 8 << 10,
             Self::Opening(Reach::Far) => 256 << 10,
             Self::Recent(Reach::Near) => 64 << 10,
@@ -49,6 +51,11 @@ pub(crate) fn rows(
         _ if is_compressed(path) => {
             Box::new(ruzstd::decoding::StreamingDecoder::new(file).map_err(io::Error::other)?)
         }
+        Extent::Recent(Reach::Nearest(marks)) => {
+            let rows = skim::rows(&file, marks)?;
+            left = rows.len() as u64;
+            Box::new(io::Cursor::new(rows))
+        }
         Extent::Recent(_) => {
             // This lands inside a row, which then reads as a torn one.
             file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(left)))?;
@@ -73,7 +80,8 @@ pub(crate) fn rows(
             give(&mut row)
         });
     }
-    let mut reader = BufReader::with_capacity(64 << 10, input);
+    let capacity = usize::try_from(left).unwrap_or(usize::MAX).clamp(4 << 10, 64 << 10);
+    let mut reader = BufReader::with_capacity(capacity, input);
     while left > 0 {
         row.clear();
         let length = reader.by_ref().take(MAX_ROW_BYTES).read_until(b'\n', &mut row)? as u64;

@@ -5,6 +5,7 @@ pub(crate) mod log;
 pub(crate) mod markup;
 mod recorder;
 mod sieve;
+mod skim;
 mod stored;
 mod tree;
 
@@ -16,6 +17,7 @@ use serde_json::Value;
 pub(crate) use self::glance::Glance;
 pub(crate) use self::recorder::Recorder;
 pub(crate) use self::sieve::{Sieve, WordSet};
+pub(crate) use self::skim::Mark;
 pub(crate) use self::stored::Stored;
 pub(crate) use self::tree::{Step, Tree};
 use super::{Action, Call, CallResult, Checkpoint, Need, Outcome};
@@ -32,6 +34,12 @@ pub(crate) trait Reader: Sync {
     /// Whether reading `extent` leaves nothing of the conversation unseen.
     fn is_whole(&self, store: Store, extent: Extent) -> bool {
         extent.covers(store.path)
+    }
+
+    /// The marks of the rows that name a conversation, its model or its route, if a list needs only those and
+    /// the last few.
+    fn marks(&self) -> &'static [Mark] {
+        &[]
     }
 
     /// When the conversation was made. A fork is younger than its parent, whatever times the rows
@@ -104,6 +112,9 @@ pub(crate) enum Extent<'a> {
 /// A glance reaches further only while it has not found what it looks for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reach {
+    /// A few rows, and the last with each of these marks.
+    Nearest(&'static [Mark]),
+
     Near,
     Far,
     Farthest,

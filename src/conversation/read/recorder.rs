@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Findings;
 use crate::conversation::{
-    Action, Call, CallResult, Entry, Kind, Outcome, Overview, Sequel, Sink, briefing,
+    Action, Call, CallResult, Entry, Kind, Outcome, Overview, Sequel, Sink, UNLOGGED_CALL, briefing,
 };
 
 /// A damaged log must not make these lists grow without end.
@@ -102,7 +102,7 @@ impl<'a> Recorder<'a> {
             result.edited.dedup();
             call.number
         } else {
-            let stand_in = self.add(Kind::Call(Action::Other), "(not in the log)".into());
+            let stand_in = self.add(Kind::Call(Action::Other), UNLOGGED_CALL.into());
             if self.early.len() == MAX_EARLY_RESULTS {
                 self.early.pop_front();
             }

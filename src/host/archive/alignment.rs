@@ -74,6 +74,12 @@ impl<'a> FileLines<'a> {
         self.places.contains_key(line)
     }
 
+    /// The index of `line`, if it is telling and the file has it once.
+    pub fn only_place(&self, line: &str) -> Option<usize> {
+        let &[at] = self.places.get(line)?.as_slice() else { return None };
+        (weight(line) > 0).then(|| self.lines[at].0)
+    }
+
     /// The indices of the file's lines that the change wrote. One of another file needs more evidence.
     pub fn written_by(&self, change: &Change, is_same_file: bool) -> Vec<usize> {
         let left: Vec<_> =

@@ -41,6 +41,9 @@ struct Claim {
     /// If that is this file, and if it is another that has lost those lines.
     lines: [Vec<usize>; 2],
     moved_from: Option<String>,
+    /// The lines that it left and the file no longer has.
+    former: Vec<String>,
+    within_line: Option<Box<[String; 2]>>,
 }
 
 /// The file that is asked about.
@@ -240,13 +243,24 @@ impl<'a> Target<'a> {
             at_ms: step.at_ms,
             request,
         });
-        (moved_from.is_some() || !lines[0].is_empty()).then_some(Claim {
+        let is_sure = path == self.path && step.end == End::Succeeded;
+        let former = change.lines.iter().filter(|it| is_sure && !self.lines.has(&it.0));
+        let former: Vec<_> = former.map(|it| it.0.clone()).collect();
+        let within_line = change.within_line.clone().filter(|_| is_sure);
+        let counts = moved_from.is_some()
+            || within_line.is_some()
+            || !lines[0].is_empty()
+            || !former.is_empty();
+        let call_id = step.call_id;
+        counts.then_some(Claim {
             author,
-            call_id: step.call_id,
+            call_id,
             made_ms,
             path,
             lines,
             moved_from,
+            former,
+            within_line,
         })
     }
 
@@ -276,9 +290,18 @@ impl<'a> Target<'a> {
                 it.author.at_ms.unwrap_or(it.author.conversation.modified_ms),
             )
         });
-        let mut authors = vec![None; count];
-        for claim in &claims {
-            for &line in &claim.lines[usize::from(!names.contains(&claim.path))] {
+        let (mut authors, mut former) = (vec![None; count], Vec::<String>::new());
+        for claim in claims {
+            let mut written = claim.lines[usize::from(!names.contains(&claim.path))].clone();
+            // A few characters tell no line, unless they turn an earlier one into one of the file's.
+            if let Some([old, new]) = claim.within_line.as_deref() {
+                for line in former.iter_mut().filter(|it| it.contains(old)) {
+                    *line = line.replace(old, new);
+                    written.extend(self.lines.only_place(line));
+                }
+            }
+            former.extend(claim.former);
+            for line in written {
                 authors[line] = Some(Arc::clone(&claim.author));
             }
         }

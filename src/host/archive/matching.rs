@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::conversation::read::{Sieve, WordSet};
-use crate::conversation::{Action, CallResult, Entry, Kind, Sink, without_escapes};
+use crate::conversation::{Action, CallResult, Entry, Kind, Sink, UNLOGGED_CALL, without_escapes};
 use crate::terms::{self, Terms};
 
 /// Words this near to each other belong together.
@@ -25,6 +25,8 @@ pub(super) struct Words {
     /// Those that a match must have.
     pub needed: WordSet,
     phrase: String,
+    /// In lower case, with single spaces.
+    typed: String,
     pub sieve: Sieve,
 }
 
@@ -56,13 +58,16 @@ impl Words {
         };
         let mut covers: Vec<WordSet> = words.iter().enumerate().map(covers).collect();
         let needed = covers.iter().enumerate().fold(0, |all, (at, it)| all | it & 1 << at);
-        for covered in &mut covers { *covered &= needed; }
+        for covered in &mut covers {
+            *covered &= needed;
+        }
         // A log has these marks escaped, so the longest piece without one is looked for.
         let roots: Vec<_> = terms.roots().filter(|it| needed & 1 << it.0 != 0).collect();
         let sieve = Sieve::new(roots.iter().map(|(at, root)| {
             (*at, root.split(['"', '\\']).max_by_key(|it| it.len()).unwrap_or_default())
         }));
-        Self { covers, needed, phrase: bare(text), sieve, terms }
+        let typed = text.split_whitespace().collect::<Vec<_>>().join(" ").to_ascii_lowercase();
+        Self { covers, needed, phrase: bare(text), typed, sieve, terms }
     }
 
     pub fn len(&self) -> usize {
@@ -80,7 +85,14 @@ impl Words {
             };
             hit.weight >= 1.0 || !word.is_ascii() || starts_so()
         });
-        hits.map(|hit| (hit.at, self.covers[usize::from(hit.term)])).collect()
+        let mut hits: Vec<_> =
+            hits.map(|hit| (hit.at, self.covers[usize::from(hit.term)])).collect();
+        // A pasted phrase may be cut in the middle of its first or its last word.
+        if !hits.is_empty() && self.typed.contains(' ') {
+            hits.extend(text.to_ascii_lowercase().find(&self.typed).map(|at| (at, self.needed)));
+            hits.sort_by_key(|it| it.0);
+        }
+        hits
     }
 }
 
@@ -230,7 +242,7 @@ impl Sink for Matching<'_> {
                 self.calls.pop_first();
             }
             // Only a tool of the user's own has a name worth finding.
-            let is_named = action == Action::Other && entry.text != "(not in the log)";
+            let is_named = action == Action::Other && entry.text != UNLOGGED_CALL;
             entry.keys.extend((!is_named).then(|| {
                 0..entry
                     .text
@@ -239,7 +251,13 @@ impl Sink for Matching<'_> {
                     .unwrap_or(entry.text.len())
             }));
         }
-        self.take(entry.number, &entry.text, &entry.keys, weight, (entry.kind.label(), entry.at_ms));
+        self.take(
+            entry.number,
+            &entry.text,
+            &entry.keys,
+            weight,
+            (entry.kind.label(), entry.at_ms),
+        );
         entry.result.into_iter().for_each(|result| self.resolve(entry.number, result));
     }
 

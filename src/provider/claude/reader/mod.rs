@@ -20,7 +20,7 @@ use self::side_files::SideFiles;
 use super::{Claude, account_folder};
 use crate::Result;
 use crate::conversation::find::{Layout, Listed, Locator, Machine, Presence, Signs, TrustDialog};
-use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
+use crate::conversation::read::{Extent, Findings, Mark, Reader, Recorder, Store, log};
 use crate::conversation::{Call, CallResult, Outcome};
 use crate::json::some_text;
 use crate::meta::Env;
@@ -43,6 +43,14 @@ impl Reader for Claude {
             true
         })?;
         Ok(rows.finish(extent, recorder))
+    }
+
+    fn marks(&self) -> &'static [Mark] {
+        &[
+            ("\"customTitle\"", 64 << 10),
+            ("\"relocatedCwd\"", 64 << 10),
+            ("\"api-request-route\"", 64 << 10),
+        ]
     }
 
     fn latest_route(&self, path: &Path) -> Option<String> {

@@ -26,7 +26,7 @@ use crate::conversation::Call;
 use crate::conversation::find::{
     Layout, Listed, Locator, Machine, Presence, Process, Signs, TrustDialog,
 };
-use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
+use crate::conversation::read::{Extent, Findings, Mark, Reader, Recorder, Store, log};
 use crate::json::{count, some_text, text};
 use crate::meta::Env;
 
@@ -68,6 +68,14 @@ impl Reader for Codex {
         findings.route = findings.route.or(some_text(&own["model_provider"]));
         findings.is_subagent = own["source"].is_object() && own["source"].get("custom").is_none();
         Ok(findings)
+    }
+
+    fn marks(&self) -> &'static [Mark] {
+        &[
+            ("\"turn_context\"", 1 << 20),
+            ("\"thread_name_updated\"", 64 << 10),
+            ("\"thread_settings_applied\"", 64 << 10),
+        ]
     }
 
     fn made_ms(&self, store: Store) -> Option<u64> {

@@ -16,8 +16,11 @@ use super::Copilot;
 use super::NAME;
 use crate::Result;
 use crate::conversation::Call;
-use crate::conversation::find::{Layout, Listed, Locator, Machine, Presence, Signs, TrustDialog};
+use crate::conversation::find::{
+    Layout, Listed, Locator, Machine, Presence, Process, Signs, TrustDialog,
+};
 use crate::conversation::read::{Extent, Findings, Glance, Reader, Recorder, Store, log};
+use crate::json::text;
 use crate::meta::{Env, env_path, in_home};
 
 const ACCOUNT_VARIABLE: &str = "COPILOT_HOME";
@@ -72,16 +75,19 @@ impl Locator for Copilot {
     }
 
     fn running(&self, machine: &Machine) -> Result<Vec<Presence>> {
-        let open = log::json_file(&home(&machine.env).join("open-sessions-state.json"));
-        let root = sessions(&machine.env);
-        let open = open.as_object().into_iter().flatten().filter_map(|(id, state)| {
-            let presence = held(machine, &root.join(id))?;
-            Some(Presence {
-                is_at_work: presence.is_at_work || state["working"] == true,
-                ..presence
-            })
-        });
-        let open: Vec<_> = open.collect();
+        let states = log::json_file(&home(&machine.env).join("open-sessions-state.json"));
+        let (root, mut open, mut unlocked) = (sessions(&machine.env), Vec::new(), Vec::new());
+        for (id, state) in states.as_object().into_iter().flatten() {
+            match held(machine, &root.join(id)) {
+                Some(it) => open
+                    .push(Presence { is_at_work: it.is_at_work || state["working"] == true, ..it }),
+                None => unlocked.extend(log::time_ms(text(&state["openedAt"])).zip(Some(id))),
+            }
+        }
+        unlocked.sort_unstable();
+        for (opened_ms, id) in unlocked.into_iter().rev() {
+            open.extend(resumed(machine, &root.join(id), opened_ms, &open));
+        }
         // That file lacks the sessions of a Copilot with no terminal. Taking a lock changes the
         // time of the session's folder.
         let Some(since_ms) = root.exists().then(|| unlisted_since(machine, &open)).flatten() else {
@@ -137,10 +143,32 @@ fn listed(session: &Path) -> Option<Listed> {
 
 /// When the oldest process began that holds none of the sessions that are `open`.
 fn unlisted_since(machine: &Machine, open: &[Presence]) -> Option<u64> {
+    unlisted(machine, open).next().map(|it| it.started_ms)
+}
+
+fn unlisted(machine: &Machine, open: &[Presence]) -> impl Iterator<Item = Process> {
     let holders = open.iter().flat_map(|it| &it.process).flat_map(|it| machine.lineage(it.pid));
     let holders: Vec<_> = holders.collect();
-    let mut others = machine.named(NAME).into_iter().filter(|it| !holders.contains(&it.pid));
-    others.find(|it| it.shares_account(machine, home)).map(|it| it.started_ms)
+    let others = machine.named(NAME).into_iter().filter(move |it| !holders.contains(&it.pid));
+    others.filter(|it| it.shares_account(machine, home))
+}
+
+/// Copilot locks a session that it has resumed only at the next message. A killed one leaves its
+/// sessions listed as open, so the process must be older than the opening.
+fn resumed(
+    machine: &Machine,
+    session: &Path,
+    opened_ms: u64,
+    open: &[Presence],
+) -> Option<Presence> {
+    let listed = listed(session)?;
+    let mut possible: Vec<_> =
+        unlisted(machine, open).filter(|it| it.started_ms <= opened_ms).collect();
+    let names_it = |it: &Process| it.args.iter().any(|arg| arg.ends_with(&listed.id));
+    let is_named = possible.iter().any(names_it);
+    possible.retain(|it| if is_named { names_it(it) } else { it.folder == listed.folder });
+    let [process] = possible.try_into().ok()?;
+    Some(Presence { listed, process: Some(process), logs_every_wait: true, ..Presence::default() })
 }
 
 /// A lock stays when its process is killed, and the pid may then go to a later one.

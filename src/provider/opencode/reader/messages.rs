@@ -92,7 +92,7 @@ pub(super) fn header(row: &Row) -> rusqlite::Result<(Findings, Option<String>)> 
 
 pub(super) fn within<'a>(ids: &'a [String], extent: Extent) -> &'a [String] {
     let count = |reach| match reach {
-        Reach::Near => ids.len().min(8),
+        Reach::Nearest(_) | Reach::Near => ids.len().min(8),
         Reach::Far => ids.len().min(64),
         Reach::Farthest => ids.len().min(512),
     };
