@@ -5,7 +5,7 @@ const require = createRequire(new URL("tools/", import.meta.url));
 const globals = require("globals");
 
 export default [
-  { ignores: ["target/", ".fuzz/target/"] },
+  { ignores: ["target/", ".fuzz/target/", "tools/zellij/"] },
   require("@eslint/js").configs.recommended,
   { files: ["web/*.js"], languageOptions: { globals: globals.browser } },
   { files: ["**/*.mjs"], languageOptions: { globals: globals.node } },

@@ -44,10 +44,10 @@ fn main() {
             ["status"] => status::run().await,
             ["watch"] => watch::run().await,
             ["archive", home, rare, common, file] => {
-                archive::run(home.as_ref(), rare, common, file.as_ref())
+                archive::run(home.as_ref(), rare, common, file.as_ref());
             }
             ["recall", set] if Path::new(set).is_dir() => {
-                sessions::run(&Path::new(set).join("questions.jsonl")).await
+                sessions::run(&Path::new(set).join("questions.jsonl")).await;
             }
             ["recall", set] if is_about_sessions(set) => sessions::run(set.as_ref()).await,
             ["recall", file] => recall::run(file).await,

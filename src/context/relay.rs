@@ -15,9 +15,9 @@ pub(super) fn relay<T>(sink: &mut (impl Sink + Send), read: impl FnOnce(&mut dyn
     let mut deliver = Some(move || {
         for change in batches.into_iter().flatten() {
             match change {
-                Change::Put(entry) => sink.put(entry),
-                Change::Resolve(call, result) => sink.resolve(call, result),
-                Change::Note(sequel) => sink.note(*sequel),
+                Relayed::Put(entry) => sink.put(entry),
+                Relayed::Resolve(call, result) => sink.resolve(call, result),
+                Relayed::Note(sequel) => sink.note(*sequel),
             }
         }
     });
@@ -34,23 +34,23 @@ pub(super) fn relay<T>(sink: &mut (impl Sink + Send), read: impl FnOnce(&mut dyn
     })
 }
 
-enum Change {
+enum Relayed {
     Put(Entry),
     Resolve(u32, CallResult),
     Note(Box<Sequel>),
 }
 
 struct Relay<F> {
-    batch: Vec<Change>,
+    batch: Vec<Relayed>,
     bytes: usize,
-    send: SyncSender<Vec<Change>>,
+    send: SyncSender<Vec<Relayed>>,
     on_full: F,
 }
 
 impl<F: FnMut()> Relay<F> {
-    fn add(&mut self, bytes: usize, change: Change) {
+    fn add(&mut self, bytes: usize, change: Relayed) {
         self.batch.push(change);
-        self.bytes += bytes + size_of::<Change>();
+        self.bytes += bytes + size_of::<Relayed>();
         if self.bytes >= BATCH_BYTES {
             (self.on_full)();
             self.flush();
@@ -69,16 +69,16 @@ impl<F: FnMut()> Relay<F> {
 
 impl<F: FnMut()> Sink for Relay<F> {
     fn put(&mut self, entry: Entry) {
-        self.add(entry.bytes(), Change::Put(entry));
+        self.add(entry.bytes(), Relayed::Put(entry));
     }
 
     fn resolve(&mut self, call: u32, result: CallResult) {
-        self.add(result.text.len(), Change::Resolve(call, result));
+        self.add(result.text.len(), Relayed::Resolve(call, result));
     }
 
     fn note(&mut self, sequel: Sequel) {
         let (Sequel::Ended { result, .. } | Sequel::Witnessed { result, .. }) = &sequel;
-        self.add(result.text.len(), Change::Note(sequel.into()));
+        self.add(result.text.len(), Relayed::Note(sequel.into()));
     }
 }
 

@@ -4,7 +4,21 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::{Action, Deed};
+use super::Deed;
+
+/// What a tool call does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Action {
+    Run,
+    Read,
+    Edit,
+    /// Sets the plan or the to-do list. The call's text holds all of it.
+    Plan,
+    Delegate,
+    /// Puts a question to the user.
+    Ask,
+    Other,
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Call {

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde::Serialize;
 
-use super::{Call, Deed, clean};
+use super::{Action, Call, Deed, clean};
 
 /// The notice of a turn that the user stopped.
 pub(crate) const INTERRUPTED: &str = "The user interrupted the turn.";
@@ -51,20 +51,6 @@ pub(crate) enum Kind {
     Failure,
     /// Text of unknown structure, such as a snapshot of a pane.
     Text,
-}
-
-/// What a tool call does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Action {
-    Run,
-    Read,
-    Edit,
-    /// Sets the plan or the to-do list. The call's text holds all of it.
-    Plan,
-    Delegate,
-    /// Puts a question to the user.
-    Ask,
-    Other,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::path::PathBuf;
 
-use super::{CallResult, Entry, Sequel, Status};
+use super::{CallResult, Deed, Entry, Status};
 use crate::Result;
 
 /// A conversation that can be gone through: a log, a pane's journal, or a transcript in memory.
@@ -61,4 +61,13 @@ pub(crate) struct Checkpoint {
     pub id: String,
     /// How many entries of the branch a fork there has.
     pub entries: usize,
+}
+
+/// What a log tells of a call apart from its result.
+#[derive(Debug, Clone)]
+pub(crate) enum Sequel {
+    /// The background task with this id has ended.
+    Ended { task: String, result: CallResult },
+    /// The agent's own record of a deed, which the call `script` may have done among others.
+    Witnessed { script: Option<u32>, deed: Deed, result: CallResult },
 }

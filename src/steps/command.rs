@@ -15,7 +15,7 @@ use crate::conversation::{CallResult, Outcome};
 /// A longer command is shown by the part that matters.
 const MAX_WHOLE_BYTES: usize = 200;
 
-pub(super) struct Command<'a> {
+pub(super) struct ShellRun<'a> {
     line: &'a str,
     programs: Vec<Program>,
     purposes: Vec<Purpose>,
@@ -35,7 +35,7 @@ enum Exit {
     NotAllowed,
 }
 
-impl<'a> Command<'a> {
+impl<'a> ShellRun<'a> {
     pub fn parse(line: &'a str, folder: &str) -> Self {
         let programs = shell::programs(line, folder);
         Self { line, purposes: programs.iter().map(purpose::of).collect(), programs }

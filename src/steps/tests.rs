@@ -12,12 +12,12 @@ const GO_OK: &str = "ok  \tshop/cart\t0.004s\n";
 const PYTEST_OK: &str = "..\n2 passed in 0.01s\n";
 
 #[derive(Debug, Default)]
-struct Session {
+struct Log {
     calls: Transcript,
     sequels: Vec<Sequel>,
 }
 
-impl Record for Session {
+impl Record for Log {
     fn replay(&self, sink: &mut dyn Sink) -> Result<Overview> {
         let overview = self.calls.replay(sink)?;
         self.sequels.iter().for_each(|it| sink.note(it.clone()));
@@ -25,7 +25,7 @@ impl Record for Session {
     }
 }
 
-impl Session {
+impl Log {
     fn call(mut self, call: Call, result: Option<CallResult>) -> Self {
         let number = u32::try_from(self.calls.entries.len()).unwrap() + 1;
         self.calls.put(Entry { result, ..Entry::of_call(number, "", call) });
@@ -47,8 +47,8 @@ impl Session {
     }
 }
 
-fn ran(command: &str, code: u8, output: &str) -> Session {
-    Session::default().ran(command, Outcome::failed_if(code != 0), output)
+fn ran(command: &str, code: u8, output: &str) -> Log {
+    Log::default().ran(command, Outcome::failed_if(code != 0), output)
 }
 
 #[test]
@@ -175,7 +175,7 @@ fn a_pass_goes_stale_when_code_of_the_project_changes() {
 #[test]
 fn a_command_with_its_polls_and_its_report_is_one_step() {
     let poll = || Call::poll(Action::Run, "poll", &json!({"id": "task-7"}), "id");
-    let begun = || Session::default().ran("npm test", Outcome::Detached, "");
+    let begun = || Log::default().ran("npm test", Outcome::Detached, "");
     let polled = || begun().call(poll(), Some(CallResult::new(Outcome::Detached, GO_OK)));
     assert_eq!(polled().verdict(), TestVerdict::Unknown);
     let tests = polled().call(poll(), Some(CallResult::new(Outcome::Succeeded, ""))).recap().tests;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::command::Command;
+use super::command::ShellRun;
 use super::edits::{self, Lines};
 use super::paths::{self, file_name};
 use super::purpose;
@@ -18,7 +18,7 @@ const BRIEF_BYTES: usize = 2048;
 
 pub(crate) struct Tracker {
     lines: Lines,
-    open: VecDeque<OpenCall>,
+    open: VecDeque<TrackedCall>,
     /// By entry.
     pub(super) steps: BTreeMap<u32, Vec<Step>>,
     /// The start of each of the user's messages.
@@ -37,7 +37,7 @@ pub(crate) struct Request {
     pub is_queued: bool,
 }
 
-struct OpenCall {
+struct TrackedCall {
     /// What all its steps share.
     step: Step,
     action: Action,
@@ -92,7 +92,7 @@ impl Tracker {
         self.open.retain(|it| it.step.entry != number);
         let (deeds, witnessed, outlets) =
             (std::mem::take(&mut entry.deeds), Vec::new(), Vec::new());
-        self.open.push_back(OpenCall { step, action, deeds, witnessed, result: None, outlets });
+        self.open.push_back(TrackedCall { step, action, deeds, witnessed, result: None, outlets });
         if self.open.len() > MAX_OPEN_CALLS {
             self.open.pop_front().inspect(|oldest| self.settle(oldest));
         }
@@ -106,7 +106,7 @@ impl Tracker {
         self.pass_on(&call.deeds, &commands, result);
         let steps = call.steps(&commands, Some(result), self.lines);
         let logs: Vec<_> =
-            commands.iter().flatten().flat_map(Command::logs).map(String::from).collect();
+            commands.iter().flatten().flat_map(ShellRun::logs).map(String::from).collect();
         let is_untold = |it: &Step| it.end == End::Unknown && matches!(it.act, Act::Tested(_));
         let is_script =
             call.deeds.iter().any(|it| matches!(it, Deed::Run { has_status: false, .. }));
@@ -122,7 +122,7 @@ impl Tracker {
     }
 
     /// Gives `result` to the earlier command that these deeds poll, or whose log they read.
-    fn pass_on(&mut self, deeds: &[Deed], commands: &[Option<Command>], result: &CallResult) {
+    fn pass_on(&mut self, deeds: &[Deed], commands: &[Option<ShellRun>], result: &CallResult) {
         if self.open.iter().all(|it| it.outlets.is_empty()) {
             return;
         }
@@ -130,7 +130,7 @@ impl Tracker {
             let names: Vec<_> = match deed {
                 Deed::Poll(task) => vec![&**task],
                 Deed::Read(path) => vec![file_name(path)],
-                _ => command.iter().flat_map(Command::files_read).collect(),
+                _ => command.iter().flat_map(ShellRun::files_read).collect(),
             };
             let is_named = |outlet: &String| {
                 names.iter().any(|it| it == outlet || it.strip_suffix(".output") == Some(outlet))
@@ -154,7 +154,7 @@ impl Tracker {
                 }
             }
             Sequel::Witnessed { script, deed, result } => {
-                let awaits = |call: &OpenCall| {
+                let awaits = |call: &TrackedCall| {
                     call.deeds.iter().any(|it| is_same_run(it, &deed))
                         && call.witnessed.iter().all(|it| !is_same_run(&it.0, &deed))
                 };
@@ -177,7 +177,7 @@ impl Tracker {
         }
     }
 
-    fn settle(&mut self, call: &OpenCall) {
+    fn settle(&mut self, call: &TrackedCall) {
         self.steps.insert(
             call.step.entry,
             call.steps(&parse(&call.deeds), call.result.as_ref(), self.lines),
@@ -200,7 +200,7 @@ impl Sink for Tracker {
     }
 }
 
-impl OpenCall {
+impl TrackedCall {
     fn go_on(&mut self, outcome: Option<Outcome>, output: &str) {
         if let Some(result) = &mut self.result {
             result.outcome = outcome.unwrap_or(result.outcome);
@@ -213,7 +213,7 @@ impl OpenCall {
 
     fn steps(
         &self,
-        commands: &[Option<Command>],
+        commands: &[Option<ShellRun>],
         result: Option<&CallResult>,
         lines: Lines,
     ) -> Vec<Step> {
@@ -273,7 +273,7 @@ impl OpenCall {
         &self,
         steps: &mut Vec<Step>,
         deed: &Deed,
-        command: Option<&Command>,
+        command: Option<&ShellRun>,
         result: Option<&CallResult>,
         lines: Lines,
     ) {
@@ -326,11 +326,11 @@ impl OpenCall {
     }
 }
 
-fn parse(deeds: &[Deed]) -> Vec<Option<Command<'_>>> {
+fn parse(deeds: &[Deed]) -> Vec<Option<ShellRun<'_>>> {
     deeds
         .iter()
         .map(|deed| match deed {
-            Deed::Run { command, folder, .. } => Some(Command::parse(command, folder)),
+            Deed::Run { command, folder, .. } => Some(ShellRun::parse(command, folder)),
             _ => None,
         })
         .collect()

@@ -2,6 +2,7 @@
 //! knows which there are. Every function blocks.
 
 mod control;
+mod pane;
 mod tmux;
 mod zellij;
 
@@ -11,92 +12,13 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 
-use serde::{Deserialize, Serialize};
-
+use self::pane::Make;
+pub(crate) use self::pane::{Address, Ancestor, Pane, Terminal};
 use self::tmux::Tmux;
 use self::zellij::Zellij;
 use crate::meta::Env;
-use crate::path_text;
 
-/// One running server or session of a terminal.
-pub(crate) trait Terminal {
-    /// Its panes, as far as it tells.
-    fn panes(&self) -> Vec<Pane>;
-
-    /// The text that a pane's program shows.
-    fn screen(&self, pane: &Address) -> Option<String>;
-
-    /// Brings a pane to the front, or says why not. `is_inside`: btw runs in this terminal.
-    fn go_to(&self, pane: &Address, is_inside: bool) -> Result<(), String>;
-
-    /// Pastes as the user would: marked as a paste, and with no line break as Enter. It refuses
-    /// unless the process `pid`, which is in that pane, takes keys as they come.
-    fn paste(&self, pane: &Address, pid: u32, text: &str) -> io::Result<()>;
-
-    /// Runs `command` in a new pane, after showing `notice` there.
-    fn open_pane(
-        &self,
-        beside: Option<&Address>,
-        command: &Command,
-        notice: &str,
-    ) -> io::Result<()>;
-
-    /// Whether btw floats above the panes, in a popup that closes with it.
-    fn is_floating(&self) -> bool;
-
-    /// The pane that btw floats above.
-    fn pane_beneath(&self) -> Option<Address>;
-
-    /// Copies `text` and says where to, if btw cannot reach the clipboard from inside.
-    fn copy(&self, _text: &str) -> Option<io::Result<&'static str>> {
-        None
-    }
-
-    /// Gets an escape sequence to the terminals that show this one. `sequence` is given the
-    /// `TERM` of each. Returns what btw must still print itself.
-    fn pass_through(&self, sequence: &dyn Fn(Option<&str>) -> String) -> String {
-        sequence(None)
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-enum Kind {
-    #[default]
-    Tmux,
-    Zellij,
-}
-
-/// Where a pane is.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Address {
-    #[serde(skip)]
-    kind: Kind,
-    /// Such as `%3`.
-    pub pane: String,
-    /// The window or tab, such as `@1`. Empty where that is unknown.
-    pub window: String,
-    /// Where a person finds it, such as `work:1.0`.
-    pub place: String,
-    /// The server's socket.
-    #[serde(with = "path_text")]
-    pub socket: PathBuf,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Pane {
-    pub address: Address,
-    /// Of the program that the pane was opened with, if the terminal tells.
-    pid: Option<u32>,
-    pub title: String,
-}
-
-/// How a process, or one above it, was started.
-pub(crate) struct Ancestor {
-    pub args: Vec<String>,
-    pub env: Env,
-}
-
-impl Kind {
+impl Make {
     fn at(self, socket: PathBuf, env: &Env) -> Box<dyn Terminal + '_> {
         match self {
             Self::Tmux => Box::new(Tmux { socket, env }),
@@ -112,12 +34,12 @@ impl Address {
 
     /// Such as `tmux work:1.0`.
     pub fn described(&self) -> String {
-        format!("{} {}", if self.kind == Kind::Tmux { "tmux" } else { "Zellij" }, self.place)
+        format!("{} {}", if self.kind == Make::Tmux { "tmux" } else { "Zellij" }, self.place)
     }
 
     /// Whether a pane of its kind of terminal can float above the others.
     pub fn may_float(&self) -> bool {
-        self.kind == Kind::Zellij
+        self.kind == Make::Zellij
     }
 
     pub fn is_beside(&self, other: &Self) -> bool {
@@ -147,10 +69,10 @@ pub(crate) fn around(env: &Env) -> Option<Box<dyn Terminal + '_>> {
     innermost(env).map(|(kind, socket)| kind.at(socket, env))
 }
 
-fn innermost(env: &Env) -> Option<(Kind, PathBuf)> {
+fn innermost(env: &Env) -> Option<(Make, PathBuf)> {
     tmux::socket_in(env)
-        .map(|it| (Kind::Tmux, it))
-        .or_else(|| Some((Kind::Zellij, zellij::session_in(env)?)))
+        .map(|it| (Make::Tmux, it))
+        .or_else(|| Some((Make::Zellij, zellij::session_in(env)?)))
 }
 
 /// The id of the pane that a process with this environment was started from.
@@ -197,7 +119,7 @@ impl PaneLists {
         lineage: impl Fn() -> Vec<u32>,
         started: impl Fn(u32) -> Option<Ancestor>,
     ) -> Option<Pane> {
-        let find = |kind: Kind, socket: &PathBuf, is_it: &dyn Fn(&Pane) -> bool| {
+        let find = |kind: Make, socket: &PathBuf, is_it: &dyn Fn(&Pane) -> bool| {
             let mut lists = self.0.borrow_mut();
             lists
                 .entry(socket.clone())
@@ -209,12 +131,12 @@ impl PaneLists {
         let in_tmux = tmux::socket_in(own).and_then(|socket| {
             lineage()
                 .into_iter()
-                .find_map(|pid| find(Kind::Tmux, &socket, &|it| it.pid == Some(pid)))
+                .find_map(|pid| find(Make::Tmux, &socket, &|it| it.pid == Some(pid)))
         });
         in_tmux.or_else(|| {
             zellij::pane_in(own)?;
             let unlisted = zellij::pane_of(lineage().into_iter().filter_map(started))?;
-            find(Kind::Zellij, &unlisted.address.socket, &|it| it.address.is(&unlisted.address))
+            find(Make::Zellij, &unlisted.address.socket, &|it| it.address.is(&unlisted.address))
                 .or(Some(unlisted))
         })
     }
@@ -224,7 +146,7 @@ impl PaneLists {
 pub(crate) mod by_kind {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-    use super::{Address, Kind};
+    use super::{Address, Make};
 
     #[derive(Serialize, Deserialize)]
     struct Keys {
@@ -235,11 +157,11 @@ pub(crate) mod by_kind {
     #[allow(clippy::ref_option, reason = "serde passes the field as it is")]
     pub fn serialize<S: Serializer>(address: &Option<Address>, to: S) -> Result<S::Ok, S::Error> {
         let of = |kind| address.clone().filter(|it| it.kind == kind);
-        Keys { tmux: of(Kind::Tmux), zellij: of(Kind::Zellij) }.serialize(to)
+        Keys { tmux: of(Make::Tmux), zellij: of(Make::Zellij) }.serialize(to)
     }
 
     pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Option<Address>, D::Error> {
         let Keys { tmux, zellij } = Keys::deserialize(from)?;
-        Ok(tmux.or(zellij.map(|it| Address { kind: Kind::Zellij, ..it })))
+        Ok(tmux.or(zellij.map(|it| Address { kind: Make::Zellij, ..it })))
     }
 }

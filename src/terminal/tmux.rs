@@ -9,7 +9,8 @@ use std::time::Duration;
 use rustix::fs::{Mode, OFlags};
 use rustix::termios::ttyname;
 
-use super::{Address, Kind, Pane, Terminal, control};
+use super::control;
+use super::pane::{Address, Make, Pane, Terminal};
 use crate::meta::Env;
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -148,7 +149,7 @@ impl Tmux<'_> {
         let mut rest = fields.next()?.splitn(3, ':');
         let place = format!("{}:{}", rest.next()?, rest.next()?);
         let address =
-            Address { kind: Kind::Tmux, pane, window, place, socket: self.socket.clone() };
+            Address { kind: Make::Tmux, pane, window, place, socket: self.socket.clone() };
         Some(Pane { address, pid, title: rest.next()?.trim().into() })
     }
 }

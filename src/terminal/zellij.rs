@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Address, Ancestor, Kind, Pane, Terminal, control};
+use super::control;
+use super::pane::{Address, Ancestor, Make, Pane, Terminal};
 use crate::meta::Env;
 
 /// Its command takes a tenth of a second even when all is well.
@@ -71,7 +72,7 @@ fn address(socket: &Path, pane: String, window: String) -> Address {
         socket.file_name().unwrap_or_default().display(),
         pane.trim_start_matches("terminal_")
     );
-    Address { kind: Kind::Zellij, pane, window, place, socket: socket.into() }
+    Address { kind: Make::Zellij, pane, window, place, socket: socket.into() }
 }
 
 impl Terminal for Zellij<'_> {
@@ -159,6 +160,10 @@ impl Terminal for Zellij<'_> {
             &path,
         ])?;
         script.keep().map(drop).map_err(|it| it.error)
+    }
+
+    fn taken_letters(&self) -> &'static str {
+        "gnopst"
     }
 
     fn is_floating(&self) -> bool {

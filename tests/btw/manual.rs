@@ -112,7 +112,7 @@ async fn every_command_of_the_manual_works_from_the_archive() {
 
     for command in commands().iter().filter(|it| !ENDLESS.iter().any(|word| it.contains(word))) {
         let ran = Ran::of(&mut lab.command("sh", &["-c", &format!("exec 2>&1; {command}")])).await;
-        println!("$ {command}\n{}", ran.stdout);
+        eprintln!("$ {command}\n{}", ran.stdout);
         assert_eq!(ran.code, Some(0), "{command}: {}", ran.stdout);
     }
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::more_agents::Reaper;
 use crate::status::{lab, states};
-use crate::support::terminal::{Terminal, ctrl};
+use crate::support::terminal::Terminal;
 use crate::support::{ANSWER, BTW, Lab, ROOT, Ran, assert_has, assert_lacks, until};
 
 const CONFIG: &str =
@@ -54,20 +54,21 @@ async fn agents_are_found_asked_about_handed_back_to_and_forked() {
     assert_has(&asked, "first-task");
     assert_lacks(&asked, "second-task");
     client.shows("✓ ").await;
+    client.shows("^X s hand back").await;
     if can_paste {
-        client.press(&ctrl(b's'), "Pasted into the agent's input").await;
+        client.press("\x18s", "Pasted into the agent's input").await;
         let screen = act(&lab, &["dump-screen", "--pane-id", first]).await;
         assert!(
             screen.contains("I asked on the side") || screen.contains("[Pasted text"),
             "{screen}"
         );
     } else {
-        client.press(&ctrl(b's'), "only from version 0.44").await;
+        client.press("\x18s", "only from version 0.44").await;
         until(|| client.raw().contains("\x1b]52;")).await;
     }
     assert!(lab.api.requests().iter().all(|it| !it.text().contains("I asked on the side")));
 
-    client.press(&ctrl(b'g'), "").await;
+    client.press("\x18g", "").await;
     let listed = lab.until_printed(&["status", "--json"], |it| it.contains("Fork: ")).await;
     assert_eq!(listed.matches("\"pane\":\"terminal_").count(), 3, "{listed}");
     until(|| lab.sandbox.files("tmp").keys().all(|it| !it.to_string_lossy().contains("btw-")))

@@ -39,7 +39,7 @@ pub(in crate::cli) async fn find(backend: &Backend, wanted: Wanted) -> crate::Re
             note("no conversation of this project has that, so btw looked in every folder");
         }
         Scope::MostWords => {
-            note("no conversation in any folder has all the words. These have most of them.");
+            note("no conversation in any folder has just that. These have most of the words.");
         }
     }
     Ok(found)

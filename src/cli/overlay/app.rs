@@ -62,6 +62,9 @@ pub(super) struct App<'a> {
     /// The keys that were typed ahead, while a job runs that will change what they mean.
     typed_ahead: Option<Vec<Event>>,
     is_glancing: bool,
+    /// Ctrl-X was the last key, so the next letter counts as with Ctrl.
+    is_prefixed: bool,
+
     /// The session that takes the overlay's place once it has closed.
     pub forked: Option<NewSession>,
 }
@@ -106,6 +109,7 @@ impl<'a> App<'a> {
             jobs: FuturesUnordered::new(),
             typed_ahead: None,
             is_glancing: false,
+            is_prefixed: false,
             forked: None,
         };
         app.turn_to(about).await?;
@@ -116,6 +120,11 @@ impl<'a> App<'a> {
             app.notice = Some(ENDED_GUESS.into());
         }
         Ok(app)
+    }
+
+    /// The letters that the terminal keeps for itself with Ctrl, as it comes.
+    pub fn taken_letters(&self) -> &'static str {
+        crate::terminal::around(&self.caller.env).map_or("", |it| it.taken_letters())
     }
 
     pub fn conversation(&self) -> Option<&Conversation> {
@@ -212,7 +221,7 @@ impl<'a> App<'a> {
             typed_ahead.push(event);
             return Ok(None);
         }
-        let key = match event {
+        let mut key = match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => key,
             Event::Paste(pasted) => {
                 match (&mut self.picker, &mut self.menu) {
@@ -236,8 +245,12 @@ impl<'a> App<'a> {
             _ => return Ok(None),
         };
         self.notice = None;
+        if std::mem::take(&mut self.is_prefixed) && matches!(key.code, KeyCode::Char(_)) {
+            key.modifiers = KeyModifiers::CONTROL;
+        }
         match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
             (KeyCode::Char('c'), true) => return Ok(Some(INTERRUPTED.into())),
+            (KeyCode::Char('x'), true) => self.is_prefixed = true,
             _ if self.picker.is_some() => self.picker_key(key).await?,
             _ if self.menu.is_some() => self.menu_key(key),
             (KeyCode::Esc, _) if self.source.is_some() => {

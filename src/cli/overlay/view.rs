@@ -237,8 +237,11 @@ fn hint_line(app: &App<'_>, width: usize) -> Line<'static> {
             shown.map(|_| ("↑↓", "scroll")),
         ]
     };
-    let mut line = Line::default();
+    let (mut line, taken) = (Line::default(), app.taken_letters());
     for (key, action) in hints.into_iter().flatten() {
+        let letter = key.strip_prefix('^').map(str::to_lowercase).filter(|it| taken.contains(it));
+        let key = letter.map_or_else(|| key.to_owned(), |it| format!("^X {it}"));
+
         if line.width() + key.width() + 1 + action.width() <= width {
             line.extend([key.into(), format!(" {action}  ").dim()]);
         }

@@ -13,17 +13,39 @@ const BLOCK_BYTES: usize = 128 << 10;
 /// Setting this bit makes the two cases of an ASCII letter alike.
 const CASE_BIT: u8 = 0x20;
 
+/// How far from a needle its companions may be, for each that it has.
+const CLOSE_BYTES: usize = 24;
+
 /// A set of words, by their places in a list. Only the first 128 have a place.
 pub(crate) type WordSet = u128;
 
 #[derive(Debug)]
 pub(crate) struct Sieve {
-    needles: Vec<(WordSet, Finder<'static>)>,
+    needles: Vec<Needle>,
     /// The words that are still looked for.
     missing: Cell<WordSet>,
     /// Otherwise it only notes which words there are.
     lets_rows_through: Cell<bool>,
     buffers: RefCell<[Vec<u8>; 2]>,
+}
+
+/// Text that stands for some words, if its companions are close to it.
+#[derive(Debug)]
+struct Needle {
+    words: WordSet,
+    text: Finder<'static>,
+    companions: Vec<Finder<'static>>,
+}
+
+impl Needle {
+    fn find(&self, folded: &[u8]) -> Option<usize> {
+        self.text.find_iter(folded).find(|&at| {
+            let reach = CLOSE_BYTES * self.companions.len();
+            let around = &folded
+                [at.saturating_sub(reach)..folded.len().min(at + self.text.needle().len() + reach)];
+            self.companions.iter().all(|it| it.find(around).is_some())
+        })
+    }
 }
 
 /// Only so that an [`Extent`](super::Extent) can be compared.
@@ -40,12 +62,14 @@ impl Sieve {
     pub fn new<'a>(words: impl IntoIterator<Item = (usize, &'a str)>) -> Self {
         let mut needles = Vec::new();
         for (place, word) in words {
-            let word_set = 1_u128.checked_shl(place.try_into().unwrap_or(u32::MAX)).unwrap_or(0);
+            let words = 1_u128.checked_shl(place.try_into().unwrap_or(u32::MAX)).unwrap_or(0);
             let escaped = (!word.is_ascii()).then(|| ascii_json(word));
-            for spelling in [word].into_iter().chain(escaped.as_deref()) {
-                let folded: Vec<_> = spelling.bytes().map(|it| it | CASE_BIT).collect();
-                needles.push((word_set, Finder::new(&folded).into_owned()));
-            }
+            let spellings = [word].into_iter().chain(escaped.as_deref());
+            needles.extend(spellings.map(|it| Needle {
+                words,
+                text: finder(it),
+                companions: Vec::new(),
+            }));
         }
         Self {
             needles,
@@ -53,6 +77,15 @@ impl Sieve {
             lets_rows_through: Cell::new(true),
             buffers: RefCell::default(),
         }
+    }
+
+    /// Has `words` found only where all of `parts` stand close together, as in an identifier.
+    pub fn join(&mut self, words: WordSet, mut parts: Vec<&str>) {
+        parts.sort_by_key(|it| it.len());
+        let Some(longest) = parts.pop() else { return };
+        self.needles.retain(|it| !it.companions.is_empty() || it.words & words == 0);
+        let companions = parts.into_iter().map(finder).collect();
+        self.needles.push(Needle { words, text: finder(longest), companions });
     }
 
     /// Which of the words `among` are in the logs that `read` puts through this. It gets no row.
@@ -104,9 +137,9 @@ impl Sieve {
         for byte in &mut *rows {
             *byte |= CASE_BIT;
         }
-        for (word, needle) in &self.needles {
-            if self.missing.get() & word != 0 && needle.find(rows).is_some() {
-                self.missing.set(self.missing.get() & !word);
+        for needle in &self.needles {
+            if self.missing.get() & needle.words != 0 && needle.find(rows).is_some() {
+                self.missing.set(self.missing.get() & !needle.words);
             }
         }
         self.missing.get() != 0
@@ -121,7 +154,7 @@ impl Sieve {
         folded.clear();
         folded.extend(rows.iter().map(|byte| byte | CASE_BIT));
         let mut found = Vec::new();
-        for (_, needle) in &self.needles {
+        for needle in &self.needles {
             let mut from = 0;
             while let Some(at) =
                 needle.find(&folded[from..]).map(|at| from + at).filter(|&at| at < rows.len())
@@ -135,6 +168,10 @@ impl Sieve {
         found.dedup();
         found.into_iter().all(|(start, end)| take(&rows[start..end]))
     }
+}
+
+fn finder(text: &str) -> Finder<'static> {
+    Finder::new(&text.bytes().map(|it| it | CASE_BIT).collect::<Vec<_>>()).into_owned()
 }
 
 /// `word` as the JSON writers have it that escape all but ASCII.

@@ -47,7 +47,7 @@ struct Claim {
 }
 
 /// The file that is asked about.
-struct Target<'a> {
+struct BlamedFile<'a> {
     lines: FileLines<'a>,
     /// The project's root, and those of its worktrees.
     roots: Vec<String>,
@@ -66,7 +66,7 @@ impl Archive {
     ) -> Vec<Option<Arc<Author>>> {
         let (finder, folder) = (self.finder(), file.parent().unwrap_or(file));
         let project = finder.project(folder);
-        let target = Target::new(file, text, &project);
+        let target = BlamedFile::new(file, text, &project);
         let needles =
             needles(file_name(&target.path), text.lines().take(wanted.end).skip(wanted.start));
         let sieve = || Sieve::new(needles.iter().map(|it| (0, &**it)));
@@ -151,7 +151,7 @@ fn needles<'a>(name: &'a str, lines: impl Iterator<Item = &'a str>) -> Vec<Strin
     [plain(name).unwrap_or(name)].into_iter().chain(spread).map(String::from).collect()
 }
 
-impl<'a> Target<'a> {
+impl<'a> BlamedFile<'a> {
     fn new(file: &Path, text: &'a str, project: &Project) -> Self {
         let mut roots: Vec<_> = project
             .0

@@ -61,13 +61,29 @@ impl Words {
         for covered in &mut covers {
             *covered &= needed;
         }
-        // A log has these marks escaped, so the longest piece without one is looked for.
+
         let roots: Vec<_> = terms.roots().filter(|it| needed & 1 << it.0 != 0).collect();
-        let sieve = Sieve::new(roots.iter().map(|(at, root)| {
-            (*at, root.split(['"', '\\']).max_by_key(|it| it.len()).unwrap_or_default())
-        }));
+        let sieve = Sieve::new(roots.iter().map(|(at, root)| (*at, unescaped(root))));
         let typed = text.split_whitespace().collect::<Vec<_>>().join(" ").to_ascii_lowercase();
         Self { covers, needed, phrase: bare(text), typed, sieve, terms }
+    }
+
+    /// Has the parts of each identifier looked for together. Each alone is often in every log.
+    #[must_use]
+    pub fn joined(mut self) -> Self {
+        let roots: Vec<_> = self.terms.roots().collect();
+        for (word, &parts) in self.terms.words().zip(&self.covers) {
+            let is_inner = self.covers.iter().any(|&it| it != parts && it & parts == parts);
+            if parts.count_ones() > 1 && !is_inner && word.is_ascii() {
+                let own = roots.iter().filter(|it| parts & 1 << it.0 != 0);
+                self.sieve.join(parts, own.map(|it| unescaped(&it.1)).collect());
+            }
+        }
+        self
+    }
+
+    pub fn has_identifier(&self) -> bool {
+        self.covers.iter().any(|it| it.count_ones() > 1)
     }
 
     pub fn len(&self) -> usize {
@@ -89,11 +105,18 @@ impl Words {
             hits.map(|hit| (hit.at, self.covers[usize::from(hit.term)])).collect();
         // A pasted phrase may be cut in the middle of its first or its last word.
         if !hits.is_empty() && self.typed.contains(' ') {
-            hits.extend(text.to_ascii_lowercase().find(&self.typed).map(|at| (at, self.needed)));
+            let found =
+                memchr::memmem::find(text.to_ascii_lowercase().as_bytes(), self.typed.as_bytes());
+            hits.extend(found.map(|at| (at, self.needed)));
             hits.sort_by_key(|it| it.0);
         }
         hits
     }
+}
+
+/// The longest piece of `text` that a log holds as it is.
+fn unescaped(text: &str) -> &str {
+    text.split(['"', '\\']).max_by_key(|it| it.len()).unwrap_or_default()
 }
 
 /// Letters and digits in lower case, with one space for all that lies between.

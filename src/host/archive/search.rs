@@ -86,9 +86,9 @@ impl Archive {
         }
         let (finder, count) = (self.finder(), Words::new(&wanted.text).needed.count_ones());
         let tries = [
-            (wanted.near.as_deref(), count, Scope::AsAsked),
-            (None, count, Scope::Everywhere),
-            (None, count - count / 3, Scope::MostWords),
+            Some((wanted.near.as_deref(), Scope::AsAsked)),
+            wanted.near.as_ref().map(|_| (None, Scope::Everywhere)),
+            Some((None, Scope::MostWords)),
         ];
         let mut found = Found {
             hits: Vec::new(),
@@ -96,17 +96,21 @@ impl Archive {
             has_more: false,
             failures: Vec::new(),
         };
-        for (at, &(near, least, scope)) in tries.iter().enumerate() {
-            if found.hits.is_empty()
-                && (at == 0 || (tries[at - 1].0, tries[at - 1].1) != (near, least))
-            {
-                let shelf = self.shelf(&finder, near, wanted.since_ms);
-                let (ranked, rarities) = self.rank(&shelf, &wanted.text, least, progress);
-                found.scope = scope;
-                let project = near.map(|it| finder.project(it));
-                let describe = |it: &Shelved| self.describe(&finder, it, project.as_ref());
-                self.read(&ranked, describe, wanted, &rarities, progress, &mut found);
+        for (near, scope) in tries.into_iter().flatten() {
+            let is_loose = scope == Scope::MostWords;
+            let words = || {
+                if is_loose { Words::new(&wanted.text) } else { Words::new(&wanted.text).joined() }
+            };
+            let least = if is_loose { count - count / 3 } else { count };
+            if !found.hits.is_empty() || is_loose && least == count && !words().has_identifier() {
+                break;
             }
+            let shelf = self.shelf(&finder, near, wanted.since_ms);
+            let (ranked, rarities) = self.rank(&shelf, words, least, progress);
+            let project = near.map(|it| finder.project(it));
+            let describe = |it: &Shelved| self.describe(&finder, it, project.as_ref());
+            found.scope = scope;
+            self.read(&ranked, describe, wanted, &rarities, progress, &mut found);
         }
         found.failures.extend(finder.failures());
         Ok(found)
@@ -116,11 +120,11 @@ impl Archive {
     fn rank<'a>(
         &self,
         shelf: &'a [Shelved],
-        text: &str,
+        words: impl Fn() -> Words + Sync,
         least: u32,
         progress: &Progress,
     ) -> (Vec<Ranked<'a>>, Vec<f32>) {
-        let own = Words::new(text);
+        let own = words();
         let seen = |words: &Words, shelved: &Shelved, among: WordSet| match shelved {
             Shelved::Log(log) => {
                 scan::words_in(log, log.store(&self.env).path, &self.env, &words.sieve, among)
@@ -128,8 +132,7 @@ impl Archive {
             Shelved::Pane(_) => among,
         };
         let sample: Vec<_> = shelf.iter().step_by(shelf.len().div_ceil(SAMPLE).max(1)).collect();
-        let sampled =
-            progress.map(&sample, || Words::new(text), |words, it| seen(words, it, words.needed));
+        let sampled = progress.map(&sample, &words, |words, it| seen(words, it, words.needed));
         let count = |word: usize| sampled.iter().filter(|it| *it & 1 << word != 0).count() as f32;
         let rarity = |word| {
             LEAST_RARITY
@@ -145,25 +148,21 @@ impl Archive {
             .iter()
             .take((own.needed.count_ones() - least) as usize + 1)
             .fold(0, |all, it| all | 1 << it);
-        let scores = progress.map(
-            shelf,
-            || Words::new(text),
-            |words, shelved| {
-                let found = Some(seen(words, shelved, rarest)).filter(|&it| it != 0)?;
-                let others = Some(words.needed & !rarest)
-                    .filter(|&it| it != 0)
-                    .map_or(0, |it| seen(words, shelved, it));
-                ((found | others).count_ones() >= least).then_some(())?;
-                let mut matching = Matching::new(words, &rarities, false);
-                match shelved {
-                    Shelved::Log(log) => {
-                        scan::sift(log, log.store(&self.env), &words.sieve, &mut matching);
-                    }
-                    Shelved::Pane(at) => drop(self.panes[*at].1.replay(&mut matching)),
+        let scores = progress.map(shelf, &words, |words, shelved| {
+            let found = Some(seen(words, shelved, rarest)).filter(|&it| it != 0)?;
+            let others = Some(words.needed & !rarest)
+                .filter(|&it| it != 0)
+                .map_or(0, |it| seen(words, shelved, it));
+            ((found | others).count_ones() >= least).then_some(())?;
+            let mut matching = Matching::new(words, &rarities, false);
+            match shelved {
+                Shelved::Log(log) => {
+                    scan::sift(log, log.store(&self.env), &words.sieve, &mut matching);
                 }
-                (matching.found().count_ones() >= least).then(|| matching.score())
-            },
-        );
+                Shelved::Pane(at) => drop(self.panes[*at].1.replay(&mut matching)),
+            }
+            (matching.found().count_ones() >= least).then(|| matching.score())
+        });
         let mut ranked: Vec<_> = shelf
             .iter()
             .zip(scores)

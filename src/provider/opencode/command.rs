@@ -13,14 +13,14 @@ use crate::meta::Env;
 use crate::{Error, Result};
 
 /// Every method blocks.
-pub(super) struct Command {
+pub(super) struct OpencodeCli {
     launch: Launch,
     pub major: Major,
     /// opencode 2 is to answer by itself, and not through its service.
     pub is_standalone: bool,
 }
 
-impl Command {
+impl OpencodeCli {
     pub fn new(spec: &Spec, env: Env) -> Result<Self> {
         let launch = Launch::new(spec.program()?, spec.cwd.clone(), env, CancellationToken::new());
         let major = match Major::packaged(&launch.program) {

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::command::Command;
+use super::command::OpencodeCli;
+use super::ids::Ids;
 use super::permission::{self, Rule};
 use super::reader::{StoredMessage, session_through};
 use super::settings::OpencodeSettings;
@@ -13,7 +14,6 @@ use super::{Major, Opencode, transfer};
 use crate::agent::Spec;
 use crate::agent::ceiling::{Ceiling, Evidence};
 use crate::agent::fork::{Fork, Forked, Forker, Message};
-use crate::clock::now_ms;
 
 use crate::event::new_id;
 use crate::json::text;
@@ -34,7 +34,7 @@ impl Forker for Opencode {
     }
 
     fn discard(&self, spec: &Spec, forked: &Forked) {
-        if let Ok(cli) = Command::new(spec, spec.env.clone()) {
+        if let Ok(cli) = OpencodeCli::new(spec, spec.env.clone()) {
             cli.delete(&forked.session);
         }
     }
@@ -42,7 +42,7 @@ impl Forker for Opencode {
 
 /// Call it from a blocking task.
 fn make(spec: &Spec, fork: &Fork) -> Result<Forked> {
-    let cli = Command::new(spec, spec.env.clone())?;
+    let cli = OpencodeCli::new(spec, spec.env.clone())?;
     let settings = OpencodeSettings::as_they_are(spec, cli.major)?;
     let target = Target::of_fork(spec, &settings.models(false))?;
     let model = target.name().filter(|_| target.is_route);
@@ -72,25 +72,6 @@ fn make(spec: &Spec, fork: &Fork) -> Result<Forked> {
     };
     cli.import(&session, &export)?;
     Ok(Forked { routing, limit: terms.limit, ..Forked::opened_by("--session", session) })
-}
-
-/// The ids of a new session and of what it holds.
-pub(super) struct Ids {
-    pub session: String,
-    pub created_ms: u64,
-    count: u64,
-}
-
-impl Ids {
-    fn new() -> Self {
-        let created_ms = now_ms();
-        Self { session: id("ses", !(created_ms << 12)), created_ms, count: 0 }
-    }
-
-    pub fn next(&mut self, prefix: &str) -> String {
-        self.count += 1;
-        id(prefix, (self.created_ms << 12) + self.count)
-    }
 }
 
 /// A session in the form that opencode 1 exports.
@@ -167,13 +148,4 @@ impl<'a> Draft<'a> {
         let info = json!({"id": session, "slug": "fork", "title": name, "version": "btw", "time": time, "permission": rules});
         json!({"info": info, "messages": messages})
     }
-}
-
-/// opencode sorts by id. One starts with 48 bits of the time, in 4096ths of a millisecond.
-fn id(prefix: &str, time: u64) -> String {
-    format!(
-        "{prefix}_{:012x}{:.14}",
-        time & 0xffff_ffff_ffff,
-        uuid::Uuid::new_v4().simple().to_string()
-    )
 }

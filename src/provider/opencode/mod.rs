@@ -6,6 +6,7 @@ mod denials;
 mod driver;
 #[cfg(feature = "host")]
 mod fork;
+mod ids;
 #[cfg(feature = "host")]
 mod permission;
 mod probe;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::command::Command;
+use super::command::OpencodeCli;
 use super::reader::agent_and_rules;
 use super::{Major, xdg_folder};
 use crate::agent::ceiling::{Ceiling, Evidence, Leeway, Limit};
@@ -78,7 +78,7 @@ pub(super) fn ceiling(parent: &Evidence) -> Option<Ceiling> {
     let is_setting =
         |name: &str| name == "OPENCODE_PERMISSION" || name.starts_with("OPENCODE_CONFIG");
     env.extend(parent.env.clone().into_iter().filter(|(name, _)| is_setting(name)));
-    let mut cli = Command::new(spec, env).ok()?;
+    let mut cli = OpencodeCli::new(spec, env).ok()?;
     if cli.major == Major::Two && parent.has_flag(&["--server"]) {
         return None;
     }
@@ -102,7 +102,7 @@ pub(super) fn ceiling(parent: &Evidence) -> Option<Ceiling> {
 }
 
 /// `agent` is the user's usual one. Call it from a blocking task.
-pub(super) fn terms(cli: &Command, agent: &str, ceiling: &Ceiling) -> Result<ForkAgent> {
+pub(super) fn terms(cli: &OpencodeCli, agent: &str, ceiling: &Ceiling) -> Result<ForkAgent> {
     let as_agent = |name: &str, limit| ForkAgent { agent: name.into(), rules: Vec::new(), limit };
     let parents = serde_json::from_value::<Vec<Rule>>(ceiling.details["rules"].clone()).ok();
     if parents.is_none() && ceiling.leeway == Leeway::Unbounded {
@@ -169,12 +169,12 @@ fn capped(rules: &[Rule], permission: &str, most: Action) -> impl Iterator<Item 
     })
 }
 
-fn rules_of(cli: &Command, agent: &str) -> Result<Vec<Rule>> {
+fn rules_of(cli: &OpencodeCli, agent: &str) -> Result<Vec<Rule>> {
     Rule::all(&cli.rules_of(agent)?)
 }
 
 /// Refuses an opencode 2 that would act unasked, although a session's rules tell it to ask.
-fn check_that_it_asks(cli: &Command) -> Result<()> {
+fn check_that_it_asks(cli: &OpencodeCli) -> Result<()> {
     const INLINE: &str = "OPENCODE_CLI_CONFIG_CONTENT";
     let env = cli.env();
     let usual = || xdg_folder(env, "XDG_CONFIG_HOME", ".config");

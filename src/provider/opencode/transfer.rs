@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::fork::Ids;
+use super::ids::Ids;
 use super::permission::ForkAgent;
 use super::reader::StoredMessage;
 use crate::agent::Spec;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use tree_sitter::{Node, Parser};
 
-use super::{Program, Role};
+use super::program::{Program, Role};
 use crate::steps::paths;
 
 /// These keep a hostile command from exhausting the stack, the memory or the time.

@@ -1,6 +1,6 @@
 //! Programs that only start another.
 
-use super::{Program, name_of};
+use super::program::{Program, name_of};
 use crate::steps::paths;
 
 /// Stands for the arguments that `xargs` or `find` will add.
