@@ -248,6 +248,12 @@ pub(crate) async fn stdout_closed() {
     std::future::pending::<()>().await;
 }
 
+/// Whether `folder` is the root of a repository. Codex's sandbox can leave a `.git` in `/tmp`.
+pub(crate) fn is_repository(folder: &Path) -> bool {
+    const STICKY: u32 = 0o1000;
+    folder.join(".git").exists() && folder.metadata().is_ok_and(|it| it.mode() & STICKY == 0)
+}
+
 /// Whether a program takes the keys of the terminal `tty` as they come, and not by the line.
 pub(crate) fn is_raw(tty: &Path) -> bool {
     let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;

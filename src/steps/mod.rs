@@ -85,7 +85,7 @@ impl Tracker {
                 .for_each(|it| it.act = Act::Other);
         }
         // A home that is under version control is no project.
-        let is_root = |it: &&Path| it.join(".git").exists() && !it.join(".profile").exists();
+        let is_root = |it: &&Path| crate::os::is_repository(it) && !it.join(".profile").exists();
         let root = folder.ancestors().filter(|it| it.is_absolute()).find(is_root).unwrap_or(folder);
         Steps {
             all,

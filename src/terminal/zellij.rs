@@ -86,14 +86,16 @@ impl Terminal for Zellij<'_> {
     }
 
     fn screen(&self, pane: &Address) -> Option<String> {
-        self.names_panes().then(|| self.act(&["dump-screen", "--pane-id", &pane.pane]).ok())?
+        self.names_panes().then(|| self.query(&["dump-screen", "--pane-id", &pane.pane]))?
     }
 
     fn go_to(&self, pane: &Address, is_inside: bool) -> Result<(), String> {
         let is_there = || self.focused().is_some_and(|it| it == pane.pane);
-        let is_reached = self.names_panes() && self.act(&["focus-pane-id", &pane.pane]).is_ok()
-            || is_there()
-            || self.walk_to(&pane.pane);
+        // It reports success even where it moves nobody's focus, as before the user's first key.
+        if self.names_panes() {
+            let _ = self.act(&["focus-pane-id", &pane.pane]);
+        }
+        let is_reached = is_there() || self.walk_to(&pane.pane);
         let attach = format!(
             "To see it: zellij attach {}",
             self.socket.file_name().unwrap_or_default().display()
@@ -211,6 +213,12 @@ impl Zellij<'_> {
         control::run(command, "", PATIENCE)
     }
 
+    /// What an action prints that always prints something. The command of 0.45 sometimes ends
+    /// before the answer has come.
+    fn query(&self, args: &[&str]) -> Option<String> {
+        (0..3).map_while(|_| self.act(args).ok()).find(|it| !it.is_empty())
+    }
+
     /// The sockets of the versions that cannot are in a folder that is named after the version.
     fn names_panes(&self) -> bool {
         !self
@@ -222,7 +230,7 @@ impl Zellij<'_> {
 
     /// `None` before 0.44.
     fn listed(&self) -> Option<Vec<ListedPane>> {
-        let printed = self.names_panes().then(|| self.act(&["list-panes", "--json"]).ok())??;
+        let printed = self.names_panes().then(|| self.query(&["list-panes", "--json"]))??;
         let panes: Vec<ListedPane> = serde_json::from_str(&printed).ok()?;
         Some(panes.into_iter().filter(|it| !it.is_plugin).collect())
     }
@@ -233,7 +241,7 @@ impl Zellij<'_> {
 
     /// The pane that has the focus, if one user is looking.
     fn focused(&self) -> Option<String> {
-        let clients = self.act(&["list-clients"]).ok()?;
+        let clients = self.query(&["list-clients"])?;
         let mut panes = clients.lines().skip(1).filter_map(|it| it.split_whitespace().nth(1));
         panes.next().filter(|first| panes.all(|it| it == *first)).map(String::from)
     }

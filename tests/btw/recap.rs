@@ -133,3 +133,16 @@ async fn in_the_overlay_a_fact_leads_to_its_entry_and_back() {
     overlay.press(&ctrl(b'c'), "").await;
     assert_eq!(overlay.exit_code().await, 130);
 }
+
+#[tokio::test]
+async fn a_stray_git_folder_in_a_shared_one_is_not_the_projects_root() {
+    let lab = Lab::without_clis().await;
+    std::fs::create_dir_all(lab.path("shared/.git")).unwrap();
+    crate::support::Ran::of(&mut lab.command("chmod", &["+t", &lab.path("shared")])).await.ok();
+    let log =
+        Written::new(1, &lab.path("shared/app"), 1, "Add it.").writes("a.py", "a = 1\n").save(&lab);
+    assert_eq!(
+        lab.btw(&["recap", "-s", &log, "--json"]).await.json()[0]["files"][0]["path"],
+        "a.py"
+    );
+}

@@ -5,23 +5,26 @@ use serde_json::json;
 use crate::more_agents::Reaper;
 use crate::status::{lab, states};
 use crate::support::terminal::Terminal;
-use crate::support::{ANSWER, BTW, Lab, ROOT, Ran, assert_has, assert_lacks, until};
+use crate::support::{ANSWER, BTW, Lab, ROOT, Ran, assert_has, assert_lacks, patiently, until};
 
 const CONFIG: &str =
     "show_startup_tips false\nshow_release_notes false\nsession_serialization false\n";
-/// Two agents, of which only the terminal can tell which is meant, and a tab beside theirs.
-const LAYOUT: &str = r#"layout {
-    tab focus=true {
-        pane split_direction="vertical" {
-            pane command="claude" { args "first-task"; }
-            pane command="claude" focus=true { args "second-task"; }
-        }
-    }
-    tab { pane command="sh"; }
-}"#;
 
 async fn act(lab: &Lab, args: &[&str]) -> String {
     Ran::of(lab.command("zellij", &["-s", "work", "action"]).args(args)).await.ok()
+}
+
+/// The command of 0.45 sometimes ends before the answer has come.
+async fn query(lab: &Lab, args: &[&str]) -> String {
+    patiently(async {
+        loop {
+            match act(lab, args).await {
+                printed if printed.is_empty() => {}
+                printed => break printed,
+            }
+        }
+    })
+    .await
 }
 
 #[tokio::test]
@@ -33,20 +36,32 @@ async fn agents_are_found_asked_about_handed_back_to_and_forked() {
     let manual = std::fs::read_to_string(format!("{ROOT}/docs/status.md")).unwrap();
     let keys = manual.split("```").find_map(|it| it.strip_prefix("kdl")).unwrap();
     let config = CONFIG.to_owned() + &keys.replace("\"btw\"", &format!("{BTW:?}"));
-    let (config, layout) = (lab.write("config.kdl", &config), lab.write("layout.kdl", LAYOUT));
-    let mut client =
-        Terminal::run(&lab, "zellij", &["--config", &config, "-s", "work", "-n", &layout]);
+    let config = lab.write("config.kdl", &config);
+    let mut client = Terminal::run(&lab, "zellij", &["--config", &config, "-s", "work"]);
     client.resize(50, 200);
+    client.shows("Tab #1").await;
+    // A command acts for the user who typed last.
+    client.press("echo at-the-$((6 * 7))\r", "at-the-42").await;
+    // Two agents, of which only the terminal can tell which is meant, and a tab beside theirs.
+    act(&lab, &["new-tab"]).await;
+    client.shows("Tab #2").await;
+    act(&lab, &["go-to-tab", "1"]).await;
+    for task in ["first-task", "second-task"] {
+        act(&lab, &["new-pane", "--direction", "right", "--", "claude", task]).await;
+        client.shows(task).await;
+    }
     let mut agents = states(&lab, &["idle", "idle"]).await;
     agents.sort_by_key(|it| it["title"].to_string());
     let [first, second] = [0, 1].map(|at| agents[at]["zellij"]["pane"].as_str().unwrap());
     assert_ne!(first, second);
     assert_eq!(agents[0]["tmux"], json!(null));
-    assert!(act(&lab, &["list-clients"]).await.contains(second));
+    assert!(query(&lab, &["list-clients"]).await.contains(second));
 
     act(&lab, &["go-to-tab", "2"]).await;
+    until(|| !client.screen().contents().contains("first-task")).await;
     assert_has(lab.btw(&["resume", "-s", "first-task"]).await.stderr, "running in Zellij work:");
-    assert_has(act(&lab, &["list-clients"]).await, first);
+    client.shows("first-task").await;
+    assert_has(query(&lab, &["list-clients"]).await, first);
 
     client.press("\x1bB", "esc close").await;
     client.press("why so\r", ANSWER).await;
@@ -57,7 +72,7 @@ async fn agents_are_found_asked_about_handed_back_to_and_forked() {
     client.shows("^X s hand back").await;
     if can_paste {
         client.press("\x18s", "Pasted into the agent's input").await;
-        let screen = act(&lab, &["dump-screen", "--pane-id", first]).await;
+        let screen = query(&lab, &["dump-screen", "--pane-id", first]).await;
         assert!(
             screen.contains("I asked on the side") || screen.contains("[Pasted text"),
             "{screen}"

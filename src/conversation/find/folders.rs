@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::conversation::read::log;
 use crate::meta::{Env, in_home};
+use crate::os;
 
 /// Those folders, each with its distance from `cwd`: `cwd` and its ancestors up to the
 /// repository's root, or else up to just below the home, and then the repository's worktrees.
@@ -17,7 +18,7 @@ pub(super) fn around(env: &Env, cwd: &Path) -> Vec<(PathBuf, usize)> {
         }
         folders.push((folder.to_owned(), distance));
         let git = folder.join(".git");
-        if git.exists() {
+        if os::is_repository(folder) {
             // An agent that was started in the main worktree may have moved to any other, so from
             // there they are all as near.
             let distance = distance + usize::from(git.is_file());

@@ -7,6 +7,7 @@ use super::{Finder, Listed, Locator, finder, folders};
 use crate::conversation::read::{Reader, Store};
 use crate::conversation::{Account, Conversation};
 use crate::meta::Env;
+use crate::os;
 
 /// A store cuts the name of a deep folder short, but leaves at least so many of its letters.
 const SHORTEST_CUT: usize = 100;
@@ -20,7 +21,7 @@ pub(crate) struct Project(pub Vec<PathBuf>);
 impl Project {
     /// Whether `folder` is one of them, or inside one that is a repository.
     pub fn has(&self, folder: &Path) -> bool {
-        self.0.iter().any(|it| it == folder || folder.starts_with(it) && it.join(".git").exists())
+        self.0.iter().any(|it| it == folder || folder.starts_with(it) && os::is_repository(it))
     }
 }
 

@@ -156,7 +156,7 @@ impl<'a> BlamedFile<'a> {
         let mut roots: Vec<_> = project
             .0
             .iter()
-            .filter(|it| it.join(".git").exists())
+            .filter(|it| crate::os::is_repository(it))
             .map(|it| it.to_string_lossy().into_owned())
             .collect();
         if roots.is_empty() {

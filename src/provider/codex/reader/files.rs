@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use chrono::{DateTime, Utc};
+use memchr::memmem;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -77,14 +79,25 @@ pub(super) fn base_of(path: &Path, id: &str) -> Option<PathBuf> {
     log::children(day).chain(elsewhere).find(|it| it != path && log::stem(it).ends_with(id))
 }
 
-/// A subagent that is at work has one of the newest logs.
+/// A subagent's log is begun between its parent's first row and its last.
 pub(super) fn subagent_logs(parent: Store) -> Vec<PathBuf> {
-    const SEARCHED: usize = 64;
-    let newest = rollouts(&root(parent.env)).take(SEARCHED);
+    // The folders go by the local time of the agent, which may not be ours.
+    const DAY_MS: u64 = 24 * 3600 * 1000;
+    let root = root(parent.env);
+    let last = i64::try_from(log::modified_ms(parent.path) + DAY_MS).ok();
+    let last = last.and_then(DateTime::from_timestamp_millis).unwrap_or(DateTime::<Utc>::MAX_UTC);
+    let last = root.join(last.format("%Y/%m/%d").to_string());
+    let first = parent
+        .path
+        .parent()
+        .filter(|it| it.starts_with(&root) && rewind_id(parent.path).is_empty());
+    let days = days(&root).filter(|day| *day <= last && first.is_none_or(|it| day >= it));
     let is_child = |path: &PathBuf| {
-        header(path)["source"]["subagent"]["thread_spawn"]["parent_thread_id"] == parent.id
+        (log::is_compressed(path)
+            || start_of(path).is_some_and(|it| memmem::find(&it, b"subagent").is_some()))
+            && header(path)["source"]["subagent"]["thread_spawn"]["parent_thread_id"] == parent.id
     };
-    newest.filter(is_child).collect()
+    days.flat_map(|day| rollouts_of(&day)).filter(is_child).collect()
 }
 
 /// The name of each thread that has one, by its id.
@@ -118,15 +131,47 @@ pub(super) fn header(path: &Path) -> Value {
 }
 
 /// The header goes on with the whole system prompt, so parsing thousands would be too slow. The
-/// folder comes before that.
+/// folder and the source come before that.
+fn start_of(path: &Path) -> Option<Vec<u8>> {
+    let mut start = vec![0; 2048];
+    let length = log::open_at_once(path).ok()?.read(&mut start).ok()?;
+    start.truncate(length);
+    Some(start)
+}
+
 pub(super) fn folder_of(path: &Path) -> Option<PathBuf> {
     const KEY: &[u8] = b"\"cwd\":";
-    let mut start = [0; 1024];
-    let length = log::open_at_once(path).ok()?.read(&mut start).ok()?;
-    let at = memchr::memmem::find(&start[..length], KEY).filter(|_| !log::is_compressed(path));
+    let start = start_of(path)?;
+    let at = memmem::find(&start, KEY).filter(|_| !log::is_compressed(path));
     let quick = at.and_then(|at| {
-        let mut rest = serde_json::Deserializer::from_slice(&start[at + KEY.len()..length]);
+        let mut rest = serde_json::Deserializer::from_slice(&start[at + KEY.len()..]);
         PathBuf::deserialize(&mut rest).ok()
     });
     quick.or_else(|| some_text(&header(path)["cwd"]).map(PathBuf::from))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_subagents_log_is_found_behind_any_number_of_newer_ones() {
+        let home = tempfile::tempdir().unwrap();
+        let env = Env::from([("HOME".into(), home.path().display().to_string())]);
+        let write = |day: &str, name: &str, parent: &str| {
+            let path = root(&env).join(format!("2026/01/{day}/rollout-{name}.jsonl"));
+            let source = json!({"subagent": {"thread_spawn": {"parent_thread_id": parent}}});
+            let header = json!({"type": "session_meta", "payload": {"source": source}});
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(&path, header.to_string()).unwrap();
+            path
+        };
+        let (parent, child) = (write("01", "parent", ""), write("02", "child", "parent"));
+        for number in 0..100 {
+            write("03", &number.to_string(), "another");
+        }
+        assert_eq!(subagent_logs(Store { path: &parent, id: "parent", env: &env }), [child]);
+    }
 }
