@@ -96,7 +96,7 @@ impl Listing {
         let projects = roots.iter().flat_map(log::children).filter(|it| it.is_dir());
         let is_inside = |path: &&Path| roots.iter().any(|root| path.starts_with(root));
         let logs = ended.iter().flat_map(|it| it.path.ancestors().filter(is_inside));
-        let watched =
+        let watched: BTreeSet<_> =
             roots.iter().cloned().chain(projects).chain(logs.map(PathBuf::from)).collect();
         Self { made_for: None, ended, stamp: os::stamp(&watched), watched }
     }
