@@ -254,6 +254,11 @@ pub(crate) fn is_repository(folder: &Path) -> bool {
     folder.join(".git").exists() && folder.metadata().is_ok_and(|it| it.mode() & STICKY == 0)
 }
 
+/// What the process `pid` has as its standard input. Only Linux tells.
+pub(crate) fn input_of(pid: u32) -> io::Result<std::path::PathBuf> {
+    fs::read_link(format!("/proc/{pid}/fd/0"))
+}
+
 /// Whether a program takes the keys of the terminal `tty` as they come, and not by the line.
 pub(crate) fn is_raw(tty: &Path) -> bool {
     let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::control;
 use super::pane::{Address, Ancestor, Make, Pane, Terminal};
 use crate::meta::Env;
+use crate::os;
 
 /// Its command takes a tenth of a second even when all is well.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -119,9 +120,7 @@ impl Terminal for Zellij<'_> {
                 Command::new("ps").args(["-o", "tty=", "-p", &pid.to_string()]).output()?.stdout;
             io::Result::Ok(Path::new("/dev").join(String::from_utf8_lossy(&name).trim()))
         };
-        control::check_input(
-            &std::fs::read_link(format!("/proc/{pid}/fd/0")).or_else(|_| by_ps())?,
-        )?;
+        control::check_input(&os::input_of(pid).or_else(|_| by_ps())?)?;
         self.act(&["paste", "--pane-id", &pane.pane, "--", text]).map(drop)
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::cli::client::backend::Backend;
 use crate::cli::client::subject;
 use crate::cli::draw::output::{note, say, say_json};
-use crate::cli::draw::{recap, table};
+use crate::cli::draw::{recap, table, text};
 use crate::clock::ms_ago;
 use crate::error::blocking;
 use crate::host::archive::SessionRecap;
@@ -63,7 +63,8 @@ pub(in crate::cli) async fn run(
 pub(in crate::cli) fn print(
     SessionRecap { id, provider, title, status, recap, .. }: &SessionRecap,
 ) -> std::io::Result<()> {
-    say(&format!("{provider} {id:.13} \"{title}\" ({status})"))?;
+    let id = text::shortened_id(id);
+    say(&format!("{provider} {id}  \"{title}\" ({status})"))?;
     let mut above = "";
     let rows = recap::rows(recap).into_iter().map(|row| {
         let topic =

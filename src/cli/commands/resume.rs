@@ -13,7 +13,7 @@ use crate::conversation::Conversation;
 use crate::error::blocking;
 use crate::host::question::{About, Caller, Intent};
 use crate::provider::{self, known};
-use crate::terminal;
+use crate::{os, terminal};
 
 pub(in crate::cli) async fn run(
     backend: &Backend,
@@ -93,9 +93,7 @@ async fn go_to(conversation: Conversation, caller: &Caller) -> anyhow::Result<()
             "as a pane of btw's. `btw page` prints the address of the page".into()
         }
         (None, Some(pid)) => {
-            let device = std::fs::read_link(format!("/proc/{pid}/fd/0"))
-                .ok()
-                .filter(|it| it.starts_with("/dev/pts"));
+            let device = os::input_of(pid).ok().filter(|it| it.starts_with("/dev/pts"));
             format!(
                 "as process {pid}{}",
                 device.map(|it| format!(", on the terminal {}", it.display())).unwrap_or_default()

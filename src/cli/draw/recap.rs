@@ -1,5 +1,6 @@
 //! A recap as rows of text, for the command and the overlay alike.
 
+use super::text;
 use crate::conversation::clock_time;
 use crate::host::archive::Outline;
 use crate::steps::End;
@@ -74,7 +75,7 @@ fn facts(topic: &'static str, facts: &[Fact]) -> Vec<RecapRow> {
 }
 
 fn file(topic: &'static str, file: &ChangedFile) -> RecapRow {
-    let others: Vec<_> = file.also_changed_by.iter().map(|id| format!("{id:.13}")).collect();
+    let others: Vec<_> = file.also_changed_by.iter().map(|id| text::shortened_id(id)).collect();
     let warning = if others.is_empty() {
         String::new()
     } else {

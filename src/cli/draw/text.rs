@@ -60,7 +60,11 @@ pub(in crate::cli) fn age(then_ms: u64) -> String {
 
 /// Some agents' ids start with the time, so a shorter prefix is often not unique.
 pub(in crate::cli) fn short_id(conversation: &Conversation) -> String {
-    conversation.id.chars().take(13).collect()
+    shortened_id(&conversation.id)
+}
+
+pub(in crate::cli) fn shortened_id(id: &str) -> String {
+    id.chars().take(13).collect()
 }
 
 fn size(bytes: usize) -> String {

@@ -126,7 +126,7 @@ fn reads_keys(process: &Process) -> bool {
         ["/dev/pts/", "/dev/tty"].iter().any(|it| input.to_string_lossy().starts_with(it))
             && os::is_raw(input)
     };
-    let input = std::fs::read_link(format!("/proc/{}/fd/0", process.pid)).ok();
+    let input = os::input_of(process.pid).ok();
     input.as_deref().is_none_or(is_raw) && os::is_in_foreground(process.pid)
 }
 

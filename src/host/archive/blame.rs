@@ -71,7 +71,7 @@ impl Archive {
             needles(file_name(&target.path), text.lines().take(wanted.end).skip(wanted.start));
         let sieve = || Sieve::new(needles.iter().map(|it| (0, &**it)));
         let name = || Sieve::new([(0, &*needles[0])]);
-        let (near, all) = (self.shelf(&finder, Some(folder), 0), self.shelf(&finder, None, 0));
+        let (near, all) = (self.shelf(&finder, Some(&project), 0), self.shelf(&finder, None, 0));
         let mut mentions = progress.map(&near, sieve, |sieve, it| self.mentions(it, sieve, true));
         let logs = |it: &Shelved| {
             if let Shelved::Log(log) = it {

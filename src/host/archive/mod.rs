@@ -68,10 +68,9 @@ impl Archive {
             .ok_or_else(|| Error::new(crate::ErrorKind::UnknownBlock, "that pane is gone."))
     }
 
-    /// Those of the project that `near` is in, or else all, that were active at `since_ms` or later.
-    fn shelf(&self, finder: &Finder, near: Option<&Path>, since_ms: u64) -> Vec<Shelved> {
-        let project = near.map(|it| finder.project(it));
-        let logs = finder.unread(project.as_ref()).into_iter();
+    /// Those that may be of `project`, or else all, that were active at `since_ms` or later.
+    fn shelf(&self, finder: &Finder, project: Option<&Project>, since_ms: u64) -> Vec<Shelved> {
+        let logs = finder.unread(project).into_iter();
         let logs = logs.filter(|it| {
             it.modified_ms() >= since_ms && !self.panes_logs.iter().any(|id| it.may_have_id(id))
         });
@@ -103,7 +102,8 @@ impl Archive {
     /// The conversations of the project that `cwd` is in that were active since then, newest first.
     pub fn active(&self, cwd: &Path, since_ms: u64) -> Vec<Conversation> {
         let finder = self.finder();
-        let (project, shelf) = (finder.project(cwd), self.shelf(&finder, Some(cwd), since_ms));
+        let project = finder.project(cwd);
+        let shelf = self.shelf(&finder, Some(&project), since_ms);
         let mut active: Vec<_> =
             shelf.iter().filter_map(|it| self.describe(&finder, it, Some(&project))).collect();
         active.sort_by_key(|it| std::cmp::Reverse(it.modified_ms));

@@ -105,9 +105,10 @@ impl Archive {
             if !found.hits.is_empty() || is_loose && least == count && !words().has_identifier() {
                 break;
             }
-            let shelf = self.shelf(&finder, near, wanted.since_ms);
-            let (ranked, rarities) = self.rank(&shelf, words, least, progress);
             let project = near.map(|it| finder.project(it));
+            let shelf = self.shelf(&finder, project.as_ref(), wanted.since_ms);
+            let (ranked, rarities) = self.rank(&shelf, words, least, progress);
+
             let describe = |it: &Shelved| self.describe(&finder, it, project.as_ref());
             found.scope = scope;
             self.read(&ranked, describe, wanted, &rarities, progress, &mut found);

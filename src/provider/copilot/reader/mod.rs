@@ -161,9 +161,9 @@ fn resumed(
     opened_ms: u64,
     open: &[Presence],
 ) -> Option<Presence> {
-    let listed = listed(session)?;
     let mut possible: Vec<_> =
         unlisted(machine, open).filter(|it| it.started_ms <= opened_ms).collect();
+    let listed = (!possible.is_empty()).then(|| listed(session))??;
     let names_it = |it: &Process| it.args.iter().any(|arg| arg.ends_with(&listed.id));
     let is_named = possible.iter().any(names_it);
     possible.retain(|it| if is_named { names_it(it) } else { it.folder == listed.folder });
