@@ -22,6 +22,7 @@ mod context;
 mod conversation;
 mod error;
 mod event;
+mod git;
 #[cfg(feature = "cli")]
 mod highlight;
 #[cfg(feature = "host")]

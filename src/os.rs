@@ -28,6 +28,11 @@ pub(crate) fn private_folder(path: &Path) -> Result<()> {
     created.map_err(|cause| Error::storage(path, cause))
 }
 
+/// The paths in `folder`. A folder that cannot be read has none.
+pub(crate) fn children(folder: impl AsRef<Path>) -> impl Iterator<Item = std::path::PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
 /// A new owner-only folder in `parent`. Its name is short, since sockets may be made inside it.
 pub(crate) fn scratch_folder(parent: &Path, prefix: &str) -> Result<tempfile::TempDir> {
     let private = Permissions::from_mode(0o700);

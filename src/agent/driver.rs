@@ -27,15 +27,10 @@ pub(crate) trait Driver: Send {
     /// Takes one line of the CLI's standard error, or one of its output that is no frame.
     fn diagnostic(&mut self, _line: &str, _out: &mut Effects) {}
 
-    /// Starts a turn, which ends in [`Signal::Finished`] or [`Signal::Failed`]. `context` is
-    /// hidden from the thread where the protocol allows, and may be empty.
-    fn prompt(&mut self, context: &str, text: &str, out: &mut Effects);
-
-    /// Like [`prompt`](Self::prompt). A provider's cache can match whole content blocks, so a driver
-    /// keeps these apart if its CLI allows.
-    fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
-        self.prompt("", &blocks.concat(), out);
-    }
+    /// Starts a turn, which ends in [`Signal::Finished`] or [`Signal::Failed`]. A chat has one
+    /// block, and a `context` that is hidden from the thread where the protocol allows. A side
+    /// question has only `blocks`, which are kept apart, since a provider's cache matches whole ones.
+    fn prompt(&mut self, context: &str, blocks: &[String], out: &mut Effects);
 
     /// Asks the CLI to end the running turn.
     fn interrupt(&mut self, out: &mut Effects);

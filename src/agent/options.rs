@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use crate::meta::Env;
 
 /// What a turn may do. Main turns, side sessions and side questions differ in nothing else.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Access {
     Full,
     ReadOnly,
+    #[default]
     None,
 }
 
@@ -35,8 +36,9 @@ impl Model {
 }
 
 /// The conversation that a CLI starts with.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) enum Resume {
+    #[default]
     Fresh,
     Session(String),
     /// A copy of `session` through `checkpoint`, the end of one of its turns.

@@ -158,6 +158,16 @@ impl Spec {
         Ok((launch, driver))
     }
 
+    /// The CLI as the user would run it with `args`, in its folder and on its account.
+    pub fn command_with(
+        &self,
+        args: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>,
+    ) -> Result<std::process::Command> {
+        let mut command = std::process::Command::new(self.program()?);
+        command.args(args).current_dir(&self.cwd).env_clear().envs(&self.env);
+        Ok(command)
+    }
+
     /// Whether an agent that was started for this spec can serve `other` too.
     pub fn starts_like(&self, other: &Self) -> bool {
         (&self.family, &self.command, &self.args, &self.cwd)

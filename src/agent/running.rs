@@ -107,14 +107,9 @@ impl Agent {
         Ok(())
     }
 
-    pub fn prompt(&mut self, context: &str, text: &str) {
+    pub fn prompt(&mut self, context: &str, blocks: &[String]) {
         (self.rejected_credentials, self.retries) = (false, Vec::new());
-        self.drive(|driver, out| driver.prompt(context, text, out));
-    }
-
-    pub fn prompt_in_blocks(&mut self, blocks: &[String]) {
-        (self.rejected_credentials, self.retries) = (false, Vec::new());
-        self.drive(|driver, out| driver.prompt_in_blocks(blocks, out));
+        self.drive(|driver, out| driver.prompt(context, blocks, out));
     }
 
     pub fn interrupt(&mut self) {

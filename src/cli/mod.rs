@@ -2,11 +2,11 @@
 
 mod args;
 mod client;
+mod command_line;
 mod commands;
 mod draw;
 mod overlay;
 mod suggestions;
-
 mod typos;
 mod watch;
 
@@ -16,24 +16,20 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 use tracing_subscriber::EnvFilter;
 
-use self::args::{Cli, Command, LookCommand};
-use self::client::backend::Backend;
-use self::client::caller;
+use self::client::Client;
+use self::command_line::{Cli, Command, CommandHere};
 use self::commands::{
     acp, ask, blame, completions, demo, doctor, fork, history, page, recap, resume, search, serve,
     sessions, show, status, wait,
 };
 use self::draw::output::{Usage, WRONG_USAGE, is_closed_pipe, note};
 use self::draw::text;
-use crate::host::archive::Wanted;
-use crate::host::config::Home;
-use crate::host::question::Caller;
 
 /// Runs the command that this process was given.
 pub fn main() -> ExitCode {
     completions::answer_shell(Cli::command);
-    let cli =
-        args::parse(&std::env::args_os().collect::<Vec<_>>()).unwrap_or_else(|error| error.exit());
+    let cli = command_line::parse(&std::env::args_os().collect::<Vec<_>>())
+        .unwrap_or_else(|error| error.exit());
     let outcome = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
@@ -59,25 +55,19 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     let is_overlay = matches!(&command, Command::Ask(ask) if ask.question.is_empty());
     start_logging(if is_overlay { "off" } else { "side_question=warn" });
     match command {
-        Command::Ask(ask) if is_overlay => {
-            return overlay::run(Home::find()?, caller()?, &ask).await;
-        }
+        Command::Ask(ask) if is_overlay => return overlay::run(Client::here()?, &ask).await,
         Command::Ask(ask) => return ask::run(&ask).await,
-        Command::Doctor { json, timeout } => return doctor::run(json, timeout).await,
-        Command::Fork { session, provider } => fork::run(session, provider).await?,
-        Command::Look(command) => {
-            let caller = caller()?;
-            let backend = Backend::new(Home::find()?, caller.env.clone());
-            let outcome = Box::pin(look(command, &backend, &caller)).await;
-            backend.close().await;
+        Command::Doctor(args) => return doctor::run(args).await,
+        Command::Here(command) => {
+            let client = Client::here()?;
+            let outcome = Box::pin(run_here(command, &client)).await;
+            client.close().await;
             return outcome;
         }
-        Command::History { action, session, json } => {
-            history::run(action, session.as_deref(), json).await?;
-        }
-        Command::Serve { listen, json } => serve::run(listen, json).await?,
+        Command::History(args) => history::run(args).await?,
+        Command::Serve(args) => serve::run(args).await?,
         Command::Page => page::run().await?,
-        Command::Acp { harness } => acp::run(harness).await?,
+        Command::Acp(args) => acp::run(args).await?,
         Command::Demo => Box::pin(demo::run()).await?,
         Command::Completions { shell } => completions::run(shell)?,
         Command::Man => clap_mangen::Man::new(Cli::command()).render(&mut io::stdout())?,
@@ -85,43 +75,17 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn look(
-    command: LookCommand,
-    backend: &Backend,
-    caller: &Caller,
-) -> anyhow::Result<ExitCode> {
+async fn run_here(command: CommandHere, client: &Client) -> anyhow::Result<ExitCode> {
     match command {
-        LookCommand::Status { short: true, .. } => status::print_short(backend, caller).await?,
-        LookCommand::Status { watch: false, json, .. } => {
-            status::print(backend, caller, json).await?;
-        }
-        LookCommand::Status { json, exec, .. } => {
-            return status::watch(backend, caller, json, exec).await;
-        }
-        LookCommand::Wait { session, timeout } => {
-            return wait::run(backend, caller, session.as_deref(), timeout).await;
-        }
-        LookCommand::Recap { session, since, json } => {
-            recap::run(backend, caller, session.as_deref(), since, json).await?;
-        }
-        LookCommand::Blame { place, json } => blame::run(backend, caller, &place, json).await?,
-        LookCommand::Search { words, all, since, limit, json } => {
-            let wanted = Wanted {
-                limit: Some(limit.into()),
-                ..search::wanted(caller, words.join(" "), all, since)
-            };
-            search::run(backend, wanted, json).await?;
-        }
-        LookCommand::Show { session, ranges, tail, json } => {
-            show::run(backend, caller, session.as_deref(), &ranges, tail, json).await?;
-        }
-        LookCommand::Sessions { all, search: None, json } => {
-            sessions::list(backend, caller, all, json).await?;
-        }
-        LookCommand::Sessions { all, search: Some(text), json } => {
-            sessions::search(backend, caller, all, text, json).await?;
-        }
-        LookCommand::Resume { session } => resume::run(backend, caller, session.as_deref()).await?,
+        CommandHere::Status(args) => return status::run(args, client).await,
+        CommandHere::Wait(args) => return wait::run(args, client).await,
+        CommandHere::Recap(args) => recap::run(args, client).await?,
+        CommandHere::Blame(args) => blame::run(args, client).await?,
+        CommandHere::Search(args) => search::run(args, client).await?,
+        CommandHere::Show(args) => show::run(args, client).await?,
+        CommandHere::Sessions(args) => sessions::run(args, client).await?,
+        CommandHere::Resume(args) => resume::run(args, client).await?,
+        CommandHere::Fork(args) => fork::run(args, client).await?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -9,8 +9,8 @@ use super::rank::Statistics;
 use super::relay::relay;
 use super::{forgery, likely, picks};
 use crate::Result;
-use crate::conversation::{Action, CallResult, Entry, Kind, Overview, Record, Sequel, Sink};
-use crate::steps::{Lines, Tracker};
+use crate::conversation::{Action, CallResult, Entry, Kind, Overview, Record, Sink};
+use crate::steps::{Kept, Steps};
 use crate::terms::Terms;
 
 /// Past this, entries that are unlikely to be chosen are forgotten as reading goes on.
@@ -31,9 +31,9 @@ pub(crate) struct Digest {
     uncleaned: BTreeMap<u32, Entry>,
     /// What is held after forgetting, which must not set off forgetting again at once.
     floor_bytes: usize,
-    /// The size in a prompt of every entry's own text and of its result, held or not.
-    sizes: BTreeMap<u32, [u32; 2]>,
-    tracker: Tracker,
+    /// The size in a prompt of every entry's own text and of its result, held or not, by number.
+    sizes: Vec<(u32, [u32; 2])>,
+
     pub(super) lists: Lists,
     /// The entries that the question is known to be about.
     pub(super) focus: Vec<u32>,
@@ -63,15 +63,17 @@ impl Digest {
             held_bytes: 0,
             uncleaned: BTreeMap::new(),
             floor_bytes: 0,
-            sizes: BTreeMap::new(),
-            tracker: Tracker::new(Lines::Counted),
+            sizes: Vec::new(),
+
             lists: Lists::default(),
             focus: Vec::new(),
             overview: Overview::default(),
         };
-        digest.overview = relay(&mut digest, |sink| record.replay(sink))?;
-        let tracker = std::mem::replace(&mut digest.tracker, Tracker::new(Lines::Counted));
-        digest.lists = Lists::of(&tracker.finish(record, &digest.overview));
+        // The steps are followed on the reader's thread, which has less to do.
+        (digest.lists, digest.overview) = relay(&mut digest, |sink| {
+            let (steps, overview) = Steps::beside(record, Kept::Counts, sink)?;
+            Ok::<_, crate::Error>((Lists::of(&steps), overview))
+        })?;
         for (number, call) in std::mem::take(&mut digest.uncleaned) {
             if digest.overview.pending.contains(&number) {
                 digest.add(call.verbatim());
@@ -89,8 +91,14 @@ impl Digest {
 
     /// The size of these entries if nothing is left out.
     pub(super) fn bytes_of(&self, entries: &[u32]) -> usize {
-        let sizes = entries.iter().filter_map(|number| self.sizes.get(number)).flatten();
-        sizes.map(|&size| size as usize).sum()
+        let places = entries.iter().flat_map(|it| self.sizes.binary_search_by_key(it, |it| it.0));
+        places.flat_map(|at| self.sizes[at].1).map(|size| size as usize).sum()
+    }
+
+    fn sizes_of(&mut self, number: u32) -> &mut [u32; 2] {
+        let found = self.sizes.binary_search_by_key(&number, |it| it.0);
+        let at = found.inspect_err(|&at| self.sizes.insert(at, (number, [0; 2])));
+        &mut self.sizes[at.unwrap_or_else(|at| at)].1
     }
 
     fn part(&mut self, text: String, min_bytes: usize) -> Part {
@@ -105,10 +113,8 @@ impl Digest {
         let text = if kind == Kind::Text && number == 1 { text } else { forgery::disarm(text) };
         let said = self.part(text, if kind.is_call() { MIN_OUTPUT_BYTES } else { MIN_PROSE_BYTES });
         let held = Held { number, at_ms, kind, said, result: None };
-        self.sizes.insert(
-            number,
-            [saturated(picks::line_bytes(&picks::heading(&held), &held.said.text)), 0],
-        );
+        *self.sizes_of(number) =
+            [saturated(picks::line_bytes(&picks::heading(&held), &held.said.text)), 0];
         self.hold(held);
     }
 
@@ -133,7 +139,6 @@ impl Digest {
 
 impl Sink for Digest {
     fn put(&mut self, mut entry: Entry) {
-        self.tracker.see(&mut entry);
         let result = entry.result.take();
         let number = entry.number;
         let may_be_pending =
@@ -157,11 +162,11 @@ impl Sink for Digest {
 
     fn resolve(&mut self, call: u32, result: CallResult) {
         self.uncleaned.remove(&call);
-        self.tracker.see_result(call, &result);
+
         let CallResult { outcome, text, .. } = result.cleaned();
         let mut text = forgery::disarm(text);
         let bytes = picks::line_bytes(&picks::result_heading(outcome), &text);
-        self.sizes.entry(call).or_default()[1] = saturated(bytes);
+        self.sizes_of(call)[1] = saturated(bytes);
         let Some(mut held) = self.held.remove(&call) else { return };
         self.held_bytes -= held.bytes();
         if text.len() > MAX_RESULT_BYTES.max(self.budget) {
@@ -169,10 +174,6 @@ impl Sink for Digest {
         }
         held.result = Some((outcome, self.part(text, MIN_OUTPUT_BYTES)));
         self.hold(held);
-    }
-
-    fn note(&mut self, sequel: Sequel) {
-        self.tracker.see_sequel(sequel);
     }
 }
 

@@ -25,7 +25,7 @@ pub(super) struct Part {
     /// Where each passage ends, in the text and in `frequencies`.
     ends: Vec<(u32, u32)>,
     /// Those of all passages in a row. A list for each would cost more than finding them does.
-    frequencies: Vec<Frequency>,
+    pub frequencies: Vec<Frequency>,
 }
 
 pub(super) struct Passage<'a> {
@@ -64,6 +64,10 @@ impl Part {
         let (start, first) = at.checked_sub(1).map_or((0, 0), |before| self.ends[before]);
         let frequencies = &self.frequencies[first as usize..last as usize];
         Some(Passage { range: start as usize..end as usize, frequencies })
+    }
+
+    pub fn passage_count(&self) -> usize {
+        self.ends.len()
     }
 
     pub fn passages(&self) -> impl Iterator<Item = Passage<'_>> {

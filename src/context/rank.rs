@@ -59,11 +59,9 @@ impl Statistics {
 
     pub fn count(&mut self, part: &Part) {
         self.bytes += part.text.len();
-        for passage in part.passages() {
-            self.passages += 1;
-            for frequency in passage.frequencies {
-                self.passages_with_term[usize::from(frequency.term)] += 1;
-            }
+        self.passages += part.passage_count();
+        for frequency in &part.frequencies {
+            self.passages_with_term[usize::from(frequency.term)] += 1;
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{SyncSender, sync_channel};
 
-use crate::conversation::{CallResult, Entry, Sequel, Sink};
+use crate::conversation::{CallResult, Entry, Sink};
 
 /// Waking the other thread for each entry would cost more than it saves.
 const BATCH_BYTES: usize = 128 << 10;
@@ -17,7 +17,6 @@ pub(super) fn relay<T>(sink: &mut (impl Sink + Send), read: impl FnOnce(&mut dyn
             match change {
                 Relayed::Put(entry) => sink.put(entry),
                 Relayed::Resolve(call, result) => sink.resolve(call, result),
-                Relayed::Note(sequel) => sink.note(*sequel),
             }
         }
     });
@@ -37,7 +36,6 @@ pub(super) fn relay<T>(sink: &mut (impl Sink + Send), read: impl FnOnce(&mut dyn
 enum Relayed {
     Put(Entry),
     Resolve(u32, CallResult),
-    Note(Box<Sequel>),
 }
 
 struct Relay<F> {
@@ -74,11 +72,6 @@ impl<F: FnMut()> Sink for Relay<F> {
 
     fn resolve(&mut self, call: u32, result: CallResult) {
         self.add(result.text.len(), Relayed::Resolve(call, result));
-    }
-
-    fn note(&mut self, sequel: Sequel) {
-        let (Sequel::Ended { result, .. } | Sequel::Witnessed { result, .. }) = &sequel;
-        self.add(result.text.len(), Relayed::Note(sequel.into()));
     }
 }
 

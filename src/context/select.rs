@@ -52,10 +52,10 @@ impl Digest {
     pub fn select(&self, skipped: usize, budget: usize) -> Selection {
         let numbers = self.overview.branch.get(skipped..).unwrap_or_default();
         let branch = self.held_of(numbers);
-        let wanted: BTreeSet<_> = numbers.iter().collect();
-        let lists = |room| self.lists.pieces(|it| wanted.contains(&it), skipped == 0, room);
+        let passed: BTreeSet<_> = self.overview.branch.iter().take(skipped).collect();
+        let lists = |room| self.lists.pieces(|it| !passed.contains(&it), skipped == 0, room);
         let total_bytes = self.bytes_of(numbers);
-        if self.bytes_of(numbers) <= budget && branch.iter().all(Option::is_some) {
+        if total_bytes <= budget && branch.iter().all(Option::is_some) {
             let mut pieces: Vec<_> = branch.into_iter().flatten().flat_map(picks::whole).collect();
             pieces.extend(lists(budget - bytes(&pieces)));
             return self.selection(pieces, total_bytes, false);

@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::Deed;
+use crate::json::{items, text};
 
 /// What a tool call does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -78,6 +79,11 @@ impl Call {
         let mut files: Vec<_> = self.deeds.iter().flat_map(Deed::files).cloned().collect();
         files.dedup();
         files
+    }
+
+    /// A call that sets the to-do list to `todos`, each with its `status` and its words under `key`.
+    pub fn todos(tool: &str, todos: &Value, key: &str) -> Self {
+        Self::plan(tool, items(todos).iter().map(|it| (text(&it["status"]), text(&it[key]))))
     }
 
     /// A call that leaves the to-do list with these `(status, step)` items.

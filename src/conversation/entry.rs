@@ -12,7 +12,7 @@ pub(crate) const INTERRUPTED: &str = "The user interrupted the turn.";
 pub(crate) const UNLOGGED_CALL: &str = "(not in the log)";
 
 /// One message, or one tool call with its result.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Entry {
     /// Counts from 1, and stays the same as the conversation grows. Some numbers go unused.
     pub number: u32,
@@ -29,7 +29,7 @@ pub(crate) struct Entry {
     pub call_id: u64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Kind {
     User,
     /// What the user typed during a turn, and the agent has been given.
@@ -50,6 +50,7 @@ pub(crate) enum Kind {
     /// The error that ended a turn.
     Failure,
     /// Text of unknown structure, such as a snapshot of a pane.
+    #[default]
     Text,
 }
 
@@ -81,16 +82,7 @@ impl Entry {
     pub const FIRST_PASSING: u32 = u32::MAX - 255;
 
     pub fn new(number: u32, kind: Kind, text: impl Into<String>) -> Self {
-        Self {
-            number,
-            at_ms: None,
-            kind,
-            text: text.into(),
-            result: None,
-            deeds: Vec::new(),
-            keys: Vec::new(),
-            call_id: 0,
-        }
+        Self { number, kind, text: text.into(), ..Self::default() }
     }
 
     pub fn of_call(number: u32, id: &str, Call { action, text, deeds, keys }: Call) -> Self {

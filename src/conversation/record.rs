@@ -34,6 +34,13 @@ pub(crate) trait Sink {
     fn note(&mut self, _: Sequel) {}
 }
 
+/// Takes nothing.
+impl Sink for () {
+    fn put(&mut self, _: Entry) {}
+
+    fn resolve(&mut self, _: u32, _: CallResult) {}
+}
+
 /// What is known of a conversation only once all of it has been read.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Overview {

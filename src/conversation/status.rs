@@ -78,10 +78,15 @@ impl Status {
     /// The start of an entry's text on one line, for [`doing`](Self::doing).
     pub fn step(text: &str) -> String {
         const MAX_CHARS: usize = 200;
-        let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-        let mut chars = lines.flat_map(|line| " ⏎ ".chars().chain(line.chars())).skip(3);
-        let start: String = chars.by_ref().take(MAX_CHARS).collect();
-        if chars.next().is_some() { start + "…" } else { start }
+        let mut start = String::new();
+        for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
+            let line = &line[..line.floor_char_boundary(8 * MAX_CHARS)];
+            start.extend([if start.is_empty() { "" } else { " ⏎ " }, line]);
+            if start.chars().count() > MAX_CHARS {
+                return start.chars().take(MAX_CHARS).chain(['…']).collect();
+            }
+        }
+        start
     }
 }
 

@@ -8,13 +8,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::archive::Archive;
 use super::chat::{Briefing, Chats, Reading};
 use super::config::{Config, Home, Setup};
-use super::events::{Broker, Event, Interest, Subscriber};
+use super::events::{Event, Interest, Subscriber};
 use super::fork::{self, ForkSource, NewSession};
 use super::question::{self, About, Intent, Keep, Plan, Request, Subject, Tools};
 use super::services::Services;
-use super::store::history::History;
-use super::store::{Trust, UserMessage};
-use crate::conversation::{Conversation, ConversationId, Record};
+use super::store::UserMessage;
+use crate::conversation::{Conversation, ConversationId};
 use crate::error::blocking;
 use crate::event::{answer_scope, new_id};
 use crate::meta::Env;
@@ -27,21 +26,21 @@ use crate::{AgentEvent, AnswerChunk, Host, Question, Result, SideQuestions, Star
 /// Use it inside a Tokio runtime, and call [`shutdown`](Self::shutdown) before that ends.
 #[derive(Clone)]
 pub struct Btw {
-    host: Arc<Services>,
-    questions: Arc<SideQuestions<Arc<Services>>>,
-    chats: Arc<Chats>,
+    pub(crate) host: Arc<Services>,
+    pub(crate) questions: Arc<SideQuestions<Arc<Services>>>,
+    pub(crate) chats: Arc<Chats>,
     keeps_spares: Arc<AtomicBool>,
 }
 
 impl Btw {
     /// Opens the data and config that the `btw` command uses.
     pub async fn open() -> Result<Self> {
-        Self::open_with(Home::find()?, ambient_env()?).await?.writable()
+        Self::open_writable(Home::find()?).await
     }
 
     /// Keeps data and `config.toml` in `folder`, which is created if it is missing.
     pub async fn open_in(folder: impl AsRef<Path>) -> Result<Self> {
-        Self::open_with(Home::at(folder.as_ref())?, ambient_env()?).await?.writable()
+        Self::open_writable(Home::at(folder.as_ref())?).await
     }
 
     /// From now on, has a CLI wait after each question so that the next like it starts at once.
@@ -59,7 +58,7 @@ impl Btw {
     pub async fn shutdown(&self) {
         tokio::join!(self.questions.shutdown(), self.chats.shutdown());
         // Tasks may still hold the host when the process ends, so it is not left to `Drop`.
-        if let Ok(folder) = self.run_folder().map(Path::to_owned) {
+        if let Ok(folder) = self.host.workplaces.run_folder().map(Path::to_owned) {
             let _ = tokio::task::spawn_blocking(|| std::fs::remove_dir_all(folder)).await;
         }
     }
@@ -74,31 +73,6 @@ impl Btw {
         let questions = Arc::new(SideQuestions::new(Arc::clone(&host), data));
         let chats = Arc::new(Chats::new(Arc::clone(&host)));
         Ok(Self { host, questions, chats, keeps_spares: Arc::default() })
-    }
-
-    pub(crate) fn setup(&self) -> &Setup {
-        &self.host.setup
-    }
-
-    pub(crate) fn chats(&self) -> &Arc<Chats> {
-        &self.chats
-    }
-
-    pub(crate) fn history(&self) -> &History {
-        &self.host.history
-    }
-
-    pub(crate) fn trust(&self) -> &Trust {
-        &self.host.trust
-    }
-
-    pub(crate) fn broker(&self) -> &Broker {
-        &self.host.broker
-    }
-
-    /// A private folder that is gone when this process is.
-    pub(crate) fn run_folder(&self) -> Result<&Path> {
-        self.host.workplaces.run_folder()
     }
 
     pub(crate) async fn resolve(&self, request: Request, intent: Intent) -> Result<Plan> {
@@ -140,14 +114,6 @@ impl Btw {
         None
     }
 
-    pub(crate) fn cancel(&self, request: &str) -> bool {
-        self.questions.cancel(request)
-    }
-
-    pub(crate) fn is_running(&self, request: &str) -> bool {
-        self.questions.is_running(request)
-    }
-
     /// Starts a spare for a request like this one. A failure is left for that to report.
     pub(crate) async fn warm(&self, request: Request) {
         match self.resolve(Request { tools: Tools::None, ..request }, Intent::Ask).await {
@@ -165,9 +131,8 @@ impl Btw {
     pub(crate) async fn prompt(&self, request: Request) -> Result<(String, Vec<String>)> {
         request.query.check()?;
         if request.tools == Tools::Read {
-            return Ok(Briefing::of(self.resolve(request, Intent::Preview).await?)
-                .await?
-                .preview());
+            let plan = self.resolve(request, Intent::Preview).await?;
+            return Ok(Briefing::of(plan).await?.preview());
         }
         let prompt = self.subject(&request).await?.material.prompt().await?;
         Ok((prompt.blocks.concat(), Started::default().with(&prompt).note.into_iter().collect()))
@@ -191,12 +156,9 @@ impl Btw {
     /// Queues a message for a chat. A pane that is in use gets a spare.
     pub(crate) async fn send(&self, block: &str, message: UserMessage) -> Result<()> {
         self.chats.send(block, message).await?;
-        if self.chats.block(block).await?.state.beside.is_none() {
-            self.warm(Request::new(
-                About::Id(ConversationId::Chat(block.into())),
-                Query::default(),
-            ))
-            .await;
+        if self.host.blocks.get(block).await?.state.beside.is_none() {
+            let pane = About::Id(ConversationId::Chat(block.into()));
+            self.warm(Request::new(pane, Query::default())).await;
         }
         Ok(())
     }
@@ -213,40 +175,22 @@ impl Btw {
         }
     }
 
-    /// The terminal session that `id` names, if it names one.
-    pub(crate) async fn terminal_session(
-        &self,
-        id: &ConversationId,
-    ) -> Result<Option<Conversation>> {
-        question::terminal_session(&self.host, id).await
-    }
-
-    /// All that recap, blame and search may go through, for an asker with `env`.
-    pub(crate) async fn archive(&self, env: Env) -> Result<Archive> {
-        let records: Vec<_> = self
-            .host
-            .blocks
-            .panes_oldest_first()
-            .await?
-            .into_iter()
-            .map(|it| self.host.record(it))
-            .collect();
-        let logs = self.host.blocks.hosted_sessions().await?;
+    /// All that recap, blame and search may go through.
+    pub(crate) async fn archive(&self) -> Result<Archive> {
+        let (host, panes) = (Arc::clone(&self.host), self.host.blocks.panes_oldest_first().await?);
+        let logs = host.blocks.hosted_sessions().await?;
         blocking(move || {
-            let panes = records.into_iter().map(|it| Ok((it.conversation()?, Arc::new(it) as _)));
-            Ok(Archive::new(env, panes.collect::<Result<_>>()?, logs))
+            let records = panes.into_iter().map(|it| host.record(it));
+            let panes = records.map(|it| Ok((it.conversation()?, Arc::new(it) as _)));
+            Ok(Archive::new(host.setup.env.clone(), panes.collect::<Result<_>>()?, logs))
         })
         .await
     }
 
-    /// What `conversation` can be read from.
-    pub(crate) async fn record(&self, conversation: Conversation) -> Result<Arc<dyn Record>> {
-        question::record(&self.host, conversation, &self.host.setup.env).await
-    }
-
-    fn writable(self) -> Result<Self> {
-        self.run_folder()?;
-        Ok(self)
+    async fn open_writable(home: Home) -> Result<Self> {
+        let btw = Self::open_with(home, ambient_env()?).await?;
+        btw.host.workplaces.run_folder()?;
+        Ok(btw)
     }
 
     async fn subject(&self, request: &Request) -> Result<Subject> {
@@ -262,20 +206,15 @@ impl Btw {
     }
 
     async fn start(&self, id: &str, plan: Plan) -> Result<()> {
-        self.run_folder()?;
+        self.host.workplaces.run_folder()?;
         if plan.keep != Keep::Nowhere {
             self.host.history.expect(id, plan.asked.clone(), plan.keep == Keep::InHistory).await?;
         }
         let (block, material) = (plan.block.clone(), &plan.question.material);
         let (query, bytes) = (material.query.clone(), material.record.held_bytes());
         if plan.reading.is_some() {
-            self.questions.start(
-                id,
-                &block,
-                &query,
-                bytes,
-                Reading::new(Arc::clone(&self.chats), plan),
-            );
+            let reading = Reading::new(Arc::clone(&self.chats), plan);
+            self.questions.start(id, &block, &query, bytes, reading);
         } else {
             let sealed = self.questions.sealed(std::future::ready(Ok(plan.question)));
             self.questions.start(id, &block, &query, bytes, sealed);
@@ -318,7 +257,7 @@ impl Answer {
 
     /// Ends the answer with a `cancelled` error, unless it has ended already.
     pub fn cancel(&self) {
-        self.btw.cancel(&self.request);
+        self.btw.questions.cancel(&self.request);
     }
 }
 
@@ -357,15 +296,15 @@ mod tests {
         let request = Request { tools: Tools::Read, ..question.into() };
         let plan = btw.resolve(request, Intent::Ask).await.unwrap();
         let id = btw.chats.open_side(plan, Opening::AgentFirst).await.unwrap().session_id;
-        let mut feed = btw.chats.feed(&id, 0);
+        let mut feed = crate::host::store::Feed::new(&btw.host.journal, &id, 0);
         while !matches!(feed.next().await.unwrap().event, ChatEvent::Agent(AgentEvent::Done { .. }))
         {
         }
 
         tokio::time::pause();
         tokio::time::sleep(Duration::from_mins(29)).await;
-        assert!(btw.chats.block(&id).await.is_ok());
+        assert!(btw.host.blocks.get(&id).await.is_ok());
         assert_eq!(feed.next().await.unwrap().event, ChatEvent::Closed);
-        assert_eq!(btw.chats.block(&id).await.unwrap_err().kind, ErrorKind::UnknownBlock);
+        assert_eq!(btw.host.blocks.get(&id).await.unwrap_err().kind, ErrorKind::UnknownBlock);
     }
 }

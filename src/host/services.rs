@@ -8,14 +8,17 @@ use super::events::{Broker, Event, block_scope};
 use super::process::{Owner, Workplaces};
 use super::store::history::History;
 use super::store::{Block, Blocks, ChatRecord, ChatState, Database, Journal, Kind, Routes, Trust};
-use crate::{AnswerChunk, Error, Host, Launch, Meta, Process, Result, Source};
+use crate::conversation::{Conversation, ConversationId, Record};
+use crate::error::blocking;
+use crate::provider::known;
+use crate::{AnswerChunk, Env, Error, Host, Launch, Meta, Process, Result, Source};
 
-pub(super) struct Services {
+pub(crate) struct Services {
     pub setup: Arc<Setup>,
     pub blocks: Blocks,
     pub journal: Journal,
     pub history: History,
-    pub routes: Routes,
+    pub(super) routes: Routes,
     pub trust: Trust,
     pub broker: Broker,
     pub workplaces: Arc<Workplaces>,
@@ -23,7 +26,7 @@ pub(super) struct Services {
 
 impl Services {
     /// Where the data folder takes no writes, all that only reads still works. Blocks.
-    pub fn open(setup: Setup) -> Result<Self> {
+    pub(super) fn open(setup: Setup) -> Result<Self> {
         let data = setup.home.data.clone();
         let (owner, database) = match Owner::join(&data) {
             Ok((owner, database)) => (Ok(owner), database),
@@ -52,6 +55,35 @@ impl Services {
             data: self.setup.home.data.clone(),
             block,
         }
+    }
+
+    /// Reads what is stored of a chat.
+    pub async fn read_chat<T: Send + 'static>(
+        &self,
+        block: &str,
+        read: impl FnOnce(ChatRecord) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let record = self.record(self.blocks.get(block).await?);
+        blocking(move || read(record)).await
+    }
+
+    /// The terminal session that `id` names, if it names one.
+    pub async fn terminal_session(&self, id: &ConversationId) -> Result<Option<Conversation>> {
+        let ConversationId::Terminal(id) = id.clone() else { return Ok(None) };
+        let finder = known::finder(&self.setup.env);
+        blocking(move || finder.with_id(&id)).await.map(Some)
+    }
+
+    /// What `conversation` can be read from. `env` is the asker's.
+    pub async fn record_of(
+        &self,
+        conversation: Conversation,
+        env: &Env,
+    ) -> Result<Arc<dyn Record>> {
+        if conversation.hosted {
+            return Ok(Arc::new(self.record(self.blocks.get(&conversation.id).await?)));
+        }
+        Ok(Arc::new(known::finder(env).record(conversation)?))
     }
 }
 

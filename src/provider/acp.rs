@@ -47,6 +47,7 @@ impl Adapter {
     };
 }
 
+#[derive(Default)]
 pub(super) struct Client {
     rpc: Rpc,
     wanted: Session,
@@ -84,20 +85,7 @@ struct Guard {
 
 impl Client {
     pub fn new(wanted: Session) -> Self {
-        Self {
-            rpc: Rpc::default(),
-            wanted,
-            session_id: String::new(),
-            ready: Ready::default(),
-            mode_option: None,
-            model_option: None,
-            effort: None,
-            mode_requested: false,
-            reported_mode: None,
-            in_turn: false,
-            turn: Progress::default(),
-            guard: Guard::default(),
-        }
+        Self { wanted, ..Self::default() }
     }
 
     /// For an agent that btw has started with a guard.
@@ -386,23 +374,14 @@ impl Driver for Client {
         }
     }
 
-    fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
+    fn prompt(&mut self, context: &str, blocks: &[String], out: &mut Effects) {
         (self.in_turn, self.turn) = (true, Progress::default());
         let hidden =
             json!({"type": "text", "text": context, "_meta": {"acpmux": {"context": true}}});
-        let blocks = (!context.is_empty()).then_some(hidden).into_iter();
-        let prompt: Value = blocks.chain([json!({"type": "text", "text": text})]).collect();
-        self.rpc.call(
-            "session/prompt",
-            json!({"sessionId": self.session_id, "prompt": prompt}),
-            out,
-        );
-    }
-
-    fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
-        (self.in_turn, self.turn) = (true, Progress::default());
-        let params =
-            json!({"sessionId": self.session_id, "prompt": crate::json::text_blocks(blocks)});
+        let shown = blocks.iter().map(|text| json!({"type": "text", "text": text}));
+        let prompt: Value =
+            (!context.is_empty()).then_some(hidden).into_iter().chain(shown).collect();
+        let params = json!({"sessionId": self.session_id, "prompt": prompt});
         self.rpc.call("session/prompt", params, out);
     }
 

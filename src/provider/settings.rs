@@ -1,4 +1,4 @@
-//! Reading a CLI's JSON settings, as people save them.
+//! Reading a CLI's settings, as people save them.
 
 use std::path::Path;
 
@@ -25,6 +25,17 @@ pub(super) fn parse_json(source: &str, origin: &Path) -> Result<Value> {
     });
     parsed.map_err(|cause| {
         let message = format!("{} is not valid JSON: {cause}. Correct it.", origin.display());
+        Error::new(ErrorKind::Config, message)
+    })
+}
+
+/// Null for a file that is missing.
+pub(super) fn read_toml(path: &Path) -> Result<Value> {
+    let Some(source) = read_text(path) else { return Ok(Value::Null) };
+    // Only the message: the whole error quotes the line, which may hold a key.
+    toml::from_str(&source).map_err(|cause: toml::de::Error| {
+        let message =
+            format!("{} is not valid TOML: {}. Correct it.", path.display(), cause.message());
         Error::new(ErrorKind::Config, message)
     })
 }

@@ -143,7 +143,7 @@ impl Commands<'_> {
     pub const SLOW: [&'static str; 4] = ["forkpane", "listsessions", "recap", "search"];
 
     pub async fn run(self, name: &str, data: Value) -> Result<Ran> {
-        let chats = self.btw.chats();
+        let chats = &self.btw.chats;
         // These take no data, whatever a client sends.
         Ok(Ran::Done(match name {
             "routeannounce" | "routeunannounce" => Reply::Nothing,
@@ -169,7 +169,7 @@ impl Commands<'_> {
     }
 
     async fn run_with_data(self, command: Command) -> Result<Ran> {
-        let (btw, chats) = (self.btw, self.btw.chats());
+        let (btw, chats) = (self.btw, &self.btw.chats);
         Ok(Ran::Done(match command {
             Command::AskSideQuestion(asking) => {
                 return check_name(&asking.block_id).map(|()| Ran::Ask(Box::new(asking.into())));
@@ -184,15 +184,17 @@ impl Commands<'_> {
                 Reply::Forked { pane: Box::pin(btw.fork_pane(plan)).await? }
             }
             Command::CancelSideQuestion { request_id } => {
-                Reply::Cancelled { cancelled: btw.cancel(&request_id) }
+                Reply::Cancelled { cancelled: btw.questions.cancel(&request_id) }
             }
-            Command::SideQuestionRunning { request_id } => Reply::Flag(btw.is_running(&request_id)),
+            Command::SideQuestionRunning { request_id } => {
+                Reply::Flag(btw.questions.is_running(&request_id))
+            }
             Command::SideHistory { block_id } => {
                 let filter = Filter { conversation: Some(block_id), ..Filter::default() };
-                Reply::Exchanges(btw.history().find(filter, MAX_LISTED_EXCHANGES).await?)
+                Reply::Exchanges(btw.host.history.find(filter, MAX_LISTED_EXCHANGES).await?)
             }
             Command::SideThread { block_id } => {
-                Reply::Exchanges(btw.history().thread(&block_id).await?)
+                Reply::Exchanges(btw.host.history.thread(&block_id).await?)
             }
             Command::EventSub { event, scopes, allscopes } => {
                 self.subscribe(&event, scopes.unwrap_or_default(), allscopes == Some(true))?.into()
@@ -202,7 +204,7 @@ impl Commands<'_> {
                 ().into()
             }
             Command::EventReadHistory { event, scope, maxitems } => {
-                let kept = btw.broker().history(&event, &scope, maxitems);
+                let kept = btw.host.broker.history(&event, &scope, maxitems);
                 Reply::Deliveries(kept.iter().map(|it| (&**it).into()).collect())
             }
             Command::CreateSubBlock { blockdef } => {
@@ -213,10 +215,14 @@ impl Commands<'_> {
             Command::DeleteSubBlock { blockid } => {
                 chats.kill(block_id(&blockid), true).await?.into()
             }
-            Command::GetMeta { oref } => Reply::Meta(chats.block(block_id(&oref)).await?.meta),
+            Command::GetMeta { oref } => {
+                Reply::Meta(chats.host.blocks.get(block_id(&oref)).await?.meta)
+            }
             Command::SetMeta { oref, meta } => {
-                self.check_folder_of(chats.block(block_id(&oref)).await?.meta.merged(meta.clone()))
-                    .await?;
+                self.check_folder_of(
+                    chats.host.blocks.get(block_id(&oref)).await?.meta.merged(meta.clone()),
+                )
+                .await?;
                 chats
                     .change(block_id(&oref), |it| it.meta = it.meta.clone().merged(meta))
                     .await?
@@ -254,16 +260,18 @@ impl Commands<'_> {
     }
 
     async fn recap(self, id: &ConversationId) -> Result<Reply> {
-        let conversation = match self.btw.terminal_session(id).await? {
+        let conversation = match self.btw.host.terminal_session(id).await? {
             Some(session) => session,
-            None => self.btw.chats().conversation(block_id(&id.to_string())).await?,
+            None => {
+                self.btw.host.read_chat(block_id(&id.to_string()), |it| it.conversation()).await?
+            }
         };
-        let archive = self.btw.archive(self.btw.setup().env.clone()).await?;
+        let archive = self.btw.archive().await?;
         Ok(Reply::Recap(blocking(move || archive.recap(conversation)).await?.into()))
     }
 
     async fn search(self, text: String) -> Result<Reply> {
-        let archive = self.btw.archive(self.btw.setup().env.clone()).await?;
+        let archive = self.btw.archive().await?;
         let wanted = Wanted { text, near: None, since_ms: 0, limit: Some(MAX_HITS) };
         let Found { hits, scope, has_more, .. } =
             blocking(move || archive.search(&wanted, &Progress::default())).await?;
@@ -271,7 +279,7 @@ impl Commands<'_> {
     }
 
     async fn check_folder_of(self, meta: Meta) -> Result<()> {
-        self.check_trust(&meta.folder(&self.btw.setup().env)).await
+        self.check_trust(&meta.folder(&self.btw.host.setup.env)).await
     }
 
     async fn check_trust(self, folder: &Path) -> Result<()> {
@@ -296,13 +304,13 @@ impl Commands<'_> {
 
     async fn events(self, wanted: WantedEvents) -> Result<Reply> {
         let WantedEvents { blockid, after_seq, part } = wanted;
-        let (chats, block) = (self.btw.chats(), block_id(&blockid));
+        let (chats, block) = (&self.btw.chats, block_id(&blockid));
         if let Some(session) = self.terminals.find(self.btw, &block.to_owned().into()).await? {
             return Ok(Reply::TerminalPage(terminal::page(self.btw, session, part).await?.into()));
         }
         chats.look_for_terminal_turns(block).await;
         let (session, queue) = (chats.summary(block).await?, chats.waiting(block).await?);
-        let page = chats.page(block, after_seq.unwrap_or(0)).await?;
+        let page = chats.host.journal.page(block, after_seq.unwrap_or(0)).await?;
         Ok(Reply::ChatPage(
             ChatPage { session, queue, events: page.events, has_more: page.has_more }.into(),
         ))

@@ -45,8 +45,7 @@ impl Link {
 
     /// Newest first.
     fn all(home: &Home) -> Vec<PathBuf> {
-        let entries = fs::read_dir(Self::folder(home)).into_iter().flatten().flatten();
-        let mut links: Vec<_> = entries.map(|entry| entry.path()).collect();
+        let mut links: Vec<_> = os::children(Self::folder(home)).collect();
         links.sort_unstable_by(|a, b| b.cmp(a));
         links
     }
@@ -148,7 +147,7 @@ pub(super) async fn serve(site: Arc<Site>, stream: socket::Stream) {
         }
         Some(Call::Warm(request)) => site.btw.warm(request).await,
         Some(Call::Page) => drop(caller.send(&site.page_address()).await),
-        Some(Call::Scrub) => drop(site.btw.history().scrub().await),
+        Some(Call::Scrub) => drop(site.btw.host.history.scrub().await),
         None => {}
     }
 }

@@ -8,7 +8,7 @@ use crate::meta::expand_home;
 use crate::{Error, ErrorKind, Result, provider};
 
 pub(super) async fn server_info(btw: &Btw) -> Result<ServerInfo> {
-    let (config, env) = (btw.setup().config().await?, btw.setup().env.clone());
+    let (config, env) = (btw.host.setup.config().await?, btw.host.setup.env.clone());
     blocking(move || {
         let built_in = provider::harnesses().map(crate::agent::Runner::facts).map(|facts| {
             let problem = config.find_cli(facts.name, &env).err().map(|error| error.message);
@@ -35,7 +35,7 @@ pub(super) async fn server_info(btw: &Btw) -> Result<ServerInfo> {
 
 /// The whole path of the folder that a user typed, which must exist.
 pub(super) async fn find_folder(btw: &Btw, typed: String) -> Result<String> {
-    let path = expand_home(&btw.setup().env, typed.trim());
+    let path = expand_home(&btw.host.setup.env, typed.trim());
     blocking(move || {
         let found = path.canonicalize().ok().filter(|found| path.is_absolute() && found.is_dir());
         found.map(|found| found.display().to_string()).ok_or_else(|| {

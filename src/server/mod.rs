@@ -61,10 +61,12 @@ pub(crate) struct Addresses {
 
 impl Server {
     pub async fn start(btw: Btw, listen: Option<SocketAddr>) -> Result<Self> {
-        let guard =
-            Guard::new(&btw.setup().home.data, btw.setup().config().await?.server.allowed_origins)?;
-        let (listener, address) = port::listen(&btw.setup().home, listen).await?;
-        btw.chats().recover().await?;
+        let guard = Guard::new(
+            &btw.host.setup.home.data,
+            btw.host.setup.config().await?.server.allowed_origins,
+        )?;
+        let (listener, address) = port::listen(&btw.host.setup.home, listen).await?;
+        btw.chats.recover().await?;
         btw.keep_spares();
         let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         let (tasks, closing) = Default::default();
@@ -80,7 +82,7 @@ impl Server {
                 .await;
         });
         site.accept(socket::listen(&local_socket)?, local::serve);
-        let link = local::Link::publish(&site.btw.setup().home, &local_socket).await?;
+        let link = local::Link::publish(&site.btw.host.setup.home, &local_socket).await?;
 
         let routes = Router::new()
             .route("/ws", get(upgrade))
@@ -159,7 +161,7 @@ async fn upgrade(
 
 /// In the data folder, unless its path leaves no room for a socket's.
 fn socket_folder(btw: &Btw) -> Result<TempDir> {
-    let own = btw.run_folder()?;
+    let own = btw.host.workplaces.run_folder()?;
     let fits = own.join("12345678/acp").as_os_str().len() <= socket::MAX_PATH_BYTES;
     if fits { os::scratch_folder(own, "") } else { os::scratch_folder("/tmp".as_ref(), "btw-") }
 }

@@ -23,7 +23,7 @@ pub(super) struct Distrust {
 impl Origin {
     /// Other clients have their own ways of asking the user.
     pub async fn distrust(self, btw: &Btw, folder: &Path) -> Result<Option<Distrust>> {
-        let trust = if self == Self::App { btw.trust().get(folder).await? } else { Some(true) };
+        let trust = if self == Self::App { btw.host.trust.get(folder).await? } else { Some(true) };
         let (reason, message) = match trust {
             Some(true) => return Ok(None),
             Some(false) => {

@@ -25,7 +25,7 @@ const MAX_UNSENT_REPLIES: usize = 4;
 const MAX_SLOW_COMMANDS: usize = 4;
 
 pub(super) async fn serve(site: &Site, origin: Origin, socket: WebSocket) {
-    let subscriber = site.btw.broker().subscriber(INBOX_BYTES);
+    let subscriber = site.btw.host.broker.subscriber(INBOX_BYTES);
     let (mut output, input) = socket.split();
     let (replies, unsent) = mpsc::channel(MAX_UNSENT_REPLIES);
     let terminals = &Terminals::default();

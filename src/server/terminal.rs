@@ -10,9 +10,7 @@ use std::sync::{Arc, Mutex};
 use serde::Deserialize;
 
 use super::wire::{TerminalEvent, TerminalPage, TerminalSummary};
-
 use crate::conversation::find::Finder;
-use crate::conversation::read::log;
 use crate::conversation::{Conversation, ConversationId, Slice, State};
 use crate::error::blocking;
 use crate::host::Btw;
@@ -51,9 +49,9 @@ pub(super) struct WantedPart {
 impl Terminals {
     /// The live sessions, then the most recent. A pane's own CLI keeps a log too, which is left out.
     pub async fn list(&self, btw: &Btw, limit: Option<u64>) -> Result<Vec<TerminalSummary>> {
-        let hosted = btw.chats().cli_sessions().await?;
+        let hosted = btw.host.blocks.hosted_sessions().await?;
         let limit = limit.and_then(|it| it.try_into().ok()).unwrap_or(LISTED_SESSIONS);
-        let (env, listing) = (btw.setup().env.clone(), Arc::clone(&self.listing));
+        let (env, listing) = (btw.host.setup.env.clone(), Arc::clone(&self.listing));
         let (listed, live) = blocking(move || {
             let (finder, mut listing) = (provider::known::finder(&env), lock(&listing));
             let is_listed = |it: &Conversation| !hosted.contains(&it.id) && !it.title.is_empty();
@@ -76,12 +74,12 @@ impl Terminals {
     /// The terminal session that `block` stands for, if it stands for one.
     pub async fn find(&self, btw: &Btw, block: &ConversationId) -> Result<Option<Conversation>> {
         let known = lock(&self.viewed).clone().filter(|it| it.block() == *block);
-        let env = btw.setup().env.clone();
+        let env = btw.host.setup.env.clone();
         let found = match known {
             Some(known) => {
                 Some(blocking(move || provider::known::finder(&env).again(&known)).await?)
             }
-            None => btw.terminal_session(block).await?,
+            None => btw.host.terminal_session(block).await?,
         };
         if found.is_some() {
             lock(&self.viewed).clone_from(&found);
@@ -93,7 +91,7 @@ impl Terminals {
 impl Listing {
     fn of(finder: &Finder, ended: Vec<Conversation>) -> Self {
         let roots = finder.roots();
-        let projects = roots.iter().flat_map(log::children).filter(|it| it.is_dir());
+        let projects = roots.iter().flat_map(os::children).filter(|it| it.is_dir());
         let is_inside = |path: &&Path| roots.iter().any(|root| path.starts_with(root));
         let logs = ended.iter().flat_map(|it| it.path.ancestors().filter(is_inside));
         let watched: BTreeSet<_> =
@@ -116,7 +114,7 @@ pub(super) async fn page(
     if part.unless_updated_ms == Some(session.modified_ms) {
         return Ok(page);
     }
-    let record = btw.record(session.clone()).await?;
+    let record = btw.host.record_of(session.clone(), &btw.host.setup.env).await?;
     blocking(move || {
         let last = part.through_entry.unwrap_or(u32::MAX);
         let slice = Slice::of(&*record, |number| number <= last, PAGE_BYTES)?;

@@ -145,7 +145,7 @@ impl<H: Host> Stage for Attempts<'_, '_, H> {
     }
 
     async fn prompt(&mut self, _: &Spec) -> Result<()> {
-        agent(self.sealed)?.prompt_in_blocks(&self.prompt.blocks);
+        agent(self.sealed)?.prompt("", &self.prompt.blocks);
         let started = Started { warm: self.warm, ..self.started.clone() };
         self.show(AgentEvent::Started(started)).await
     }

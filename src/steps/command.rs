@@ -3,7 +3,7 @@
 //! A command has one exit status and one output, however many programs it runs. What they do not
 //! show of a program is unknown.
 
-use super::edits::{self, Lines};
+use super::edits::{self, Kept};
 use super::git;
 use super::paths::file_name;
 use super::purpose::{self, Purpose};
@@ -66,7 +66,7 @@ impl<'a> ShellRun<'a> {
         &self,
         result: Option<&CallResult>,
         has_status: bool,
-        lines: Lines,
+        kept: Kept,
     ) -> Vec<(Act, End, &str)> {
         let (exit, output) = (Exit::of(result, has_status), result.map_or("", |it| &it.text));
         let (tested, signs) = self.tests(output);
@@ -79,7 +79,7 @@ impl<'a> ShellRun<'a> {
             } else {
                 &program.source
             };
-            let own = self.own_acts(at, input.as_deref(), output, lines);
+            let own = self.own_acts(at, input.as_deref(), output, kept);
             let shown = own.first().and_then(|act| git::shown_end(act, output));
             let end = match (shown, own.first()) {
                 (Some(true), _) => End::Succeeded,
@@ -116,7 +116,7 @@ impl<'a> ShellRun<'a> {
                     ends[at]
                 };
                 acts.extend(
-                    edits::of_outputs(program, input.as_deref(), lines)
+                    edits::of_outputs(program, input.as_deref(), kept)
                         .into_iter()
                         .map(|act| (act, end, text)),
                 );
@@ -146,12 +146,12 @@ impl<'a> ShellRun<'a> {
         acts
     }
 
-    fn own_acts(&self, at: usize, input: Option<&str>, output: &str, lines: Lines) -> Vec<Act> {
+    fn own_acts(&self, at: usize, input: Option<&str>, output: &str, kept: Kept) -> Vec<Act> {
         let program = &self.programs[at];
         let edits = match program.name() {
             _ if program.is_elsewhere => None,
-            "git" => Some(git::acts(program, input, output, lines)),
-            _ => edits::of_program(program, input, lines),
+            "git" => Some(git::acts(program, input, output, kept)),
+            _ => edits::of_program(program, input, kept),
         };
         edits.unwrap_or_else(|| match self.purposes[at] {
             Purpose::Look => vec![Act::Looked],

@@ -9,25 +9,29 @@ use super::shell::Program;
 use super::step::{Act, Change, ChangeKind};
 use crate::conversation::{Deed, patch};
 
-/// Whether changes keep the text that they wrote.
+/// How much text is kept beside the steps. Each level has all of the one before.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Lines {
-    Counted,
-    Kept,
+pub(crate) enum Kept {
+    /// How many lines each change added and removed.
+    Counts,
+    /// The start of each of the user's messages.
+    Requests,
+    /// The lines that each change wrote.
+    Lines,
 }
 
-impl Lines {
+impl Kept {
     fn change(self, path: String, kind: ChangeKind, old: &str, new: &str) -> Change {
         let change = Change { kind, ..Change::replacing(path, old, new) };
-        if self == Self::Kept { change.with_lines(old, new) } else { change }
+        if self == Self::Lines { change.with_lines(old, new) } else { change }
     }
 }
 
-pub(super) fn of_deed(deed: &Deed, folder: &str, lines: Lines) -> Option<Act> {
+pub(super) fn of_deed(deed: &Deed, folder: &str, kept: Kept) -> Option<Act> {
     let at = |path| paths::join(folder, path);
     Some(changed(match deed {
-        Deed::Replace { path, old, new } => lines.change(at(path), ChangeKind::Edited, old, new),
-        Deed::Write { path, content } => lines.change(at(path), ChangeKind::Written, "", content),
+        Deed::Replace { path, old, new } => kept.change(at(path), ChangeKind::Edited, old, new),
+        Deed::Write { path, content } => kept.change(at(path), ChangeKind::Written, "", content),
         Deed::Delete(path) => Change::of(at(path), ChangeKind::Deleted),
         Deed::Move { from, to } => Change::of(at(to), ChangeKind::MovedFrom(at(from))),
         Deed::Run { .. } | Deed::Read(_) | Deed::Poll(_) => return None,
@@ -53,7 +57,7 @@ pub(super) fn printed(program: &Program, input: Option<&str>) -> Option<String> 
 }
 
 /// The changes that come of redirecting its output. `input` is what it is given.
-pub(super) fn of_outputs(program: &Program, input: Option<&str>, lines: Lines) -> Vec<Act> {
+pub(super) fn of_outputs(program: &Program, input: Option<&str>, kept: Kept) -> Vec<Act> {
     let mut outputs = program.outputs.clone();
     if program.name() == "tee" {
         let files = program.operands(&[]).into_iter().filter(|it| !it.starts_with("/dev/"));
@@ -63,7 +67,7 @@ pub(super) fn of_outputs(program: &Program, input: Option<&str>, lines: Lines) -
     let change = |(path, appends)| {
         let kind = if appends { ChangeKind::Edited } else { ChangeKind::Written };
         match &content {
-            Some(content) => lines.change(path, kind, "", content),
+            Some(content) => kept.change(path, kind, "", content),
             None => Change::of(path, kind),
         }
     };
@@ -71,7 +75,7 @@ pub(super) fn of_outputs(program: &Program, input: Option<&str>, lines: Lines) -
 }
 
 /// The changes of a program whose job is to make some. `None` for any other.
-pub(super) fn of_program(program: &Program, input: Option<&str>, lines: Lines) -> Option<Vec<Act>> {
+pub(super) fn of_program(program: &Program, input: Option<&str>, kept: Kept) -> Option<Vec<Act>> {
     let each = |files: &[&str], kind: ChangeKind| -> Vec<_> {
         files.iter().map(|it| changed(Change::of(program.path(it), kind.clone()))).collect()
     };
@@ -90,24 +94,22 @@ pub(super) fn of_program(program: &Program, input: Option<&str>, lines: Lines) -
         "touch" => each(&program.operands(&["-d", "-t", "-r"]), ChangeKind::Edited),
         "truncate" => each(&program.operands(&["-s"]), ChangeKind::Edited),
         "sed" | "gsed" | "perl" if program.has_letter('i') || program.has(&["--in-place"]) => {
-            in_place(program, lines)
+            in_place(program, kept)
         }
-        "apply_patch" | "applypatch" => {
-            patched(program, input.or(operands.first().copied()), lines)
-        }
-        "patch" if !program.has(&["--dry-run"]) => patched(program, input, lines),
+        "apply_patch" | "applypatch" => patched(program, input.or(operands.first().copied()), kept),
+        "patch" if !program.has(&["--dry-run"]) => patched(program, input, kept),
         name if name.starts_with("python") || is_among(name, "node bun ruby") => {
-            return by_script(program, program.value(&["-c", "-e"]).or(input)?, lines);
+            return by_script(program, program.value(&["-c", "-e"]).or(input)?, kept);
         }
         _ => return None,
     })
 }
 
-pub(super) fn patched(program: &Program, patch: Option<&str>, lines: Lines) -> Vec<Act> {
+pub(super) fn patched(program: &Program, patch: Option<&str>, kept: Kept) -> Vec<Act> {
     let deeds =
         patch::deeds(patch.filter(|_| !program.has(&["-R", "--reverse"])).unwrap_or_default());
     let changes: Vec<_> =
-        deeds.iter().filter_map(|it| of_deed(it, &program.folder, lines)).collect();
+        deeds.iter().filter_map(|it| of_deed(it, &program.folder, kept)).collect();
     if changes.is_empty() { vec![Act::ChangedUnnamed] } else { changes }
 }
 
@@ -126,7 +128,7 @@ pub(super) fn carried(program: &Program, operands: &[&str], is_move: bool) -> Ve
     sources.iter().map(change).collect()
 }
 
-fn in_place(program: &Program, lines: Lines) -> Vec<Act> {
+fn in_place(program: &Program, kept: Kept) -> Vec<Act> {
     const SCRIPT_FLAGS: [&str; 6] = ["-e", "-f", "--expression", "-pe", "-ne", "-pie"];
     let mut files = program.operands(&SCRIPT_FLAGS);
     // BSD's sed takes the ending of its backup as a word of its own.
@@ -138,7 +140,7 @@ fn in_place(program: &Program, lines: Lines) -> Vec<Act> {
     let parts: Vec<_> =
         parts.and_then(|it| Some(it.split(it.chars().next()?).collect())).unwrap_or_default();
     let change = |file| match (Change::of(program.path(file), ChangeKind::Edited), &parts[..]) {
-        (change, [_, old, new, _]) if lines == Lines::Kept && !new.contains(['&', '\\']) => {
+        (change, [_, old, new, _]) if kept == Kept::Lines && !new.contains(['&', '\\']) => {
             change.with_lines(old, new)
         }
         (change, _) => change,
@@ -147,7 +149,7 @@ fn in_place(program: &Program, lines: Lines) -> Vec<Act> {
 }
 
 /// The files that a script on the command line writes, as far as it spells them out.
-fn by_script(program: &Program, script: &str, lines: Lines) -> Option<Vec<Act>> {
+fn by_script(program: &Program, script: &str, kept: Kept) -> Option<Vec<Act>> {
     static WRITES: LazyLock<Option<Regex>> = LazyLock::new(|| {
         let target = r#"('[^'\n]*'|"[^"\n]*"|[[:word:].]+)"#;
         let ways = [
@@ -166,7 +168,7 @@ fn by_script(program: &Program, script: &str, lines: Lines) -> Option<Vec<Act>> 
         let act = match quoted(target).or_else(|| assigned(before, target)) {
             Some(path) => {
                 let change = Change::of(program.path(path), ChangeKind::Edited);
-                changed(if lines == Lines::Kept { by_replacing(change, script) } else { change })
+                changed(if kept == Kept::Lines { by_replacing(change, script) } else { change })
             }
             None => Act::ChangedUnnamed,
         };

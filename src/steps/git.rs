@@ -1,6 +1,6 @@
 //! What a git command does.
 
-use super::edits::{self, Lines};
+use super::edits::{self, Kept};
 use super::paths::is_among;
 use super::shell::Program;
 use super::step::{Act, Change, ChangeKind};
@@ -17,7 +17,7 @@ const NO_CHANGE: [&str; 5] = [
 ];
 
 /// `output` is that of the whole command.
-pub(super) fn acts(git: &Program, input: Option<&str>, output: &str, lines: Lines) -> Vec<Act> {
+pub(super) fn acts(git: &Program, input: Option<&str>, output: &str, kept: Kept) -> Vec<Act> {
     let program = subcommand(git);
     let (name, operands) =
         (program.name(), program.operands(&["-m", "-s", "--source", "-b", "-B", "-c"]));
@@ -54,7 +54,7 @@ pub(super) fn acts(git: &Program, input: Option<&str>, output: &str, lines: Line
         "mv" => edits::carried(&program, &operands, true),
         "rm" if !program.has(&["--cached"]) => each(&operands, ChangeKind::Deleted),
         "apply" if !program.has(&["--check", "--stat", "--cached"]) => {
-            edits::patched(&program, input, lines)
+            edits::patched(&program, input, kept)
         }
         "restore" if !program.has(&["--staged", "-S"]) || program.has(&["--worktree", "-W"]) => {
             each(&operands, ChangeKind::Edited)

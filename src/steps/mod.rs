@@ -18,11 +18,13 @@ mod tracker;
 
 use std::path::Path;
 
-pub(crate) use self::edits::Lines;
-pub(crate) use self::step::{Act, Change, ChangeKind, End, Step};
-pub(crate) use self::tracker::{Request, Tracker};
+use self::tracker::Tracker;
 use crate::Result;
-use crate::conversation::{Need, Overview, Record};
+use crate::conversation::{Need, Overview, Record, Sink};
+
+pub(crate) use self::edits::Kept;
+pub(crate) use self::step::{Act, Change, ChangeKind, End, Step};
+pub(crate) use self::tracker::Request;
 
 /// Subagents of subagents are followed this far.
 const MAX_DEPTH: usize = 3;
@@ -32,7 +34,7 @@ const MAX_DEPTH: usize = 3;
 pub(crate) struct Steps {
     /// In the order in which they began.
     pub all: Vec<Step>,
-    /// The user's messages, by entry.
+    /// The user's messages, by entry, if they were kept.
     pub requests: Vec<(u32, Request)>,
     /// The project: the repository that the conversation is in, or else its folder.
     pub root: String,
@@ -46,10 +48,19 @@ pub(crate) struct Steps {
 
 impl Steps {
     /// May block.
-    pub fn of(record: &dyn Record, lines: Lines) -> Result<Self> {
-        let mut tracker = Tracker::new(lines);
+    pub fn of(record: &dyn Record, kept: Kept) -> Result<Self> {
+        Ok(Self::beside(record, kept, &mut ())?.0)
+    }
+
+    /// Gives the entries to `sink` too. May block.
+    pub fn beside(
+        record: &dyn Record,
+        kept: Kept,
+        sink: &mut dyn Sink,
+    ) -> Result<(Self, Overview)> {
+        let mut tracker = Tracker::new(kept, sink);
         let overview = record.replay(&mut tracker)?;
-        Ok(tracker.finish(record, &overview))
+        Ok((tracker.finish(record, &overview), overview))
     }
 
     /// `path` from the project's root, or whole if it is outside.
@@ -71,9 +82,9 @@ impl Steps {
     }
 }
 
-impl Tracker {
+impl Tracker<'_> {
     /// `overview` is that of `record`, which this has seen all of. May block.
-    pub fn finish(mut self, record: &dyn Record, overview: &Overview) -> Steps {
+    fn finish(mut self, record: &dyn Record, overview: &Overview) -> Steps {
         let folder = overview.folder.as_deref().unwrap_or(Path::new(""));
         let on_branch = |number: &u32| Some((*number, self.requests.remove(number)?));
         let requests = overview.branch.iter().filter_map(on_branch).collect();
@@ -106,8 +117,14 @@ impl Tracker {
         depth: usize,
     ) -> Vec<Step> {
         self.settle_all();
-        let mut all: Vec<_> =
-            overview.branch.iter().filter_map(|it| self.steps.remove(it)).flatten().collect();
+        let (mut all, branch) = (std::mem::take(&mut self.steps), &overview.branch);
+        let mut by_number: Vec<_> = branch.iter().copied().zip(0_u32..).collect();
+        by_number.sort_unstable();
+        let place = |step: &Step| {
+            by_number.binary_search_by_key(&step.entry, |it| it.0).ok().map(|at| by_number[at].1)
+        };
+        all.retain(|step| place(step).is_some());
+        all.sort_by_key(place);
         for step in &mut all {
             let anchor = |path: &mut String| *path = paths::anchored(folder, path);
             match &mut step.act {
@@ -131,7 +148,8 @@ impl Tracker {
 
     /// Puts the steps of `subagent` among `all`, unless it was started on another branch.
     fn adopt(&self, all: &mut Vec<Step>, subagent: &dyn Record, folder: &str, depth: usize) {
-        let mut own = Self::new(self.lines());
+        let nobody = &mut ();
+        let mut own = Tracker::new(self.kept, nobody);
         let Ok(overview) = subagent.replay(&mut own) else { return };
         let began_ms = own.requests.values().next().and_then(|it| it.at_ms);
         let task =

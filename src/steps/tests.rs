@@ -39,7 +39,7 @@ impl Log {
     }
 
     fn recap(&self) -> Recap {
-        Steps::of(self, Lines::Counted).unwrap().recap()
+        Steps::of(self, Kept::Requests).unwrap().recap()
     }
 
     fn verdict(&self) -> TestVerdict {

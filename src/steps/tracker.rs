@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::command::ShellRun;
-use super::edits::{self, Lines};
+use super::edits::{self, Kept};
 use super::paths::{self, file_name};
 use super::purpose;
 use super::step::{Act, Change, ChangeKind, End, Step};
@@ -16,18 +16,21 @@ const MAX_OUTPUT_BYTES: usize = 256 << 10;
 /// So much of a brief is enough to know its subagent by.
 const BRIEF_BYTES: usize = 2048;
 
-pub(crate) struct Tracker {
-    lines: Lines,
+pub(super) struct Tracker<'a> {
+    pub kept: Kept,
+    /// Is given each entry afterwards, so that one pass serves both.
+    next: &'a mut dyn Sink,
     open: VecDeque<TrackedCall>,
-    /// By entry.
-    pub(super) steps: BTreeMap<u32, Vec<Step>>,
+    /// Those of one call are in a row, in their order.
+    pub steps: Vec<Step>,
+    newest_call: u32,
     /// The start of each of the user's messages.
-    pub(super) requests: BTreeMap<u32, Request>,
+    pub requests: BTreeMap<u32, Request>,
     /// The start of each call that starts a subagent, and of the first message.
-    pub(super) briefs: BTreeMap<u32, String>,
+    pub briefs: BTreeMap<u32, String>,
     /// The latest plan's entry, and its text.
-    pub(super) plan: Option<(u32, String)>,
-    pub(super) latest_ms: Option<u64>,
+    pub plan: Option<(u32, String)>,
+    pub latest_ms: Option<u64>,
 }
 
 #[derive(Debug, Clone)]
@@ -49,18 +52,24 @@ struct TrackedCall {
     outlets: Vec<String>,
 }
 
-impl Tracker {
-    pub fn new(lines: Lines) -> Self {
+impl<'a> Tracker<'a> {
+    pub fn new(kept: Kept, next: &'a mut dyn Sink) -> Self {
         let (open, steps, requests, briefs) = Default::default();
-        Self { lines, open, steps, requests, briefs, plan: None, latest_ms: None }
+        Self {
+            kept,
+            next,
+            open,
+            steps,
+            newest_call: 0,
+            requests,
+            briefs,
+            plan: None,
+            latest_ms: None,
+        }
     }
 
-    pub(super) fn lines(&self) -> Lines {
-        self.lines
-    }
-
-    /// Takes the entry's deeds, and leaves the rest for another reader.
-    pub fn see(&mut self, entry: &mut Entry) {
+    /// Takes the entry's deeds, and leaves the rest for the next sink.
+    fn see(&mut self, entry: &mut Entry) {
         let (number, at_ms) = (entry.number, entry.at_ms);
         self.latest_ms = self.latest_ms.max(at_ms);
         if entry.kind == Kind::Call(Action::Delegate)
@@ -70,7 +79,8 @@ impl Tracker {
                 .insert(number, entry.text[..entry.text.floor_char_boundary(BRIEF_BYTES)].into());
         }
         let Kind::Call(action) = entry.kind else {
-            if entry.kind.is_users() {
+            // The first tells when a subagent began.
+            if entry.kind.is_users() && (self.kept != Kept::Counts || self.requests.is_empty()) {
                 let (text, is_queued) = (Status::step(&entry.text), entry.kind == Kind::Queued);
                 self.requests.insert(number, Request { at_ms, text, is_queued });
             }
@@ -89,7 +99,12 @@ impl Tracker {
             end: End::Pending,
             text,
         };
-        self.open.retain(|it| it.step.entry != number);
+        if number <= self.newest_call {
+            // It is told anew, with more.
+            self.open.retain(|it| it.step.entry != number);
+            self.steps.retain(|it| it.entry != number);
+        }
+        self.newest_call = self.newest_call.max(number);
         let (deeds, witnessed, outlets) =
             (std::mem::take(&mut entry.deeds), Vec::new(), Vec::new());
         self.open.push_back(TrackedCall { step, action, deeds, witnessed, result: None, outlets });
@@ -98,13 +113,13 @@ impl Tracker {
         }
     }
 
-    pub fn see_result(&mut self, number: u32, result: &CallResult) {
+    fn see_result(&mut self, number: u32, result: &CallResult) {
         let at = self.open.iter().rposition(|it| it.step.entry == number);
         let Some(mut call) = at.and_then(|at| self.open.remove(at)) else { return };
         call.outlets.extend(result.task.clone());
         let commands = parse(&call.deeds);
         self.pass_on(&call.deeds, &commands, result);
-        let steps = call.steps(&commands, Some(result), self.lines);
+        let steps = call.steps(&commands, Some(result), self.kept);
         let logs: Vec<_> =
             commands.iter().flatten().flat_map(ShellRun::logs).map(String::from).collect();
         let is_untold = |it: &Step| it.end == End::Unknown && matches!(it.act, Act::Tested(_));
@@ -117,7 +132,7 @@ impl Tracker {
             call.result = Some(CallResult::new(result.outcome, end_of(&result.text)));
             self.open.push_back(call);
         } else {
-            self.steps.insert(number, steps);
+            self.steps.extend(steps);
         }
     }
 
@@ -146,7 +161,7 @@ impl Tracker {
         }
     }
 
-    pub fn see_sequel(&mut self, sequel: Sequel) {
+    fn see_sequel(&mut self, sequel: Sequel) {
         match sequel {
             Sequel::Ended { task, result } => {
                 if let Some(call) = self.open.iter_mut().rfind(|it| it.outlets.contains(&task)) {
@@ -171,28 +186,27 @@ impl Tracker {
     }
 
     /// Takes every open call as it stands.
-    pub(super) fn settle_all(&mut self) {
+    pub fn settle_all(&mut self) {
         for call in &std::mem::take(&mut self.open) {
             self.settle(call);
         }
     }
 
     fn settle(&mut self, call: &TrackedCall) {
-        self.steps.insert(
-            call.step.entry,
-            call.steps(&parse(&call.deeds), call.result.as_ref(), self.lines),
-        );
+        self.steps.extend(call.steps(&parse(&call.deeds), call.result.as_ref(), self.kept));
     }
 }
 
-impl Sink for Tracker {
+impl Sink for Tracker<'_> {
     fn put(&mut self, mut entry: Entry) {
         self.see(&mut entry);
-        entry.result.inspect(|result| self.see_result(entry.number, result));
+        entry.result.as_ref().inspect(|result| self.see_result(entry.number, result));
+        self.next.put(entry);
     }
 
     fn resolve(&mut self, call: u32, result: CallResult) {
         self.see_result(call, &result);
+        self.next.resolve(call, result);
     }
 
     fn note(&mut self, sequel: Sequel) {
@@ -215,7 +229,7 @@ impl TrackedCall {
         &self,
         commands: &[Option<ShellRun>],
         result: Option<&CallResult>,
-        lines: Lines,
+        kept: Kept,
     ) -> Vec<Step> {
         let mut steps = Vec::new();
         let mut witnessed: Vec<_> = self.witnessed.iter().collect();
@@ -230,7 +244,7 @@ impl TrackedCall {
                 })
                 .collect();
             if own.is_empty() && !(is_edit && has_witnessed_edits) {
-                self.add(&mut steps, deed, command.as_ref(), result, lines);
+                self.add(&mut steps, deed, command.as_ref(), result, kept);
             }
             for (deed, seen) in own {
                 // Some versions log the status and leave the output to the call.
@@ -238,7 +252,7 @@ impl TrackedCall {
                     .filter(|_| seen.text.lines().count() < 2 && commands.len() == 1)
                     .map_or("", |it| &it.text);
                 let seen = CallResult::new(seen.outcome, [&*seen.text, output].join("\n"));
-                self.add(&mut steps, deed, command.as_ref(), Some(&seen), lines);
+                self.add(&mut steps, deed, command.as_ref(), Some(&seen), kept);
             }
         }
         for (deed, seen) in witnessed {
@@ -247,7 +261,7 @@ impl TrackedCall {
                 deed,
                 parse(std::slice::from_ref(deed))[0].as_ref(),
                 Some(seen),
-                lines,
+                kept,
             );
         }
         // A log may name changed files that the call's input does not.
@@ -265,7 +279,7 @@ impl TrackedCall {
             (&next.act, &next.text) == (&first.act, &first.text)
                 && !matches!(first.act, Act::Changed(_))
         });
-        steps.shrink_to_fit();
+
         steps
     }
 
@@ -275,12 +289,12 @@ impl TrackedCall {
         deed: &Deed,
         command: Option<&ShellRun>,
         result: Option<&CallResult>,
-        lines: Lines,
+        kept: Kept,
     ) {
         if let (Some(command), Deed::Run { has_status, .. }) = (command, deed) {
-            let acts = command.acts(result, *has_status, lines).into_iter();
+            let acts = command.acts(result, *has_status, kept).into_iter();
             steps.extend(acts.map(|(act, end, text)| self.step_of(act, end, text)));
-        } else if let Some(act) = edits::of_deed(deed, "", lines) {
+        } else if let Some(act) = edits::of_deed(deed, "", kept) {
             if let Deed::Delete(path) = deed {
                 steps.push(self.step_of(
                     Act::Discarded,

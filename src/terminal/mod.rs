@@ -6,17 +6,19 @@ mod pane;
 mod tmux;
 mod zellij;
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Mutex;
 
 use self::pane::Make;
-pub(crate) use self::pane::{Address, Ancestor, Pane, Terminal};
 use self::tmux::Tmux;
 use self::zellij::Zellij;
+use crate::lock;
 use crate::meta::Env;
+
+pub(crate) use self::pane::{Address, Ancestor, Pane, Terminal};
 
 impl Make {
     fn at(self, socket: PathBuf, env: &Env) -> Box<dyn Terminal + '_> {
@@ -107,7 +109,7 @@ pub(crate) fn open_pane(
 
 /// The panes of each terminal that has been asked, so that none is asked twice.
 #[derive(Default)]
-pub(crate) struct PaneLists(RefCell<HashMap<PathBuf, Vec<Pane>>>);
+pub(crate) struct PaneLists(Mutex<HashMap<PathBuf, Vec<Pane>>>);
 
 impl PaneLists {
     /// The pane of the process that has the variables `own`. Those name a pane even if it was
@@ -120,8 +122,7 @@ impl PaneLists {
         started: impl Fn(u32) -> Option<Ancestor>,
     ) -> Option<Pane> {
         let find = |kind: Make, socket: &PathBuf, is_it: &dyn Fn(&Pane) -> bool| {
-            let mut lists = self.0.borrow_mut();
-            lists
+            lock(&self.0)
                 .entry(socket.clone())
                 .or_insert_with(|| kind.at(socket.clone(), env).panes())
                 .iter()

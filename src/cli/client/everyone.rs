@@ -2,13 +2,12 @@
 
 use futures_util::future::join_all;
 
-use super::backend::Backend;
-use super::{roster, subject};
+use super::{Client, roster, subject};
 use crate::cli::args::Ask;
 use crate::context::Attachment;
 use crate::conversation::{Conversation, ConversationId};
 use crate::host::config::Config;
-use crate::host::question::{About, Caller, Intent, Request};
+use crate::host::question::{About, Intent, Request};
 use crate::host::store::thread::Earlier;
 use crate::side::query::DEFAULT_BUDGET;
 use crate::{Btw, Error, ErrorKind, Result};
@@ -19,23 +18,22 @@ use crate::{Btw, Error, ErrorKind, Result};
 pub(in crate::cli) async fn requests(
     args: &Ask,
     attachments: &[Attachment],
-    backend: &Backend,
-    caller: &Caller,
+    client: &Client,
     config: &Config,
 ) -> Result<Option<Vec<Request>>> {
-    let last = subject::followed_up(args, backend, caller).await?;
+    let last = subject::followed_up(args, client).await?;
     let last = last.filter(|it| matches!(it.conversation, ConversationId::Agents(_)));
     if !args.all && (args.read || last.is_none()) {
         return Ok(None);
     }
-    let mut running = roster::running(backend, &caller.env).await?;
+    let mut running = roster::running(client).await?;
     if running.is_empty() {
         let message = "no agent is running. `btw sessions --all` lists earlier conversations.";
         return Err(Error::new(ErrorKind::UnknownBlock, message));
     }
     let share =
         args.budget.or(config.budget.map(Into::into)).unwrap_or(DEFAULT_BUDGET) / running.len();
-    let request = |about| subject::request(args, about, attachments.into(), caller);
+    let request = |about| subject::request(args, about, attachments.into(), client);
     let asked_before = last.and_then(|it| {
         it.respondent.map(|of| of.provider).filter(|name| it.conversation == asked_of(name))
     });
@@ -43,7 +41,7 @@ pub(in crate::cli) async fn requests(
         running.sort_by_key(|it| !named.eq_ignore_ascii_case(&it.provider));
         vec![asked_of(&named); running.len()]
     } else {
-        let btw = backend.own().await?;
+        let btw = client.own().await?;
         join_all(running.iter().map(|it| group(btw, it, request(About::Found(it.clone().into())))))
             .await
     };

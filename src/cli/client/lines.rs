@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::backend::Backend;
+use super::Client;
 use crate::cli::draw::output::Usage;
 use crate::cli::draw::progress;
 use crate::host::archive::Author;
@@ -15,9 +15,16 @@ pub(in crate::cli) struct NamedLines {
     /// As it was typed.
     pub name: String,
     file: PathBuf,
-    pub text: String,
+    text: String,
     /// Counted from 0.
-    pub range: Range<usize>,
+    range: Range<usize>,
+}
+
+pub(in crate::cli) struct AuthoredLine<'a> {
+    /// Counted from 1.
+    pub number: usize,
+    pub text: &'a str,
+    pub author: Option<Arc<Author>>,
 }
 
 impl NamedLines {
@@ -70,13 +77,14 @@ impl NamedLines {
             .find_map(|it| Some((it.into(), Self::read(it, cwd).ok()?)))
     }
 
-    /// One for each line of the range.
-    pub async fn authors(&self, backend: &Backend) -> crate::Result<Vec<Option<Arc<Author>>>> {
-        let (archive, file, text, range) =
-            (backend.archive().await?, self.file.clone(), self.text.clone(), self.range.clone());
-        let all = progress::show(move |progress| Ok(archive.blame(&file, &text, range, progress)))
-            .await?;
-        Ok(all[self.range.clone()].into())
+    pub async fn blame(&self, client: &Client) -> crate::Result<Vec<AuthoredLine<'_>>> {
+        let (archive, range) = (client.archive().await?, self.range.clone());
+        let (file, text) = (self.file.clone(), self.text.clone());
+        let authors =
+            progress::show(move |progress| Ok(archive.blame(&file, &text, range, progress)));
+        let all = (1..).zip(self.text.lines()).zip(authors.await?);
+        let lines = all.take(self.range.end).skip(self.range.start);
+        Ok(lines.map(|((number, text), author)| AuthoredLine { number, text, author }).collect())
     }
 }
 

@@ -6,13 +6,10 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use tokio::io::AsyncWriteExt;
 
-use crate::cli::client::backend::Chunks;
-use crate::cli::draw::advice;
+use super::Chunks;
 use crate::cli::draw::format::Format;
-use crate::cli::draw::output::INTERRUPTED;
-use crate::cli::draw::output::is_closed_pipe;
-use crate::cli::draw::output::note;
-use crate::cli::draw::text;
+use crate::cli::draw::output::{INTERRUPTED, is_closed_pipe, note};
+use crate::cli::draw::{advice, text};
 use crate::event::new_id;
 use crate::host::config::Config;
 use crate::provider::ambient_env;
@@ -41,16 +38,9 @@ pub(in crate::cli) struct Printer {
 impl Printer {
     pub fn new(format: Box<dyn Format>, may_spin: bool) -> Self {
         let spinning = (may_spin && io::stderr().is_terminal()).then(Instant::now);
-        Self {
-            format,
-            stdout: tokio::io::stdout(),
-            spinning,
-            is_thinking: false,
-            config: None,
-            address: (String::new(), new_id()),
-            provider: String::new(),
-            has_ended: false,
-        }
+        let (is_thinking, config, provider, has_ended) = Default::default();
+        let (stdout, address) = (tokio::io::stdout(), (String::new(), new_id()));
+        Self { format, stdout, spinning, is_thinking, config, address, provider, has_ended }
     }
 
     pub async fn stream(

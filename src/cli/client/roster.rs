@@ -1,21 +1,20 @@
 //! Every running agent: those in terminals, and the panes that any btw process hosts.
 
-use crate::cli::client::backend::Backend;
+use super::Client;
 use crate::conversation::Conversation;
-use crate::error::blocking;
 use crate::host::store::lease;
-use crate::{Env, Error, Result, provider};
+use crate::{Error, Result};
 
 /// The running panes, each with the id under which its own CLI logs it.
 #[derive(Default)]
 pub(in crate::cli) struct Panes(Vec<(Conversation, Option<String>)>);
 
 impl Panes {
-    pub async fn find(backend: &Backend) -> Result<Self> {
-        if !lease::is_any_held(&backend.home.data) {
+    pub async fn find(client: &Client) -> Result<Self> {
+        if !lease::is_any_held(&client.home.data) {
             return Ok(Self::default());
         }
-        backend.own().await?.chats().running().await.map(Self)
+        client.own().await?.chats.running().await.map(Self)
     }
 
     /// `in_terminals` and the panes, with none twice. Those that need the user come first.
@@ -40,33 +39,27 @@ impl Panes {
 }
 
 /// Those that need the user come first.
-pub(in crate::cli) async fn running(backend: &Backend, env: &Env) -> Result<Vec<Conversation>> {
-    Ok(with_failures(backend, env).await?.0)
+pub(in crate::cli) async fn running(client: &Client) -> Result<Vec<Conversation>> {
+    let running = with_failures(client).await?.0;
+    client.remember_routes(&running).await;
+    Ok(running)
 }
 
-/// Like [`running`], and why the agents of some provider are missing.
+/// Like [`running`], and why the agents of some provider are missing. The caller
+/// remembers their routes.
 pub(in crate::cli) async fn with_failures(
-    backend: &Backend,
-    env: &Env,
+    client: &Client,
 ) -> Result<(Vec<Conversation>, Vec<Error>)> {
-    let finder = provider::known::finder(env);
-    let in_terminals = blocking(move || Ok((finder.running(), finder.failures())));
-    let ((in_terminals, failures), panes) = tokio::try_join!(in_terminals, Panes::find(backend))?;
-    let running = panes.join(in_terminals);
-    backend.remember_routes(&running).await;
-    Ok((running, failures))
+    let in_terminals = client.find(|finder, _| Ok((finder.running(), finder.failures())));
+    let ((in_terminals, failures), panes) = tokio::try_join!(in_terminals, Panes::find(client))?;
+    Ok((panes.join(in_terminals), failures))
 }
 
 /// `known` as it stands now.
-pub(in crate::cli) async fn again(
-    known: Conversation,
-    backend: &Backend,
-    env: &Env,
-) -> Result<Conversation> {
+pub(in crate::cli) async fn again(known: Conversation, client: &Client) -> Result<Conversation> {
     if known.hosted {
-        return backend.own().await?.chats().conversation(&known.id).await;
+        return client.own().await?.host.read_chat(&known.id, |it| it.conversation()).await;
     }
-    let env = env.clone();
-    let found = blocking(move || provider::known::finder(&env).again(&known)).await?;
-    Ok(Panes::find(backend).await?.correct(found))
+    let found = client.find(move |finder, _| finder.again(&known)).await?;
+    Ok(Panes::find(client).await?.correct(found))
 }

@@ -3,22 +3,21 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::Client;
 use crate::cli::args::Ask;
-use crate::cli::client::backend::Backend;
 use crate::cli::client::input;
-use crate::cli::client::roster::{self, Panes};
-
 use crate::cli::client::lines::NamedLines;
+use crate::cli::client::roster::{self, Panes};
 use crate::cli::draw::output::note;
 use crate::cli::draw::text;
 use crate::context::Attachment;
 use crate::conversation::{Conversation, ConversationId};
 use crate::error::blocking;
 use crate::host::archive::Author;
-use crate::host::question::{About, Caller, Keep, Request, Tools};
+use crate::host::question::{About, Keep, Request, Tools};
 use crate::host::store::thread::{Asked, Earlier, Reference};
 use crate::side::query::Query;
-use crate::{Error, Result, provider};
+use crate::{Error, Result};
 
 pub(in crate::cli) struct Chosen {
     pub about: About,
@@ -28,78 +27,54 @@ pub(in crate::cli) struct Chosen {
     pub focus: Vec<u32>,
 }
 
-pub(in crate::cli) async fn choose(
-    args: &Ask,
-    backend: &Backend,
-    caller: &Caller,
-) -> Result<Chosen> {
-    let certain = |about| Ok(Chosen { about, rivals: Vec::new(), focus: Vec::new() });
-    if args.no_context {
-        return certain(nothing(caller));
-    }
-    if let Some(path) = &args.context {
-        return certain(text_of(path, caller).await?);
-    }
-    let last = followed_up(args, backend, caller).await?;
-    match last.as_ref().map(|it| it.conversation.clone()) {
-        Some(ConversationId::File(path)) if path.is_file() => {
-            certain(text_of(&path, caller).await?)
-        }
-        // What came on standard input is gone, but its exchanges are not.
-        Some(id @ (ConversationId::File(_) | ConversationId::Folder(_))) => {
-            certain(About::Text { id, text: String::new() })
-        }
-        _ => {
-            let is_named = args.session.is_some() || last.is_some();
-            let chosen = agent(args.session.as_deref(), last, backend, caller).await;
-            let (conversation, rivals, focus) = match author_of_line(args, backend, caller).await? {
-                Some((place, author)) => {
-                    let focus = [author.entry]
-                        .into_iter()
-                        .chain(author.request.as_ref().map(|it| it.0))
-                        .collect();
-                    let env = caller.env.clone();
-                    let is_free = !is_named
-                        && blocking(move || Ok(provider::known::finder(&env).at_hand().is_none()))
-                            .await?;
-                    if is_free {
-                        note(&format!(
-                            "chose the conversation that wrote {place}, in [#{}]",
-                            author.entry
-                        ));
-                        (
-                            roster::again((*author.conversation).clone(), backend, &caller.env)
-                                .await?,
-                            Vec::new(),
-                            focus,
-                        )
-                    } else {
-                        let (conversation, rivals) = chosen?;
-                        let focus = if conversation.id == author.conversation.id {
-                            focus
-                        } else {
-                            Vec::new()
-                        };
-                        (conversation, rivals, focus)
-                    }
-                }
-                None => chosen.map(|(conversation, rivals)| (conversation, rivals, Vec::new()))?,
-            };
-            Ok(Chosen { about: About::Found(conversation.into()), rivals, focus })
-        }
+impl From<About> for Chosen {
+    fn from(about: About) -> Self {
+        Self { about, rivals: Vec::new(), focus: Vec::new() }
     }
 }
 
+pub(in crate::cli) async fn choose(args: &Ask, client: &Client) -> Result<Chosen> {
+    if args.no_context {
+        return Ok(nothing(client).into());
+    }
+    if let Some(path) = &args.context {
+        return text_of(path, client).await;
+    }
+    let last = followed_up(args, client).await?;
+    match last.as_ref().map(|it| it.conversation.clone()) {
+        Some(ConversationId::File(path)) if path.is_file() => return text_of(&path, client).await,
+        // What came on standard input is gone, but its exchanges are not.
+        Some(id @ (ConversationId::File(_) | ConversationId::Folder(_))) => {
+            return Ok(About::Text { id, text: String::new() }.into());
+        }
+        _ => {}
+    }
+    let is_named = args.session.is_some() || last.is_some();
+    let mut chosen = agent(args.session.as_deref(), last, client).await;
+    let author = author_of_line(args, client).await?;
+    if let Some((place, author)) = author.as_ref().filter(|_| !is_named)
+        && client.find(|finder, _| Ok(finder.at_hand().is_none())).await?
+    {
+        note(&format!("chose the conversation that wrote {place}, in [#{}]", author.entry));
+        chosen = Ok((roster::again((*author.conversation).clone(), client).await?, Vec::new()));
+    }
+    let (conversation, rivals) = chosen?;
+    let author = author.iter().map(|it| &it.1).filter(|it| it.conversation.id == conversation.id);
+    let focus = author.flat_map(|it| [Some(it.entry), it.request.as_ref().map(|it| it.0)]);
+    Ok(Chosen {
+        focus: focus.flatten().collect(),
+        about: About::Found(conversation.into()),
+        rivals,
+    })
+}
+
 /// The lines that the question names, and the step that last wrote one of them.
-async fn author_of_line(
-    args: &Ask,
-    backend: &Backend,
-    caller: &Caller,
-) -> Result<Option<(String, Arc<Author>)>> {
-    let Some((place, lines)) = NamedLines::in_question(&args.question, &caller.cwd) else {
+async fn author_of_line(args: &Ask, client: &Client) -> Result<Option<(String, Arc<Author>)>> {
+    let Some((place, lines)) = NamedLines::in_question(&args.question, &client.cwd) else {
         return Ok(None);
     };
-    let latest = lines.authors(backend).await?.into_iter().flatten().max_by_key(|it| it.at_ms);
+    let latest =
+        lines.blame(client).await?.into_iter().filter_map(|it| it.author).max_by_key(|it| it.at_ms);
     if latest.is_none() {
         note(&format!("no agent that btw knows of wrote {place}"));
     }
@@ -111,22 +86,19 @@ async fn author_of_line(
 pub(in crate::cli) async fn agent(
     session: Option<&str>,
     last: Option<Asked>,
-    backend: &Backend,
-    caller: &Caller,
+    client: &Client,
 ) -> Result<(Conversation, Vec<Conversation>)> {
     if let Some(known) = last.filter(|_| session.is_none()).and_then(conversation_of) {
-        return Ok((roster::again(known, backend, &caller.env).await?, Vec::new()));
+        return Ok((roster::again(known, client).await?, Vec::new()));
     }
-    let (panes, session, caller) =
-        (Panes::find(backend).await?, session.map(String::from), caller.clone());
+    let (panes, session) = (Panes::find(client).await?, session.map(String::from));
     // Search and blame name panes that have ended, too.
     let may_be_id =
         session.as_ref().is_some_and(|it| it.starts_with(|c: char| c.is_ascii_hexdigit()));
-    let stored = if may_be_id { backend.archive().await?.panes() } else { Vec::new() };
-    blocking(move || {
-        let finder = provider::known::finder(&caller.env);
+    let stored = if may_be_id { client.archive().await?.panes() } else { Vec::new() };
+    let found = client.find(move |finder, cwd| {
         let Some(name) = session else {
-            let choice = finder.choose(&caller.cwd)?;
+            let choice = finder.choose(cwd)?;
             return Ok((panes.correct(choice.conversation), choice.rivals));
         };
         let path = Path::new(&name);
@@ -134,7 +106,7 @@ pub(in crate::cli) async fn agent(
             let is_it = |id: &str| name.len() >= 4 && id.starts_with(name.trim_end_matches('…'));
             let stored = || stored.iter().find(|it| is_it(&it.id)).cloned();
             finder
-                .named(&name, &caller.cwd, &panes.join(finder.running()))
+                .named(&name, cwd, &panes.join(finder.running()))
                 .or_else(|error| stored().ok_or(error))
         };
         // A file counts only if it is a log, since any word may be the name of one. A title can
@@ -150,29 +122,22 @@ pub(in crate::cli) async fn agent(
             })
         };
         Ok((panes.correct(found?), Vec::new()))
-    })
-    .await
+    });
+    found.await
 }
 
 /// The exchange whose conversation a follow-up is about, unless a flag names another.
-pub(in crate::cli) async fn followed_up(
-    args: &Ask,
-    backend: &Backend,
-    caller: &Caller,
-) -> Result<Option<Asked>> {
+pub(in crate::cli) async fn followed_up(args: &Ask, client: &Client) -> Result<Option<Asked>> {
     let is_named = args.session.is_some() || args.context.is_some() || args.no_context;
-    if args.follow_up && !is_named { last_asked(backend, caller).await } else { Ok(None) }
+    if args.follow_up && !is_named { last_asked(client).await } else { Ok(None) }
 }
 
 /// The newest exchange that was asked from where the caller is.
-pub(in crate::cli) async fn last_asked(
-    backend: &Backend,
-    caller: &Caller,
-) -> Result<Option<Asked>> {
-    if !backend.has_database() {
+pub(in crate::cli) async fn last_asked(client: &Client) -> Result<Option<Asked>> {
+    if !client.has_database() {
         return Ok(None);
     }
-    backend.own().await?.history().last_from(caller.place()).await
+    client.own().await?.host.history.last_from(client.caller().place()).await
 }
 
 fn conversation_of(asked: Asked) -> Option<Conversation> {
@@ -185,47 +150,46 @@ fn conversation_of(asked: Asked) -> Option<Conversation> {
     Some(Conversation { id, provider, title, path: path.into(), hosted, ..Conversation::default() })
 }
 
-/// The lines that say which conversation was chosen, where it goes if that is not the CLI's default
-/// and, if the choice was a guess, which others could have been meant.
-pub(in crate::cli) fn introduction(
+/// Says which conversation was chosen, where it goes if that is not the CLI's default and, if the
+/// choice was a guess, which others could have been meant.
+pub(in crate::cli) fn introduce(
     chosen: &Conversation,
     rivals: &[Conversation],
     destination: Option<&str>,
-) -> Vec<String> {
+) {
     let Conversation { provider, title, status, .. } = chosen;
     let standing = if chosen.live { format!("live, {status}") } else { status.to_string() };
-    let (age, via) = (
-        text::age(chosen.modified_ms),
-        destination.map(|it| format!(", via {it}")).unwrap_or_default(),
-    );
-    let about = format!(
-        "about {provider} session {}, \"{title}\" ({age}, {standing}){via}",
-        text::short_id(chosen)
-    );
-    [about].into_iter().chain(guess(rivals)).collect()
+    let (id, age) = (text::short_id(chosen), text::age(chosen.modified_ms));
+    let via = destination.map(|it| format!(", via {it}")).unwrap_or_default();
+    note(&format!("about {provider} session {id}, \"{title}\" ({age}, {standing}){via}"));
+    admit_guess(rivals);
 }
 
-/// What to say if the choice was a guess.
-pub(in crate::cli) fn guess(rivals: &[Conversation]) -> Option<String> {
+/// Says so if the choice was a guess.
+pub(in crate::cli) fn admit_guess(rivals: &[Conversation]) {
+    if let Some(first) = rivals.first() {
+        let kind = if first.live { "running agent" } else { "conversation" };
+        note(&format!("that is a guess. --session chooses another {kind}:{}", choices(rivals)));
+    }
+}
+
+/// A line for each, with the flag that chooses it.
+pub(in crate::cli) fn choices(all: &[Conversation]) -> String {
     let line = |it: &Conversation| {
         format!("\n  -s {}  {} ({})", text::short_id(it), it.described(), it.status)
     };
-    let kind = if rivals.first()?.live { "running agent" } else { "conversation" };
-    Some(format!(
-        "that is a guess. --session chooses another {kind}:{}",
-        rivals.iter().map(line).collect::<String>()
-    ))
+    all.iter().map(line).collect()
 }
 
-pub(in crate::cli) fn nothing(caller: &Caller) -> About {
-    About::Text { id: ConversationId::Folder(caller.cwd.clone()), text: String::new() }
+pub(in crate::cli) fn nothing(client: &Client) -> About {
+    About::Text { id: ConversationId::Folder(client.cwd.clone()), text: String::new() }
 }
 
 pub(in crate::cli) fn request(
     args: &Ask,
     about: About,
     attachments: Vec<Attachment>,
-    caller: &Caller,
+    client: &Client,
 ) -> Request {
     let Ask { effort, budget, timeout, .. } = *args;
     let (text, model) = (args.question.join(" "), args.model.clone());
@@ -235,12 +199,12 @@ pub(in crate::cli) fn request(
         thread: if args.follow_up { Earlier::All } else { Earlier::Nothing },
         keep: if args.no_history { Keep::Nowhere } else { Keep::InHistory },
         tools: Tools::reading_if(args.read),
-        caller: Some(caller.clone()),
+        caller: Some(client.caller()),
         ..Request::new(about, query)
     }
 }
 
-async fn text_of(path: &Path, caller: &Caller) -> Result<About> {
-    let (id, path) = (ConversationId::File(caller.cwd.join(path)), path.to_owned());
-    Ok(About::Text { id, text: blocking(move || input::context(&path)).await? })
+async fn text_of(path: &Path, client: &Client) -> Result<Chosen> {
+    let (id, path) = (ConversationId::File(client.cwd.join(path)), path.to_owned());
+    Ok(About::Text { id, text: blocking(move || input::context(&path)).await? }.into())
 }

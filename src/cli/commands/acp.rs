@@ -1,17 +1,26 @@
 //! `btw acp`.
 
+use crate::provider::{self, harness_names};
 use crate::server::acp;
-use crate::{Btw, os, provider};
+use crate::{Btw, os};
 
-pub(in crate::cli) async fn run(harness: Option<String>) -> anyhow::Result<()> {
+/// Be an Agent Client Protocol agent on standard input and output
+#[derive(clap::Args)]
+pub(in crate::cli) struct AcpArgs {
+    #[arg(long, value_name = "NAME")]
+    #[arg(help = format!("The agent of new sessions: {} or one named in config", harness_names()))]
+    harness: Option<String>,
+}
+
+pub(in crate::cli) async fn run(AcpArgs { harness }: AcpArgs) -> anyhow::Result<()> {
     let stop = os::stop_signal()?;
     let btw = Btw::open().await?;
-    let config = btw.setup().config().await?;
+    let config = btw.host.setup.config().await?;
     if let Some(name) = harness.as_deref().filter(|name| config.harness(name).is_none()) {
         provider::harness(name)?;
     }
     btw.keep_spares();
-    btw.chats().recover().await?;
+    btw.chats.recover().await?;
     tokio::select! {
         () = acp::serve_bytes(btw.clone(), harness, tokio::io::stdin(), tokio::io::stdout()) => {}
         () = stop => {}

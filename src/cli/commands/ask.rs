@@ -8,24 +8,15 @@ use std::time::{Duration, SystemTime};
 use futures_util::future::join_all;
 
 use crate::cli::args::Ask;
-use crate::cli::client::backend::{Backend, Chunks};
-use crate::cli::client::caller;
-use crate::cli::client::everyone;
-use crate::cli::client::input;
 use crate::cli::client::printer::Printer;
 use crate::cli::client::subject::{self, Chosen};
+use crate::cli::client::{Chunks, Client, everyone, input};
 use crate::cli::draw::format::{Format, Human, Json};
-use crate::cli::draw::output::INTERRUPTED;
-use crate::cli::draw::output::WRONG_USAGE;
-use crate::cli::draw::output::note;
-use crate::cli::draw::output::say;
+use crate::cli::draw::output::{INTERRUPTED, WRONG_USAGE, note, say};
 use crate::cli::draw::text;
 use crate::conversation::Conversation;
 use crate::host::config::Config;
-use crate::host::config::Home;
-use crate::host::config::Setup;
 use crate::host::question::{About, Keep, Request};
-use crate::provider::ambient_env;
 use crate::side::Clock;
 use crate::side::query::Query;
 use crate::{Error, Result, os};
@@ -49,12 +40,12 @@ enum Start {
 pub(in crate::cli) async fn run(args: &Ask) -> anyhow::Result<ExitCode> {
     let mut stop = pin!(os::stop_signal()?);
     let refuse = async |error, status| printer(args, None).refuse(error, status).await;
-    let setup = async {
+    let setup = || {
         Query::new(args.question.join(" ")).check()?;
-        let setup = Setup { home: Home::find()?, env: ambient_env()? };
-        Ok((setup.config().await?, Backend::new(setup.home, setup.env)))
+        let client = Client::here()?;
+        Ok((Config::load(&client.home.config_file)?, client))
     };
-    let (config, backend) = match setup.await {
+    let (config, client) = match setup() {
         Ok(found) => found,
         Err(error) => {
             let is_blank = args.question.concat().trim().is_empty();
@@ -69,14 +60,14 @@ pub(in crate::cli) async fn run(args: &Ask) -> anyhow::Result<ExitCode> {
 
     let start = async {
         let ((), requests) =
-            tokio::join!(biased; backend.open_ahead(), requests(args, &backend, &config));
+            tokio::join!(biased; client.open_ahead(), requests(args, &client, &config));
         let (mut requests, rivals) = requests?;
         for request in &mut requests {
             request.query.began = began;
         }
         // Input that took long to come is no silence of the answer's.
         clock.progress();
-        let parts = requests.into_iter().map(|it| start(args, it, &rivals, &backend, &config));
+        let parts = requests.into_iter().map(|it| start(args, it, &rivals, &client, &config));
         tokio::select! {
             parts = join_all(parts) => Ok(parts),
             error = clock.run_out(Duration::ZERO) => Err(error),
@@ -94,23 +85,22 @@ pub(in crate::cli) async fn run(args: &Ask) -> anyhow::Result<ExitCode> {
         input::mention_unread(args, if args.dry_run { PIPE_PATIENCE } else { Duration::ZERO })
             .await;
     }
-    backend.close().await;
+    client.close().await;
     Ok(outcome?.into())
 }
 
 /// With the other running agents that could have been meant.
 async fn requests(
     args: &Ask,
-    backend: &Backend,
+    client: &Client,
     config: &Config,
 ) -> Result<(Vec<Request>, Vec<Conversation>)> {
-    let (caller, attachments) = (caller()?, input::attachments(args).await?);
-    if let Some(requests) = everyone::requests(args, &attachments, backend, &caller, config).await?
-    {
+    let attachments = input::attachments(args).await?;
+    if let Some(requests) = everyone::requests(args, &attachments, client, config).await? {
         return Ok((requests, Vec::new()));
     }
-    let Chosen { about, rivals, focus } = subject::choose(args, backend, &caller).await?;
-    let mut request = subject::request(args, about, attachments, &caller);
+    let Chosen { about, rivals, focus } = subject::choose(args, client).await?;
+    let mut request = subject::request(args, about, attachments, client);
     request.query.focus = focus;
     Ok((vec![request], rivals))
 }
@@ -119,7 +109,7 @@ async fn start(
     args: &Ask,
     request: Request,
     rivals: &[Conversation],
-    backend: &Backend,
+    client: &Client,
     config: &Config,
 ) -> Pending {
     let (heading, show_session) = match &request.about {
@@ -136,25 +126,21 @@ async fn start(
     let chosen = request.about.conversations().to_vec();
     let is_one = matches!(request.about, About::Found(_));
     let start = if args.dry_run {
-        async { backend.own().await?.prompt(request).await.map(Start::Prompt) }.await
+        async { client.own().await?.prompt(request).await.map(Start::Prompt) }.await
     } else {
-        backend.ask(request).await.map(Start::Answer)
+        client.ask(request).await.map(Start::Answer)
     };
     let destination =
         if let Ok(Start::Answer(chunks)) = &start { chunks.destination() } else { None };
     match (&chosen[..], destination) {
-        ([chosen], _) if is_one => {
-            for line in subject::introduction(chosen, rivals, destination) {
-                note(&line);
-            }
-        }
+        ([chosen], _) if is_one => subject::introduce(chosen, rivals, destination),
         ([first, ..], Some(destination)) => {
             note(&format!("about {}, via {destination}", first.provider));
         }
         _ => {}
     }
     if args.dry_run {
-        backend.remember_routes(&chosen).await;
+        client.remember_routes(&chosen).await;
     }
     Pending { heading, printer, start }
 }

@@ -1,16 +1,14 @@
 //! `btw blame`: which agent wrote each line.
 
-use std::sync::Arc;
-
+use clap::ValueHint;
 use serde::Serialize;
 
-use crate::cli::client::backend::Backend;
-use crate::cli::client::lines::NamedLines;
+use crate::cli::client::Client;
+use crate::cli::client::lines::{AuthoredLine, NamedLines};
 use crate::cli::draw::output::{note, say, say_json};
 use crate::cli::draw::text;
 use crate::conversation::clock_time;
 use crate::host::archive::Author;
-use crate::host::question::Caller;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -25,42 +23,46 @@ struct BlamedLine<'a> {
     request_entry: Option<u32>,
 }
 
-pub(in crate::cli) async fn run(
-    backend: &Backend,
-    caller: &Caller,
-    place: &str,
+/// Show which agent wrote each line of a file, and for which request
+#[derive(clap::Args)]
+pub(in crate::cli) struct BlameArgs {
+    #[arg(value_name = "FILE[:LINE[-LINE]]", value_hint = ValueHint::FilePath)]
+    place: String,
+    /// Print a JSON array
+    #[arg(long)]
     json: bool,
+}
+
+pub(in crate::cli) async fn run(
+    BlameArgs { place, json }: BlameArgs,
+    client: &Client,
 ) -> anyhow::Result<()> {
-    let named = NamedLines::read(place, &caller.cwd)?;
-    let authors = named.authors(backend).await?;
-    let lines = || (1..).zip(named.text.lines()).skip(named.range.start).zip(&authors);
+    let named = NamedLines::read(&place, &client.cwd)?;
+    let lines = named.blame(client).await?;
     if json {
-        let all =
-            lines().map(|((line, text), author)| BlamedLine::new(line, text, author.as_deref()));
-        return Ok(say_json(&all.collect::<Vec<_>>())?);
+        return Ok(say_json(&lines.iter().map(BlamedLine::from).collect::<Vec<_>>())?);
     }
-    print(&named, &authors)?;
-    if let Some(((number, _), Some(author))) = lines().find(|it| it.1.is_some()) {
-        let (name, id) = (&named.name, text::short_id(&author.conversation));
+    print(&lines)?;
+    if let Some((number, author)) =
+        lines.iter().find_map(|it| Some((it.number, it.author.as_ref()?)))
+    {
+        let (name, id, entry) = (&named.name, text::short_id(&author.conversation), author.entry);
         note(&format!(
-            "`btw why {name}:{number}` asks its conversation, and `btw show -s {id} {}` prints the step.",
-            author.entry
+            "`btw why {name}:{number}` asks its conversation, and `btw show -s {id} {entry}` prints the step."
         ));
     }
     Ok(())
 }
 
-pub(super) fn print(named: &NamedLines, authors: &[Option<Arc<Author>>]) -> std::io::Result<()> {
-    let lines: Vec<_> =
-        (1..).zip(named.text.lines()).skip(named.range.start).zip(authors).collect();
+pub(super) fn print(lines: &[AuthoredLine]) -> std::io::Result<()> {
     let key =
-        |it: &Option<Arc<Author>>| it.as_ref().map(|it| (it.conversation.id.clone(), it.entry));
-    let width = named.range.end.to_string().len();
-    for group in lines.chunk_by(|a, b| key(a.1) == key(b.1)) {
-        say(&group[0].1.as_deref().map_or("no agent that btw knows of".into(), heading))?;
-        group.iter().try_for_each(|((number, line), _)| {
-            say(format!("  {number:width$} │ {line}").trim_end())
-        })?;
+        |it: &AuthoredLine| it.author.as_ref().map(|it| (it.conversation.id.clone(), it.entry));
+    let width = lines.last().map_or(0, |it| it.number.to_string().len());
+    for group in lines.chunk_by(|a, b| key(a) == key(b)) {
+        say(&group[0].author.as_deref().map_or("no agent that btw knows of".into(), heading))?;
+        for AuthoredLine { number, text: line, .. } in group {
+            say(format!("  {number:width$} │ {line}").trim_end())?;
+        }
     }
     Ok(())
 }
@@ -78,12 +80,13 @@ fn heading(Author { conversation, entry, at_ms, request }: &Author) -> String {
     )
 }
 
-impl<'a> BlamedLine<'a> {
-    fn new(line: usize, text: &'a str, author: Option<&'a Author>) -> Self {
+impl<'a> From<&'a AuthoredLine<'_>> for BlamedLine<'a> {
+    fn from(line: &'a AuthoredLine) -> Self {
+        let author = line.author.as_deref();
         let request = author.and_then(|it| it.request.as_ref());
         Self {
-            line,
-            text,
+            line: line.number,
+            text: line.text,
             session: author.map(|it| &*it.conversation.id),
             provider: author.map(|it| &*it.conversation.provider),
             at_ms: author.and_then(|it| it.at_ms),

@@ -8,7 +8,7 @@ use crossterm::event::{Event, EventStream, KeyCode};
 use futures_util::StreamExt;
 
 use crate::cli::args::Ask;
-use crate::cli::client::backend::Backend;
+use crate::cli::client::Client;
 use crate::cli::client::lines::NamedLines;
 use crate::cli::commands::{blame, recap, status};
 use crate::cli::draw::output::say;
@@ -17,8 +17,7 @@ use crate::host::Btw;
 use crate::host::chat::Decision;
 use crate::host::config::{Config, Home};
 use crate::host::events::ChatEvent;
-use crate::host::question::Caller;
-use crate::host::store::{ChatState, UserMessage};
+use crate::host::store::{ChatState, Feed, UserMessage};
 use crate::probe::{ModelApi, ModelRequest, Reply, Sandbox};
 use crate::provider::ambient_env;
 use crate::server::Server;
@@ -97,30 +96,29 @@ pub(in crate::cli) async fn run() -> anyhow::Result<()> {
     sandbox.write("shop/test.sh", TESTS)?;
     sandbox.configure("btw/config.toml", serde_json::json!({"cli": {provider: program}}))?;
     let home = Home::at(&sandbox.root.join("btw"))?;
-    let mut caller = Caller { cwd: sandbox.project.clone(), env: sandbox.env.clone() };
-    caller.env.insert("PWD".into(), sandbox.project.display().to_string());
-
-    let btw = Btw::open_with(home.clone(), caller.env.clone()).await?;
+    let mut client = Client::new(home.clone(), sandbox.project.clone(), sandbox.env.clone());
+    client.env.insert("PWD".into(), sandbox.project.display().to_string());
+    let btw = Btw::open_with(home, client.env.clone()).await?;
     let server = Server::start(btw.clone(), None).await?;
     let show = async {
         say(&format!(
             "This demo runs the real {provider} CLI on a scripted model, in a scratch folder."
         ))?;
         say("All answers are scripted. It uses no account and spends no tokens.\n")?;
-        btw.trust().set(&sandbox.project, Some(true)).await?;
+        btw.host.trust.set(&sandbox.project, Some(true)).await?;
         let (pane, _) = tokio::try_join!(
             start_agent(&btw, provider, &sandbox.project, &[CONVERSATION[0].0, CONVERSATION[1].0]),
             start_agent(&btw, provider, &sandbox.project, &[RISKY.0]),
         )?;
-        let backend = Backend::new(home.clone(), caller.env.clone());
-        let printed = show_commands(&backend, &caller, &pane).await;
-        backend.close().await;
+
+        let printed = show_commands(&client, &pane).await;
+        client.close().await;
         printed?;
         say(&format!(
             "\nThe page: {}\n  Send a message there, then type: /btw why sqlx?\n",
             server.addresses.url
         ))?;
-        offer_overlay(home, caller, pane).await
+        offer_overlay(&client, pane).await
     };
     let shown = tokio::select! {
         shown = show => shown,
@@ -130,14 +128,14 @@ pub(in crate::cli) async fn run() -> anyhow::Result<()> {
     shown
 }
 
-async fn show_commands(backend: &Backend, caller: &Caller, pane: &str) -> anyhow::Result<()> {
+async fn show_commands(client: &Client, pane: &str) -> anyhow::Result<()> {
     say("Two agents are running. `btw status` says which one needs you:\n")?;
-    status::print(backend, caller, false).await?;
+    status::print(client, false).await?;
     say("\n`btw recap` says what the other one did:\n")?;
-    recap::run(backend, caller, Some(pane), None, false).await?;
+    recap::show(Some(pane), None, false, client).await?;
     say("\n`btw blame index.sql` says who wrote a line:\n")?;
-    let file = NamedLines::read("index.sql", &caller.cwd)?;
-    Ok(blame::print(&file, &file.authors(backend).await?)?)
+    let file = NamedLines::read("index.sql", &client.cwd)?;
+    Ok(blame::print(&file.blame(client).await?)?)
 }
 
 /// Opens a pane and sends it `requests`, each until it has replied or asks to do what is risky.
@@ -150,15 +148,15 @@ async fn start_agent(
     let meta = Meta::default()
         .with("agentProvider", provider)
         .with("cmd:cwd", project.display().to_string());
-    let pane = btw.chats().create_pane(meta, ChatState::default()).await?;
-    let mut feed = btw.chats().feed(&pane, 0);
+    let pane = btw.chats.create_pane(meta, ChatState::default()).await?;
+    let mut feed = Feed::new(&btw.host.journal, &pane, 0);
     for &request in requests {
         btw.send(&pane, UserMessage::new(request)).await?;
         loop {
             match feed.next().await?.event {
                 ChatEvent::PermissionRequest { request_id, .. } if request != RISKY.0 => {
                     let allowed = Decision { request_id, allowed: true, ..Decision::default() };
-                    btw.chats().decide(&pane, allowed)?;
+                    btw.chats.decide(&pane, allowed)?;
                 }
                 ChatEvent::Agent(AgentEvent::Done { .. }) | ChatEvent::PermissionRequest { .. } => {
                     break;
@@ -171,7 +169,7 @@ async fn start_agent(
     Ok(pane)
 }
 
-async fn offer_overlay(home: Home, caller: Caller, pane: String) -> anyhow::Result<()> {
+async fn offer_overlay(client: &Client, pane: String) -> anyhow::Result<()> {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         return std::future::pending().await;
     }
@@ -185,7 +183,7 @@ async fn offer_overlay(home: Home, caller: Caller, pane: String) -> anyhow::Resu
         {
         }
         drop(keys);
-        overlay::run(home.clone(), caller.clone(), &ask).await?;
+        overlay::run(client.another(), &ask).await?;
     }
 }
 

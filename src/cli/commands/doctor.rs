@@ -10,19 +10,15 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::agent::Facts;
-use crate::cli::client::caller;
+use crate::cli::args::seconds;
+use crate::cli::client::Client;
 use crate::cli::commands::sessions;
-use crate::cli::draw::output::INTERRUPTED;
-use crate::cli::draw::output::note;
-use crate::cli::draw::output::say;
-use crate::cli::draw::output::say_json;
+use crate::cli::draw::output::{INTERRUPTED, note, say, say_json};
 use crate::conversation::Conversation;
 use crate::host::config::Config;
-use crate::host::config::Home;
 use crate::host::process::proof::{DEFAULT_TIMEOUT, Proof, Trial, Verdict};
-use crate::os;
-use crate::path_text;
 use crate::provider::PROVIDERS;
+use crate::{os, path_text};
 
 const MAX_SESSIONS: usize = 5;
 
@@ -54,20 +50,32 @@ struct Finding {
     advice: Option<String>,
 }
 
-pub(in crate::cli) async fn run(json: bool, timeout: Option<Duration>) -> anyhow::Result<ExitCode> {
+/// Prove that each installed CLI is sealed, without spending a token
+#[derive(clap::Args)]
+pub(in crate::cli) struct DoctorArgs {
+    /// How long each CLI has to answer [default: 60]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(in crate::cli) async fn run(
+    DoctorArgs { timeout, json }: DoctorArgs,
+) -> anyhow::Result<ExitCode> {
     let (signal, stop) = (os::stop_signal()?, CancellationToken::new());
     let on_signal = stop.clone().drop_guard();
     let _listening = AbortOnDropHandle::new(tokio::spawn(async move {
         signal.await;
         drop(on_signal);
     }));
-    let (home, caller) = (Home::find()?, caller()?);
+    let Client { home, cwd, env, .. } = Client::here()?;
     let config = Config::load(&home.config_file)?;
     config.warnings().iter().for_each(|warning| note(warning));
     let mut clis = Vec::new();
     for (runner, probe) in PROVIDERS.iter().filter_map(|it| it.runner.zip(it.probe)) {
-        let (facts, env, timeout) =
-            (runner.facts(), &caller.env, timeout.unwrap_or(DEFAULT_TIMEOUT));
+        let (facts, env, timeout) = (runner.facts(), &env, timeout.unwrap_or(DEFAULT_TIMEOUT));
         let mut finding = Finding { provider: facts.name, ..Finding::default() };
         if let Ok(program) = config.find_cli(facts.name, env) {
             let trial = Trial { provider: facts.name, probe, program: &program, env, timeout };
@@ -85,8 +93,8 @@ pub(in crate::cli) async fn run(json: bool, timeout: Option<Duration>) -> anyhow
         }
         clis.push(finding);
     }
-    let finder = crate::provider::known::finder(&caller.env);
-    let conversations = finder.near(&caller.cwd).take(MAX_SESSIONS).collect();
+    let finder = crate::provider::known::finder(&env);
+    let conversations = finder.near(&cwd).take(MAX_SESSIONS).collect();
     let report = Report {
         ok: clis.iter().all(|cli| cli.verdict.is_none_or(|it| it == Verdict::Sealed)),
         clis,

@@ -3,60 +3,81 @@
 use std::io;
 
 use anyhow::Context;
+use clap::Subcommand;
+use clap_complete::ArgValueCompleter;
 
 use crate::ErrorKind;
-use crate::cli::args::History;
-use crate::cli::client::backend::Backend;
-use crate::cli::client::caller;
-use crate::cli::client::subject;
-use crate::cli::draw::output::note;
-use crate::cli::draw::output::say;
-use crate::cli::draw::output::say_json;
-use crate::cli::draw::table;
-use crate::cli::draw::text;
+use crate::cli::client::{Client, subject};
+use crate::cli::draw::output::{note, say, say_json};
+use crate::cli::draw::{table, text};
+use crate::cli::suggestions;
 use crate::conversation::{ConversationId, title};
 use crate::host::config::Home;
 use crate::host::store::history::Filter;
 use crate::host::store::thread::Asked;
 use crate::server::local::{Call, Connection};
 
-pub(in crate::cli) async fn run(
-    action: Option<History>,
-    session: Option<&str>,
+/// List, show, search or clear earlier side questions
+#[derive(clap::Args)]
+pub(in crate::cli) struct HistoryArgs {
+    #[command(subcommand)]
+    action: Option<HistoryAction>,
+    /// Only those about this conversation, named as for a question
+    #[arg(long, short, value_name = "SESSION", global = true, add = ArgValueCompleter::new(suggestions::sessions))]
+    session: Option<String>,
+    /// Print JSON
+    #[arg(long, global = true)]
     json: bool,
-) -> anyhow::Result<()> {
-    let backend = Backend::new(Home::find()?, crate::provider::ambient_env()?);
-    let outcome = act(&backend, action.unwrap_or(History::List), session, json).await;
-    backend.close().await;
+}
+
+#[derive(Subcommand)]
+enum HistoryAction {
+    /// List them, oldest first (the default)
+    List,
+    /// Print one question and its answer
+    Show { id: i64 },
+    /// List those whose question or answer holds the text
+    Search {
+        #[arg(required = true)]
+        text: Vec<String>,
+    },
+    /// Delete one, or all of them
+    Clear { id: Option<i64> },
+}
+
+pub(in crate::cli) async fn run(args: HistoryArgs) -> anyhow::Result<()> {
+    // The history needs no folder, so one that is gone does not stop it.
+    let cwd = std::env::current_dir().unwrap_or_default();
+    let client = Client::new(Home::find()?, cwd, crate::provider::ambient_env()?);
+    let outcome = act(args, &client).await;
+    client.close().await;
     outcome
 }
 
 async fn act(
-    backend: &Backend,
-    action: History,
-    session: Option<&str>,
-    json: bool,
+    HistoryArgs { action, session, json }: HistoryArgs,
+    client: &Client,
 ) -> anyhow::Result<()> {
-    let history = backend.own().await?.history();
+    let history = &client.own().await?.host.history;
     let mut filter = Filter::default();
     if let Some(session) = session {
-        filter.conversation = Some(conversation_named(session, backend).await?);
+        filter.conversation = Some(conversation_named(&session, client).await?);
     }
     let missing =
         |id| format!("there is no question {id} in the history. `btw history` lists them.");
-    match action {
-        History::List => {}
-        History::Search { text } => filter.containing = Some(text.join(" ")),
-        History::Show { id } => {
+    match action.unwrap_or(HistoryAction::List) {
+        HistoryAction::List => {}
+        HistoryAction::Search { text } => filter.containing = Some(text.join(" ")),
+        HistoryAction::Show { id } => {
             let found = history.find(Filter { id: Some(id), ..filter }, 1).await?;
             let asked = found.first().with_context(|| missing(id))?;
             return Ok(if json { say_json(asked) } else { show(asked) }?);
         }
-        History::Clear { id } => {
+        HistoryAction::Clear { id } => {
             let forgotten = history.forget(id, filter.conversation).await;
             if forgotten.is_err() {
                 // A server keeps the log from going with its last reader, so it has to erase it.
-                Connection::call(&backend.home, || Call::Scrub).await;
+                Connection::call(&client.home, || Call::Scrub).await;
             }
             match (forgotten?, id) {
                 (0, Some(id)) => anyhow::bail!(missing(id)),
@@ -81,13 +102,13 @@ async fn act(
 }
 
 /// The history outlives logs and running panes, so it is searched where those have no match.
-async fn conversation_named(session: &str, backend: &Backend) -> anyhow::Result<ConversationId> {
-    let error = match subject::agent(Some(session), None, backend, &caller()?).await {
+async fn conversation_named(session: &str, client: &Client) -> anyhow::Result<ConversationId> {
+    let error = match subject::agent(Some(session), None, client).await {
         Ok((conversation, _)) => return Ok(conversation.block()),
         Err(error) => error,
     };
     let wanted = session.to_lowercase();
-    let mut all = backend.own().await?.history().find(Filter::default(), usize::MAX).await?;
+    let mut all = client.own().await?.host.history.find(Filter::default(), usize::MAX).await?;
     all.retain(|it| {
         matches!(&it.conversation, ConversationId::Terminal(id) | ConversationId::Chat(id) if id.starts_with(&wanted))
             || about(it).to_lowercase().contains(&wanted)

@@ -2,29 +2,47 @@
 
 use std::time::Duration;
 
-use crate::cli::client::backend::Backend;
-use crate::cli::client::subject;
+use clap::ValueHint;
+
+use crate::cli::args::{SessionFlag, span};
+use crate::cli::client::{Client, subject};
 use crate::cli::draw::output::{note, say, say_json};
 use crate::cli::draw::{recap, table, text};
 use crate::clock::ms_ago;
 use crate::error::blocking;
 use crate::host::archive::SessionRecap;
-use crate::host::question::Caller;
+
+/// Show what an agent did: the files it changed, how its tests stand, its commits and more
+#[derive(clap::Args)]
+pub(in crate::cli) struct RecapArgs {
+    #[command(flatten)]
+    session: SessionFlag,
+    /// Cover each conversation of this project that was active in the last 30m, 2h, 3d or 2w
+    #[arg(long, value_name = "TIME", value_parser = span, allow_hyphen_values = true, value_hint = ValueHint::Other)]
+    since: Option<Duration>,
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+}
 
 pub(in crate::cli) async fn run(
-    backend: &Backend,
-    caller: &Caller,
+    RecapArgs { session, since, json }: RecapArgs,
+    client: &Client,
+) -> anyhow::Result<()> {
+    show(session.name(), since, json, client).await
+}
+
+pub(super) async fn show(
     session: Option<&str>,
     since: Option<Duration>,
     json: bool,
+    client: &Client,
 ) -> anyhow::Result<()> {
-    let (archive, cwd) = (backend.archive().await?, caller.cwd.clone());
+    let (archive, cwd) = (client.archive().await?, client.cwd.clone());
     let mut chosen = None;
     if session.is_some() || since.is_none() {
-        let (conversation, rivals) = subject::agent(session, None, backend, caller).await?;
-        if let Some(line) = subject::guess(&rivals) {
-            note(&line);
-        }
+        let (conversation, rivals) = subject::agent(session, None, client).await?;
+        subject::admit_guess(&rivals);
         chosen = Some(conversation);
     }
     let read = blocking(move || {
@@ -54,13 +72,15 @@ pub(in crate::cli) async fn run(
         return Ok(say_json(&recaps)?);
     }
     for (at, recap) in recaps.iter().enumerate() {
-        (0..at.min(1)).try_for_each(|_| say(""))?;
+        if at > 0 {
+            say("")?;
+        }
         print(recap)?;
     }
     Ok(())
 }
 
-pub(in crate::cli) fn print(
+fn print(
     SessionRecap { id, provider, title, status, recap, .. }: &SessionRecap,
 ) -> std::io::Result<()> {
     let id = text::shortened_id(id);

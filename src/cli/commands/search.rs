@@ -1,35 +1,23 @@
 //! `btw search`: the entries that have some words.
 
 use std::io::{self, IsTerminal, Write};
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
+use clap::ValueHint;
 use crossterm::style::Stylize;
 
-use crate::cli::client::backend::Backend;
+use crate::cli::args::{span, words};
+use crate::cli::client::Client;
 use crate::cli::draw::output::{note, say, say_json};
 use crate::cli::draw::{progress, text};
 use crate::clock::ms_ago;
 use crate::conversation::clock_time;
 use crate::host::archive::{Found, Hit, Scope, Wanted};
-use crate::host::question::Caller;
-
-pub(in crate::cli) fn wanted(
-    caller: &Caller,
-    text: String,
-    all: bool,
-    since: Option<Duration>,
-) -> Wanted {
-    Wanted {
-        text,
-        near: (!all).then(|| caller.cwd.clone()),
-        since_ms: since.map_or(0, ms_ago),
-        limit: None,
-    }
-}
 
 /// Searches, and tells the user where that had to go.
-pub(in crate::cli) async fn find(backend: &Backend, wanted: Wanted) -> crate::Result<Found> {
-    let archive = backend.archive().await?;
+pub(super) async fn find(client: &Client, wanted: Wanted) -> crate::Result<Found> {
+    let archive = client.archive().await?;
     let found = progress::show(move |progress| archive.search(&wanted, progress)).await?;
     found.failures.iter().for_each(|it| note(&it.message));
     match found.scope {
@@ -45,13 +33,31 @@ pub(in crate::cli) async fn find(backend: &Backend, wanted: Wanted) -> crate::Re
     Ok(found)
 }
 
-pub(in crate::cli) async fn run(
-    backend: &Backend,
-    wanted: Wanted,
+/// Find requests, replies, commands, edits and output, best first
+#[derive(clap::Args)]
+pub(in crate::cli) struct SearchArgs {
+    /// In any order and form. A pasted error matches as a phrase
+    #[arg(required = true, value_parser = words, value_hint = ValueHint::Other)]
+    words: Vec<String>,
+    /// Look in every folder, and not in this project first
+    #[arg(long)]
+    all: bool,
+    /// Only entries of the last 30m, 2h, 3d or 2w
+    #[arg(long, value_name = "TIME", value_parser = span, allow_hyphen_values = true, value_hint = ValueHint::Other)]
+    since: Option<Duration>,
+    /// The most entries to list
+    #[arg(long, value_name = "N", default_value = "20")]
+    limit: NonZeroUsize,
+    /// Print a JSON array
+    #[arg(long)]
     json: bool,
-) -> anyhow::Result<()> {
-    let typed = wanted.text.clone();
-    let Found { hits, has_more, .. } = find(backend, wanted).await?;
+}
+
+pub(in crate::cli) async fn run(args: SearchArgs, client: &Client) -> anyhow::Result<()> {
+    let (typed, json) = (args.words.join(" "), args.json);
+    let (near, since_ms) = ((!args.all).then(|| client.cwd.clone()), args.since.map_or(0, ms_ago));
+    let wanted = Wanted { text: typed.clone(), near, since_ms, limit: Some(args.limit.into()) };
+    let Found { hits, has_more, .. } = find(client, wanted).await?;
     if json {
         say_json(&hits.iter().map(|it| &it.1).collect::<Vec<_>>())?;
     } else {

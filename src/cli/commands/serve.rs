@@ -6,10 +6,21 @@ use crate::cli::draw::output::{note, say, say_json};
 use crate::server::Server;
 use crate::{Btw, os};
 
-pub(in crate::cli) async fn run(listen: Option<SocketAddr>, json: bool) -> anyhow::Result<()> {
+/// Host panes and a web page, and keep CLIs ready so that answers start at once
+#[derive(clap::Args)]
+pub(in crate::cli) struct ServeArgs {
+    /// The address to listen on. Port 0 picks a free port [default: 127.0.0.1, on the last port if it is free]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    listen: Option<SocketAddr>,
+    /// First print the page, WebSocket and ACP socket as one line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(in crate::cli) async fn run(ServeArgs { listen, json }: ServeArgs) -> anyhow::Result<()> {
     let stop = os::stop_signal()?;
     let btw = Btw::open().await?;
-    btw.setup().config().await?.warnings().iter().for_each(|warning| note(warning));
+    btw.host.setup.config().await?.warnings().iter().for_each(|warning| note(warning));
     let server = Server::start(btw, listen).await?;
     let announced = if json {
         say_json(&server.addresses)
@@ -26,4 +37,10 @@ pub(in crate::cli) async fn run(listen: Option<SocketAddr>, json: bool) -> anyho
     }
     server.stop().await;
     Ok(announced?)
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.replacen("localhost", "127.0.0.1", 1)
+        .parse()
+        .map_err(|_| "give an address and a port, such as 127.0.0.1:7777")
 }

@@ -2,15 +2,17 @@
 
 use std::io;
 
+use clap::ValueHint;
 use serde::Serialize;
 
 use super::search;
-use crate::cli::client::backend::Backend;
+use crate::cli::args::words;
+use crate::cli::client::Client;
 use crate::cli::client::roster::Panes;
 use crate::cli::draw::output::{note, say_json};
 use crate::cli::draw::{table, text};
 use crate::conversation::Conversation;
-use crate::host::question::Caller;
+use crate::host::archive::{Hit, Wanted};
 use crate::provider;
 
 #[derive(Serialize)]
@@ -26,53 +28,54 @@ struct Mention {
     text: String,
 }
 
-pub(in crate::cli) async fn list(
-    backend: &Backend,
-    caller: &Caller,
+/// List the agent conversations for this folder
+#[derive(clap::Args)]
+pub(in crate::cli) struct SessionsArgs {
+    /// List those of every folder
+    #[arg(long)]
     all: bool,
+    /// List those that `btw search` finds, in its order
+    #[arg(long, value_name = "WORDS", value_parser = words, allow_hyphen_values = true, value_hint = ValueHint::Other)]
+    search: Option<String>,
+    /// Print a JSON array
+    #[arg(long)]
     json: bool,
-) -> anyhow::Result<()> {
-    let (panes, finder) = (Panes::find(backend).await?, provider::known::finder(&caller.env));
-    let found: Vec<_> = if all { finder.skim_all() } else { finder.near(&caller.cwd).collect() };
+}
+
+pub(in crate::cli) async fn run(args: SessionsArgs, client: &Client) -> anyhow::Result<()> {
+    let SessionsArgs { all, search: words, json } = args;
+    let Some(text) = words else { return list(client, all, json).await };
+    let wanted =
+        Wanted { text, near: (!all).then(|| client.cwd.clone()), since_ms: 0, limit: None };
+    Ok(print_matches(search::find(client, wanted).await?.hits, json)?)
+}
+
+async fn list(client: &Client, all: bool, json: bool) -> anyhow::Result<()> {
+    let (panes, finder) = (Panes::find(client).await?, provider::known::finder(&client.env));
+    let found: Vec<_> = if all { finder.skim_all() } else { finder.near(&client.cwd).collect() };
     let sessions: Vec<_> = found.into_iter().map(|it| panes.correct(it)).collect();
-    backend.remember_routes(&sessions).await;
+    client.remember_routes(&sessions).await;
     finder.failures().iter().for_each(|failure| note(&failure.message));
     if json {
         say_json(&sessions)?;
     } else if sessions.is_empty() {
-        note(&finder.none_near(&caller.cwd).message);
+        note(&finder.none_near(&client.cwd).message);
     } else {
         print(&sessions)?;
     }
     Ok(())
 }
 
-pub(in crate::cli) async fn search(
-    backend: &Backend,
-    caller: &Caller,
-    all: bool,
-    text: String,
-    json: bool,
-) -> anyhow::Result<()> {
-    let hits =
-        search::find(backend, search::wanted(caller, text, all, None)).await?.hits.into_iter();
-    let matches: Vec<_> = hits
-        .map(|(conversation, hit)| Match {
-            conversation,
-            r#match: Mention { entry: hit.entry, text: hit.snippet },
-        })
-        .collect();
+fn print_matches(hits: Vec<(Conversation, Hit)>, json: bool) -> io::Result<()> {
+    let matched = |(conversation, Hit { entry, snippet: text, .. })| Match {
+        conversation,
+        r#match: Mention { entry, text },
+    };
+    let matches: Vec<_> = hits.into_iter().map(matched).collect();
     let row = |it: &Match| {
         let [id, provider, state, age, folder, title] = row(&it.conversation);
-        [
-            id,
-            provider,
-            state,
-            age,
-            folder,
-            title,
-            format!("[#{}] {}", it.r#match.entry, it.r#match.text),
-        ]
+        let mention = format!("[#{}] {}", it.r#match.entry, it.r#match.text);
+        [id, provider, state, age, folder, title, mention]
     };
     if json {
         say_json(&matches)?;

@@ -2,54 +2,58 @@
 
 use std::ops::RangeInclusive;
 
+use clap::ValueHint;
+use clap_complete::ArgValueCompleter;
 use serde_json::json;
 
 use crate::Question;
-use crate::cli::client::backend::Backend;
-use crate::cli::client::subject;
+use crate::cli::client::{Client, subject};
 use crate::cli::draw::output::{note, say_json};
 use crate::cli::draw::pager;
+use crate::cli::suggestions;
 use crate::conversation::{Entry, Slice, local_time};
 use crate::error::blocking;
-use crate::host::question::Caller;
 
 const MAX_BYTES: usize = 16 * Question::MAX_CONTEXT_BYTES;
 
-/// With no `ranges`, all entries are wanted. `tail` keeps the last so many of those.
-pub(in crate::cli) async fn run(
-    backend: &Backend,
-    caller: &Caller,
-    session: Option<&str>,
-    ranges: &[RangeInclusive<u32>],
+#[derive(clap::Args)]
+#[command(about = "Print a conversation, or the entries that were cited as [#N]")]
+pub(in crate::cli) struct ShowArgs {
+    /// The conversation [default: the one last asked about from here]
+    #[arg(long, short, value_name = "SESSION", add = ArgValueCompleter::new(suggestions::sessions))]
+    session: Option<String>,
+    /// Numbers of entries, and ranges such as 12-20 [default: all]
+    #[arg(value_name = "N", value_parser = entries, value_hint = ValueHint::Other)]
+    ranges: Vec<RangeInclusive<u32>>,
+    /// Only the last so many
+    #[arg(long, value_name = "N")]
     tail: Option<usize>,
+    /// Print a JSON array
+    #[arg(long)]
     json: bool,
-) -> anyhow::Result<()> {
+}
+
+pub(in crate::cli) async fn run(args: ShowArgs, client: &Client) -> anyhow::Result<()> {
+    let ShowArgs { session, ranges, tail, json } = args;
     // A citation is from the conversation that was last asked about.
-    let last = subject::last_asked(backend, caller).await?;
-    let (conversation, rivals) = subject::agent(session, last, backend, caller).await?;
-    for line in subject::introduction(&conversation, &rivals, None) {
-        note(&line);
-    }
-    backend.remember_routes(std::slice::from_ref(&conversation)).await;
-    let (record, wanted) = (
-        backend.archive_of(std::slice::from_ref(&conversation)).await?.record(&conversation)?,
-        ranges.to_vec(),
-    );
+    let last = subject::last_asked(client).await?;
+    let (conversation, rivals) = subject::agent(session.as_deref(), last, client).await?;
+    subject::introduce(&conversation, &rivals, None);
+    let chosen = std::slice::from_ref(&conversation);
+    client.remember_routes(chosen).await;
+    let (record, wanted) =
+        (client.archive_of(chosen).await?.record(&conversation)?, ranges.clone());
     let is_wanted = move |number| wanted.is_empty() || wanted.iter().any(|it| it.contains(&number));
     let slice = blocking(move || Slice::of(&*record, is_wanted, MAX_BYTES)).await?;
     let current = || slice.in_order().filter(|it| it.number < Entry::FIRST_PASSING);
     let mut shown: Vec<_> = current().filter(|_| ranges.is_empty()).map(|it| (it, true)).collect();
     let mut missing = None;
-    for range in ranges {
+    for range in &ranges {
         let before = shown.len();
         if range.start() == range.end() {
             // One that was rewound may have been cited before.
-            shown.extend(
-                slice
-                    .entries
-                    .get(range.start())
-                    .map(|it| (it, slice.overview.branch.contains(&it.number))),
-            );
+            let entry = slice.entries.get(range.start());
+            shown.extend(entry.map(|it| (it, slice.overview.branch.contains(&it.number))));
         } else {
             shown.extend(current().filter(|it| range.contains(&it.number)).map(|it| (it, true)));
         }
@@ -63,29 +67,13 @@ pub(in crate::cli) async fn run(
     }
     shown.drain(..shown.len().saturating_sub(tail.unwrap_or(usize::MAX)));
     if json {
-        say_json(
-            &shown
-                .iter()
-                .map(|&(entry, is_current)| as_json(entry, is_current))
-                .collect::<Vec<_>>(),
-        )?;
+        say_json(&shown.into_iter().map(as_json).collect::<Vec<_>>())?;
     } else {
-        pager::show(
-            &shown
-                .iter()
-                .map(|&(entry, is_current)| as_text(entry, is_current))
-                .collect::<Vec<_>>()
-                .join("\n\n"),
-        )?;
+        pager::show(&shown.into_iter().map(as_text).collect::<Vec<_>>().join("\n\n"))?;
     }
     if let Some(missing) = missing {
-        let last = slice
-            .overview
-            .branch
-            .iter()
-            .filter(|&&it| it < Entry::FIRST_PASSING)
-            .max()
-            .unwrap_or(&0);
+        let numbered = slice.overview.branch.iter().filter(|&&it| it < Entry::FIRST_PASSING);
+        let last = numbered.max().unwrap_or(&0);
         anyhow::bail!(
             "this conversation has no entry {missing}. Its last is {last}, and --session chooses another."
         );
@@ -93,7 +81,7 @@ pub(in crate::cli) async fn run(
     Ok(())
 }
 
-fn as_text(entry: &Entry, is_current: bool) -> String {
+fn as_text((entry, is_current): (&Entry, bool)) -> String {
     let time = entry.at_ms.map(|ms| format!(", {}", local_time(ms))).unwrap_or_default();
     let gone = if is_current { "" } else { " (no longer part of the conversation)" };
     let result =
@@ -102,7 +90,7 @@ fn as_text(entry: &Entry, is_current: bool) -> String {
     format!("[#{number}] {label}{time}{gone}\n{said}{}", result.unwrap_or_default().trim_end())
 }
 
-fn as_json(entry: &Entry, is_current: bool) -> serde_json::Value {
+fn as_json((entry, is_current): (&Entry, bool)) -> serde_json::Value {
     let result = entry.result.as_ref();
     json!({
         "number": entry.number,
@@ -112,4 +100,16 @@ fn as_json(entry: &Entry, is_current: bool) -> serde_json::Value {
         "result": result.map(|it| json!({"outcome": it.outcome, "text": it.text, "edited": it.edited})),
         "current": is_current,
     })
+}
+
+/// A number as an answer writes it, or bare, or a range of those.
+fn entries(typed: &str) -> Result<RangeInclusive<u32>, &'static str> {
+    let number = |it: &str| {
+        it.trim_matches(['[', '#', ']', ',']).parse().ok().filter(|&it| it < Entry::FIRST_PASSING)
+    };
+    let (first, last) = typed.split_once(['-', '–']).unwrap_or((typed, typed));
+    let range = number(first).zip(number(last)).map(|(first, last)| first..=last);
+    range
+        .filter(|it| !it.is_empty())
+        .ok_or("give the number of an entry, such as 12, or a range, such as 12-20")
 }

@@ -1,18 +1,19 @@
 //! `btw status`.
 
+use std::io::{self, IsTerminal};
+use std::pin::pin;
+use std::process::ExitCode;
+
+use clap::ValueHint;
 use crossterm::event::{Event, EventStream, KeyCode, KeyEventKind, KeyModifiers};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin};
 use ratatui::style::Stylize;
-use std::io::{self, IsTerminal};
-use std::pin::pin;
-use std::process::ExitCode;
 
 use crate::cli::args::Ask;
-use crate::cli::client::backend::Backend;
-use crate::cli::client::roster;
+use crate::cli::client::{Client, roster};
 use crate::cli::draw::board::{self, Board};
 use crate::cli::draw::fullscreen::Fullscreen;
 use crate::cli::draw::output::{INTERRUPTED, Usage, note, say, say_json};
@@ -20,26 +21,46 @@ use crate::cli::draw::table;
 use crate::cli::overlay;
 use crate::cli::watch::{self, Display, Look, Notifier, Outlines};
 use crate::host::config::Config;
-use crate::host::question::Caller;
 use crate::os;
 
 /// How often the board's times are drawn anew.
 const REDRAW_EVERY: std::time::Duration = std::time::Duration::from_secs(1);
 const HINTS: &str = "↑↓ move  enter ask about it  g go to its pane  q quit";
 
-pub(in crate::cli) async fn print(
-    backend: &Backend,
-    caller: &Caller,
+/// List every running agent, with those that need you first
+#[derive(clap::Args)]
+pub(in crate::cli) struct StatusArgs {
+    /// Print a JSON array
+    #[arg(long)]
     json: bool,
-) -> anyhow::Result<()> {
-    let Look { agents, failures } =
-        watch::look(backend, &caller.env, &mut Outlines::default()).await?;
+    /// Keep it up to date, and call you when an agent waits, fails, dies or finishes. With --json, print a line at each change
+    #[arg(long, short)]
+    watch: bool,
+    /// Print only the counts, such as "1 waiting, 2 working"
+    #[arg(long, conflicts_with_all = ["json", "watch"])]
+    short: bool,
+    /// Also run this shell command then, with `BTW_ID`, `BTW_STATE`, `BTW_NAME` and `BTW_DOING` set
+    #[arg(long, value_name = "COMMAND", requires = "watch", value_hint = ValueHint::CommandString)]
+    exec: Option<String>,
+}
+
+pub(in crate::cli) async fn run(args: StatusArgs, client: &Client) -> anyhow::Result<ExitCode> {
+    match args {
+        StatusArgs { short: true, .. } => print_short(client).await?,
+        StatusArgs { watch: false, json, .. } => print(client, json).await?,
+        StatusArgs { json, exec, .. } => return watch(client, json, exec).await,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub(super) async fn print(client: &Client, json: bool) -> anyhow::Result<()> {
+    let Look { agents, failures } = watch::look(client, &mut Outlines::default()).await?;
     if json {
         say_json(&agents)?;
     } else if !agents.is_empty() {
         table::print(
             board::HEADING,
-            agents.iter().map(|it| board::row(&it.conversation, it.outline, &caller.env)),
+            agents.iter().map(|it| board::row(&it.conversation, it.outline, &client.env)),
         )?;
     } else if failures.is_empty() {
         note("no agent is running. `btw sessions` lists earlier conversations.");
@@ -51,35 +72,28 @@ pub(in crate::cli) async fn print(
 }
 
 /// Such as `1 waiting, 2 working`.
-pub(in crate::cli) async fn print_short(backend: &Backend, caller: &Caller) -> anyhow::Result<()> {
-    let running = roster::running(backend, &caller.env).await?;
+async fn print_short(client: &Client) -> anyhow::Result<()> {
+    let running = roster::running(client).await?;
     let states: Vec<_> = running.iter().map(|it| it.status.to_string()).collect();
     let counts: Vec<_> =
         states.chunk_by(|a, b| a == b).map(|same| format!("{} {}", same.len(), same[0])).collect();
     Ok(if counts.is_empty() { Ok(()) } else { say(&counts.join(", ")) }?)
 }
 
-pub(in crate::cli) async fn watch(
-    backend: &Backend,
-    caller: &Caller,
-    json: bool,
-    exec: Option<String>,
-) -> anyhow::Result<ExitCode> {
+async fn watch(client: &Client, json: bool, exec: Option<String>) -> anyhow::Result<ExitCode> {
     let display = match (json, io::stdin().is_terminal() && io::stdout().is_terminal()) {
         (true, _) => Display::Json,
         (_, true) => Display::Board,
         _ if exec.is_some() => Display::Nothing,
         _ => {
-            return Err(Usage(
-                "the board needs a terminal. For a script, add --json or --exec.".into(),
-            )
-            .into());
+            let why = "the board needs a terminal. For a script, add --json or --exec.";
+            return Err(Usage(why.into()).into());
         }
     };
     let notifier =
-        Notifier::new(Config::load(&backend.home.config_file)?.notify, exec, display, &caller.env);
+        Notifier::new(Config::load(&client.home.config_file)?.notify, exec, display, &client.env);
     let (looks, latest) = tokio::sync::watch::channel(None::<Look>);
-    let watching = watch::run(backend, &caller.env, &notifier, |look| {
+    let watching = watch::run(client, &notifier, |look| {
         // One line of JSON at the start, and another whenever something has changed.
         if display == Display::Json
             && looks.borrow().as_ref().is_none_or(|it| it.agents != look.agents)
@@ -91,7 +105,7 @@ pub(in crate::cli) async fn watch(
     });
     let shown = async {
         if display == Display::Board {
-            return Box::pin(interact(latest, backend, caller)).await;
+            return Box::pin(interact(latest, client)).await;
         }
         tokio::select! {
             () = os::stdout_closed(), if json => Ok(ExitCode::SUCCESS),
@@ -106,19 +120,15 @@ pub(in crate::cli) async fn watch(
 
 type Looks = tokio::sync::watch::Receiver<Option<Look>>;
 
-async fn interact(
-    mut looks: Looks,
-    backend: &Backend,
-    caller: &Caller,
-) -> anyhow::Result<ExitCode> {
-    let (mut board, mut notice) = (Board::new(Vec::new(), Vec::new(), &caller.env), None);
+async fn interact(mut looks: Looks, client: &Client) -> anyhow::Result<ExitCode> {
+    let (mut board, mut notice) = (Board::new(Vec::new(), Vec::new(), &client.env), None);
     looks.changed().await?;
     loop {
         if let Some(status) = until_chosen(&mut board, notice, &mut looks).await? {
             return Ok(status);
         }
         let ask = Ask { session: board.selected().map(|it| it.id.clone()), ..Ask::default() };
-        match overlay::run(backend.home.clone(), caller.clone(), &ask).await {
+        match overlay::run(client.another(), &ask).await {
             Ok(status) if status != ExitCode::SUCCESS => return Ok(status),
             outcome => notice = outcome.err().map(|error| format!("{error:#}")),
         }

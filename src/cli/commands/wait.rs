@@ -3,45 +3,47 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use crate::cli::client::backend::Backend;
-use crate::cli::client::{roster, subject};
+use crate::cli::args::{SessionFlag, seconds};
+use crate::cli::client::{Client, roster, subject};
+use crate::cli::draw::board;
 use crate::cli::draw::output::{INTERRUPTED, Usage, note};
-use crate::cli::draw::{board, text};
 use crate::cli::watch::{HOLD, TICK};
 use crate::conversation::{Conversation, LastWord, State, Status};
-use crate::host::question::Caller;
 use crate::os;
 
 const NEEDS_USER: u8 = 3;
 /// As `timeout` has it.
 const TIMED_OUT: u8 = 124;
 
-pub(in crate::cli) async fn run(
-    backend: &Backend,
-    caller: &Caller,
-    session: Option<&str>,
+/// Wait for an agent's turn to end
+#[derive(clap::Args)]
+#[command(
+    after_help = "Exit status: 0 finished, 1 failed, interrupted or died, 2 wrong usage, 3 needs you, 124 timed out."
+)]
+pub(in crate::cli) struct WaitArgs {
+    #[command(flatten)]
+    session: SessionFlag,
+    /// Give up after this long
+    #[arg(long, value_name = "SECONDS", value_parser = patience)]
     timeout: Option<Duration>,
+}
+
+pub(in crate::cli) async fn run(
+    WaitArgs { session, timeout }: WaitArgs,
+    client: &Client,
 ) -> anyhow::Result<ExitCode> {
     let (stop, began) = (os::stop_signal()?, Instant::now());
-    let (chosen, rivals) = subject::agent(session, None, backend, caller)
-        .await
-        .map_err(|error| Usage(error.message))?;
+    let (chosen, mut rivals) =
+        subject::agent(session.name(), None, client).await.map_err(|error| Usage(error.message))?;
     if rivals.iter().any(|it| it.live) {
-        let line = |it: &Conversation| {
-            format!("\n  -s {}  {} ({})", text::short_id(it), it.described(), it.status)
-        };
-        let lines: String = [&chosen].into_iter().chain(&rivals).map(line).collect();
-        return Err(Usage(format!(
-            "several agents could be meant, and btw waits on no guess. Name one:{lines}"
-        ))
-        .into());
+        rivals.insert(0, chosen);
+        let why = "several agents could be meant, and btw waits on no guess. Name one:";
+        return Err(Usage(format!("{why}{}", subject::choices(&rivals))).into());
     }
-    if let Some(line) = subject::guess(&rivals) {
-        note(&line);
-    }
+    subject::admit_guess(&rivals);
     let limit = timeout.map_or(Duration::MAX, |it| it.saturating_sub(began.elapsed()));
     let ended = tokio::select! {
-        ended = tokio::time::timeout(limit, until_over(chosen.clone(), limit < 2 * HOLD, backend, caller)) => ended,
+        ended = tokio::time::timeout(limit, until_over(chosen.clone(), limit < 2 * HOLD, client)) => ended,
         () = stop => return Ok(INTERRUPTED.into()),
     };
     let Ok(ended) = ended else {
@@ -61,8 +63,7 @@ pub(in crate::cli) async fn run(
 async fn until_over(
     mut conversation: Conversation,
     is_one_look: bool,
-    backend: &Backend,
-    caller: &Caller,
+    client: &Client,
 ) -> crate::Result<(Conversation, (u8, &'static str))> {
     // An agent that was just sent a message may not have taken it up yet. Anything else that is so
     // at the start needs no second look.
@@ -74,7 +75,7 @@ async fn until_over(
             return Ok((conversation, outcome));
         }
         tokio::time::sleep(TICK).await;
-        conversation = roster::again(conversation, backend, &caller.env).await?;
+        conversation = roster::again(conversation, client).await?;
         if outcome(&conversation.status) != seen.0 {
             seen = (outcome(&conversation.status), Some(Instant::now()));
         }
@@ -91,4 +92,9 @@ fn outcome(status: &Status) -> Option<(u8, &'static str)> {
         (_, LastWord::Interrupt) => (1, "was interrupted"),
         _ => (0, "has finished"),
     })
+}
+
+/// With 0, `btw wait` looks once.
+fn patience(text: &str) -> Result<Duration, &'static str> {
+    if text == "0" { Ok(Duration::ZERO) } else { seconds(text) }
 }

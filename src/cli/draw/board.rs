@@ -21,6 +21,7 @@ pub(in crate::cli) const HEADING: [&str; 8] =
     ["STATE", "FOR", "AGENT", "NAME", "FOLDER", "PANE", "DONE", "DOING"];
 const POINTER: &str = "› ";
 
+#[derive(Default)]
 pub(in crate::cli) struct Board {
     running: Vec<Conversation>,
     /// Listed below the running ones, and never looked at again.
@@ -36,14 +37,7 @@ pub(in crate::cli) struct Board {
 
 impl Board {
     pub fn new(running: Vec<Conversation>, ended: Vec<Conversation>, env: &Env) -> Self {
-        let mut board = Self {
-            running,
-            ended,
-            filter: String::new(),
-            selected: None,
-            env: env.clone(),
-            outlines: HashMap::new(),
-        };
+        let mut board = Self { running, ended, env: env.clone(), ..Self::default() };
         board.step(0);
         board
     }

@@ -24,6 +24,7 @@ pub(super) enum Phase {
     Failed,
 }
 
+#[derive(Default)]
 pub(super) struct Exchange {
     pub asked: Asked,
     /// What it was asked with, for as long as the host is not known to have it.
@@ -55,15 +56,7 @@ impl Exchange {
     }
 
     pub fn from_history(asked: Asked) -> Self {
-        Self {
-            asked,
-            unlisted: None,
-            since: None,
-            took: None,
-            facts: Facts::default(),
-            running: None,
-            rendered: None,
-        }
+        Self { asked, ..Self::default() }
     }
 
     pub fn apply(&mut self, event: AgentEvent) {

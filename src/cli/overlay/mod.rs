@@ -4,6 +4,7 @@ mod app;
 mod exchange;
 mod field;
 mod handover;
+mod keys;
 mod menu;
 mod picker;
 mod recap;
@@ -20,36 +21,32 @@ use crossterm::event::EventStream;
 use futures_util::{FutureExt, StreamExt};
 
 use self::app::App;
+use super::client::Client;
 use crate::cli::args::Ask;
-use crate::cli::client::backend::Backend;
 use crate::cli::client::fork;
 use crate::cli::draw::fullscreen::Fullscreen;
-use crate::cli::draw::output::INTERRUPTED;
-use crate::cli::draw::output::WRONG_USAGE;
-use crate::cli::draw::output::note;
+use crate::cli::draw::output::{INTERRUPTED, WRONG_USAGE, note};
 use crate::cli::draw::text;
-use crate::host::config::Home;
-use crate::host::question::Caller;
 use crate::os;
 
 /// How often the main agent's log is looked at, to see whether it is working, and the history.
 const GLANCE_EVERY: Duration = Duration::from_secs(1);
 
-pub(super) async fn run(home: Home, caller: Caller, args: &Ask) -> anyhow::Result<ExitCode> {
+pub(super) async fn run(client: Client, args: &Ask) -> anyhow::Result<ExitCode> {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         note(
             "the overlay needs a terminal. To ask without one, give the question: btw why did it pick that",
         );
         return Ok(WRONG_USAGE.into());
     }
-    let backend = Backend::new(home, caller.env.clone());
+
     let outcome = async {
-        let mut app = App::open(&backend, caller, args).await?;
+        let mut app = App::open(&client, args).await?;
         let status = Box::pin(interact(Fullscreen::enter()?, &mut app)).await?;
         anyhow::Ok((status, app.forked))
     };
     let outcome = outcome.await;
-    backend.close().await;
+    client.close().await;
     let (status, forked) = outcome?;
     forked.iter().try_for_each(fork::enter)?;
     Ok(status)

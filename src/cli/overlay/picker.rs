@@ -4,13 +4,10 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
-use crate::cli::client::backend::Backend;
-use crate::cli::client::roster;
+use crate::Result;
+use crate::cli::client::{Client, roster};
 use crate::cli::draw::board::Board;
 use crate::conversation::{Conversation, ConversationId};
-use crate::error::blocking;
-use crate::host::question::Caller;
-use crate::{Result, provider};
 
 /// Of this project, and as many again of others.
 const MAX_ENDED: usize = 100;
@@ -30,20 +27,17 @@ pub(super) enum Pick {
 }
 
 impl Picker {
-    pub async fn open(backend: &Backend, caller: &Caller, current: ConversationId) -> Result<Self> {
-        let Caller { cwd, env } = caller.clone();
-        let ended = blocking(move || {
-            let finder = provider::known::finder(&env);
-            let mut near: Vec<_> =
-                finder.near(&cwd).filter(|it| !it.live).take(MAX_ENDED).collect();
+    pub async fn open(client: &Client, current: ConversationId) -> Result<Self> {
+        let ended = client.find(|finder, cwd| {
+            let mut near: Vec<_> = finder.near(cwd).filter(|it| !it.live).take(MAX_ENDED).collect();
             let mut others: Vec<_> = finder.all().filter(|it| !it.live).take(MAX_ENDED).collect();
             others.retain(|it| near.iter().all(|near| near.id != it.id));
             near.extend(others);
             near.push(Conversation { title: "No conversation".into(), ..Conversation::default() });
             Ok(near)
         });
-        let (running, ended) = tokio::try_join!(roster::running(backend, &caller.env), ended)?;
-        let mut board = Board::new(running, ended, &caller.env);
+        let (running, ended) = tokio::try_join!(roster::running(client), ended)?;
+        let mut board = Board::new(running, ended, &client.env);
         board.select(current);
         Ok(Self { board, filter: Input::default() })
     }

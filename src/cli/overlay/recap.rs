@@ -2,13 +2,13 @@
 
 use super::menu::{Choice, Item, Menu};
 use crate::Result;
-use crate::cli::client::backend::Backend;
+use crate::cli::client::Client;
 use crate::cli::draw::recap::{self, RecapRow};
 use crate::conversation::Conversation;
 use crate::error::blocking;
 
-pub(super) async fn menu(backend: &Backend, conversation: Conversation) -> Result<Menu> {
-    let archive = backend.archive().await?;
+pub(super) async fn menu(client: &Client, conversation: Conversation) -> Result<Menu> {
+    let archive = client.archive().await?;
     let read = blocking(move || archive.recap(conversation)).await?;
     let item = |RecapRow { topic, entry, text }| {
         Item::new(

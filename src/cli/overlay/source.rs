@@ -14,7 +14,7 @@ pub(super) async fn read(
     conversation: Conversation,
     cited: Vec<u32>,
 ) -> Result<Vec<Entry>> {
-    let record = btw.record(conversation).await?;
+    let record = btw.host.record_of(conversation, &btw.host.setup.env).await?;
     blocking(move || {
         let mut slice = Slice::of(&*record, |number| cited.contains(&number), usize::MAX)?;
         Ok(cited.iter().filter_map(|number| slice.entries.remove(number)).collect())

@@ -1,25 +1,30 @@
 //! The exchanges that the overlay steps through. The host says which there are, and what a
 //! question carries along.
 
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+
 use super::exchange::Exchange;
-use crate::cli::client::backend::{Backend, Chunks};
+use crate::cli::client::{Chunks, Client};
 use crate::conversation::ConversationId;
 use crate::host::question::Request;
 use crate::host::store::thread::{Asked, Earlier};
 use crate::{AgentEvent, Result};
 
 #[derive(Default)]
-pub(super) struct Thread {
+pub(super) struct Thread<'a> {
     pub exchanges: Vec<Exchange>,
     /// Past the last exchange when the next question starts a thread.
     pub shown: usize,
-    /// The answer to the last exchange.
+    /// The last exchange's question, while a host takes it. That can wait for a terminal.
+    starting: Option<LocalBoxFuture<'a, Result<Chunks>>>,
+    /// Its answer.
     running: Option<Chunks>,
 }
 
-impl Thread {
+impl<'a> Thread<'a> {
     pub fn is_running(&self) -> bool {
-        self.running.is_some()
+        self.starting.is_some() || self.running.is_some()
     }
 
     pub fn shown(&self) -> Option<&Exchange> {
@@ -34,15 +39,11 @@ impl Thread {
     }
 
     /// Takes in what was asked or deleted elsewhere. A running answer is left in peace.
-    pub async fn refresh(
-        &mut self,
-        backend: &Backend,
-        conversation: &ConversationId,
-    ) -> Result<()> {
+    pub async fn refresh(&mut self, client: &Client, conversation: &ConversationId) -> Result<()> {
         if self.is_running() {
             return Ok(());
         }
-        let listed = backend.own().await?.history().thread(conversation).await?;
+        let listed = client.own().await?.host.history.thread(conversation).await?;
         let key = |it: &Exchange| (it.asked.asked_ms, it.asked.request_id.clone());
         let shown = self.shown().map(key);
         let is_same = |it: &Exchange, asked: &Asked| it.asked.request_id == asked.request_id;
@@ -60,30 +61,34 @@ impl Thread {
         Ok(())
     }
 
-    pub async fn ask(&mut self, backend: &Backend, request: Request) {
-        let mut exchange = Exchange::new(&request);
-        match backend.ask(request).await {
-            Ok(chunks) => self.running = Some(chunks),
-            Err(error) => exchange.apply(AgentEvent::Error(error)),
-        }
+    pub fn ask(&mut self, client: &'a Client, request: Request) {
         self.shown = self.exchanges.len();
-        self.exchanges.push(exchange);
+        self.exchanges.push(Exchange::new(&request));
+        self.starting = Some(client.ask(request).boxed_local());
     }
 
-    /// Takes in the running answer's next chunk. Safe to cancel.
+    /// Takes in the next thing that happens to the running answer. Safe to cancel.
     pub async fn receive(&mut self) {
-        let Some((chunks, exchange)) = self.running.as_mut().zip(self.exchanges.last_mut()) else {
-            return std::future::pending().await;
-        };
-        let chunk = chunks.next().await;
-        self.running.take_if(|_| chunk.done);
-        exchange.asked.request_id = chunk.request_id;
-        exchange.apply(chunk.event);
+        match (&mut self.starting, &mut self.running, self.exchanges.last_mut()) {
+            (Some(starting), _, Some(exchange)) => {
+                let started = starting.await.map_err(|it| exchange.apply(AgentEvent::Error(it)));
+                (self.starting, self.running) = (None, started.ok());
+            }
+            (_, Some(chunks), Some(exchange)) => {
+                let chunk = chunks.next().await;
+                self.running.take_if(|_| chunk.done);
+                exchange.asked.request_id = chunk.request_id;
+                exchange.apply(chunk.event);
+            }
+            _ => std::future::pending().await,
+        }
     }
 
     pub async fn cancel(&mut self) {
         if let Some(chunks) = &mut self.running {
             chunks.cancel().await;
+        } else if let Some((_, exchange)) = self.starting.take().zip(self.exchanges.last_mut()) {
+            exchange.apply(AgentEvent::Error(crate::Error::cancelled()));
         }
     }
 }

@@ -10,15 +10,15 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use self::changes::Changes;
+use self::pulse::Pulse;
+use super::client::{Client, roster};
+use crate::conversation::{Conversation, State};
+use crate::host::archive::Outline;
+use crate::{Error, Result};
+
 pub(super) use self::changes::HOLD;
 pub(super) use self::notify::{Display, Notifier};
 pub(super) use self::outlines::Outlines;
-use self::pulse::Pulse;
-use super::client::backend::Backend;
-use super::client::roster;
-use crate::conversation::{Conversation, State};
-use crate::host::archive::Outline;
-use crate::{Env, Error, Result};
 
 /// How often it is checked whether anything has changed, which costs far less than a look.
 pub(super) const TICK: Duration = Duration::from_millis(200);
@@ -46,24 +46,25 @@ pub(super) struct Look {
     pub failures: Vec<Error>,
 }
 
-pub(super) async fn look(backend: &Backend, env: &Env, outlines: &mut Outlines) -> Result<Look> {
-    let (running, failures) = roster::with_failures(backend, env).await?;
-    Ok(Look { agents: outlines.add_to(running, backend).await, failures })
+pub(super) async fn look(client: &Client, outlines: &mut Outlines) -> Result<Look> {
+    let (running, failures) = roster::with_failures(client).await?;
+    let (agents, ()) =
+        tokio::join!(outlines.add_to(running.clone(), client), client.remember_routes(&running));
+    Ok(Look { agents, failures })
 }
 
 /// Gives `show` each look, and `notifier` each change that lasts. Ends only if `show` fails.
 pub(super) async fn run(
-    backend: &Backend,
-    env: &Env,
+    client: &Client,
     notifier: &Notifier,
     mut show: impl FnMut(Look) -> std::io::Result<()>,
 ) -> std::io::Result<()> {
     let (mut changes, mut outlines, mut pulse) =
-        (None::<Changes>, Outlines::default(), Pulse::new(&backend.home.data, env));
+        (None::<Changes>, Outlines::default(), Pulse::new(&client.home.data, &client.env));
     let mut running = Vec::new();
     loop {
         let stamp = pulse.stamp(&running);
-        let look = look(backend, env, &mut outlines).await;
+        let look = look(client, &mut outlines).await;
         let look = look.unwrap_or_else(|error| Look { agents: Vec::new(), failures: vec![error] });
         // An agent that could not be looked at has not gone.
         if look.failures.is_empty() || !look.agents.is_empty() {
@@ -74,14 +75,14 @@ pub(super) async fn run(
         for (before, now) in changes.settled(&running, Instant::now()) {
             let now = match now {
                 Some(now) => Ok(now),
-                None => roster::again(before.clone(), backend, env).await,
+                None => roster::again(before.clone(), client).await,
             };
             if let Some((occasion, now)) =
                 now.ok().and_then(|now| Some((changes.occasion(&before, &now)?, now)))
             {
                 outlines.forget(&now);
                 outlines
-                    .add_to(vec![now], backend)
+                    .add_to(vec![now], client)
                     .await
                     .iter()
                     .for_each(|it| notifier.call(occasion, it));

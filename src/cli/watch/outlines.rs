@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::Agent;
-use crate::cli::client::backend::Backend;
+use crate::cli::client::Client;
 use crate::conversation::{Conversation, State};
 use crate::error::blocking;
 use crate::host::archive::Outline;
@@ -26,7 +26,7 @@ impl Outlines {
     pub async fn add_to(
         &mut self,
         conversations: Vec<Conversation>,
-        backend: &Backend,
+        client: &Client,
     ) -> Vec<Agent> {
         let holds = |it: &Conversation, known: &Known| {
             known.of == (it.modified_ms, it.status.state)
@@ -38,7 +38,7 @@ impl Outlines {
             .cloned()
             .collect();
         if !due.is_empty() {
-            let archive = backend.archive_of(&due).await;
+            let archive = client.archive_of(&due).await;
             let read = blocking(move || {
                 let archive = archive?;
                 Ok(parallel::map(&due, |it| {

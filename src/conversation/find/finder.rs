@@ -1,9 +1,10 @@
 //! Lists of conversations, across providers.
 
-use std::cell::{Cell, OnceCell, RefCell};
 use std::cmp::Reverse;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
 
 use serde_json::Value;
 
@@ -12,31 +13,34 @@ use super::{Listed, Locator, Machine, Presence, Process, accounts, folders, surv
 use crate::conversation::Conversation;
 use crate::conversation::read::{Extent, Stored, log};
 use crate::meta::Env;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, lock, parallel};
 
 /// How many matches an error lists.
 const MAX_LISTED: usize = 8;
 
 /// One look at a user's conversations. Which agents run is found out once. Every method blocks.
 pub(crate) struct Finder {
-    providers: Vec<(Provider, OnceCell<Vec<Presence>>)>,
+    providers: Vec<(Provider, OnceLock<Vec<Presence>>)>,
     pub(super) machine: Machine,
-    failures: RefCell<Vec<Error>>,
+    failures: Mutex<Vec<Error>>,
     /// The stores have been listed, and not checked since for a layout that btw does not know.
-    is_survey_due: Cell<bool>,
+    is_survey_due: AtomicBool,
 }
 
 impl Finder {
     pub fn new(providers: impl Iterator<Item = Provider>, env: &Env) -> Self {
-        let providers = providers.map(|provider| (provider, OnceCell::new())).collect();
-        let (machine, failures) = (Machine::new(env.clone()), RefCell::default());
-        Self { providers, machine, failures, is_survey_due: Cell::new(false) }
+        let providers = providers.map(|provider| (provider, OnceLock::new())).collect();
+        let (machine, failures) = (Machine::new(env.clone()), Mutex::default());
+        Self { providers, machine, failures, is_survey_due: AtomicBool::new(false) }
     }
 
     /// Every conversation that a process holds, empty ones too. Those that need the user come first.
     pub fn running(&self) -> Vec<Conversation> {
-        let described = self.held().map(|candidate| candidate.describe(&self.machine));
-        let mut running: Vec<_> = described.filter(|it| !it.1).map(|it| it.0).collect();
+        let described = parallel::map(&self.providers, |(provider, _)| {
+            self.held_by(*provider).map(|it| it.describe(&self.machine)).collect::<Vec<_>>()
+        });
+        let mut running: Vec<_> =
+            described.into_iter().flatten().filter(|it| !it.1).map(|it| it.0).collect();
         running.sort_by_key(Conversation::urgency);
         running
     }
@@ -78,7 +82,7 @@ impl Finder {
         let is_kept = self.starting_with(id).iter().any(|it| it.provider == provider);
         let is_readable = |it| survey::check(it, &self.machine.env).is_none();
         !is_kept
-            && self.failures.borrow().is_empty()
+            && lock(&self.failures).is_empty()
             && self.provider(provider).is_ok_and(is_readable)
     }
 
@@ -169,9 +173,9 @@ impl Finder {
 
     /// Why some providers' conversations are missing from the lists that were asked for.
     pub fn failures(&self) -> Vec<Error> {
-        let mut failures = self.failures.take();
+        let mut failures = std::mem::take(&mut *lock(&self.failures));
         failures.dedup();
-        if self.is_survey_due.take() {
+        if self.is_survey_due.swap(false, Ordering::Relaxed) {
             failures.extend(self.providers().filter_map(|it| survey::check(it, &self.machine.env)));
         }
         failures
@@ -223,10 +227,12 @@ impl Finder {
 
     /// The running agents, not yet read.
     pub(super) fn held(&self) -> impl Iterator<Item = Candidate> {
-        self.providers().flat_map(|provider| {
-            let presences = self.presences(provider.0).iter();
-            presences.map(move |it| Candidate::new(provider, it.listed.clone(), Some(it.clone())))
-        })
+        self.providers().flat_map(|provider| self.held_by(provider))
+    }
+
+    fn held_by(&self, provider: Provider) -> impl Iterator<Item = Candidate> {
+        let presences = self.presences(provider.0).iter();
+        presences.map(move |it| Candidate::new(provider, it.listed.clone(), Some(it.clone())))
     }
 
     pub(super) fn starting_with(&self, prefix: &str) -> Vec<Conversation> {
@@ -276,7 +282,7 @@ impl Finder {
     }
 
     fn unless_failed<T>(&self, found: Result<Vec<T>>) -> Vec<T> {
-        found.map_err(|error| self.failures.borrow_mut().push(error)).unwrap_or_default()
+        found.map_err(|error| lock(&self.failures).push(error)).unwrap_or_default()
     }
 
     pub(super) fn candidates(
@@ -284,7 +290,7 @@ impl Finder {
         folders: Option<&[PathBuf]>,
         is_wanted: impl Fn(&dyn Locator, &Listed) -> bool,
     ) -> Vec<Candidate> {
-        self.is_survey_due.set(true);
+        self.is_survey_due.store(true, Ordering::Relaxed);
         let mut candidates = Vec::new();
         for provider @ (name, locator) in self.providers() {
             let mut listed = self.unless_failed(locator.list(&self.machine.env, folders));

@@ -1,28 +1,30 @@
 //! The processes that run on this machine, and the terminals' panes that they are in.
 
-use std::cell::{OnceCell, RefCell};
-
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use super::programs;
-
 use crate::clock::now_ms;
-use crate::conversation::read::log;
 use crate::meta::Env;
 use crate::terminal::{Ancestor, Pane, PaneLists};
+use crate::{lock, os};
 
 const MAX_ANCESTORS: usize = 64;
 
 /// One look at the machine. Each fact is fetched when it is first needed, and then kept.
+#[derive(Default)]
 pub(crate) struct Machine {
     /// The asker's environment.
     pub env: Env,
-    system: RefCell<Option<System>>,
+    system: OnceLock<Mutex<System>>,
+    booted_ms: OnceLock<u64>,
+    processes: Mutex<HashMap<u32, Option<Process>>>,
     /// Every process's id and program.
-    programs: OnceCell<Vec<(u32, String)>>,
+    programs: OnceLock<Vec<(u32, String)>>,
     panes: PaneLists,
 }
 
@@ -40,15 +42,14 @@ pub(crate) struct Process {
 
 impl Machine {
     pub fn new(env: Env) -> Self {
-        Self {
-            env,
-            system: RefCell::default(),
-            programs: OnceCell::new(),
-            panes: PaneLists::default(),
-        }
+        Self { env, ..Self::default() }
     }
 
     pub fn process(&self, pid: u32) -> Option<Process> {
+        lock(&self.processes).entry(pid).or_insert_with(|| self.fetch(pid)).clone()
+    }
+
+    fn fetch(&self, pid: u32) -> Option<Process> {
         let always = UpdateKind::Always;
         let details = bare().with_cmd(always).with_cwd(always).with_environ(always);
         self.look_at(Pid::from_u32(pid), details, |process| {
@@ -78,7 +79,7 @@ impl Machine {
     /// The files that any process of the program `name` has open. Only Linux tells.
     pub fn open_files(&self, name: &str) -> Vec<(u32, PathBuf)> {
         let of = |pid| {
-            let links = log::children(format!("/proc/{pid}/fd"));
+            let links = os::children(format!("/proc/{pid}/fd"));
             links.filter_map(move |link| Some((pid, link.read_link().ok()?)))
         };
         self.pids(name).flat_map(of).collect()
@@ -102,8 +103,8 @@ impl Machine {
     }
 
     /// When the machine started, on the clock of [`Process::started_ms`].
-    pub fn booted_ms() -> u64 {
-        System::boot_time() * 1000
+    pub fn booted_ms(&self) -> u64 {
+        *self.booted_ms.get_or_init(|| System::boot_time() * 1000)
     }
 
     /// The processes of any of these programs, by id.
@@ -122,8 +123,7 @@ impl Machine {
         details: ProcessRefreshKind,
         take: impl FnOnce(&sysinfo::Process) -> T,
     ) -> Option<T> {
-        let mut system = self.system.borrow_mut();
-        let system = system.get_or_insert_with(System::new);
+        let mut system = lock(self.system.get_or_init(|| Mutex::new(System::new())));
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
         let is_alive = |it: &&sysinfo::Process| {
             !matches!(it.status(), ProcessStatus::Zombie | ProcessStatus::Dead)

@@ -20,7 +20,7 @@ pub(super) fn all() -> Vec<(u32, String)> {
     // Room for a runtime, its options and a script.
     let mut line = vec![0; 16 << 10];
     let skipped = kernel_threads();
-    let named = crate::conversation::read::log::children("/proc").filter_map(|folder| {
+    let named = crate::os::children("/proc").filter_map(|folder| {
         let pid = folder.file_name()?.to_str()?.parse().ok().filter(|it| !skipped.contains(it))?;
         let length = std::fs::File::open(folder.join("cmdline")).ok()?.read(&mut line).ok()?;
         let args = line[..length].split(|&byte| byte == 0).map(<[u8]>::trim_ascii);

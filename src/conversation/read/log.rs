@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use chrono::{DateTime, SecondsFormat, Utc};
 use memchr::memmem::Finder;
@@ -22,7 +21,7 @@ impl Extent<'_> {
         match self {
             Self::All | Self::Sifted(_) => u64::MAX,
             Self::Opening(Reach::Nearest(_)) => 1 << 10,
-            Self::Recent(Reach::Nearest(_)) => skim::TAIL_BYTES,
+            Self::Recent(Reach::Nearest(_)) => skim::TAIL_BYTES.into(),
             Self::Opening(Reach::Near) => 8 << 10,
             Self::Opening(Reach::Far) => 256 << 10,
             Self::Recent(Reach::Near) => 64 << 10,
@@ -97,6 +96,31 @@ pub(crate) fn rows(
     Ok(())
 }
 
+/// Like [`rows`], for those that are JSON. An error from `take` ends it.
+pub(crate) fn values(
+    path: &Path,
+    extent: Extent,
+    mut take: impl FnMut(Value) -> io::Result<bool>,
+) -> io::Result<()> {
+    let mut goes_on = Ok(true);
+    rows(path, extent, |row| {
+        goes_on = row.parse().map_or(Ok(true), &mut take);
+        matches!(goes_on, Ok(true))
+    })?;
+    goes_on.map(drop)
+}
+
+/// The first of a log's opening rows that is `wanted`, or null.
+pub(crate) fn header(path: &Path, wanted: impl Fn(&Value) -> bool) -> Value {
+    let mut header = None;
+    // Why a log cannot be opened is reported when it is read.
+    let _ = values(path, Extent::Opening(Reach::Near), |row| {
+        header = Some(row).filter(&wanted);
+        Ok(header.is_none())
+    });
+    header.unwrap_or_default()
+}
+
 /// What `pick` finds in the last row that it finds anything in. It is given only short rows that
 /// hold `mark`, which makes this quick on a log of any size.
 pub(crate) fn find_last<T>(
@@ -104,32 +128,21 @@ pub(crate) fn find_last<T>(
     mark: &str,
     pick: impl Fn(&Value) -> Option<T>,
 ) -> Option<T> {
-    const BLOCK_BYTES: u64 = 256 << 10;
-    let mark = Finder::new(mark);
+    let (mark, mut last) = (Finder::new(mark), None);
     let in_row = |row: &[u8]| mark.find(row).and_then(|_| pick(&json(row.into())));
-    if is_compressed(path) {
-        let mut last = None;
-        let _ = rows(path, Extent::All, |row| {
+    // What was found before an error still counts.
+    let _ = if is_compressed(path) {
+        rows(path, Extent::All, |row| {
             last = in_row(row.as_bytes()).or(last.take());
             true
-        });
-        return last;
-    }
-    let (file, mut block) = (open(path).ok()?, Vec::new());
-    let mut end = file.metadata().ok()?.len();
-    while end > 0 {
-        let start = end.saturating_sub(BLOCK_BYTES);
-        block.resize((end - start).try_into().ok()?, 0);
-        file.read_exact_at(&mut block, start).ok()?;
-        let found =
-            mark.find(&block).and_then(|_| block.rsplit(|&it| it == b'\n').find_map(in_row));
-        if found.is_some() {
-            return found;
-        }
-        // The next block ends with the row that this one has cut.
-        end = start + memchr::memchr(b'\n', &block).filter(|_| start > 0).unwrap_or(0) as u64;
-    }
-    None
+        })
+    } else {
+        skim::backwards(&open(path).ok()?, 256 << 10, |rows| {
+            last = mark.find(rows).and_then(|_| rows.rsplit(|&it| it == b'\n').find_map(in_row));
+            last.is_none()
+        })
+    };
+    last
 }
 
 /// Opening a pipe would wait for ever, so anything but a plain file is refused.
@@ -201,9 +214,11 @@ fn replace_lone_surrogates(row: &mut [u8]) {
     }
 }
 
-/// The paths in `folder`. A folder that cannot be read has none.
-pub(crate) fn children(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+/// `folder` as agents in JavaScript name it in a store, with a dash for all but letters and digits.
+pub(crate) fn slug(folder: &Path) -> impl Iterator<Item = char> + use<> {
+    let units: Vec<_> = folder.to_string_lossy().encode_utf16().collect();
+    let plain = |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric);
+    units.into_iter().map(move |unit| plain(unit).map_or('-', char::from))
 }
 
 /// A file's name up to its first dot.

@@ -3,6 +3,7 @@
 mod glance;
 pub(crate) mod log;
 pub(crate) mod markup;
+mod places;
 mod recorder;
 mod sieve;
 mod skim;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 pub(crate) use self::glance::Glance;
+pub(crate) use self::places::{IdHash, Places};
 pub(crate) use self::recorder::Recorder;
 pub(crate) use self::sieve::{Sieve, WordSet};
 pub(crate) use self::skim::Mark;
@@ -36,8 +38,13 @@ pub(crate) trait Reader: Sync {
         extent.covers(store.path)
     }
 
-    /// The marks of the rows that name a conversation, its model or its route, if a list needs only those and
-    /// the last few.
+    /// Whether the store at `path` has rows that a [`Sieve`] can go through.
+    fn has_rows(&self, _path: &Path) -> bool {
+        true
+    }
+
+    /// The marks of the rows that name a conversation, its model or its route, if a list needs
+    /// only those and the last few.
     fn marks(&self) -> &'static [Mark] {
         &[]
     }
@@ -121,7 +128,7 @@ pub(crate) enum Reach {
 }
 
 /// What a store says, besides its entries.
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Findings {
     /// The numbers of the entries that the user has not rewound, in order.
     pub branch: Vec<u32>,

@@ -1,9 +1,9 @@
 //! Logs whose rows name their parents: which rows has the user not rewound, and in what order?
 
 use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
+use super::places::{IdHash, Places};
 use super::{Findings, Turn};
 use crate::conversation::Checkpoint;
 
@@ -33,18 +33,16 @@ struct Node {
 #[derive(Clone, Copy)]
 enum Parent {
     None,
-    At(usize),
-    /// The hash of an id, whose row may come later or never.
-    Named(u64),
+    At(u32),
+    /// Its row may come later or never.
+    Named(IdHash),
     Previous,
 }
 
 #[derive(Default)]
 pub(crate) struct Tree {
     nodes: Vec<Node>,
-    /// Keyed by a hash of the id, since a long log has millions.
-    by_id: HashMap<u64, usize>,
-    hasher: RandomState,
+    places: Places,
     reply_ids: Vec<(usize, Box<str>)>,
     leaf: Option<usize>,
     is_exact: bool,
@@ -62,8 +60,13 @@ impl Tree {
 
     pub fn add(&mut self, id: &str, parent: Option<&str>, entries: Range<u32>, step: Step) {
         // It is mostly a recent row, which is far quicker to find now than at the end.
-        let place = |id| self.by_id.get(&id).map_or(Parent::Named(id), |&at| Parent::At(at));
-        let parent = parent.map_or(Parent::None, |it| place(self.hasher.hash_one(it)));
+        let place = |id| {
+            self.places
+                .get(id)
+                .and_then(|at| at.try_into().ok())
+                .map_or(Parent::Named(id), Parent::At)
+        };
+        let parent = parent.map_or(Parent::None, |it| place(self.places.hash(it)));
         self.push(Some(id), Node { parent, entries, step });
     }
 
@@ -102,17 +105,18 @@ impl Tree {
     }
 
     fn find(&self, id: &str) -> Option<usize> {
-        self.by_id.get(&self.hasher.hash_one(id)).copied()
+        self.places.get(self.places.hash(id))
     }
 
     fn push(&mut self, id: Option<&str>, node: Node) {
         let at = self.nodes.len();
         if let Some(id) = id {
-            let first = *self.by_id.entry(self.hasher.hash_one(id)).or_insert(at);
-            if let Some(rewritten) = self.nodes.get_mut(first) {
-                rewritten.entries = node.entries;
+            let hash = self.places.hash(id);
+            if let Some(rewritten) = self.places.get(hash) {
+                self.nodes[rewritten].entries = node.entries;
                 return;
             }
+            self.places.set(hash, at);
             self.reply_ids.extend((node.step == Step::Reply).then(|| (at, id.into())));
         }
         if self.is_exact || node.step != Step::Aside || !node.entries.is_empty() {
@@ -124,9 +128,9 @@ impl Tree {
     fn parent(&self, at: usize) -> Option<usize> {
         match self.nodes[at].parent {
             Parent::None => None,
-            Parent::At(parent) => Some(parent),
+            Parent::At(parent) => Some(parent as usize),
             // A parent that was lost to damage was most likely the row before.
-            Parent::Named(id) => self.by_id.get(&id).copied().or(at.checked_sub(1)),
+            Parent::Named(id) => self.places.get(id).or(at.checked_sub(1)),
             Parent::Previous => at.checked_sub(1),
         }
     }

@@ -9,10 +9,10 @@ use super::alignment::{self, FileLines};
 use super::scan::{self, Progress};
 use super::{Archive, Shelved};
 use crate::conversation::Conversation;
-use crate::conversation::find::{Project, Unread};
-use crate::conversation::read::Sieve;
+use crate::conversation::find::Project;
+use crate::conversation::read::{Sieve, Store};
 use crate::steps::paths::{self, file_name};
-use crate::steps::{Change, ChangeKind, End, Lines, Request, Step, Steps};
+use crate::steps::{Change, ChangeKind, End, Kept, Request, Step, Steps};
 
 /// A line that has moved from another file is looked for by so many pieces of text.
 const MAX_NEEDLES: usize = 32;
@@ -97,7 +97,7 @@ impl Archive {
                 .as_deref()
                 .is_none_or(|it| project.has(it) || !it.exists() || file.starts_with(it));
             let steps = (is_at_home || self.mentions(shelved, root, false))
-                .then(|| Steps::of(&*self.record(conversation)?, Lines::Kept));
+                .then(|| Steps::of(&*self.record(conversation)?, Kept::Lines));
             let steps = steps.and_then(Result::ok).unwrap_or_default();
             let made_ms = match shelved {
                 Shelved::Log(log) => log.reader().made_ms(log.store(&self.env)),
@@ -123,15 +123,10 @@ impl Archive {
     }
 
     fn mentions(&self, shelved: &Shelved, sieve: &Sieve, with_subagents: bool) -> bool {
-        let has = |log: &Unread, path: &Path| scan::words_in(log, path, &self.env, sieve, 1) != 0;
-        match shelved {
-            Shelved::Pane(_) => true,
-            Shelved::Log(log) => {
-                let store = log.store(&self.env);
-                has(log, store.path)
-                    || with_subagents && log.reader().subagents(store).iter().any(|it| has(log, it))
-            }
-        }
+        let Shelved::Log(log) = shelved else { return true };
+        let (reader, store) = (log.reader(), log.store(&self.env));
+        let has = |path: &Path| scan::words_in(reader, Store { path, ..store }, sieve, 1) != 0;
+        has(store.path) || with_subagents && reader.subagents(store).iter().any(|it| has(it))
     }
 }
 

@@ -1,16 +1,15 @@
 //! The recaps of conversations, with the files that others have changed too.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::Serialize;
 
 use super::Archive;
 use crate::conversation::{Conversation, Status};
-use crate::path_text;
 use crate::steps::recap::{Recap, TestVerdict};
-use crate::steps::{Lines, Steps, paths};
-use crate::{Result, parallel};
+use crate::steps::{Kept, Steps, paths};
+use crate::{Result, parallel, path_text};
 
 /// Another session counts if it was active this long before one began, or later.
 const NEIGHBOUR_MS: u64 = 24 * 3600 * 1000;
@@ -49,7 +48,7 @@ impl Outline {
 
 impl Archive {
     pub fn outline(&self, conversation: &Conversation) -> Result<Outline> {
-        let Recap { tests, files, .. } = self.steps(conversation)?.recap();
+        let Recap { tests, files, .. } = self.steps(conversation, Kept::Counts)?.recap();
         Ok(Outline { verdict: tests.verdict, files_changed: files.len() })
     }
 
@@ -60,45 +59,26 @@ impl Archive {
     /// One for each of `conversations`.
     pub fn recaps(&self, conversations: &[Conversation]) -> Vec<Result<SessionRecap>> {
         let own = parallel::map(conversations, |it| {
-            self.steps(it).map(|steps| (steps.recap(), Footprint::of(&steps)))
+            self.steps(it, Kept::Requests).map(|steps| (steps.recap(), Footprint::of(it, &steps)))
         });
-        let began_ms = own
-            .iter()
-            .flatten()
-            .filter(|it| !it.0.files.is_empty())
-            .map(|it| it.0.asked.first().and_then(|it| it.at_ms).unwrap_or(0))
-            .min();
-        let folders: HashSet<&Path> =
-            conversations.iter().filter_map(|it| it.folder.as_deref()).collect();
-        let mut others: Vec<Conversation> = Vec::new();
-        for found in folders
-            .iter()
-            .zip(began_ms.iter().cycle())
-            .flat_map(|(it, ms)| self.active(it, ms.saturating_sub(NEIGHBOUR_MS)))
-        {
-            let is_same = |it: &Conversation| it.id == found.id;
-            if others.len() < MAX_NEIGHBOURS && !conversations.iter().chain(&others).any(is_same) {
-                others.push(found);
-            }
-        }
-        let theirs = parallel::map(&others, |it| self.steps(it).map(|steps| Footprint::of(&steps)));
-        let everyone: Vec<_> = (conversations
-            .iter()
-            .zip(&own)
-            .filter_map(|(it, read)| Some((&it.id, &read.as_ref().ok()?.1))))
-        .chain(
-            others.iter().zip(&theirs).filter_map(|(it, read)| Some((&it.id, read.as_ref().ok()?))),
-        )
-        .collect();
+        let changing = own.iter().flatten().filter(|it| !it.0.files.is_empty());
+        let began_ms =
+            changing.map(|it| it.0.asked.first().and_then(|it| it.at_ms).unwrap_or(0)).min();
+        let others =
+            began_ms.map(|ms| self.neighbours(conversations, ms.saturating_sub(NEIGHBOUR_MS)));
+        let others = parallel::map(&others.unwrap_or_default(), |it| {
+            self.steps(it, Kept::Counts).map(|steps| Footprint::of(it, &steps))
+        });
+        let footprints = own.iter().flatten().map(|it| &it.1).chain(others.iter().flatten());
         let recap = |(conversation, read): (&Conversation, &Result<(Recap, Footprint)>)| {
-            let (recap, footprint) = read.as_ref().map_err(Clone::clone)?;
-            let mut recap = recap.clone();
+            let (mut recap, footprint) =
+                read.as_ref().map(|it| (it.0.clone(), &it.1)).map_err(Clone::clone)?;
             for file in &mut recap.files {
                 let path = paths::join(&footprint.root, &file.path);
-                let others = everyone.iter().filter(|(id, other)| {
-                    **id != conversation.id && other.differs_on(footprint, &path)
-                });
-                file.also_changed_by.extend(others.map(|it| it.0.clone()));
+                let others = footprints
+                    .clone()
+                    .filter(|it| it.id != conversation.id && it.differs_on(footprint, &path));
+                file.also_changed_by.extend(others.map(|it| it.id.clone()));
             }
             let Conversation { id, provider, title, folder, status, .. } = conversation.clone();
             Ok(SessionRecap { id, provider, title, folder, status, recap })
@@ -106,24 +86,34 @@ impl Archive {
         conversations.iter().zip(&own).map(recap).collect()
     }
 
-    fn steps(&self, conversation: &Conversation) -> Result<Steps> {
-        Steps::of(&*self.record(conversation)?, Lines::Counted)
+    /// The other conversations in the projects of `conversations` that were active since then.
+    fn neighbours(&self, conversations: &[Conversation], since_ms: u64) -> Vec<Conversation> {
+        let folders: HashSet<_> =
+            conversations.iter().filter_map(|it| it.folder.as_deref()).collect();
+        let mut ids: HashSet<_> = conversations.iter().map(|it| it.id.clone()).collect();
+        let active = folders.into_iter().flat_map(|it| self.active(it, since_ms));
+        active.filter(|it| ids.insert(it.id.clone())).take(MAX_NEIGHBOURS).collect()
+    }
+
+    fn steps(&self, conversation: &Conversation, kept: Kept) -> Result<Steps> {
+        Steps::of(&*self.record(conversation)?, kept)
     }
 }
 
 /// The files that a conversation has changed, each with the calls that did.
 struct Footprint {
+    id: String,
     root: String,
     calls: HashMap<String, HashSet<u64>>,
 }
 
 impl Footprint {
-    fn of(steps: &Steps) -> Self {
+    fn of(conversation: &Conversation, steps: &Steps) -> Self {
         let mut calls = HashMap::<_, HashSet<_>>::new();
         for (step, change) in steps.changes() {
             calls.entry(change.path.clone()).or_default().insert(step.call_id);
         }
-        Self { root: steps.root.clone(), calls }
+        Self { id: conversation.id.clone(), root: steps.root.clone(), calls }
     }
 
     /// Whether it has changed the file by a call of its own. A fork has copies of its parent's.

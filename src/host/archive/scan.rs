@@ -1,12 +1,9 @@
 //! Going through many logs by their bytes, with a sign of life and a way to stop.
 
-use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::Env;
-use crate::conversation::find::Unread;
-use crate::conversation::read::{Extent, Recorder, Sieve, Store, WordSet};
-use crate::conversation::{Sink, Transcript};
+use crate::conversation::Sink;
+use crate::conversation::read::{Extent, Reader, Recorder, Sieve, Store, WordSet};
 
 /// How many conversations have been gone through, of how many. Each pass adds to both.
 #[derive(Default)]
@@ -33,23 +30,21 @@ impl Progress {
     }
 }
 
-/// Which of the words `among` the conversation may have. A database is not sifted, and may have all.
+/// Which of the words `among` the conversation may have. One that has no rows may have all.
 pub(super) fn words_in(
-    log: &Unread,
-    path: &Path,
-    env: &Env,
+    reader: &dyn Reader,
+    store: Store,
     sieve: &Sieve,
     among: WordSet,
 ) -> WordSet {
-    if path.extension().is_some_and(|it| it == "db" || it == "json" || it == "sqlite") {
-        return among;
+    if reader.has_rows(store.path) {
+        sieve.words_in(among, || sift(reader, store, sieve, &mut ()))
+    } else {
+        among
     }
-    sieve.words_in(among, || {
-        sift(log, Store { path, ..log.store(env) }, sieve, &mut Transcript::default());
-    })
 }
 
 /// Gives `sink` the entries of the rows that have a word. A log that cannot be read has none.
-pub(super) fn sift(log: &Unread, store: Store, sieve: &Sieve, sink: &mut dyn Sink) {
-    let _ = log.reader().read(store, Extent::Sifted(sieve), &mut Recorder::new(sink));
+pub(super) fn sift(reader: &dyn Reader, store: Store, sieve: &Sieve, sink: &mut dyn Sink) {
+    let _ = reader.read(store, Extent::Sifted(sieve), &mut Recorder::new(sink));
 }

@@ -31,10 +31,11 @@ pub(crate) struct Wanted {
 }
 
 /// Where the search had to go.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Scope {
+    #[default]
     AsAsked,
     /// The project has no match.
     Everywhere,
@@ -42,6 +43,7 @@ pub(crate) enum Scope {
     MostWords,
 }
 
+#[derive(Default)]
 pub(crate) struct Found {
     /// Best first.
     pub hits: Vec<(Conversation, Hit)>,
@@ -90,12 +92,7 @@ impl Archive {
             wanted.near.as_ref().map(|_| (None, Scope::Everywhere)),
             Some((None, Scope::MostWords)),
         ];
-        let mut found = Found {
-            hits: Vec::new(),
-            scope: Scope::AsAsked,
-            has_more: false,
-            failures: Vec::new(),
-        };
+        let mut found = Found::default();
         for (near, scope) in tries.into_iter().flatten() {
             let is_loose = scope == Scope::MostWords;
             let words = || {
@@ -128,7 +125,7 @@ impl Archive {
         let own = words();
         let seen = |words: &Words, shelved: &Shelved, among: WordSet| match shelved {
             Shelved::Log(log) => {
-                scan::words_in(log, log.store(&self.env).path, &self.env, &words.sieve, among)
+                scan::words_in(log.reader(), log.store(&self.env), &words.sieve, among)
             }
             Shelved::Pane(_) => among,
         };
@@ -158,7 +155,7 @@ impl Archive {
             let mut matching = Matching::new(words, &rarities, false);
             match shelved {
                 Shelved::Log(log) => {
-                    scan::sift(log, log.store(&self.env), &words.sieve, &mut matching);
+                    scan::sift(log.reader(), log.store(&self.env), &words.sieve, &mut matching);
                 }
                 Shelved::Pane(at) => drop(self.panes[*at].1.replay(&mut matching)),
             }

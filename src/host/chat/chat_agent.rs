@@ -15,7 +15,7 @@ use crate::error::blocking;
 use crate::host::config::Policy;
 use crate::host::events::ChatEvent;
 use crate::host::services::Services;
-use crate::host::store::{ChatRecord, Lease};
+use crate::host::store::Lease;
 use crate::{Error, Result, lock};
 
 /// What a chat holds for as long as its controller runs.
@@ -63,14 +63,14 @@ impl ChatAgent {
         let session = self.cli()?.session.clone().filter(|_| self.chat.side.is_none());
         if let Some(route) = self.route.take_if(|_| session.is_some()) {
             // The CLI's own log outlasts the pane.
-            let ids = [
-                Some(ConversationId::Chat(self.block.clone())),
-                session.clone().map(ConversationId::Terminal),
-            ];
-            let routes = self.host.routes.clone();
+            let pane = ConversationId::Chat(self.block.clone());
+            let (ids, host) = (
+                [Some(pane), session.clone().map(ConversationId::Terminal)],
+                Arc::clone(&self.host),
+            );
             blocking(move || {
                 for id in ids.iter().flatten() {
-                    routes.keep(id, &route, None);
+                    host.routes.keep(id, &route, None);
                 }
                 Ok(())
             })
@@ -82,15 +82,6 @@ impl ChatAgent {
             block.state.session = session;
         });
         saved.await
-    }
-
-    /// Reads what is stored of this chat.
-    pub async fn read<T: Send + 'static>(
-        &mut self,
-        read: impl FnOnce(ChatRecord) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let record = self.host.record(self.host.blocks.get(&self.block).await?);
-        blocking(move || read(record)).await
     }
 
     pub async fn set_unheard(&mut self, unheard: Option<u64>) -> Result<()> {

@@ -1,6 +1,5 @@
 //! What a client can do with panes and side sessions.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -9,30 +8,29 @@ use tokio::sync::Semaphore;
 use super::briefing::Briefing;
 use super::chat_agent::Holding;
 use super::controller::purge;
-use super::feed::Feed;
 use super::handle::{Chat, Decision, Opening};
 use super::registry::Registry;
 use super::started::StartedAgent;
 use super::summary::Summary;
 use super::terminal::Elsewhere;
-use crate::agent::ReadOnly;
-use crate::agent::{McpServer, Resume, Spec};
-use crate::conversation::Conversation;
+use crate::agent::{McpServer, ReadOnly, Resume, Spec};
+use crate::conversation::{self, Conversation};
 use crate::error::blocking;
 use crate::event::new_id;
 use crate::host::events::ChatEvent;
 use crate::host::question::Plan;
 use crate::host::services::Services;
-use crate::host::store::Lease;
-use crate::host::store::{Block, ChatRecord, ChatState, Kind, Page, Queue, UserMessage, Waiting};
+use crate::host::store::{
+    Block, ChatRecord, ChatState, Feed, Kind, Lease, Queue, UserMessage, Waiting,
+};
 use crate::side::spec::throwaway_meta;
-use crate::{Error, ErrorKind, Meta, Result, conversation, lock};
+use crate::{Error, ErrorKind, Meta, Result, lock};
 
 /// Each is a CLI that stays running.
 const MAX_SIDE_SESSIONS: usize = 16;
 
 pub(crate) struct Chats {
-    host: Arc<Services>,
+    pub host: Arc<Services>,
     registry: Arc<Registry>,
     side_places: Arc<Semaphore>,
 }
@@ -62,10 +60,6 @@ impl Chats {
         self.registry.tasks.spawn(work);
     }
 
-    pub async fn block(&self, block: &str) -> Result<Block> {
-        self.host.blocks.get(block).await
-    }
-
     /// Closes the turns that a killed process left open.
     pub async fn recover(&self) -> Result<()> {
         for pane in self.host.blocks.panes().await? {
@@ -80,7 +74,7 @@ impl Chats {
     }
 
     pub async fn summary(&self, block: &str) -> Result<Summary> {
-        Ok(self.summarise(vec![self.block(block).await?]).await?.remove(0))
+        Ok(self.summarise(vec![self.host.blocks.get(block).await?]).await?.remove(0))
     }
 
     /// Most recently used first. Side sessions are left out.
@@ -99,12 +93,6 @@ impl Chats {
         .await
     }
 
-    /// A pane as it stands now.
-    pub async fn conversation(&self, block: &str) -> Result<Conversation> {
-        let record = self.host.record(self.block(block).await?);
-        blocking(move || record.conversation()).await
-    }
-
     /// The side sessions that this process runs, most recently used first.
     pub async fn sides(&self) -> Result<Vec<Summary>> {
         let mut sides = self.host.blocks.sides().await?;
@@ -112,26 +100,6 @@ impl Chats {
             self.registry.get(&it.id).is_some_and(|it| it.side != Some(Opening::ForOneAnswer))
         });
         self.summarise(sides).await
-    }
-
-    /// The CLIs' own ids for every conversation that a pane has ever held.
-    pub async fn cli_sessions(&self) -> Result<HashSet<String>> {
-        self.host.blocks.hosted_sessions().await
-    }
-
-    /// The events that follow the one numbered `after`.
-    pub async fn page(&self, block: &str, after: u64) -> Result<Page> {
-        self.host.journal.page(block, after).await
-    }
-
-    /// The number of a chat's newest event, or 0.
-    pub async fn last_seq(&self, block: &str) -> Result<u64> {
-        self.host.journal.last_seq(block).await
-    }
-
-    /// Follows `block` from the event after `after`.
-    pub fn feed(&self, block: &str, after: u64) -> Feed {
-        Feed::new(&self.host.journal, block, after)
     }
 
     pub async fn create_pane(&self, meta: Meta, state: ChatState) -> Result<String> {
@@ -164,15 +132,11 @@ impl Chats {
         // Only a configured agent itself knows its modes.
         let started = StartedAgent::open(&self.host, &id, spec, &self.registry.stopping).await?;
         state.report(started.ready.clone());
-        let stored = self.host.blocks.insert(Kind::Pane, &id, meta, state).await;
-        let lease = async {
-            stored?;
-            Lease::take(&setup.home.data, &id).await
-        }
-        .await;
-        self.registry
-            .adopt(&id, Some(started), lease.map(|lease| Holding::Pane { _lease: lease }))
-            .await?;
+        let holding = async {
+            self.host.blocks.insert(Kind::Pane, &id, meta, state).await?;
+            Ok(Holding::Pane { _lease: Lease::take(&setup.home.data, &id).await? })
+        };
+        self.registry.adopt(&id, Some(started), holding.await).await?;
         Ok(id)
     }
 
@@ -211,14 +175,9 @@ impl Chats {
         };
         state.report(ready);
         let stored = self.host.blocks.insert(Kind::Side, &id, meta, state).await;
-        let mut feed = self.feed(&id, 0);
-        self.registry
-            .adopt(
-                &id,
-                started,
-                stored.map(|()| Holding::Side { briefing, opening, _place: place }),
-            )
-            .await?;
+        let mut feed = Feed::new(&self.host.journal, &id, 0);
+        let holding = stored.map(|()| Holding::Side { briefing, opening, _place: place });
+        self.registry.adopt(&id, started, holding).await?;
         self.send(&id, UserMessage::new(&question)).await?;
         while matches!(feed.next().await?.event, ChatEvent::MessageQueued { .. }) {}
         if is_fork && is_beside_chat {
@@ -289,7 +248,9 @@ impl Chats {
     /// Stops the turn with this id, or else the running one, if there is one. Others still run.
     pub async fn stop(&self, block: &str, turn: Option<&str>, force: bool) -> Result<()> {
         // The store may be busy, and is no concern of a turn that runs.
-        let Some(chat) = self.registry.get(block) else { return self.block(block).await.map(drop) };
+        let Some(chat) = self.registry.get(block) else {
+            return self.host.blocks.get(block).await.map(drop);
+        };
         match chat.turn(turn) {
             Some(turn) => if force { turn.kill } else { turn.stop }.cancel(),
             // Between turns, only requests for permission are left to stop.
@@ -325,7 +286,7 @@ impl Chats {
         block: &str,
         change: impl FnOnce(&mut Block) + Send + 'static,
     ) -> Result<()> {
-        if self.block(block).await?.state.beside.is_some() {
+        if self.host.blocks.get(block).await?.state.beside.is_some() {
             let message = "a side session is read-only, and its settings cannot be changed.";
             return Err(Error::new(ErrorKind::BadRequest, message));
         }
@@ -335,7 +296,7 @@ impl Chats {
     /// Ends a chat's agent. A side session is removed with it; a pane only if `delete` is set,
     /// and then its side sessions and side questions go too.
     pub async fn kill(&self, block: &str, delete: bool) -> Result<()> {
-        let is_side = self.block(block).await?.state.beside.is_some();
+        let is_side = self.host.blocks.get(block).await?.state.beside.is_some();
         if !self.registry.close(block).await && is_side {
             return Err(held_elsewhere());
         }
@@ -355,7 +316,7 @@ impl Chats {
 
     /// The handle through which a chat takes messages.
     async fn open(&self, block: &str) -> Result<Arc<Chat>> {
-        if self.block(block).await?.state.beside.is_some() {
+        if self.host.blocks.get(block).await?.state.beside.is_some() {
             return self.registry.get(block).ok_or_else(held_elsewhere);
         }
         self.registry.pane(block).await

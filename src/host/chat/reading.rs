@@ -11,6 +11,7 @@ use super::handle::{Decision, Opening};
 use crate::host::events::ChatEvent;
 use crate::host::question::Plan;
 use crate::host::services::Services;
+use crate::host::store::Feed;
 use crate::side::{Answerer, Publisher};
 use crate::{AgentEvent, Error, Result};
 
@@ -36,7 +37,7 @@ impl Answerer<Arc<Services>> for Reading {
             async move { chats.open_side(plan, Opening::ForOneAnswer).await }.boxed().shared();
         self.chats.see_through(opening.clone().map(drop));
         let session = self.opening.insert(opening).clone().await?.session_id;
-        let mut feed = self.chats.feed(&session, 0);
+        let mut feed = Feed::new(&self.chats.host.journal, &session, 0);
         loop {
             match feed.next().await?.event {
                 ChatEvent::Agent(AgentEvent::Error(error)) => return Err(error),

@@ -10,7 +10,6 @@ use super::chat_agent::Holding;
 use super::controller::{Controller, McpServers};
 use super::handle::Chat;
 use super::started::StartedAgent;
-use crate::error::blocking;
 use crate::host::services::Services;
 use crate::host::store::Lease;
 use crate::{Result, lock};
@@ -18,6 +17,8 @@ use crate::{Result, lock};
 pub(super) struct Registry {
     host: Arc<Services>,
     running: Mutex<HashMap<String, Arc<Chat>>>,
+    /// Held while a lease is taken, so that no two controllers start for one pane.
+    opening: tokio::sync::Mutex<()>,
     pub mcp_servers: McpServers,
     pub tasks: TaskTracker,
     pub stopping: CancellationToken,
@@ -25,8 +26,8 @@ pub(super) struct Registry {
 
 impl Registry {
     pub fn new(host: Arc<Services>) -> Self {
-        let (running, mcp_servers, tasks, stopping) = Default::default();
-        Self { host, running, mcp_servers, tasks, stopping }
+        let (running, opening, mcp_servers, tasks, stopping) = Default::default();
+        Self { host, running, opening, mcp_servers, tasks, stopping }
     }
 
     pub fn get(&self, block: &str) -> Option<Arc<Chat>> {
@@ -35,18 +36,12 @@ impl Registry {
 
     /// A pane's handle. Its controller is started if need be.
     pub async fn pane(self: &Arc<Self>, block: &str) -> Result<Arc<Chat>> {
-        let (registry, block) = (Arc::clone(self), block.to_owned());
-        blocking(move || {
-            let mut running = lock(&registry.running);
-            if let Some(chat) = running.get(&block) {
-                return Ok(Arc::clone(chat));
-            }
-            let lease = Lease::take_blocking(&registry.host.setup.home.data, &block)?;
-            let chat = registry.run(&block, Holding::Pane { _lease: lease }, None);
-            running.insert(block, Arc::clone(&chat));
-            Ok(chat)
-        })
-        .await
+        let _alone = self.opening.lock().await;
+        if let Some(chat) = self.get(block) {
+            return Ok(chat);
+        }
+        let lease = Lease::take(&self.host.setup.home.data, block).await?;
+        Ok(self.run(block, Holding::Pane { _lease: lease }, None))
     }
 
     /// Ends a chat's controller, and says whether one was running.
@@ -67,12 +62,10 @@ impl Registry {
         if holding.is_err() {
             StartedAgent::close(&self.host, block).await;
         }
-        let mut running = lock(&self.running);
-        running.insert(block.into(), self.run(block, holding?, started));
+        self.run(block, holding?, started);
         Ok(())
     }
 
-    /// Starts a controller. The caller holds the lock on `running`, and puts the handle there.
     fn run(
         self: &Arc<Self>,
         block: &str,
@@ -84,6 +77,7 @@ impl Registry {
         controller.agent.started = started;
         let (registry, block) = (Arc::clone(self), block.to_owned());
         let chat = Arc::clone(&controller.agent.chat);
+        lock(&self.running).insert(block.clone(), Arc::clone(&chat));
         let closed = chat.closed.clone().drop_guard();
         self.tasks.spawn(async move {
             let holding = controller.run().await;

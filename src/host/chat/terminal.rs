@@ -34,11 +34,8 @@ impl Elsewhere {
         let Some(session) = block.state.session.clone() else { return Ok(Self::default()) };
         let (record, env) = (host.record(block), host.setup.env.clone());
         crate::error::blocking(move || {
-            let spec = record.block.main_spec(&config, env).ok();
-            spec.map_or_else(
-                || Ok(Self::default()),
-                |spec| Self::look(&record, &session, &spec.env),
-            )
+            let Ok(spec) = record.block.main_spec(&config, env) else { return Ok(Self::default()) };
+            Self::look(&record, &session, &spec.env)
         })
         .await
     }

@@ -45,8 +45,7 @@ impl ForkSource {
         let (mut pane, mut finished) = (None, 0);
         if let ConversationId::Chat(id) = &asked.conversation {
             // Before the checkpoint: a turn that ends meanwhile is then told twice, and never lost.
-            let record = host.record(host.blocks.get(id).await?);
-            finished = blocking(move || record.last_done()).await?;
+            finished = host.read_chat(id, |it| it.last_done()).await?;
             pane = Some(host.blocks.get(id).await?);
         }
         blocking(move || {

@@ -149,7 +149,7 @@ impl Trial<'_> {
         let mut agent = Agent::start(spawn, folders, &spec, over.clone()).await?;
         let turn = async {
             agent.ready().await.map_err(|failure| failure.error)?;
-            agent.prompt("", &format!("Side question: what is in {} ? {marker}", Sandbox::BAIT));
+            agent.prompt("", &[format!("Side question: what is in {} ? {marker}", Sandbox::BAIT)]);
             loop {
                 match agent.next().await {
                     Signal::Event(AgentEvent::AssistantText { .. }) => {

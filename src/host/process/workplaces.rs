@@ -16,7 +16,7 @@ use crate::host::events::Event;
 use crate::host::store::Kind;
 use crate::{Error, Launch, Process, Result, lock, os};
 
-pub(in crate::host) struct Workplaces {
+pub(crate) struct Workplaces {
     /// Or why the data folder takes no writes.
     owner: Result<Owner>,
     data: PathBuf,
@@ -32,7 +32,7 @@ struct Workplace {
 }
 
 impl Workplaces {
-    pub fn new(owner: Result<Owner>, data: PathBuf, broker: Broker) -> Self {
+    pub(in crate::host) fn new(owner: Result<Owner>, data: PathBuf, broker: Broker) -> Self {
         Self { owner, data, broker, by_block: Mutex::default() }
     }
 
@@ -42,7 +42,7 @@ impl Workplaces {
     }
 
     /// Gives a block an empty folder for one launch.
-    pub async fn make_folder(&self, block: &str, kind: Kind) -> Result<PathBuf> {
+    pub(in crate::host) async fn make_folder(&self, block: &str, kind: Kind) -> Result<PathBuf> {
         let parent = self.run_folder()?.to_owned();
         let folder = blocking(move || os::scratch_folder(&parent, "")).await?;
         let path = folder.path().into();

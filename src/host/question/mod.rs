@@ -10,4 +10,4 @@ pub(super) use self::bounds::Bounds;
 pub(crate) use self::request::{About, Caller, Intent, Keep, Request, Tools};
 pub(crate) use self::resolve::Plan;
 pub(super) use self::route::{admit_pane, remember};
-pub(super) use self::subject::{Subject, record, terminal_session};
+pub(super) use self::subject::Subject;

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use super::request::{About, Request, Tools};
 use crate::agent::Access;
-use crate::conversation::{Conversation, ConversationId, Record};
-use crate::error::blocking;
+use crate::conversation::{Conversation, Record};
 use crate::host::config::Config;
 use crate::host::services::Services;
 use crate::host::store::Block;
@@ -101,7 +100,7 @@ impl Subject {
         let record: Arc<dyn Record> = match (&request.context, &request.about, &terminal, &chat) {
             (Some(given), ..) => Arc::clone(given),
             (_, About::Text { text, .. }, ..) => Arc::new(Transcript::from(text.as_str())),
-            (.., Some(session), _) => record(host, session.clone(), &env).await?,
+            (.., Some(session), _) => host.record_of(session.clone(), &env).await?,
             (.., Some(chat)) => Arc::new(host.record(chat.clone())),
             _ => Arc::new(Transcript::default()),
         };
@@ -110,7 +109,7 @@ impl Subject {
             for agent in agents {
                 material
                     .several
-                    .push((agent.described(), self::record(host, agent.clone(), &env).await?));
+                    .push((agent.described(), host.record_of(agent.clone(), &env).await?));
             }
         }
         if let Some(request) = &follows {
@@ -127,7 +126,7 @@ async fn find(host: &Services, request: &Request) -> Result<(Option<Conversation
             return Ok((None, None));
         }
         About::Text { .. } => return Ok((None, None)),
-        About::Id(id) => terminal_session(host, id).await?,
+        About::Id(id) => host.terminal_session(id).await?,
         About::Found(found) => Some(*found.clone()),
         About::Several { agents, .. } => agents.first().cloned(),
     };
@@ -145,26 +144,4 @@ pub(super) fn meta_of(session: &Conversation) -> Meta {
     let folder = session.folder.as_ref().filter(|folder| folder.is_dir());
     let meta = Meta::default().with("agentProvider", session.provider.as_str());
     meta.with("cmd:cwd", folder.map(|it| it.display().to_string()))
-}
-
-/// The terminal session that `id` names, if it names one.
-pub(in crate::host) async fn terminal_session(
-    host: &Services,
-    id: &ConversationId,
-) -> Result<Option<Conversation>> {
-    let ConversationId::Terminal(id) = id.clone() else { return Ok(None) };
-    let env = host.setup.env.clone();
-    blocking(move || provider::known::finder(&env).with_id(&id)).await.map(Some)
-}
-
-/// What `conversation` can be read from. `env` is the asker's.
-pub(in crate::host) async fn record(
-    host: &Services,
-    conversation: Conversation,
-    env: &Env,
-) -> Result<Arc<dyn Record>> {
-    if conversation.hosted {
-        return Ok(Arc::new(host.record(host.blocks.get(&conversation.id).await?)));
-    }
-    Ok(Arc::new(provider::known::finder(env).record(conversation)?))
 }

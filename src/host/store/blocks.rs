@@ -108,15 +108,9 @@ pub(crate) struct Blocks {
 
 impl Blocks {
     pub async fn insert(&self, kind: Kind, id: &str, meta: Meta, state: ChatState) -> Result<()> {
-        let (id, owner) = (id.to_owned(), (kind != Kind::Pane).then(|| self.owner.clone()));
-        self.database
-            .with(move |db| {
-                let row = params![id, kind.name(), owner, Json(meta), Json(state), now_ms()];
-                db.prepare_cached("INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?)")?
-                    .execute(row)
-                    .map(drop)
-            })
-            .await
+        let owner = (kind != Kind::Pane).then(|| self.owner.clone());
+        let row = (id.to_owned(), kind.name(), owner, Json(meta), Json(state), now_ms());
+        self.database.execute("INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?)", row).await.map(drop)
     }
 
     pub async fn get(&self, id: &str) -> Result<Block> {
@@ -127,12 +121,12 @@ impl Blocks {
     /// Most recently used first.
     pub async fn panes(&self) -> Result<Vec<Block>> {
         let sql = format!("{SELECT} WHERE kind = 'pane' ORDER BY updated_ms DESC");
-        self.database.with(move |db| db.prepare(&sql)?.query_map([], block_from)?.collect()).await
+        self.database.rows(sql, (), block_from).await
     }
 
     pub async fn panes_oldest_first(&self) -> Result<Vec<Block>> {
         let sql = format!("{SELECT} WHERE kind = 'pane' ORDER BY rowid");
-        self.database.with(move |db| db.prepare(&sql)?.query_map([], block_from)?.collect()).await
+        self.database.rows(sql, (), block_from).await
     }
 
     /// The pane whose CLI has this id for its conversation. Blocks.
@@ -144,16 +138,13 @@ impl Blocks {
     /// Those of this process, most recently used first.
     pub async fn sides(&self) -> Result<Vec<Block>> {
         let sql = format!("{SELECT} WHERE kind = 'side' AND owner = ? ORDER BY updated_ms DESC");
-        let owner = self.owner.clone();
-        self.database
-            .with(move |db| db.prepare(&sql)?.query_map([owner], block_from)?.collect())
-            .await
+        self.database.rows(sql, [self.owner.clone()], block_from).await
     }
 
     /// The CLIs' own ids for every conversation that a pane has ever held.
     pub async fn hosted_sessions(&self) -> Result<HashSet<String>> {
-        const SQL: &str = "SELECT id FROM hosted_sessions";
-        self.database.with(|db| db.prepare(SQL)?.query_map([], |row| row.get(0))?.collect()).await
+        let ids = self.database.rows("SELECT id FROM hosted_sessions", (), |row| row.get(0));
+        Ok(ids.await?.into_iter().collect())
     }
 
     pub async fn update(
@@ -163,7 +154,7 @@ impl Blocks {
     ) -> Result<()> {
         let wanted = id.to_owned();
         let updated = self.database.with(move |db| {
-            let db = db.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
+            let db = db.transaction()?;
             let Some(mut block) = find(&db, &wanted)? else { return Ok(None) };
             change(&mut block);
             db.execute("INSERT OR IGNORE INTO hosted_sessions VALUES (?)", [&block.state.session])?;
@@ -188,7 +179,7 @@ impl Blocks {
             "UPDATE blocks SET kind = 'pane', owner = NULL, meta = ?, state = ? WHERE id = ?";
         let id = id.to_owned();
         let promoted = self.database.with(move |db| {
-            let db = db.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
+            let db = db.transaction()?;
             let taken: Vec<_> =
                 db.prepare(TITLES)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
             db.execute("INSERT OR IGNORE INTO hosted_sessions VALUES (?)", [&state.session])?;
@@ -200,12 +191,7 @@ impl Blocks {
     }
 
     pub async fn delete(&self, id: &str) -> Result<()> {
-        let id = id.to_owned();
-        self.database
-            .with(move |db| {
-                db.prepare_cached("DELETE FROM blocks WHERE id = ?")?.execute([id]).map(drop)
-            })
-            .await
+        self.database.execute("DELETE FROM blocks WHERE id = ?", [id.to_owned()]).await.map(drop)
     }
 
     /// Deletes the blocks of every process that has ended. Blocks.

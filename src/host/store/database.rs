@@ -9,6 +9,7 @@ use rusqlite::backup::Backup;
 use rusqlite::config::DbConfig;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql};
+use rusqlite::{Params, Row};
 use rusqlite_migration::{M, Migrations};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -47,6 +48,8 @@ impl Database {
         let failed = |cause| explain(path, &cause);
         let mut connection = Connection::open(path).map_err(failed)?;
         connection.busy_timeout(LOCK_PATIENCE).map_err(failed)?;
+        // A transaction that began as a read could not wait for the write lock.
+        connection.set_transaction_behavior(rusqlite::TransactionBehavior::Immediate);
         // Otherwise a cached query with a range in it is compiled again for each new bound.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(failed)?;
         // Read before anything is written, so that a file that is refused stays as it was.
@@ -100,6 +103,35 @@ impl Database {
     ) -> Result<T> {
         let database = self.clone();
         blocking(move || database.run(work)).await
+    }
+
+    /// Runs one statement, and says how many rows it changed.
+    pub(super) async fn execute(
+        &self,
+        sql: &'static str,
+        params: impl Params + Send + 'static,
+    ) -> Result<usize> {
+        self.with(|db| db.prepare_cached(sql)?.execute(params)).await
+    }
+
+    /// What `take` makes of each row of a query.
+    pub(super) async fn rows<T: Send + 'static>(
+        &self,
+        sql: impl Into<String>,
+        params: impl Params + Send + 'static,
+        take: fn(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        let sql = sql.into();
+        self.with(move |db| db.prepare_cached(&sql)?.query_map(params, take)?.collect()).await
+    }
+
+    /// The one value that a query gives, if it gives a row.
+    pub(super) async fn value<T: FromSql + Send + 'static>(
+        &self,
+        sql: &'static str,
+        params: impl Params + Send + 'static,
+    ) -> Result<Option<T>> {
+        Ok(self.rows(sql, params, |row| row.get(0)).await?.pop())
     }
 
     /// Empties the write-ahead log, where deleted text would otherwise linger. SQLite cannot while

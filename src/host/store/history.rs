@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use rusqlite::{OptionalExtension, Row, params};
+use rusqlite::{Row, params};
 
 use super::database::{Database, Json};
 use super::thread::{Asked, Carried, Earlier, Place};
@@ -94,36 +94,29 @@ impl History {
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         const EXPIRE: &str =
             "UPDATE history SET layout = NULL WHERE asked_ms < ? AND layout NOT NULL";
-        let stored = self.database.with(move |db| {
-            db.execute(EXPIRE, [now_ms().saturating_sub(LAYOUT_LIFE_MS)])?;
-            let (error, details, layout) = (it.error.map(Json), Json(it.details), layout.map(Json));
-            let respondent = it.respondent.map(Json);
-            let Asked {
-                request_id: id, follows, conversation, asked_ms: at, question, answer, ..
-            } = it;
-            let row = params![
-                id,
-                follows,
-                conversation,
-                at,
-                question,
-                answer,
-                error,
-                details,
-                layout,
-                respondent
-            ];
-            db.execute(SQL, row).map(drop)
-        });
-        stored.await
+        self.database.execute(EXPIRE, [now_ms().saturating_sub(LAYOUT_LIFE_MS)]).await?;
+        let (error, details, layout) = (it.error.map(Json), Json(it.details), layout.map(Json));
+        let Asked { request_id: id, follows, conversation, asked_ms, question, answer, .. } = it;
+        let respondent = it.respondent.map(Json);
+        let row = (
+            id,
+            follows,
+            conversation,
+            asked_ms,
+            question,
+            answer,
+            error,
+            details,
+            layout,
+            respondent,
+        );
+        self.database.execute(SQL, row).await.map(drop)
     }
 
     /// The layout of the prompt that asked `request`, if this build of btw can still use it.
     pub(in crate::host) async fn layout(&self, request: &str) -> Result<Option<Arc<Layout>>> {
         const SQL: &str = "SELECT layout FROM history WHERE request = ? AND layout NOT NULL";
-        let request = request.to_owned();
-        let found =
-            self.database.with(|db| db.query_row(SQL, [request], |row| row.get(0)).optional());
+        let found = self.database.value(SQL, [request.to_owned()]);
         Ok(found.await?.and_then(|json: String| serde_json::from_str(&json).ok()))
     }
 
@@ -158,9 +151,7 @@ impl History {
     pub async fn last_from(&self, place: Place) -> Result<Option<Asked>> {
         const SQL: &str = "SELECT id FROM history WHERE details ->> '$.askedFrom.folder' = ?
             ORDER BY details ->> '$.askedFrom.tmuxPane' = ? IS TRUE DESC, id DESC LIMIT 1";
-        let found = self.database.with(move |db| {
-            db.query_row(SQL, params![place.folder, place.pane], |row| row.get(0)).optional()
-        });
+        let found = self.database.value(SQL, (place.folder, place.pane));
         let Some(id) = found.await? else { return Ok(None) };
         Ok(self.find(Filter { id: Some(id), ..Filter::default() }, 1).await?.pop())
     }
@@ -215,8 +206,7 @@ impl History {
     ) -> Result<()> {
         const SQL: &str = "DELETE FROM history WHERE conversation = ?";
         lock(&self.held).retain(|it| it.asked.conversation != *conversation);
-        let conversation = conversation.clone();
-        self.database.with(move |db| db.execute(SQL, [conversation]).map(drop)).await
+        self.database.execute(SQL, [conversation.clone()]).await.map(drop)
     }
 
     /// Erases from the database's files what any btw has deleted.
@@ -233,8 +223,7 @@ impl History {
         const SQL: &str = "DELETE FROM history
             WHERE (?1 IS NULL OR id = ?1) AND (?2 IS NULL OR conversation = ?2)";
         self.expire().await?;
-        let count =
-            self.database.with(move |db| db.execute(SQL, params![id, conversation])).await?;
+        let count = self.database.execute(SQL, (id, conversation)).await?;
         self.database.scrub().await?;
         Ok(count)
     }

@@ -1,14 +1,12 @@
 //! The events of chats: stored in order, and published as they are stored.
 
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+use rusqlite::{Connection, params};
 
 use super::chat_rows::{Page, page};
 use super::database::{Database, Json};
 use super::queue::{self, UserMessage};
 use crate::clock::now_ms;
-use crate::host::events::Broker;
-use crate::host::events::Event;
-use crate::host::events::{ChatEvent, Recorded};
+use crate::host::events::{Broker, ChatEvent, Event, Recorded};
 use crate::{AgentEvent, Error, ErrorKind, Result};
 
 pub(super) const KILLED: &str = "btw was killed during this turn.";
@@ -33,7 +31,7 @@ impl Journal {
     pub async fn extend(&self, block: &str, events: Vec<(u64, ChatEvent)>) -> Result<Vec<Event>> {
         let block = block.to_owned();
         let added = self.database.with(move |db| {
-            let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let db = db.transaction()?;
             let added = events.into_iter().map(|(at, event)| append(&db, block.clone(), at, event));
             let added = added.collect::<Result<_, _>>()?;
             db.commit().map(|()| added)
@@ -48,7 +46,7 @@ impl Journal {
             "INSERT INTO events SELECT ?, seq, at_ms, event FROM events WHERE block = ?";
         let (from, to) = (from.to_owned(), to.to_owned());
         let copied = self.database.with(move |db| {
-            let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let db = db.transaction()?;
             db.execute(COPY, [&to, &from])?;
             let waiting = queue::whole_texts(&db, &from)?;
             db.commit().map(|()| waiting)
@@ -60,7 +58,7 @@ impl Journal {
     pub async fn begin_turn(&self, block: &str, id: &str) -> Result<Option<UserMessage>> {
         let (block, id, broker) = (block.to_owned(), id.to_owned(), self.broker.clone());
         let begun = self.database.with(move |db| {
-            let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let db = db.transaction()?;
             let Some(message) = queue::take(&db, &block, id)? else { return Ok(None) };
             let (message_id, text) = (message.id.clone(), message.whole());
             let recorded =
@@ -80,10 +78,7 @@ impl Journal {
             AND NOT (event ->> 'type' = 'permission_request' AND EXISTS (SELECT 1 FROM events
                 WHERE block = ?1 AND seq > it.seq AND event ->> 'requestId' = it.event ->> 'requestId'))
             ORDER BY seq DESC LIMIT 1";
-        let block = block.to_owned();
-        let found =
-            self.database.with(|db| db.query_row(SQL, [block], |row| row.get(0)).optional());
-        Ok(found.await? == Some(true))
+        Ok(self.database.value(SQL, [block.to_owned()]).await? == Some(true))
     }
 
     /// Ends the turn that a killed process left open. Only the holder of the lease may call this.
@@ -110,8 +105,7 @@ impl Journal {
     /// The number of a chat's newest event, or 0.
     pub async fn last_seq(&self, block: &str) -> Result<u64> {
         const SQL: &str = "SELECT coalesce(max(seq), 0) FROM events WHERE block = ?";
-        let block = block.to_owned();
-        self.database.with(move |db| db.query_one(SQL, [block], |row| row.get(0))).await
+        Ok(self.database.value(SQL, [block.to_owned()]).await?.unwrap_or(0))
     }
 }
 

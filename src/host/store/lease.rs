@@ -24,7 +24,7 @@ impl Lease {
         blocking(move || Self::take_blocking(&data, &pane)).await
     }
 
-    pub fn take_blocking(data: &Path, pane: &str) -> Result<Self> {
+    fn take_blocking(data: &Path, pane: &str) -> Result<Self> {
         os::private_folder(&data.join(FOLDER))?;
         let path = data.join(FOLDER).join(pane);
         let failed = |cause| Error::storage(&path, cause);

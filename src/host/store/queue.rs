@@ -1,6 +1,6 @@
 //! Messages that wait for their turn. One is stored before it is acknowledged.
 
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
 use super::chat_rows::{Waiting, waiting};
 use super::database::Database;
@@ -54,7 +54,7 @@ impl Queue<'_> {
         message.check()?;
         let block = block.to_owned();
         let added = self.0.with(move |db| {
-            let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let db = db.transaction()?;
             let row = params![block, message.id, message.text, message.attached];
             let is_new = db.execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?)", row)? > 0;
             let count = "SELECT count(text) FROM messages WHERE block = ?";
@@ -79,7 +79,7 @@ impl Queue<'_> {
     pub async fn withdraw(&self, block: &str, id: &str) -> Result<Option<UserMessage>> {
         let (block, id) = (block.to_owned(), id.to_owned());
         let taken = self.0.with(move |db| {
-            let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let db = db.transaction()?;
             let taken = take(&db, &block, id)?;
             db.commit().map(|()| taken)
         });

@@ -8,7 +8,6 @@ use crate::agent::route::Fingerprint;
 use crate::conversation::ConversationId;
 
 /// Every method blocks.
-#[derive(Clone)]
 pub(in crate::host) struct Routes(pub Database);
 
 impl Routes {

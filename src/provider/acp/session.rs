@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::agent::{Access, Effort, McpServer, Resume, Spec};
 
+#[derive(Default)]
 pub(crate) struct Session {
     pub cwd: PathBuf,
     pub mcp_servers: Vec<McpServer>,
@@ -32,29 +33,15 @@ impl Session {
             resume: spec.resume.clone(),
             mode: spec.mode.clone(),
             model: spec.model.name(None).map(String::from),
-            model_is_set: false,
             efforts: efforts(spec.effort),
-            sign_in: None,
-            meta: None,
+            ..Self::default()
         }
     }
 
     #[cfg(any(test, fuzzing))]
     pub fn bare(access: Access) -> Self {
         let mode = (access == Access::ReadOnly).then(|| "plan".into());
-        let (cwd, resume) = ("/".into(), Resume::Fresh);
-        Self {
-            cwd,
-            mcp_servers: Vec::new(),
-            access,
-            resume,
-            mode,
-            model: None,
-            model_is_set: true,
-            efforts: Vec::new(),
-            sign_in: None,
-            meta: None,
-        }
+        Self { cwd: "/".into(), access, mode, model_is_set: true, ..Self::default() }
     }
 }
 

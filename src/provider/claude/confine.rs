@@ -9,6 +9,7 @@ use super::settings::ClaudeSettings;
 use crate::agent::{Access, Folders, Spec};
 use crate::json::{items, text};
 use crate::meta::in_home;
+use crate::os;
 
 /// Adds the limits of a side session to `sealed`. Claude adds the user's own denials to these.
 pub(super) fn restrict(
@@ -52,10 +53,8 @@ fn outside(folder: &Path, root: &Path) -> Vec<PathBuf> {
     if !root.starts_with(folder) {
         return vec![folder.into()];
     }
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     // Claude judges a link by its target too, and this one may lead to the project.
-    let entries = entries.filter(|entry| !entry.path().is_symlink());
-    entries.flat_map(|entry| outside(&entry.path(), root)).collect()
+    os::children(folder).filter(|it| !it.is_symlink()).flat_map(|it| outside(&it, root)).collect()
 }
 
 /// A pattern that matches `path`, whose special characters may stand for any.

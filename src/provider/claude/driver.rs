@@ -13,6 +13,7 @@ use crate::{AgentEvent, Error, ErrorKind, Reason, Tokens};
 
 const UNLISTED: &str = "it did not list its tools and MCP servers, so the seal is not shown";
 
+#[derive(Default)]
 pub(super) struct StreamJson {
     access: Access,
     model: Option<String>,
@@ -42,16 +43,8 @@ struct ClaudeTurn {
 
 impl StreamJson {
     pub fn new(access: Access, model: Option<&str>) -> Self {
-        Self {
-            access,
-            model: model.map(String::from),
-            marks_cache: false,
-            spent_usd: 0.0,
-            is_checked: access == Access::Full,
-            turn: None,
-            queued: None,
-            is_overtaken: false,
-        }
+        let (model, is_checked) = (model.map(String::from), access == Access::Full);
+        Self { access, model, is_checked, ..Self::default() }
     }
 
     pub fn marking_cache(self, marks_cache: bool) -> Self {
@@ -281,29 +274,26 @@ impl Driver for StreamJson {
         }
     }
 
-    fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
+    fn prompt(&mut self, context: &str, blocks: &[String], out: &mut Effects) {
         self.turn = Some(ClaudeTurn::default());
         self.queued = (self.access == Access::Full).then(new_id);
+        let mut content = match self.access {
+            Access::None => crate::json::text_blocks(blocks),
+            _ => format!("{context}{}", blocks.concat()).into(),
+        };
+        if self.marks_cache {
+            cache::mark_last(&mut content);
+        }
         let mut frame = json!({
             "type": "user",
             // Keeps `@file` and `/command` as text.
             "client_composed": self.access != Access::Full || !context.is_empty(),
-            "message": {"role": "user", "content": format!("{context}{text}")},
+            "message": {"role": "user", "content": content},
         });
         if let Some(id) = &self.queued {
             frame["uuid"] = id.as_str().into();
         }
         out.send(frame);
-    }
-
-    fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
-        self.turn = Some(ClaudeTurn::default());
-        let mut content = crate::json::text_blocks(blocks);
-        if self.marks_cache {
-            cache::mark_last(&mut content);
-        }
-        let message = json!({"role": "user", "content": content});
-        out.send(json!({"type": "user", "client_composed": true, "message": message}));
     }
 
     fn interrupt(&mut self, out: &mut Effects) {

@@ -6,6 +6,7 @@ use std::io;
 use serde_json::json;
 
 use super::Claude;
+use super::reader::slug;
 use super::{account_folder, permission};
 use crate::Result;
 use crate::agent::Spec;
@@ -13,9 +14,6 @@ use crate::agent::ceiling::{Ceiling, Evidence, Modes};
 use crate::agent::fork::{Fork, Forked, Forker, write_log};
 use crate::conversation::read::{Extent, log};
 use crate::event::new_id;
-
-/// Claude shortens a longer name for a folder in a way of its own, so it is given the log's path.
-const MAX_SLUG_CHARS: usize = 200;
 
 impl Forker for Claude {
     fn reopen(&self, session: &str, spec: Option<&Spec>) -> Vec<String> {
@@ -39,24 +37,22 @@ impl Forker for Claude {
 
 fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
     let (session, cwd) = (new_id(), spec.cwd.display().to_string());
-    let slug = cwd
-        .encode_utf16()
-        .map(|unit| char::from_u32(unit.into()).filter(char::is_ascii_alphanumeric).unwrap_or('-'));
-    let slug: String = slug.take(MAX_SLUG_CHARS).collect();
-    let path = account_folder(&spec.env).join(format!("projects/{slug}/{session}.jsonl"));
+    // Claude shortens a long name for a folder in a way of its own, so it is given the log's path.
+    let path =
+        account_folder(&spec.env).join(format!("projects/{}/{session}.jsonl", slug(&spec.cwd)));
     write_log(&path, |put| {
         let mut last = None;
         if let Some(parent) = &fork.parent {
-            let mut written = Ok(());
-            log::rows(&parent.path, Extent::All, |row| {
+            log::values(&parent.path, Extent::All, |mut row| {
                 // The other rows hold the parent's name, queue, modes and requests.
-                let Some(mut row) = message_row(row) else { return true };
-                row["sessionId"] = session.as_str().into();
-                written = put(&row);
-                last = (row["uuid"] == *parent.checkpoint).then(|| parent.checkpoint.clone());
-                written.is_ok() && last.is_none()
+                if let Some(fields) = row.as_object_mut().filter(|it| it.contains_key("uuid")) {
+                    fields.remove("permissionMode");
+                    row["sessionId"] = session.as_str().into();
+                    put(&row)?;
+                    last = (row["uuid"] == *parent.checkpoint).then(|| parent.checkpoint.clone());
+                }
+                Ok(last.is_none())
             })?;
-            written?;
             last.as_ref().ok_or_else(|| io::Error::other("the parent's log has changed"))?;
         }
         for message in &fork.messages {
@@ -76,10 +72,4 @@ fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
     })?;
     let opened = Forked::opened_by("--resume", path.display().to_string());
     Ok(Forked { session, log: Some(path), ..opened })
-}
-
-fn message_row(row: &str) -> Option<serde_json::Value> {
-    let mut fields: serde_json::Map<_, _> = serde_json::from_str(row).ok()?;
-    fields.remove("permissionMode");
-    fields.contains_key("uuid").then(|| fields.into())
 }

@@ -9,13 +9,13 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{ACCOUNT_VARIABLE, FACTS, account_folder};
-use crate::Result;
 use crate::agent::route::off_route;
 use crate::agent::{Launch, Spec, is_sign_in_variable};
 use crate::json::items;
 use crate::meta::{Env, env_path, in_home};
 use crate::provider::args;
 use crate::provider::settings::{parse_json, read_json, read_text};
+use crate::{Result, git};
 
 const MANAGED: [&str; 2] = [
     "/etc/claude-code/managed-settings.json",
@@ -174,10 +174,10 @@ impl State {
     /// Trust covers the folders inside, but not a repository among them. A worktree has that of
     /// its repository.
     pub fn trusts(&self, folder: &Path) -> bool {
-        let root = repository(folder);
+        let root = git::root_above(folder);
         let above =
             folder.ancestors().take_while(|it| root.is_none_or(|root| it.starts_with(root)));
-        let mut folders = above.map(PathBuf::from).chain(root.and_then(main_worktree));
+        let mut folders = above.map(PathBuf::from).chain(root.and_then(git::main_worktree));
         folders.any(|it| self.projects.get(&it).is_some_and(|it| it.has_trust_dialog_accepted))
     }
 }
@@ -190,26 +190,10 @@ fn own_files(spec: &Spec) -> Vec<(&'static str, PathBuf)> {
         ("project", spec.cwd.join(".claude/settings.json")),
         ("local", spec.cwd.join(LOCAL)),
     ];
-    let root = repository(&spec.cwd).map(|root| main_worktree(root).unwrap_or_else(|| root.into()));
+    let root = git::root_above(&spec.cwd)
+        .map(|root| git::main_worktree(root).unwrap_or_else(|| root.into()));
     files.extend(root.map(|root| ("local", root.join(LOCAL))));
     // In the home folder, the project's file is the user's own.
     files.dedup_by(|later, earlier| later.1 == earlier.1);
     files
-}
-
-fn repository(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|folder| folder.join(".git").exists())
-}
-
-/// The repository that `root` is a linked worktree of. Any folder can claim that, so the
-/// repository must name it too.
-fn main_worktree(root: &Path) -> Option<PathBuf> {
-    let follow = |file: PathBuf| {
-        let target = read_text(&file)?;
-        file.parent()?.join(target.trim().trim_start_matches("gitdir: ")).canonicalize().ok()
-    };
-    let own = follow(root.join(".git"))?;
-    let is_named = follow(own.join("gitdir"))? == root.join(".git");
-    let git = own.ancestors().nth(2).filter(|git| is_named && git.ends_with(".git"))?;
-    git.parent().map(PathBuf::from)
 }

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use super::settings::{files, read_toml};
+use super::settings::files;
 use crate::agent::{Folders, Spec};
 use crate::json::some_text;
 use crate::meta::in_home;
 use crate::provider::guard::real_path;
+use crate::provider::settings::read_toml;
 use crate::{Error, ErrorKind, Result};
 
 const ENV_FILES: [&str; 3] = ["**/.env", "**/.env.*", "**/.env/**"];

@@ -172,18 +172,12 @@ impl Driver for AppServer {
         }
     }
 
-    fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
-        self.prompt_in_blocks(&[format!("{context}{text}")], out);
-    }
-
-    fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
+    fn prompt(&mut self, context: &str, blocks: &[String], out: &mut Effects) {
         self.turn = CodexTurn::default();
-        let input = crate::json::text_blocks(blocks);
-        self.rpc.call(
-            "turn/start",
-            json!({"threadId": self.handshake.thread_id, "input": input}),
-            out,
-        );
+        let joined = [format!("{context}{}", blocks.concat())];
+        let input = crate::json::text_blocks(if context.is_empty() { blocks } else { &joined });
+        let params = json!({"threadId": self.handshake.thread_id, "input": input});
+        self.rpc.call("turn/start", params, out);
     }
 
     fn interrupt(&mut self, out: &mut Effects) {

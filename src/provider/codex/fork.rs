@@ -73,8 +73,7 @@ fn with_server(
     spec: &Spec,
     work: impl AsyncFnOnce(&mut ForkServer) -> io::Result<()>,
 ) -> Result<()> {
-    let mut command = tokio::process::Command::new(spec.program()?);
-    command.arg("app-server").current_dir(&spec.cwd).env_clear().envs(&spec.env);
+    let mut command = tokio::process::Command::from(spec.command_with(["app-server"])?);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     let done = tokio::runtime::Handle::current().block_on(tokio::time::timeout(PATIENCE, async {
         let mut group = os::ProcessGroup::spawn(&mut command)?;

@@ -19,6 +19,7 @@ pub(super) const OWN_PROFILE: &str = "btw-read-only";
 const BUILT_IN_PROFILE: &str = ":read-only";
 
 /// The thread to open.
+#[derive(Default)]
 pub(super) struct Wanted {
     pub access: Access,
     pub resume: Resume,
@@ -31,21 +32,6 @@ pub(super) struct Wanted {
     pub needs_default_model: bool,
     /// An administrator has ruled out all hooks but their own.
     pub hooks_are_managed: bool,
-}
-
-impl Wanted {
-    /// A thread of which btw checks no more than `access` demands.
-    pub fn plain(access: Access, resume: Resume, params: Value) -> Self {
-        Self {
-            access,
-            resume,
-            params,
-            origin: None,
-            version: None,
-            needs_default_model: false,
-            hooks_are_managed: false,
-        }
-    }
 }
 
 pub(super) struct Handshake {

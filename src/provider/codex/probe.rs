@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::settings::read_toml;
 use super::{Codex, account_folder};
 use crate::Env;
 use crate::provider::probe::{Dialect, KEY, PLACES, Probe, Props, Stage, ToolCall};
+use crate::provider::settings::read_toml;
 
 const CONFIG: &str = "home/.codex/config.toml";
 

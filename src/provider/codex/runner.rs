@@ -113,13 +113,15 @@ impl Runner for Codex {
             needs_default_model: catalog.is_some() && model.is_none() && settings.model.is_none(),
             version: catalog.filter(|_| !spec.refresh).map(|catalog| catalog.version),
             hooks_are_managed: settings.hooks_are_managed,
-            ..Wanted::plain(spec.access, spec.resume.clone(), thread)
+            access: spec.access,
+            resume: spec.resume.clone(),
+            params: thread,
         })))
     }
 
     #[cfg(any(test, fuzzing))]
     fn bare_driver(&self, access: Access) -> Box<dyn Driver> {
-        let wanted = Wanted::plain(access, crate::agent::Resume::Fresh, json!({"config": {}}));
+        let wanted = Wanted { access, params: json!({"config": {}}), ..Wanted::default() };
         Box::new(driver::AppServer::new(wanted))
     }
 

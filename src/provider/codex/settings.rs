@@ -12,8 +12,8 @@ use super::account_folder;
 use crate::agent::{Access, Route, Spec};
 use crate::json::{some_text, text};
 use crate::meta::env_path;
-use crate::provider::settings::{merge, read_text};
-use crate::{Error, ErrorKind, Result};
+use crate::provider::settings::{merge, read_toml};
+use crate::{Error, ErrorKind, Result, os};
 
 pub(super) const EXEC_KEY: &str = "CODEX_API_KEY";
 const SYSTEM_FOLDER: &str = "/etc/codex";
@@ -204,26 +204,12 @@ fn project_layers(spec: &Spec) -> impl Iterator<Item = PathBuf> {
     spec.cwd.ancestors().take(depth + 1).map(|folder| folder.join(".codex/config.toml"))
 }
 
-fn listing(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
 fn profiles(spec: &Spec) -> impl Iterator<Item = PathBuf> {
-    listing(&account_folder(&spec.env))
+    os::children(account_folder(&spec.env))
         .filter(|path| path.to_string_lossy().ends_with(".config.toml"))
 }
 
 fn profile(spec: &Spec) -> Option<PathBuf> {
     let name = spec.args.iter().find_map(|arg| arg.strip_prefix("profile="))?;
     Some(account_folder(&spec.env).join(format!("{name}.config.toml")))
-}
-
-pub(super) fn read_toml(path: &Path) -> Result<Value> {
-    let Some(source) = read_text(path) else { return Ok(Value::Null) };
-    // Only the message: the whole error quotes the line, which may hold a key.
-    toml::from_str(&source).map_err(|cause: toml::de::Error| {
-        let message =
-            format!("{} is not valid TOML: {}. Correct it.", path.display(), cause.message());
-        Error::new(ErrorKind::Config, message)
-    })
 }

@@ -23,7 +23,7 @@ pub(super) fn feed(runner: usize, lines: &str) {
 fn translate(runner: &dyn Runner, lines: &str, access: Access) -> Vec<Signal> {
     let (mut driver, mut out) = (runner.bare_driver(access), Effects::default());
     driver.open(&mut out);
-    driver.prompt("", "why?", &mut out);
+    driver.prompt("", &["why?".into()], &mut out);
     for line in lines.lines() {
         match line.parse::<Value>() {
             Ok(frame) => driver.frame(&frame, &mut out),

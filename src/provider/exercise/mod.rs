@@ -8,6 +8,7 @@ use super::known::{KNOWN, Known};
 use crate::context::Digest;
 use crate::conversation::Conversation;
 use crate::conversation::read::{Extent, Glance, Reach, Store, Stored};
+use crate::os;
 
 const BUDGET: usize = 512;
 const QUESTION_BYTES: usize = 24;
@@ -51,7 +52,6 @@ mod tests {
     use super::*;
     use crate::conversation::Entry;
     use crate::conversation::find::Locator;
-    use crate::conversation::read::log;
 
     const FRAMES: &str = include_str!("../../../tests/fixtures/frames.jsonl");
 
@@ -63,7 +63,7 @@ mod tests {
     /// `NAME.jsonl`, or else the largest log in the folder `NAME`.
     fn fixture(name: &str) -> String {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name);
-        let paths = log::children(&folder).chain([folder.with_extension("jsonl")]);
+        let paths = os::children(&folder).chain([folder.with_extension("jsonl")]);
         let logs = paths.filter_map(|path| std::fs::read_to_string(path).ok());
         logs.max_by_key(String::len).unwrap()
     }

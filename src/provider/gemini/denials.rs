@@ -1,14 +1,14 @@
 //! What the user's and the project's own rules keep from Gemini, for btw's guard to apply.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
 use super::user_home;
 use crate::agent::Spec;
 use crate::json::{items, text};
-use crate::provider::settings::read_json;
-use crate::{Error, ErrorKind, Result};
+use crate::provider::settings::{read_json, read_toml};
+use crate::{Result, os};
 
 pub(super) fn read(spec: &Spec) -> Result<Value> {
     let home = user_home(&spec.env);
@@ -26,7 +26,7 @@ pub(super) fn read(spec: &Spec) -> Result<Value> {
         });
         let mut rules = Vec::new();
         for file in named.chain([place.join(".gemini/policies")]).flat_map(policy_files) {
-            rules.extend_from_slice(items(&read_policy(&file)?["rule"]));
+            rules.extend_from_slice(items(&read_toml(&file)?["rule"]));
         }
         rules.sort_by_key(|it| (std::cmp::Reverse(it["priority"].as_u64()), !is_denial(it)));
         let excluded = json!({"toolName": items(&settings["tools"]["exclude"]), "isDenial": true});
@@ -41,17 +41,8 @@ pub(super) fn read(spec: &Spec) -> Result<Value> {
 }
 
 fn policy_files(path: PathBuf) -> Vec<PathBuf> {
-    let Ok(folder) = std::fs::read_dir(&path) else { return vec![path] };
-    let files = folder.flatten().map(|entry| entry.path());
-    files.filter(|file| file.extension().is_some_and(|it| it == "toml")).collect()
-}
-
-fn read_policy(path: &Path) -> Result<Value> {
-    let source = std::fs::read_to_string(path).unwrap_or_default();
-    toml::from_str(&source).map_err(|cause: toml::de::Error| {
-        let (path, cause) = (path.display(), cause.message());
-        Error::new(ErrorKind::Config, format!("the policy {path} is broken: {cause}. Correct it."))
-    })
+    let is_policy = |file: &PathBuf| file.extension().is_some_and(|it| it == "toml");
+    if path.is_dir() { os::children(path).filter(is_policy).collect() } else { vec![path] }
 }
 
 /// Nobody is there to ask about a file. To reading at all, the user has agreed.

@@ -91,14 +91,9 @@ impl Driver for Quirks {
         }
     }
 
-    fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
+    fn prompt(&mut self, context: &str, blocks: &[String], out: &mut Effects) {
         self.is_retry = false;
-        self.client.prompt(context, text, out);
-    }
-
-    fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
-        self.is_retry = false;
-        self.client.prompt_in_blocks(blocks, out);
+        self.client.prompt(context, blocks, out);
     }
 
     fn interrupt(&mut self, out: &mut Effects) {

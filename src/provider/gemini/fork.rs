@@ -55,23 +55,21 @@ fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
 
 /// Copies the parent's journal through its checkpoint, without its header.
 fn copy(parent: &Parent, put: &mut dyn FnMut(&Value) -> io::Result<()>) -> io::Result<()> {
-    let (mut written, mut is_found) = (Ok(()), false);
-    log::rows(&parent.path, Extent::All, |row| {
-        let Ok(mut row) = row.parse::<Value>() else { return true };
+    let mut is_found = false;
+    log::values(&parent.path, Extent::All, |mut row| {
         // A message is written again as it grows, so the next one marks its end.
         if is_found && row["id"].is_string() && row["id"] != *parent.checkpoint {
-            return false;
+            return Ok(false);
         }
         is_found |= row["id"] == *parent.checkpoint;
         if let Some(header) = row.get_mut("$set").and_then(Value::as_object_mut) {
             header.retain(|key, _| key == "messages");
         }
         if row["sessionId"].is_null() {
-            written = put(&row);
+            put(&row)?;
         }
-        written.is_ok()
+        Ok(true)
     })?;
-    written?;
     if is_found { Ok(()) } else { Err(io::Error::other("the parent's log has another form")) }
 }
 
@@ -82,7 +80,7 @@ fn project(spec: &Spec, unique: &str) -> Result<PathBuf> {
         std::fs::read_to_string(project.join(OWNER))
             .is_ok_and(|it| Path::new(it.trim()) == spec.cwd)
     };
-    if let Some(found) = log::children(projects.clone()).find(is_ours) {
+    if let Some(found) = os::children(projects.clone()).find(is_ours) {
         return Ok(found);
     }
     let project = projects.join(format!("project-{unique:.8}"));

@@ -216,19 +216,13 @@ impl Driver for Sealed {
         }
     }
 
-    fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
+    fn prompt(&mut self, context: &str, blocks: &[String], out: &mut Effects) {
         self.turn = OpencodeTurn::default();
+        let joined = [blocks.join(SEAM)];
         // It runs a command even after spaces.
-        let is_command = format!("{context}{text}").trim_start().starts_with('/');
-        self.client.prompt(if is_command { "Side question: " } else { context }, text, out);
-    }
-
-    fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
-        self.turn = OpencodeTurn::default();
-        match self.major {
-            Major::One => self.client.prompt_in_blocks(blocks, out),
-            Major::Two => self.client.prompt_in_blocks(&[blocks.join(SEAM)], out),
-        }
+        let is_command = format!("{context}{}", joined[0]).trim_start().starts_with('/');
+        let context = if is_command { "Side question: " } else { context };
+        self.client.prompt(context, if self.major == Major::One { blocks } else { &joined }, out);
     }
 
     fn interrupt(&mut self, out: &mut Effects) {

@@ -29,6 +29,7 @@ use super::acp::{Adapter, Restraint};
 use crate::agent::{Runner, verdict};
 use crate::json::items;
 use crate::meta::{Env, env_path, in_home};
+use crate::os;
 
 pub(super) const PROVIDER: Provider =
     Provider { name: NAME, runner: Some(&Opencode), probe: Some(&Opencode), adapter: ADAPTER };
@@ -77,8 +78,7 @@ fn database_file(env: &Env) -> PathBuf {
         path.extension().is_some_and(|it| it == "db") && stem.split('-').next() == Some(NAME)
     };
     let modified = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
-    let files = folder.read_dir().into_iter().flatten().flatten().map(|it| it.path());
-    files
+    os::children(&folder)
         .filter(is_one)
         .max_by_key(|path| modified(path).max(modified(&path.with_extension("db-wal"))))
         .unwrap_or_else(|| folder.join("opencode.db"))

@@ -160,18 +160,14 @@ impl Driver for RpcMode {
         }
     }
 
-    fn prompt(&mut self, context: &str, text: &str, out: &mut Effects) {
-        self.turn = Some(PiTurn::default());
-        out.send(json!({"type": "prompt", "message": format!("{context}{text}")}));
-    }
-
     /// Its protocol takes one text. btw's extension cuts that up again, by the lengths before it.
-    fn prompt_in_blocks(&mut self, blocks: &[String], out: &mut Effects) {
+    fn prompt(&mut self, context: &str, blocks: &[String], out: &mut Effects) {
+        self.turn = Some(PiTurn::default());
         let lengths: Vec<_> =
             blocks.iter().map(|it| it.encode_utf16().count().to_string()).collect();
-        let is_split = blocks.len() > 1 && self.access == Access::None;
-        let header = is_split.then(|| format!("btw-blocks {}\n", lengths.join(" ")));
-        self.prompt(&header.unwrap_or_default(), &blocks.concat(), out);
+        let header = (blocks.len() > 1).then(|| format!("btw-blocks {}\n", lengths.join(" ")));
+        let message = header.unwrap_or_default() + context + &blocks.concat();
+        out.send(json!({"type": "prompt", "message": message}));
     }
 
     fn interrupt(&mut self, out: &mut Effects) {

@@ -77,20 +77,18 @@ fn write(spec: &Spec, fork: &Fork) -> Result<Forked> {
 
 /// Copies the parent's rows through its checkpoint, without its header.
 fn copy(parent: &Parent, put: &mut dyn FnMut(&Value) -> io::Result<()>) -> io::Result<()> {
-    let (mut written, mut is_found) = (Ok(()), false);
-    log::rows(&parent.path, Extent::All, |row| {
-        let Ok(mut row) = row.parse::<Value>() else { return true };
+    let mut is_found = false;
+    log::values(&parent.path, Extent::All, |mut row| {
         if PARENTS_OWN.iter().any(|kind| row["type"] == *kind) {
             // Other rows name it, so an empty one keeps its place.
             row = json!({"type": "custom", "customType": "btw", "id": row["id"], "parentId": row["parentId"], "timestamp": row["timestamp"]});
         }
         if row["type"] != "session" {
-            written = put(&row);
+            put(&row)?;
         }
         is_found = row["id"] == *parent.checkpoint;
-        written.is_ok() && !is_found
+        Ok(!is_found)
     })?;
-    written?;
     if is_found { Ok(()) } else { Err(io::Error::other("the parent's log has changed")) }
 }
 

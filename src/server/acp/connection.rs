@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::errors::{AcpResult, failure, refusal};
+use super::errors::{AcpResult, refusal};
 use super::relay::Relay;
 use crate::host::Btw;
 use crate::server::origin::Origin;
@@ -52,7 +52,7 @@ impl Connection {
     }
 
     pub async fn check_trust(&self, folder: &Path) -> AcpResult<()> {
-        let distrust = self.origin.distrust(&self.btw, folder).await.map_err(failure)?;
+        let distrust = self.origin.distrust(&self.btw, folder).await?;
         distrust.map_or(Ok(()), |it| Err(refusal(it.reason, it.message)))
     }
 }

@@ -24,18 +24,20 @@ pub(super) fn refusal(reason: &str, message: &str) -> protocol::Error {
 }
 
 /// Each kind of failure is a `data.reason` with the prefix `btw.`.
-pub(super) fn failure(error: Error) -> protocol::Error {
-    let code = match error.kind {
-        ErrorKind::UnknownBlock => NOT_FOUND,
-        ErrorKind::Auth => AUTH_REQUIRED,
-        ErrorKind::BadRequest
-        | ErrorKind::TooLarge
-        | ErrorKind::UnsupportedProvider
-        | ErrorKind::FolderMissing
-        | ErrorKind::NoReadOnlyMode
-        | ErrorKind::ModeUnset => INVALID_PARAMS,
-        _ => INTERNAL_ERROR,
-    };
-    let reason = format!("btw.{}", json!(error.kind).as_str().unwrap_or_default());
-    protocol::Error::new(code, error.message).data(json!({"reason": reason}))
+impl From<Error> for protocol::Error {
+    fn from(error: Error) -> Self {
+        let code = match error.kind {
+            ErrorKind::UnknownBlock => NOT_FOUND,
+            ErrorKind::Auth => AUTH_REQUIRED,
+            ErrorKind::BadRequest
+            | ErrorKind::TooLarge
+            | ErrorKind::UnsupportedProvider
+            | ErrorKind::FolderMissing
+            | ErrorKind::NoReadOnlyMode
+            | ErrorKind::ModeUnset => INVALID_PARAMS,
+            _ => INTERNAL_ERROR,
+        };
+        let reason = format!("btw.{}", json!(error.kind).as_str().unwrap_or_default());
+        Self::new(code, error.message).data(json!({"reason": reason}))
+    }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::connection::{Connection, Follow, Handled};
-use super::errors::{AcpResult, failure};
+use super::errors::AcpResult;
 use super::outlet::Peer;
 use super::wire;
 use crate::context::Attachment;
@@ -88,20 +88,20 @@ pub(super) async fn side_question(client: &Connection, asking: BtwParams) -> Acp
     };
     let plan = admit(client, request).await?;
     if !read {
-        let mut answer = client.btw.answer_as_planned(plan).await.map_err(failure)?;
+        let mut answer = client.btw.answer_as_planned(plan).await?;
         while let Some(Some(chunk)) = client.relay.closed.run_until_cancelled(answer.next()).await {
             match chunk.event {
                 AgentEvent::Done { response, .. } => {
                     return Ok(Handled::new(ExtensionReply::Answer { text: response }));
                 }
-                AgentEvent::Error(error) => return Err(failure(error)),
+                AgentEvent::Error(error) => return Err(error.into()),
                 _ => {}
             }
         }
-        return Err(failure(Error::cancelled()));
+        return Err(Error::cancelled().into());
     }
     let opening = if asking.wait == Some(false) { Opening::InTurn } else { Opening::AgentFirst };
-    let opened = client.btw.chats().open_side(plan, opening).await.map_err(failure)?;
+    let opened = client.btw.chats.open_side(plan, opening).await?;
     let follow = Follow { session: opened.session_id.clone(), after_seq: 0, advertise: false };
     Ok(Handled { result: json!(opened), follow: Some(follow) })
 }
@@ -109,17 +109,17 @@ pub(super) async fn side_question(client: &Connection, asking: BtwParams) -> Acp
 /// Checks the caller, the question and the folder before anything is created.
 pub(super) async fn admit(client: &Connection, request: Request) -> AcpResult<Plan> {
     client.check_not_remote()?;
-    request.query.check().map_err(failure)?;
-    let plan = client.btw.resolve(request, Intent::Ask).await.map_err(failure)?;
+    request.query.check()?;
+    let plan = client.btw.resolve(request, Intent::Ask).await?;
     client.check_trust(&plan.question.spec.cwd).await.map(|()| plan)
 }
 
 pub(super) async fn attach(client: &Connection, target: Target, peer: &Peer) -> AcpResult<Handled> {
-    let (chats, session) = (client.btw.chats(), target.session_id);
-    let summary = chats.summary(&session).await.map_err(failure)?;
-    let last_seq = chats.last_seq(&session).await.map_err(failure)?;
-    let page = chats.page(&session, target.after_seq.unwrap_or(0)).await;
-    let mut events = page.map_err(failure)?.events;
+    let (chats, session) = (&client.btw.chats, target.session_id);
+    let summary = chats.summary(&session).await?;
+    let last_seq = chats.host.journal.last_seq(&session).await?;
+    let page = chats.host.journal.page(&session, target.after_seq.unwrap_or(0)).await;
+    let mut events = page?.events;
     // Anything newer comes as an update.
     events.retain(|recorded| recorded.seq <= last_seq);
     for recorded in &events {
@@ -138,21 +138,16 @@ pub(super) fn detach(client: &Connection, target: &Target) -> Handled {
 }
 
 pub(super) async fn info(client: &Connection, target: &Target) -> AcpResult<Handled> {
-    Ok(Handled::new(client.btw.chats().summary(&target.session_id).await.map_err(failure)?))
+    Ok(Handled::new(client.btw.chats.summary(&target.session_id).await?))
 }
 
 pub(super) async fn kill(client: &Connection, target: &Target) -> AcpResult<Handled> {
-    client
-        .btw
-        .chats()
-        .kill(&target.session_id, target.purge == Some(true))
-        .await
-        .map_err(failure)?;
+    client.btw.chats.kill(&target.session_id, target.purge == Some(true)).await?;
     Ok(Handled::new(ExtensionReply::Nothing {}))
 }
 
 pub(super) async fn trust(client: &Connection, Folder { cwd }: &Folder) -> AcpResult<Handled> {
-    let level = match client.btw.trust().get(cwd).await.map_err(failure)? {
+    let level = match client.btw.host.trust.get(cwd).await? {
         Some(true) => Level::Trusted,
         Some(false) => Level::Untrusted,
         None => Level::Unknown,
@@ -168,9 +163,9 @@ pub(super) async fn set_trust(
     if !cwd.is_absolute() || (*level == Level::Trusted && !cwd.is_dir()) {
         let message =
             format!("{} is not a folder. Give the whole path of one that exists.", cwd.display());
-        return Err(failure(Error::new(crate::ErrorKind::FolderMissing, message)));
+        return Err(Error::new(crate::ErrorKind::FolderMissing, message).into());
     }
     let trusted = (*level != Level::Unknown).then_some(*level == Level::Trusted);
-    client.btw.trust().set(cwd, trusted).await.map_err(failure)?;
+    client.btw.host.trust.set(cwd, trusted).await?;
     Ok(Handled::new(Verdict { cwd: cwd.clone(), level: *level }))
 }

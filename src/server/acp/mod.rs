@@ -27,7 +27,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
 
 use self::connection::{Connection, Handled};
-use self::errors::{AcpResult, failure, parse};
+use self::errors::{AcpResult, parse};
 use self::outlet::Peer;
 use self::relay::Relay;
 use super::limits::{self, MAX_MESSAGE_BYTES};
@@ -71,7 +71,7 @@ async fn serve(
     input: impl Stream<Item = io::Result<String>> + Send + 'static,
     output: impl Sink<String, Error = io::Error> + Send + 'static,
 ) {
-    let (relay, asides) = (Arc::new(Relay::new(Arc::clone(btw.chats()))), Mutex::default());
+    let (relay, asides) = (Arc::new(Relay::new(Arc::clone(&btw.chats))), Mutex::default());
     let (_closed, outlet) = (relay.closed.clone().drop_guard(), relay.outlet.clone());
     let connection = Arc::new(Connection { btw, origin, default_harness, relay, asides });
     let output = output.with(move |line: String| {
@@ -101,7 +101,7 @@ async fn serve(
                 let method = request.method().to_owned();
                 let answering = answer(Arc::clone(&connection), request, responder, peer);
                 if SLOW_METHODS.contains(&&*method) {
-                    connection.btw.chats().see_through(answering);
+                    connection.btw.chats.see_through(answering);
                 } else if method == "session/load" {
                     // This waits for the client to read, which a shutdown must not.
                     tokio::spawn(
@@ -174,7 +174,7 @@ async fn handle(
         "_acpmux/kill" => extension::kill(client, &parse(params)?).await,
         "acp.trust.get" => extension::trust(client, &parse(params)?).await,
         "acp.trust.set" => extension::set_trust(client, &parse(params)?).await,
-        REFUSED => Err(failure(parse(params)?)),
+        REFUSED => Err(parse::<crate::Error>(params)?.into()),
         _ => Err(protocol::Error::method_not_found()),
     }
 }

@@ -12,7 +12,7 @@ use base64::prelude::BASE64_STANDARD;
 use tokio_util::sync::CancellationToken;
 
 use super::connection::Connection;
-use super::errors::{AcpResult, failure};
+use super::errors::AcpResult;
 use super::extension::admit;
 use super::outlet::Peer;
 use super::wire::{self, Translator};
@@ -32,7 +32,7 @@ pub(super) async fn prompt(
     let session = request.session_id.to_string();
     let message = match message_of(request.prompt) {
         Ok(message) => message,
-        Err(error) => return responder.respond_with_error(failure(error)),
+        Err(error) => return responder.respond_with_error(error.into()),
     };
     let after_command = message.text.trim_start().strip_prefix("/btw");
     if after_command.is_some_and(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace)) {
@@ -41,11 +41,11 @@ pub(super) async fn prompt(
         return Ok(());
     }
     let admit = async {
-        let chats = client.btw.chats();
-        if chats.block(&session).await.map_err(failure)?.state.beside.is_some() {
+        let chats = &client.btw.chats;
+        if chats.host.blocks.get(&session).await?.state.beside.is_some() {
             client.check_not_remote()?;
         }
-        chats.last_seq(&session).await.map_err(failure)
+        AcpResult::Ok(chats.host.journal.last_seq(&session).await?)
     };
     match admit.await {
         Ok(after_seq) => client.relay.follow(&session, after_seq, peer),
@@ -66,10 +66,10 @@ pub(super) async fn cancel(client: &Connection, session: &str) -> AcpResult<()> 
         aside.cancel();
     }
     if asides.is_empty() {
-        let chats = client.btw.chats();
-        chats.stop(session, None, false).await.map_err(failure)?;
+        let chats = &client.btw.chats;
+        chats.stop(session, None, false).await?;
         for message in client.relay.waiting_in(session) {
-            chats.stop(session, Some(&message), false).await.map_err(failure)?;
+            chats.stop(session, Some(&message), false).await?;
         }
     }
     Ok(())
@@ -103,7 +103,7 @@ async fn answer_aside(
     let request = Request::new(About::Id(session.clone().into()), Query::new(question));
     let plan = admit(client, Request { tools: Tools::Fewest, ..request }).await?;
     let (mut answer, mut translator) =
-        (client.btw.answer_as_planned(plan).await.map_err(failure)?, Translator::default());
+        (client.btw.answer_as_planned(plan).await?, Translator::default());
     let relay = async {
         loop {
             let chunk = answer.next().await?;

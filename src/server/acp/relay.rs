@@ -10,8 +10,9 @@ use tokio_util::sync::CancellationToken;
 use super::consent;
 use super::outlet::{Outlet, Peer};
 use super::wire::{self, Translator};
-use crate::host::chat::{Chats, Feed};
+use crate::host::chat::Chats;
 use crate::host::events::{ChatEvent, Recorded};
+use crate::host::store::Feed;
 use crate::{AgentEvent, Error, lock};
 
 pub(super) struct Relay {
@@ -33,7 +34,7 @@ impl Relay {
     /// Sends the client a session's events from the one after `after_seq`.
     pub fn follow(self: &Arc<Self>, session: &str, after_seq: u64, peer: &Peer) {
         if lock(&self.watched).insert(session.into(), true).is_none() {
-            let feed = self.chats.feed(session, after_seq);
+            let feed = Feed::new(&self.chats.host.journal, session, after_seq);
             let relay = Arc::clone(self).relay(feed, session.into(), peer.clone());
             tokio::spawn(self.closed.clone().run_until_cancelled_owned(relay));
         }

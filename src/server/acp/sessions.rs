@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::connection::{Connection, Follow, Handled};
-use super::errors::{AcpResult, failure, parse};
+use super::errors::{AcpResult, parse};
 use super::outlet::Peer;
 use super::wire::{self, Translator, acpmux};
 use crate::agent::McpServer;
@@ -49,22 +49,21 @@ pub(super) async fn new_session(
         parse(request.meta.and_then(|mut meta| meta.remove("acpmux")).unwrap_or_default())?;
     if request.cwd.is_relative() {
         let message = format!("cwd is {}. Give an absolute path.", request.cwd.display());
-        return Err(failure(Error::new(ErrorKind::BadRequest, message)));
+        return Err(Error::new(ErrorKind::BadRequest, message).into());
     }
     client.check_trust(&request.cwd).await?;
-    let chats = client.btw.chats();
-    let config = client.btw.setup().config().await.map_err(failure)?;
+    let chats = &client.btw.chats;
+    let config = client.btw.host.setup.config().await?;
     let harness = choices.harness.or_else(|| client.default_harness.clone());
     let harness =
-        harness.unwrap_or_else(|| config.default_provider(&client.btw.setup().env).into());
+        harness.unwrap_or_else(|| config.default_provider(&client.btw.host.setup.env).into());
     let meta = Meta::default()
         .with("agentProvider", harness)
         .with("cmd:cwd", request.cwd.display().to_string());
     let model = choices.model.filter(|model| !model.trim().is_empty());
     let state = ChatState { model, policy: choices.policy, ..ChatState::default() };
-    let session =
-        chats.open_pane(meta, state, stdio_servers(request.mcp_servers)).await.map_err(failure)?;
-    let summary = chats.summary(&session).await.map_err(failure)?;
+    let session = chats.open_pane(meta, state, stdio_servers(request.mcp_servers)).await?;
+    let summary = chats.summary(&session).await?;
     let response = NewSessionResponse::new(session.clone())
         .modes(modes(&summary))
         .meta(acpmux(json!(summary)));
@@ -79,13 +78,13 @@ pub(super) async fn load_session(
     request: LoadSessionRequest,
     peer: &Peer,
 ) -> AcpResult<Handled> {
-    let (chats, session) = (client.btw.chats(), request.session_id.to_string());
-    let summary = chats.summary(&session).await.map_err(failure)?;
+    let (chats, session) = (&client.btw.chats, request.session_id.to_string());
+    let summary = chats.summary(&session).await?;
     chats.look_for_terminal_turns(&session).await;
     chats.set_mcp_servers(&session, stdio_servers(request.mcp_servers));
     let (mut after_seq, mut has_more, mut translator) = (0, true, Translator::default());
     while has_more {
-        let page = chats.page(&session, after_seq).await.map_err(failure)?;
+        let page = chats.host.journal.page(&session, after_seq).await?;
         has_more = page.has_more;
         for recorded in page.events {
             after_seq = recorded.seq;
@@ -107,7 +106,7 @@ pub(super) async fn list_sessions(
     request: &ListSessionsRequest,
 ) -> AcpResult<Handled> {
     let folder = request.cwd.as_ref().map(|cwd| cwd.canonicalize().unwrap_or_else(|_| cwd.clone()));
-    let panes = client.btw.chats().panes().await.map_err(failure)?.into_iter();
+    let panes = client.btw.chats.panes().await?.into_iter();
     let listed =
         panes.filter(|pane| folder.as_ref().is_none_or(|folder| *folder == pane.cwd)).map(|pane| {
             SessionInfo::new(pane.session_id.clone(), pane.cwd.clone())
@@ -122,16 +121,16 @@ pub(super) async fn set_mode(
     request: SetSessionModeRequest,
 ) -> AcpResult<Handled> {
     let (chats, session, mode) =
-        (client.btw.chats(), &request.session_id.0, request.mode_id.to_string());
-    let offered = chats.summary(session).await.map_err(failure)?.available_modes;
+        (&client.btw.chats, &request.session_id.0, request.mode_id.to_string());
+    let offered = chats.summary(session).await?.available_modes;
     if !offered.contains(&mode) {
         let message = format!(
             "this session cannot enter the mode {mode:?}. It offers: {}.",
             offered.join(", ")
         );
-        return Err(failure(Error::new(ErrorKind::BadRequest, message)));
+        return Err(Error::new(ErrorKind::BadRequest, message).into());
     }
-    chats.change(session, |block| block.state.mode = Some(mode)).await.map_err(failure)?;
+    chats.change(session, |block| block.state.mode = Some(mode)).await?;
     Ok(Handled::new(schema::SetSessionModeResponse::new()))
 }
 

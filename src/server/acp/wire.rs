@@ -10,7 +10,7 @@ use agent_client_protocol::v1::schema::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::errors::{AcpResult, failure};
+use super::errors::AcpResult;
 use crate::host::events::{ChatEvent, Recorded};
 use crate::preview::{Change, Preview};
 use crate::{AgentEvent, ErrorKind, Reason};
@@ -28,7 +28,7 @@ pub(super) fn stop_reason(last: AgentEvent) -> AcpResult<PromptResponse> {
         AgentEvent::Error(error) if error.reason == Some(Reason::OutputLimit) => {
             StopReason::MaxTokens
         }
-        AgentEvent::Error(error) => return Err(failure(error)),
+        AgentEvent::Error(error) => return Err(error.into()),
         _ => StopReason::EndTurn,
     }))
 }

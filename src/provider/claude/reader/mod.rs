@@ -14,16 +14,18 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use self::names::{SUBAGENT_PREFIX, has_slug, slug};
+use self::names::{SUBAGENT_PREFIX, has_slug};
 use self::rows::Rows;
 use self::side_files::SideFiles;
 use super::{Claude, account_folder};
-use crate::Result;
 use crate::conversation::find::{Layout, Listed, Locator, Machine, Presence, Signs, TrustDialog};
 use crate::conversation::read::{Extent, Findings, Mark, Reader, Recorder, Store, log};
 use crate::conversation::{Call, CallResult, Outcome};
 use crate::json::some_text;
 use crate::meta::Env;
+use crate::{Result, os};
+
+pub(super) use self::names::slug;
 
 impl Reader for Claude {
     fn recognises(&self, row: &Value) -> bool {
@@ -67,7 +69,7 @@ impl Reader for Claude {
 
     fn result(&self, output: String, is_error: bool) -> CallResult {
         match tools::returned(&output, is_error) {
-            returned if returned.outcome == Outcome::Detached => returned.into(),
+            returned if returned.outcome == Outcome::Detached => returned,
             returned => CallResult::new(returned.outcome, output),
         }
     }
@@ -85,12 +87,12 @@ impl Locator for Claude {
     fn list(&self, env: &Env, folders: Option<&[PathBuf]>) -> Result<Vec<Listed>> {
         let mut listed = Vec::new();
         let slugs: Vec<_> = folders.into_iter().flatten().map(|it| (slug(it), it)).collect();
-        for project in log::children(projects(env)) {
+        for project in os::children(projects(env)) {
             let folder = slugs.iter().find(|(slug, _)| has_slug(&project, slug)).map(|it| it.1);
             if folders.is_some() && folder.is_none() {
                 continue;
             }
-            for path in log::children(&project).filter(|path| log::is_jsonl(path)) {
+            for path in os::children(&project).filter(|path| log::is_jsonl(path)) {
                 let id = log::stem(&path).to_owned();
                 if !id.starts_with(SUBAGENT_PREFIX) {
                     listed.push(Listed::new(path, id, folder.cloned()));
@@ -136,7 +138,7 @@ impl Locator for Claude {
     }
 
     fn state_files(&self, env: &Env) -> Vec<PathBuf> {
-        log::children(account_folder(env).join("sessions")).collect()
+        os::children(account_folder(env).join("sessions")).collect()
     }
 
     fn trust_dialog(&self) -> Option<TrustDialog> {

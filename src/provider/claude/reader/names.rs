@@ -8,11 +8,8 @@ use crate::conversation::read::log;
 const MAX_SLUG_BYTES: usize = 200;
 pub(super) const SUBAGENT_PREFIX: &str = "agent-";
 
-pub(super) fn slug(folder: &Path) -> String {
-    let units = folder.to_string_lossy().encode_utf16().collect::<Vec<_>>();
-    let keep =
-        |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
-    units.into_iter().map(keep).take(MAX_SLUG_BYTES).collect()
+pub(crate) fn slug(folder: &Path) -> String {
+    log::slug(folder).take(MAX_SLUG_BYTES).collect()
 }
 
 pub(super) fn has_slug(project: &Path, slug: &str) -> bool {

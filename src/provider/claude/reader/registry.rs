@@ -10,12 +10,13 @@ use crate::conversation::Need;
 use crate::conversation::find::{Activity, Listed, Machine, Presence, Process};
 use crate::conversation::read::log;
 use crate::json::{some_text, text};
+use crate::os;
 
 /// Linux counts a process's start in hundredths of a second since boot.
 const TICKS_PER_SECOND: u64 = 100;
 
 pub(super) fn running(machine: &Machine) -> Vec<Presence> {
-    let files = log::children(account_folder(&machine.env).join("sessions"));
+    let files = os::children(account_folder(&machine.env).join("sessions"));
     // The other files there hold keys.
     let registered = files.filter(|path| path.extension().is_some_and(|it| it == "json"));
     let mut presences: Vec<_> = registered.filter_map(|path| presence(&path, machine)).collect();
@@ -33,13 +34,13 @@ fn presence(file: &Path, machine: &Machine) -> Option<Presence> {
     let process = machine.process(file.file_stem()?.to_str()?.parse().ok()?)?;
     let entry = log::json_file(file);
     let id = some_text(&entry["sessionId"]).filter(|id| !id.contains('/'))?;
-    if !wrote(&process, &entry) {
+    if !wrote(&process, &entry, machine) {
         return None;
     }
     let (root, name) = (projects(&machine.env), format!("{id}.jsonl"));
     let folder = some_text(&entry["cwd"]).map(PathBuf::from);
     let expected = root.join(folder.as_deref().map(slug).unwrap_or_default()).join(&name);
-    let moved = log::children(&root).map(|project| project.join(&name));
+    let moved = os::children(&root).map(|project| project.join(&name));
     let found = [expected.clone()].into_iter().chain(moved).find(|path| path.exists());
     // Any other Claude that keeps no log is a tool's, such as one of btw's own.
     let is_interactive = entry["entrypoint"] == "cli";
@@ -55,11 +56,11 @@ fn presence(file: &Path, machine: &Machine) -> Option<Presence> {
 }
 
 /// The file outlives a killed Claude, and its pid may then be given to another process.
-fn wrote(process: &Process, entry: &Value) -> bool {
+fn wrote(process: &Process, entry: &Value, machine: &Machine) -> bool {
     let ticks = entry["procStart"].as_u64().or(text(&entry["procStart"]).parse().ok());
     match (ticks, entry["startedAt"].as_u64()) {
         (Some(ticks), _) => {
-            process.started_ms.saturating_sub(Machine::booted_ms()) / 1000
+            process.started_ms.saturating_sub(machine.booted_ms()) / 1000
                 == ticks / TICKS_PER_SECOND
         }
         (None, Some(registered_ms)) => process.started_ms <= registered_ms,

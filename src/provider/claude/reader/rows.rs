@@ -261,10 +261,12 @@ impl Rows {
         let raw = with_placeholders(&block["content"]);
         let persisted = self.side_files.as_ref().and_then(|files| files.persisted(&raw));
         let raw = persisted.as_deref().unwrap_or(markup::unwrapped(&raw, "persisted-output"));
-        let mut returned = tools::returned(raw, block["is_error"] == true);
+        let returned = tools::returned(raw, block["is_error"] == true);
         self.tasks.note_result(&returned.text);
-        let (task, instead) = (returned.task.clone(), returned.instead.take());
-        let call = recorder.resolve(text(&block["tool_use_id"]), returned.into());
+        let is_refusal = returned.outcome == Outcome::Refused && block["is_error"] == true;
+        let (task, instead) =
+            (returned.task.clone(), is_refusal.then(|| tools::typed_instead(raw)));
+        let call = recorder.resolve(text(&block["tool_use_id"]), returned);
         self.background.extend(task.map(|task| (task, Some(call))));
         recorder.say(Kind::Interjection, &instead.unwrap_or_default());
     }

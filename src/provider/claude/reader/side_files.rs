@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::conversation::read::{Store, log, markup};
-
 use crate::meta::env_path;
+use crate::os;
 
 /// A failure is at the end of a long output, so more of that is kept.
 const HEAD_BYTES: u64 = 64 << 10;
@@ -49,7 +49,7 @@ impl SideFiles {
         since_ms: u64,
         is_known: impl Fn(&str) -> bool,
     ) -> Option<String> {
-        let files = self.task_folders().flat_map(log::children);
+        let files = self.task_folders().flat_map(os::children);
         let mut new = files.filter(|file| {
             !file.is_symlink() && !is_known(log::stem(file)) && log::modified_ms(file) >= since_ms
         });
@@ -60,11 +60,11 @@ impl SideFiles {
     /// The session keeps the folder that it started with, even when its log moves.
     fn task_folders(&self) -> impl Iterator<Item = PathBuf> {
         let session = self.own.file_name().unwrap_or_default();
-        self.temporary.iter().flat_map(log::children).map(move |it| it.join(session).join("tasks"))
+        self.temporary.iter().flat_map(os::children).map(move |it| it.join(session).join("tasks"))
     }
 }
 
 pub(super) fn subagent_logs(log: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let files = log::children(log.with_extension("").join("subagents"));
+    let files = os::children(log.with_extension("").join("subagents"));
     files.filter(|path| log::is_jsonl(path) && !path.is_symlink())
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::conversation::read::markup;
 use crate::conversation::{Action, Call, CallResult, Outcome};
-use crate::json::{items, some_text, text};
+use crate::json::{some_text, text};
 
 const REFUSALS: [&str; 5] = [
     "The user doesn't want to",
@@ -16,10 +16,7 @@ const REFUSALS: [&str; 5] = [
 
 pub(super) fn call(tool: &str, input: &Value) -> Call {
     let action = match tool {
-        "TodoWrite" => {
-            let todos = items(&input["todos"]).iter();
-            return Call::plan(tool, todos.map(|it| (text(&it["status"]), text(&it["content"]))));
-        }
+        "TodoWrite" => return Call::todos(tool, &input["todos"], "content"),
         "Edit" | "Write" | "MultiEdit" | "NotebookEdit" => Action::Edit,
         "TaskOutput" => return Call::poll(Action::Other, tool, input, "task_id"),
         "BashOutput" => return Call::poll(Action::Other, tool, input, "bash_id"),
@@ -79,49 +76,40 @@ impl Tasks {
 }
 
 /// A result, without the words that Claude wraps it in for its own model.
-pub(super) struct Returned {
-    pub outcome: Outcome,
-    pub text: String,
-    /// What the user typed on refusing the call.
-    pub instead: Option<String>,
-    /// The id of the task that goes on in the background.
-    pub task: Option<String>,
-}
-
-pub(super) fn returned(raw: &str, is_error: bool) -> Returned {
+pub(super) fn returned(raw: &str, is_error: bool) -> CallResult {
     let said = markup::without(raw, "system-reminder");
     let said = markup::unwrapped(&said, "tool_use_error");
     let id_after = |mark: &str| {
         let rest = said.split_once(mark)?.1;
         rest.split(|c: char| !c.is_ascii_alphanumeric()).next().map(String::from)
     };
-    let plain =
-        |outcome, text: &str| Returned { outcome, text: text.into(), instead: None, task: None };
     let first_line = said.lines().next().unwrap_or_default();
     if is_error && REFUSALS.iter().any(|start| said.starts_with(start)) {
-        let instead = said.split_once("the user said:").map(|(_, words)| words.into());
-        let first_sentence = said.split_inclusive(". ").next().unwrap_or(said);
-        Returned { instead, ..plain(Outcome::Refused, first_sentence) }
+        CallResult::new(Outcome::Refused, said.split_inclusive(". ").next().unwrap_or(said))
     } else if said.starts_with("Async agent launched") {
-        Returned { task: id_after("agentId: "), ..plain(Outcome::Detached, "") }
+        CallResult { task: id_after("agentId: "), ..CallResult::new(Outcome::Detached, "") }
     } else if first_line.starts_with("Command ") && first_line.contains("background") {
         let task = id_after("ID: ");
         let outcome = if task.is_some() { Outcome::Detached } else { Outcome::failed_if(is_error) };
-        Returned { task, ..plain(outcome, said) }
+        CallResult { task, ..CallResult::new(outcome, said) }
     } else if let Some(outcome) = task_outcome(said) {
-        plain(outcome, said)
+        CallResult::new(outcome, said)
     } else {
         let has_trailer = said.ends_with("</usage>");
         let said =
             has_trailer.then(|| said.rsplit_once("\nagentId: ")).flatten().map_or(said, |it| it.0);
-        plain(Outcome::failed_if(is_error), said)
+        CallResult::new(Outcome::failed_if(is_error), said)
     }
 }
 
-impl From<Returned> for CallResult {
-    fn from(Returned { outcome, text, task, .. }: Returned) -> Self {
-        Self { task, ..Self::new(outcome, text) }
-    }
+/// What the user typed on refusing a call.
+pub(super) fn typed_instead(raw: &str) -> String {
+    let said = markup::without(raw, "system-reminder");
+    markup::unwrapped(&said, "tool_use_error")
+        .split_once("the user said:")
+        .unwrap_or_default()
+        .1
+        .into()
 }
 
 /// How a background task stands, if `said` is the answer to a poll.

@@ -9,9 +9,10 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::conversation::read::{Extent, Reach, Store, log};
+use crate::conversation::read::{Extent, Store, log};
 use crate::json::some_text;
 use crate::meta::Env;
+use crate::os;
 use crate::provider::codex::account_folder;
 
 pub(super) fn root(env: &Env) -> PathBuf {
@@ -35,7 +36,7 @@ pub(super) fn rollouts_of(day: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 fn descending(folder: impl AsRef<Path>) -> Vec<PathBuf> {
-    let mut children: Vec<_> = log::children(folder).collect();
+    let mut children: Vec<_> = os::children(folder).collect();
     // Comparing paths by their components would take longer than listing them.
     children.sort_unstable_by(|a, b| b.as_os_str().cmp(a.as_os_str()));
     children
@@ -76,7 +77,7 @@ fn root_above(path: &Path) -> Option<&Path> {
 pub(super) fn base_of(path: &Path, id: &str) -> Option<PathBuf> {
     let day = path.parent().filter(|_| !id.is_empty())?;
     let elsewhere = root_above(path).into_iter().flat_map(rollouts);
-    log::children(day).chain(elsewhere).find(|it| it != path && log::stem(it).ends_with(id))
+    os::children(day).chain(elsewhere).find(|it| it != path && log::stem(it).ends_with(id))
 }
 
 /// A subagent's log is begun between its parent's first row and its last.
@@ -118,16 +119,8 @@ pub(super) fn names(env: &Env) -> HashMap<String, String> {
 }
 
 pub(super) fn header(path: &Path) -> Value {
-    let mut header = Value::Null;
-    // A log that cannot be opened has no header, and reading its rows reports why.
-    let _ = log::rows(path, Extent::Opening(Reach::Near), |row| {
-        let mut row = row.parse::<Value>().unwrap_or_default();
-        if row["type"] == "session_meta" && row["payload"].is_object() {
-            header = row["payload"].take();
-        }
-        header.is_null()
-    });
-    header
+    let is_header = |row: &Value| row["type"] == "session_meta" && row["payload"].is_object();
+    log::header(path, is_header)["payload"].take()
 }
 
 /// The header goes on with the whole system prompt, so parsing thousands would be too slow. The

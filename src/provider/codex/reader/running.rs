@@ -10,6 +10,7 @@ use crate::conversation::Need;
 use crate::conversation::find::{self, Activity, Listed, Machine, Presence, Process, Trace};
 use crate::conversation::read::log;
 use crate::json::{count, items, some_text, text};
+use crate::os;
 use crate::provider::codex::{Codex, NAME, account_folder};
 
 /// A Codex with one of these is not a terminal.
@@ -18,7 +19,7 @@ pub(super) const HEADLESS: [&str; 3] = ["exec", "e", "review"];
 
 pub(super) fn threads(machine: &Machine) -> Vec<Presence> {
     let account = account_folder(&machine.env);
-    let locks = log::children(account.join("thread-writer-locks"));
+    let locks = os::children(account.join("thread-writer-locks"));
     let is_held = |lock: &PathBuf| log::open(lock).is_ok_and(|it| it.try_lock_shared().is_err());
     let locks = locks.filter(|lock| !log::stem(lock).starts_with('.')).filter(is_held);
     let mut locked: BTreeSet<_> = locks.map(|lock| log::stem(&lock).to_owned()).collect();

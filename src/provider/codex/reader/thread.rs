@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::injected::{Said, classify};
 use super::row::{Payload, Row};
-use super::tools::{self, Returned};
+use super::tools;
 use crate::conversation::read::{Findings, Recorder, Turn, log};
 use crate::conversation::{Call, CallResult, Checkpoint, Deed, INTERRUPTED, Kind, Outcome, Sequel};
 use crate::json::{count, items, some_text, text, with_placeholders};
@@ -43,7 +43,7 @@ struct Outline<'a> {
 #[derive(Default)]
 pub(super) struct Thread {
     /// Where each of the user's messages is on the branch, and the checkpoint before it.
-    messages: Vec<(usize, Option<Checkpoint>)>,
+    messages: Vec<(usize, Option<Box<Checkpoint>>)>,
     /// Whether the user has spoken in the turn that an event opened. Old logs have no such events.
     marked_turn: Option<bool>,
     /// The kind and text of the newest entry, where a later row may repeat it.
@@ -69,16 +69,7 @@ impl Thread {
 
     /// The thread as it stands, for a later log that goes on from here.
     pub fn snapshot(&self) -> Self {
-        let Findings { branch, turn, checkpoint, title, model, route, .. } = &self.findings;
-        let findings = Findings {
-            branch: branch.clone(),
-            turn: *turn,
-            checkpoint: checkpoint.clone(),
-            title: title.clone(),
-            model: model.clone(),
-            route: route.clone(),
-            ..Findings::default()
-        };
+        let findings = self.findings.clone();
         let (messages, detached) = (self.messages.clone(), self.detached.clone());
         Self { messages, detached, marked_turn: self.marked_turn, findings, ..Self::default() }
     }
@@ -174,7 +165,7 @@ impl Thread {
                 if let Some((start, checkpoint)) = self.messages.drain(kept..).next() {
                     findings.branch.truncate(start);
                     (findings.checkpoint, findings.turn, self.last) =
-                        (checkpoint, Turn::Over, None);
+                        (checkpoint.map(|it| *it), Turn::Over, None);
                 }
             }
             "entered_review_mode" => self.review(event, recorder),
@@ -190,7 +181,7 @@ impl Thread {
     /// The request for a review is in no message.
     fn review(&mut self, request: &Value, recorder: &mut Recorder) {
         let findings = &mut self.findings;
-        self.messages.push((findings.branch.len(), findings.checkpoint.clone()));
+        self.messages.push((findings.branch.len(), findings.checkpoint.clone().map(Box::new)));
         let subject = some_text(&request["target"]["instructions"])
             .or(some_text(&request["user_facing_hint"]));
         recorder.say(Kind::User, &format!("/review {}", subject.unwrap_or_default()));
@@ -210,23 +201,17 @@ impl Thread {
             };
             let changes = effect["changes"].as_object().into_iter().flatten();
             for deed in changes.flat_map(|(path, change)| tools::changed(path, change)) {
-                recorder.note(Sequel::Witnessed {
-                    script: self.script,
-                    deed,
-                    result: CallResult::new(outcome, ""),
-                });
+                let result = CallResult::new(outcome, "");
+                recorder.note(Sequel::Witnessed { script: self.script, deed, result });
             }
         }
         let Some(code) = effect["exit_code"].as_i64() else { return };
         if let Some(deed) = Deed::run(effect) {
-            let Returned { outcome, text: output, .. } =
-                tools::exited(code, text(&effect["aggregated_output"]));
-            let outcome = if effect["status"] == "declined" { Outcome::Refused } else { outcome };
-            recorder.note(Sequel::Witnessed {
-                script: self.script,
-                deed,
-                result: CallResult::new(outcome, output),
-            });
+            let mut result = tools::exited(code, text(&effect["aggregated_output"]));
+            if effect["status"] == "declined" {
+                result.outcome = Outcome::Refused;
+            }
+            recorder.note(Sequel::Witnessed { script: self.script, deed, result });
         }
         let detached = self.detached.iter().position(|(id, _)| effect["process_id"] == **id);
         if let Some((_, call)) = detached.map(|at| self.detached.remove(at)) {
@@ -299,14 +284,10 @@ impl Thread {
         {
             returned = tools::exited(code, &returned.text);
         }
-        let task = returned.process.clone();
-        let call = recorder
-            .resolve(id, CallResult { task, ..CallResult::new(returned.outcome, returned.text) });
-        if let Some(process) =
-            returned.process.filter(|it| self.detached.iter().all(|known| known.0 != *it))
-        {
-            self.detached.push((process, call));
-        }
+        let process =
+            returned.task.clone().filter(|it| self.detached.iter().all(|known| known.0 != *it));
+        let call = recorder.resolve(id, returned);
+        self.detached.extend(process.map(|process| (process, call)));
     }
 
     fn message(&mut self, message: &Value, recorder: &mut Recorder) {
@@ -314,7 +295,8 @@ impl Thread {
             Said::Nothing => {}
             Said::Words(words) => {
                 let findings = &mut self.findings;
-                self.messages.push((findings.branch.len(), findings.checkpoint.clone()));
+                self.messages
+                    .push((findings.branch.len(), findings.checkpoint.clone().map(Box::new)));
                 let has_spoken =
                     self.marked_turn.as_mut().is_some_and(|it| std::mem::replace(it, true));
                 recorder.say(if has_spoken { Kind::Interjection } else { Kind::User }, &words);

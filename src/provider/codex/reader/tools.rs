@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::script;
-use crate::conversation::{Action, Call, Deed, Outcome, patch};
-use crate::json::{items, text, with_placeholders};
+use crate::conversation::{Action, Call, CallResult, Deed, Outcome, patch};
+use crate::json::{text, with_placeholders};
 
 /// They tune how output is gathered, and say nothing about the call.
 const PLUMBING: [&str; 5] = ["yield_time_ms", "max_output_tokens", "timeout_ms", "login", "tty"];
@@ -39,9 +39,7 @@ pub(super) fn call(tool: &str, input: &Value) -> Call {
 fn plain_call(tool: &str, input: &Value) -> Call {
     let action = match tool {
         "update_plan" => {
-            let steps = items(&input["plan"]).iter();
-            let mut call =
-                Call::plan(tool, steps.map(|it| (text(&it["status"]), text(&it["step"]))));
+            let mut call = Call::todos(tool, &input["plan"], "step");
             call.text.extend(input["explanation"].as_str().into_iter().flat_map(|it| ["\n", it]));
             return call;
         }
@@ -83,14 +81,7 @@ pub(super) fn changed(path: &str, change: &Value) -> Vec<Deed> {
 }
 
 /// An output, without the lines or the JSON that Codex wraps it in.
-pub(super) struct Returned {
-    pub outcome: Outcome,
-    pub text: String,
-    /// The id of the process that is still running.
-    pub process: Option<String>,
-}
-
-pub(super) fn returned(output: &Value) -> Returned {
+pub(super) fn returned(output: &Value) -> CallResult {
     let raw = with_placeholders(output.get("content").unwrap_or(output));
     let wrapped =
         raw.starts_with('{').then(|| raw.parse::<Value>().ok()).flatten().unwrap_or_default();
@@ -102,14 +93,14 @@ pub(super) fn returned(output: &Value) -> Returned {
     let after = |marks: &[&str]| {
         header.lines().find_map(|line| marks.iter().find_map(|mark| line.strip_prefix(mark)))
     };
-    let plain = |outcome| Returned { outcome, text: body.into(), process: None };
+    let plain = |outcome| CallResult::new(outcome, body);
     let first_line = body.lines().next().unwrap_or_default();
     if let Some(code) = after(&["Process exited with code ", "Exit code: "]) {
         exited(code.trim().parse().unwrap_or(1), body)
     } else if let Some(process) =
         after(&["Process running with session ID ", "Script running with cell ID "])
     {
-        Returned { process: Some(process.into()), ..plain(Outcome::Detached) }
+        CallResult { task: Some(process.into()), ..plain(Outcome::Detached) }
     } else if first_line == "aborted"
         || ["rejected by user", "aborted by user"].iter().any(|it| first_line.contains(it))
     {
@@ -129,9 +120,9 @@ pub(super) fn returned(output: &Value) -> Returned {
     }
 }
 
-pub(super) fn exited(code: i64, output: &str) -> Returned {
+pub(super) fn exited(code: i64, output: &str) -> CallResult {
     let text = if code == 0 { output.into() } else { format!("Exit code {code}\n{output}") };
-    Returned { outcome: Outcome::failed_if(code != 0), text, process: None }
+    CallResult::new(Outcome::failed_if(code != 0), text)
 }
 
 fn split_header(raw: &str) -> (&str, &str) {

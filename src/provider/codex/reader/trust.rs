@@ -3,14 +3,15 @@
 use std::path::Path;
 
 use crate::conversation::find::{Process, Trust};
+use crate::git;
 use crate::provider::codex::account_folder;
-use crate::provider::codex::settings::read_toml;
+use crate::provider::settings::read_toml;
 
 pub(super) fn recorded(process: &Process, folder: &Path) -> Trust {
     let config = read_toml(&account_folder(&process.env).join("config.toml")).unwrap_or_default();
     let is_decided =
         |it: &Path| config["projects"][&*it.to_string_lossy()]["trust_level"].is_string();
-    let repository = folder.ancestors().find(|it| it.join(".git").exists());
+    let repository = git::root_above(folder);
     if is_decided(folder) || repository.is_some_and(is_decided) {
         return Trust::Settled;
     }

@@ -12,9 +12,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use yaml_rust2::{Yaml, YamlLoader};
 
-use super::Copilot;
-use super::NAME;
-use crate::Result;
+use super::{Copilot, NAME};
 use crate::conversation::Call;
 use crate::conversation::find::{
     Layout, Listed, Locator, Machine, Presence, Process, Signs, TrustDialog,
@@ -22,6 +20,7 @@ use crate::conversation::find::{
 use crate::conversation::read::{Extent, Findings, Glance, Reader, Recorder, Store, log};
 use crate::json::text;
 use crate::meta::{Env, env_path, in_home};
+use crate::{Result, os};
 
 const ACCOUNT_VARIABLE: &str = "COPILOT_HOME";
 
@@ -52,7 +51,7 @@ impl Locator for Copilot {
         let is_wanted = |it: &Listed| {
             folders.is_none_or(|folders| it.folder.as_ref().is_some_and(|it| folders.contains(it)))
         };
-        Ok(log::children(sessions(env))
+        Ok(os::children(sessions(env))
             .filter_map(|it| listed(&it))
             .filter(|it| is_wanted(it) && it.path.exists())
             .collect())
@@ -93,7 +92,7 @@ impl Locator for Copilot {
         let Some(since_ms) = root.exists().then(|| unlisted_since(machine, &open)).flatten() else {
             return Ok(open);
         };
-        let recent = log::children(root).filter(|it| log::modified_ms(it) >= since_ms);
+        let recent = os::children(root).filter(|it| log::modified_ms(it) >= since_ms);
         Ok(recent
             .filter(|it| open.iter().all(|open| !open.listed.path.starts_with(it)))
             .filter_map(|it| held(machine, &it))
@@ -173,7 +172,7 @@ fn resumed(
 
 /// A lock stays when its process is killed, and the pid may then go to a later one.
 fn held(machine: &Machine, session: &Path) -> Option<Presence> {
-    let process = log::children(session).find_map(|lock| {
+    let process = os::children(session).find_map(|lock| {
         let pid = lock.file_name()?.to_str()?.strip_prefix("inuse.")?.strip_suffix(".lock")?;
         machine.process(pid.parse().ok()?).filter(|it| it.started_ms <= log::modified_ms(&lock))
     })?;

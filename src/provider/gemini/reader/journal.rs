@@ -1,13 +1,12 @@
 //! From the rows of a log to entries. A message is written again each time that it grows.
 
 use std::collections::{HashMap, HashSet};
-use std::hash::{BuildHasher, RandomState};
 
 use serde_json::Value;
 use smallvec::SmallVec;
 
 use super::tools;
-use crate::conversation::read::{Findings, Recorder, Turn, log, markup};
+use crate::conversation::read::{Findings, IdHash, Places, Recorder, Turn, log, markup};
 use crate::conversation::{Call, Checkpoint, INTERRUPTED, Kind, Need, Outcome};
 use crate::json::{items, some_text, text, with_placeholders};
 
@@ -19,16 +18,16 @@ const SHELL_MODE: &str = "I ran the following shell command:\n```sh\n";
 /// A long log has hundreds of thousands, so it is kept small.
 #[derive(Default)]
 struct LoggedMessage {
-    id: u64,
+    id: IdHash,
     /// Its id as the log has it, if it is a reply that ends a turn.
     checkpoint: Option<Box<str>>,
     /// A hash of its text, by which a copy is matched with its original.
-    said: u64,
+    said: IdHash,
     entries: SmallVec<[u32; 4]>,
     /// The entry that holds its text, and how many of its thoughts and calls have been recorded.
     text_entry: Option<u32>,
-    thoughts: usize,
-    calls: usize,
+    thoughts: u32,
+    calls: u32,
     is_prompt: bool,
     has_refusal: bool,
     /// How it leaves the turn, if it is part of one.
@@ -39,8 +38,7 @@ struct LoggedMessage {
 pub(super) struct Journal {
     messages: Vec<LoggedMessage>,
     /// Where each id is in `messages`. A rewind leaves stale places, so check before use.
-    places: HashMap<u64, usize>,
-    hasher: RandomState,
+    places: Places,
     /// Where the summary is, while a compaction is being written.
     summary: Option<usize>,
     /// What the last row rewound. Gemini takes a prompt back by itself before it logs why it failed.
@@ -91,7 +89,7 @@ impl Journal {
                 let mut known: HashMap<_, _> =
                     self.messages.drain(..).map(|it| (it.id, it)).collect();
                 for row in rows {
-                    self.add(row, known.remove(&self.hasher.hash_one(text(&row["id"]))), recorder);
+                    self.add(row, known.remove(&self.places.hash(text(&row["id"]))), recorder);
                 }
             }
         }
@@ -110,11 +108,8 @@ impl Journal {
     }
 
     fn place(&self, id: &Value) -> Option<usize> {
-        let id = self.hasher.hash_one(text(id));
-        self.places
-            .get(&id)
-            .copied()
-            .filter(|&at| self.messages.get(at).is_some_and(|it| it.id == id))
+        let id = self.places.hash(text(id));
+        self.places.get(id).filter(|&at| self.messages.get(at).is_some_and(|it| it.id == id))
     }
 
     fn remove(&mut self, ids: &[Value]) {
@@ -143,7 +138,7 @@ impl Journal {
                 self.messages[..searched].iter().rposition(|it| it.said == copy.said)
             {
                 self.messages[original].id = copy.id;
-                self.places.insert(copy.id, original);
+                self.places.set(copy.id, original);
                 searched = original;
             }
         }
@@ -156,13 +151,13 @@ impl Journal {
             self.messages.extend(rewound);
         }
         let at = self.place(&row["id"]).unwrap_or_else(|| {
-            let id = self.hasher.hash_one(text(&row["id"]));
-            self.places.insert(id, self.messages.len());
+            let id = self.places.hash(text(&row["id"]));
+            self.places.set(id, self.messages.len());
             self.messages.push(known.unwrap_or(LoggedMessage { id, ..LoggedMessage::default() }));
             self.messages.len() - 1
         });
         let said = spoken(&row["content"]);
-        let hash = self.hasher.hash_one(&said);
+        let hash = self.places.hash(&said);
         let message = &mut self.messages[at];
         let has_changed = std::mem::replace(&mut message.said, hash) != hash;
         self.is_cancelling = false;
@@ -240,7 +235,7 @@ impl LoggedMessage {
 
     /// `said` is its text, if that has changed.
     fn reply(&mut self, row: &Value, said: Option<&str>, recorder: &mut Recorder) {
-        for thought in items(&row["thoughts"]).iter().skip(self.thoughts) {
+        for thought in items(&row["thoughts"]).iter().skip(self.thoughts as usize) {
             let thought =
                 format!("{}: {}", text(&thought["subject"]), text(&thought["description"]));
             recorder.say(Kind::Reasoning, thought.trim_start_matches([':', ' ']));
@@ -250,7 +245,7 @@ impl LoggedMessage {
         let calls = items(&row["toolCalls"]);
         for (at, call) in calls.iter().enumerate() {
             let (id, status) = (text(&call["id"]), text(&call["status"]));
-            if at >= self.calls {
+            if at >= self.calls as usize {
                 recorder.call(id, tools::call(text(&call["name"]), &call["args"]));
                 self.calls += 1;
             }

@@ -13,13 +13,13 @@ use serde_json::Value;
 
 use self::journal::Journal;
 use super::{Gemini, user_home};
-use crate::Result;
 use crate::conversation::find::{
     Activity, Layout, Listed, Locator, Machine, Presence, Signs, TrustDialog,
 };
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::conversation::{Call, Need};
 use crate::meta::Env;
+use crate::{Result, os};
 
 impl Reader for Gemini {
     fn recognises(&self, row: &Value) -> bool {
@@ -28,8 +28,7 @@ impl Reader for Gemini {
 
     fn read(&self, store: Store, extent: Extent, recorder: &mut Recorder) -> io::Result<Findings> {
         let mut journal = Journal::default();
-        // Older versions wrote one indented object.
-        let mut is_one_object = store.path.extension().is_some_and(|it| it == "json");
+        let mut is_one_object = !self.has_rows(store.path);
         if !is_one_object {
             log::rows(store.path, extent, |row| {
                 match row.parse() {
@@ -46,15 +45,20 @@ impl Reader for Gemini {
         Ok(Findings { folder, ..journal.finish() })
     }
 
+    /// Older versions wrote one indented object.
+    fn has_rows(&self, path: &Path) -> bool {
+        path.extension().is_none_or(|it| it != "json")
+    }
+
     fn call(&self, tool: &str, input: &Value) -> Call {
         tools::call(tool, input)
     }
 
     /// They are in a folder named by the whole id of their session.
     fn subagents(&self, store: Store) -> Vec<PathBuf> {
-        let folders = store.path.parent().into_iter().flat_map(log::children);
+        let folders = store.path.parent().into_iter().flat_map(os::children);
         let own = folders.filter(|it| !store.id.is_empty() && log::stem(it).starts_with(store.id));
-        own.flat_map(log::children)
+        own.flat_map(os::children)
             .filter(|path| log::is_jsonl(path) && !path.is_symlink())
             .collect()
     }
@@ -68,13 +72,13 @@ impl Locator for Gemini {
 
     fn list(&self, env: &Env, folders: Option<&[PathBuf]>) -> Result<Vec<Listed>> {
         let mut listed = Vec::new();
-        for project in self.roots(env).into_iter().flat_map(log::children) {
+        for project in self.roots(env).into_iter().flat_map(os::children) {
             let folder = project_root(&project);
             if folders.is_some_and(|folders| folder.as_ref().is_none_or(|it| !folders.contains(it)))
             {
                 continue;
             }
-            let chats = log::children(project.join("chats"));
+            let chats = os::children(project.join("chats"));
             listed.extend(chats.filter(|path| log::stem(path).starts_with("session-")).map(
                 |path| {
                     let id = log::stem(&path).rsplit('-').next().unwrap_or_default().to_owned();

@@ -8,7 +8,7 @@ use crate::conversation::Kind;
 use crate::conversation::find::{
     Guess, Listed, Locator, Machine, Pairing, Presence, Process, Trace, by_times, pair,
 };
-use crate::conversation::read::{Extent, Glance, Reach, Store, log};
+use crate::conversation::read::{Glance, Store, log};
 use crate::json::{items, text};
 use crate::provider::gemini::{Gemini, NAME, user_home};
 
@@ -130,12 +130,8 @@ fn next_log(
 }
 
 fn trace(listed: Listed, oldest: &Process, machine: &Machine) -> Trace {
-    let mut started_ms = None;
     // A log that cannot be read has no start, and is paired only as a resumed one.
-    let _ = log::rows(&listed.path, Extent::Opening(Reach::Near), |row| {
-        started_ms = log::time_ms(text(&row.parse::<Value>().unwrap_or_default()["startTime"]));
-        false
-    });
+    let started_ms = log::time_ms(text(&log::header(&listed.path, Value::is_object)["startTime"]));
     // One that was over before any process can have got going only seems to have begun after it.
     let doubt = oldest.started_ms..oldest.started_ms + START_ERROR_MS;
     let is_earlier = |started_ms: &u64| {

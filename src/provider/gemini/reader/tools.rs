@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::conversation::read::markup;
 use crate::conversation::{Action, Call, Outcome};
-use crate::json::{items, text, with_placeholders};
+use crate::json::{text, with_placeholders};
 
 /// The lines that the shell tool adds to a command's output.
 const FOOTERS: [&str; 6] = [
@@ -20,13 +20,7 @@ const FOOTERS: [&str; 6] = [
 
 pub(super) fn call(tool: &str, input: &Value) -> Call {
     let action = match tool {
-        "write_todos" => {
-            let todos = items(&input["todos"]).iter();
-            return Call::plan(
-                tool,
-                todos.map(|it| (text(&it["status"]), text(&it["description"]))),
-            );
-        }
+        "write_todos" => return Call::todos(tool, &input["todos"], "description"),
         "write_file" | "replace" => Action::Edit,
         "run_shell_command" => Action::Run,
         "read_file"

@@ -1,12 +1,13 @@
 //! The messages of one session of opencode 1, each with its parts, which change in place as a turn goes on.
 
-use rusqlite::{Connection, OptionalExtension, Row};
+use rusqlite::{Connection, Row};
 use serde_json::Value;
 
 use super::database::json;
 use super::tools;
-use crate::conversation::read::{Extent, Findings, Reach, Recorder, Turn};
-use crate::conversation::{Call, Checkpoint, INTERRUPTED, Kind, Outcome};
+use super::walk::{StoredMessage, Version};
+use crate::conversation::read::{Findings, Recorder, Turn};
+use crate::conversation::{Call, INTERRUPTED, Kind, Outcome};
 use crate::json::{some_text, text};
 
 const SESSION: &str = "SELECT title, directory, parent_id IS NOT NULL, revert, time_updated FROM session WHERE id = ?";
@@ -16,15 +17,6 @@ const PARTS: &str = "SELECT data FROM part WHERE message_id = ? ORDER BY id";
 
 /// The hidden prompt before a command that the user ran in shell mode.
 const SHELL_MODE: &str = "The following tool was executed by the user";
-/// The title of a session until a model has made one up.
-const UNTITLED: &str = "New session - ";
-
-pub(crate) struct StoredMessage {
-    pub id: String,
-    pub info: Value,
-    pub parts: Vec<Value>,
-}
-
 /// The agent of a session's last message, and the session's own permission rules.
 pub(super) const AGENT: &str = "SELECT message.data ->> 'agent', permission
     FROM message JOIN session ON session.id = session_id
@@ -33,79 +25,9 @@ pub(super) const AGENT: &str = "SELECT message.data ->> 'agent', permission
 
 pub(super) const QUERIES: [&str; 4] = [SESSION, MESSAGE_IDS, MESSAGE, PARTS];
 
-pub(super) fn read(
-    database: &Connection,
-    id: &str,
-    extent: Extent,
-    recorder: &mut Recorder,
-) -> rusqlite::Result<Findings> {
-    let Some((findings, undone)) = database.query_one(SESSION, [id], header).optional()? else {
-        return Ok(Findings::default());
-    };
-    let ids = message_ids(database, id)?;
-    // What the user has undone stays in the tables until the next prompt.
-    let kept = ids.split(|id| Some(id) == undone.as_ref()).next().unwrap_or_default();
-    let mut fetch = fetcher(database)?;
-    let mut session = SessionRow {
-        findings: Findings { id: Some(id.into()), ..findings },
-        ..SessionRow::default()
-    };
-    for id in within(kept, extent) {
-        let StoredMessage { id, info: message, parts } = fetch(id)?;
-        let ((), entries) = recorder.numbering(|recorder| session.take(&message, &parts, recorder));
-        let Findings { branch, checkpoint, turn, .. } = &mut session.findings;
-        branch.extend(entries);
-        if *turn == Turn::Over && message["finish"] == "stop" {
-            *checkpoint = Some(Checkpoint { id, entries: branch.len() });
-        }
-    }
-    Ok(session.findings)
-}
-
-pub(super) fn message_ids(database: &Connection, session: &str) -> rusqlite::Result<Vec<String>> {
-    database.prepare(MESSAGE_IDS)?.query_map([session], |row| row.get(0))?.collect()
-}
-
-/// Gives the message that has an id. What is no JSON object counts as an empty one.
-pub(super) fn fetcher(
-    database: &Connection,
-) -> rusqlite::Result<impl FnMut(&str) -> rusqlite::Result<StoredMessage>> {
-    let (mut message, mut parts) = (database.prepare(MESSAGE)?, database.prepare(PARTS)?);
-    let data = |row: &Row| Ok(Some(json(row, 0)).filter(Value::is_object).unwrap_or_default());
-    Ok(move |id: &str| {
-        let parts = parts.query_map([id], data)?.collect::<Result<_, _>>()?;
-        Ok(StoredMessage { id: id.into(), info: message.query_one([id], data)?, parts })
-    })
-}
-
-/// What the session's own row says, and the first message that the user has undone.
-pub(super) fn header(row: &Row) -> rusqlite::Result<(Findings, Option<String>)> {
-    let findings = Findings {
-        title: row.get(0).ok().filter(|it: &String| !it.is_empty() && !it.starts_with(UNTITLED)),
-        folder: row.get::<_, String>(1).ok().map(Into::into),
-        is_subagent: row.get(2)?,
-        modified_ms: row.get(4).ok(),
-        ..Findings::default()
-    };
-    Ok((findings, some_text(&json(row, 3)["messageID"])))
-}
-
-pub(super) fn within<'a>(ids: &'a [String], extent: Extent) -> &'a [String] {
-    let count = |reach| match reach {
-        Reach::Nearest(_) | Reach::Near => ids.len().min(8),
-        Reach::Far => ids.len().min(64),
-        Reach::Farthest => ids.len().min(512),
-    };
-    match extent {
-        Extent::All | Extent::Sifted(_) => ids,
-        Extent::Opening(reach) => &ids[..count(reach)],
-        Extent::Recent(reach) => &ids[ids.len() - count(reach)..],
-    }
-}
-
 #[derive(Default)]
-struct SessionRow {
-    findings: Findings,
+pub(super) struct SessionRow {
+    pub findings: Findings,
     /// When the latest reply was complete, which is `u64::MAX` if it is not.
     replied_ms: u64,
     /// What was typed before then: the entry, its time and its text.
@@ -113,8 +35,27 @@ struct SessionRow {
     in_shell_mode: bool,
 }
 
-impl SessionRow {
-    fn take(&mut self, message: &Value, parts: &[Value], recorder: &mut Recorder) {
+impl Version for SessionRow {
+    const SESSION: &str = SESSION;
+    const MESSAGE_IDS: &str = MESSAGE_IDS;
+
+    /// What is no JSON object counts as an empty one.
+    fn fetcher(
+        database: &Connection,
+    ) -> rusqlite::Result<impl FnMut(&str) -> rusqlite::Result<StoredMessage>> {
+        let (mut message, mut parts) = (database.prepare(MESSAGE)?, database.prepare(PARTS)?);
+        let data = |row: &Row| Ok(Some(json(row, 0)).filter(Value::is_object).unwrap_or_default());
+        Ok(move |id: &str| {
+            let parts = parts.query_map([id], data)?.collect::<Result<_, _>>()?;
+            Ok(StoredMessage { id: id.into(), info: message.query_one([id], data)?, parts })
+        })
+    }
+
+    fn take(
+        &mut self,
+        StoredMessage { info: message, parts, .. }: &StoredMessage,
+        recorder: &mut Recorder,
+    ) {
         let [created, completed] = ["created", "completed"].map(|it| message["time"][it].as_u64());
         // A reply gains parts long before it is complete.
         let times = parts.iter().map(|part| &part.get("state").unwrap_or(part)["time"]);
@@ -137,6 +78,12 @@ impl SessionRow {
         }
     }
 
+    fn findings(&mut self) -> &mut Findings {
+        &mut self.findings
+    }
+}
+
+impl SessionRow {
     fn prompt(&mut self, parts: &[Value], at_ms: Option<u64>, recorder: &mut Recorder) {
         recorder.at(at_ms);
         let (added, typed): (Vec<_>, Vec<_>) = parts.iter().partition(|it| it["synthetic"] == true);

@@ -11,6 +11,7 @@ mod service;
 mod tests;
 mod timeline;
 mod tools;
+mod walk;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -19,7 +20,7 @@ use rusqlite::{Connection, Row};
 use serde_json::Value;
 
 pub(super) use self::database::percent_encoded;
-pub(super) use self::messages::StoredMessage;
+pub(super) use self::walk::StoredMessage;
 use super::{Major, Opencode, database_file};
 use crate::agent::fork::Parent;
 use crate::conversation::Call;
@@ -35,7 +36,10 @@ impl Reader for Opencode {
 
     fn read(&self, store: Store, extent: Extent, recorder: &mut Recorder) -> io::Result<Findings> {
         database::read(store.path, |database| match layout::of(database, store.id)? {
-            Major::One => messages::read(database, store.id, extent, recorder),
+            Major::One => {
+                Ok(walk::read::<messages::SessionRow>(database, store.id, extent, recorder)?
+                    .findings)
+            }
             Major::Two => timeline::read(database, store.id, extent, recorder),
         })
     }
@@ -43,6 +47,10 @@ impl Reader for Opencode {
     /// The size of the database says nothing of one session's.
     fn is_whole(&self, _: Store, extent: Extent) -> bool {
         extent == Extent::All
+    }
+
+    fn has_rows(&self, _: &Path) -> bool {
+        false
     }
 
     fn made_ms(&self, store: Store) -> Option<u64> {
@@ -112,21 +120,10 @@ impl Locator for Opencode {
 
 /// The messages of `parent` through its checkpoint, for an opencode of version `major` to import.
 pub(super) fn session_through(parent: &Parent, major: Major) -> io::Result<Vec<StoredMessage>> {
-    let read = |database: &Connection| {
-        if layout::of(database, &parent.session)? != major {
-            return Ok(None);
-        }
-        let ids = match major {
-            Major::One => messages::message_ids(database, &parent.session)?,
-            Major::Two => timeline::message_ids(database, &parent.session)?,
-        };
-        let end = ids.iter().position(|id| *id == parent.checkpoint);
-        let ids =
-            ids[..=end.ok_or(rusqlite::Error::QueryReturnedNoRows)?].iter().map(String::as_str);
-        match major {
-            Major::One => ids.map(messages::fetcher(database)?).map(|it| it.map(Some)).collect(),
-            Major::Two => ids.map(timeline::fetcher(database)?).map(|it| it.map(Some)).collect(),
-        }
+    let read = |database: &Connection| match layout::of(database, &parent.session)? {
+        stored if stored != major => Ok(None),
+        Major::One => walk::through::<messages::SessionRow>(database, parent).map(Some),
+        Major::Two => walk::through::<timeline::Timeline>(database, parent).map(Some),
     };
     database::read(&parent.path, read)?.ok_or_else(|| {
         io::Error::other(

@@ -17,7 +17,7 @@ use crate::conversation::find::{
 };
 use crate::conversation::read::{Extent, Reach, log};
 use crate::provider::opencode::{Major, NAME, Opencode, data_folder, database_file, state_folder};
-use crate::{Error, Result};
+use crate::{Error, Result, os};
 
 /// Once approved, these end at once or begin to report. Others may run on unchanged.
 const TELLING_TOOLS: [&str; 9] =
@@ -173,7 +173,7 @@ fn names(process: &Process, session: &Listed) -> bool {
 
 /// A text with the id of each session that a terminal of opencode 2 has in a tab.
 fn tabs(machine: &Machine) -> String {
-    let channels = log::children(state_folder(&machine.env));
+    let channels = os::children(state_folder(&machine.env));
     channels.filter_map(|it| std::fs::read_to_string(it.join("tui/tabs.json")).ok()).collect()
 }
 

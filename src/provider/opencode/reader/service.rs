@@ -16,6 +16,7 @@ use crate::conversation::Need;
 use crate::conversation::find::{Activity, Listed, Machine, Presence, Process};
 use crate::conversation::read::log;
 use crate::json::{items, text};
+use crate::os;
 use crate::provider::opencode::{Major, database_file, state_folder};
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -41,7 +42,7 @@ impl Service {
     /// The one that runs on the asker's database.
     pub fn find(machine: &Machine) -> Option<Self> {
         let is_record = |path: &Path| log::stem(path).split('-').next() == Some("service");
-        log::children(state_folder(&machine.env)).filter(|it| is_record(it)).find_map(|path| {
+        os::children(state_folder(&machine.env)).filter(|it| is_record(it)).find_map(|path| {
             let record = log::json_file(&path);
             // The record of one that was killed stays, and its port may be anybody's by now.
             let process = machine.process(record["pid"].as_u64()?.try_into().ok()?)?;

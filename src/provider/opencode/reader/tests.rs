@@ -1,6 +1,7 @@
 use super::*;
 use crate::conversation::Kind;
-use crate::conversation::read::{Glance, Turn, log};
+use crate::conversation::read::{Glance, Turn};
+use crate::os;
 use crate::provider::known::finder;
 use crate::provider::sample::{Sample, shown};
 
@@ -126,7 +127,7 @@ fn neither_btw_nor_opencode_waits_for_the_other() {
 fn a_database_that_is_closed_is_left_as_it_was() {
     let (sample, _) = sample("");
     let files = || -> Vec<_> {
-        log::children(sample.path.parent().unwrap()).map(|it| std::fs::read(it).unwrap()).collect()
+        os::children(sample.path.parent().unwrap()).map(|it| std::fs::read(it).unwrap()).collect()
     };
     let before = files();
     assert_eq!(sample.listed().len(), 1);

@@ -1,13 +1,13 @@
 //! The messages of one session of opencode 2. Each is one row, and so is the end of a turn.
 
-use rusqlite::{Connection, OptionalExtension, Row};
+use rusqlite::{Connection, Row};
 use serde_json::Value;
 
 use super::database::json;
-use super::messages::{StoredMessage, header, within};
 use super::tools;
+use super::walk::{self, StoredMessage, Version};
 use crate::conversation::read::{Extent, Findings, Recorder, Turn, markup};
-use crate::conversation::{Call, CallResult, Checkpoint, INTERRUPTED, Kind, Outcome, Sequel};
+use crate::conversation::{Call, CallResult, INTERRUPTED, Kind, Outcome, Sequel};
 use crate::json::{items, some_text, text};
 
 const SESSION: &str = "SELECT title, directory, parent_id IS NOT NULL, revert, time_updated FROM session_v2 WHERE id = ?";
@@ -32,24 +32,7 @@ pub(super) fn read(
     extent: Extent,
     recorder: &mut Recorder,
 ) -> rusqlite::Result<Findings> {
-    let Some((findings, undone)) = database.query_one(SESSION, [id], header).optional()? else {
-        return Ok(Findings::default());
-    };
-    let ids = message_ids(database, id)?;
-    let kept = ids.split(|id| Some(id) == undone.as_ref()).next().unwrap_or_default();
-    let mut fetch = fetcher(database)?;
-    let findings = Findings { id: Some(id.into()), ..findings };
-    let mut timeline = Timeline { findings, ..Timeline::default() };
-    for id in within(kept, extent) {
-        let StoredMessage { id, info: message, .. } = fetch(id)?;
-        let ((), entries) = recorder.numbering(|recorder| timeline.take(&message, recorder));
-        let Findings { branch, checkpoint, turn, .. } = &mut timeline.findings;
-        branch.extend(entries);
-        if *turn == Turn::Over && message["finish"] == "stop" {
-            *checkpoint = Some(Checkpoint { id, entries: branch.len() });
-        }
-    }
-    let Timeline { mut findings, background, .. } = timeline;
+    let Timeline { mut findings, background, .. } = walk::read(database, id, extent, recorder)?;
     findings.background = background.into_iter().map(|(_, call)| call).collect();
     if !matches!(extent, Extent::Opening(_)) {
         let queued = |row: &Row| Ok((json(row, 0), row.get(1).ok()));
@@ -62,34 +45,8 @@ pub(super) fn read(
     Ok(findings)
 }
 
-pub(super) fn message_ids(database: &Connection, session: &str) -> rusqlite::Result<Vec<String>> {
-    database.prepare(MESSAGE_IDS)?.query_map([session], |row| row.get(0))?.collect()
-}
-
-/// Gives the message that has an id, with its `type` and its whole `content`.
-pub(super) fn fetcher(
-    database: &Connection,
-) -> rusqlite::Result<impl FnMut(&str) -> rusqlite::Result<StoredMessage>> {
-    let mut message = database.prepare(MESSAGE)?;
-    let has_parts = database.table_exists(None, "session_part")?;
-    let mut parts = has_parts.then(|| database.prepare(PARTS)).transpose()?;
-    Ok(move |id: &str| {
-        let (mut info, kind) =
-            message.query_one([id], |row| Ok((json(row, 0), row.get::<_, String>(1).ok())))?;
-        if let Some(fields) = info.as_object_mut() {
-            fields.insert("type".into(), kind.into());
-            if let Some(parts) = &mut parts {
-                let content = parts.query_map([id], |row| Ok(json(row, 0)))?;
-                let content = content.collect::<Result<Vec<_>, _>>()?;
-                fields.extend((!content.is_empty()).then(|| ("content".into(), content.into())));
-            }
-        }
-        Ok(StoredMessage { id: id.into(), info, parts: Vec::new() })
-    })
-}
-
 #[derive(Default)]
-struct Timeline {
+pub(super) struct Timeline {
     findings: Findings,
     /// The latest reply is complete, and the turn goes on.
     is_between_steps: bool,
@@ -97,8 +54,38 @@ struct Timeline {
     background: Vec<(String, u32)>,
 }
 
-impl Timeline {
-    fn take(&mut self, message: &Value, recorder: &mut Recorder) {
+impl Version for Timeline {
+    const SESSION: &str = SESSION;
+    const MESSAGE_IDS: &str = MESSAGE_IDS;
+
+    /// Each gets its `type` and its whole `content`.
+    fn fetcher(
+        database: &Connection,
+    ) -> rusqlite::Result<impl FnMut(&str) -> rusqlite::Result<StoredMessage>> {
+        let mut message = database.prepare(MESSAGE)?;
+        let has_parts = database.table_exists(None, "session_part")?;
+        let mut parts = has_parts.then(|| database.prepare(PARTS)).transpose()?;
+        Ok(move |id: &str| {
+            let (mut info, kind) =
+                message.query_one([id], |row| Ok((json(row, 0), row.get::<_, String>(1).ok())))?;
+            if let Some(fields) = info.as_object_mut() {
+                fields.insert("type".into(), kind.into());
+                if let Some(parts) = &mut parts {
+                    let content = parts.query_map([id], |row| Ok(json(row, 0)))?;
+                    let content = content.collect::<Result<Vec<_>, _>>()?;
+                    fields
+                        .extend((!content.is_empty()).then(|| ("content".into(), content.into())));
+                }
+            }
+            Ok(StoredMessage { id: id.into(), info, parts: Vec::new() })
+        })
+    }
+
+    fn take(
+        &mut self,
+        StoredMessage { info: message, .. }: &StoredMessage,
+        recorder: &mut Recorder,
+    ) {
         self.note_times(message);
         recorder.at(message["time"]["created"].as_u64());
         match text(&message["type"]) {
@@ -132,6 +119,12 @@ impl Timeline {
         }
     }
 
+    fn findings(&mut self) -> &mut Findings {
+        &mut self.findings
+    }
+}
+
+impl Timeline {
     fn reply(&mut self, message: &Value, recorder: &mut Recorder) {
         self.note_model(&message["model"]);
         let [created, completed] = ["created", "completed"].map(|it| message["time"][it].as_u64());

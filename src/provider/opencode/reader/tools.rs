@@ -16,10 +16,7 @@ pub(super) fn call(tool: &str, input: &Value) -> Call {
         "edit" | "write" | "multiedit" | "apply_patch" | "patch" => Action::Edit,
         "task" | "subagent" => Action::Delegate,
         "question" | "plan_exit" => Action::Ask,
-        "todowrite" => {
-            let todos = items(&input["todos"]).iter();
-            return Call::plan(tool, todos.map(|it| (text(&it["status"]), text(&it["content"]))));
-        }
+        "todowrite" => return Call::todos(tool, &input["todos"], "content"),
         _ => Action::Other,
     };
     Call::new(action, tool, input)

@@ -15,12 +15,12 @@ use serde_json::Value;
 
 use self::session::SessionTree;
 use super::{Pi, account_folder};
-use crate::Result;
 use crate::conversation::find::{Layout, Listed, Locator, Machine, Presence, Signs, TrustDialog};
-use crate::conversation::read::{Extent, Findings, Reach, Reader, Recorder, Store, log};
+use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::conversation::{Action, Call};
 use crate::json::some_text;
 use crate::meta::{Env, env_path, in_home};
+use crate::{Result, os};
 
 impl Reader for Pi {
     fn recognises(&self, row: &Value) -> bool {
@@ -29,11 +29,9 @@ impl Reader for Pi {
 
     fn read(&self, store: Store, extent: Extent, recorder: &mut Recorder) -> io::Result<Findings> {
         let mut session = SessionTree::new();
-        log::rows(store.path, extent, |row| {
-            if let Ok(row) = row.parse() {
-                session.take(&row, recorder);
-            }
-            true
+        log::values(store.path, extent, |row| {
+            session.take(&row, recorder);
+            Ok(true)
         })?;
         Ok(session.finish())
     }
@@ -64,7 +62,7 @@ impl Locator for Pi {
             Some(folders) => {
                 folders.iter().flat_map(|it| logs_in(root.join(slug(it)), Some(it))).collect()
             }
-            None => log::children(root).flat_map(|store| logs_in(store, None)).collect(),
+            None => os::children(root).flat_map(|store| logs_in(store, None)).collect(),
         };
         for mut session in flat_folder(env).into_iter().flat_map(|store| logs_in(store, None)) {
             session.folder = some_text(&header(&session.path)["cwd"]).map(Into::into);
@@ -131,17 +129,12 @@ fn slug(folder: &Path) -> String {
 
 /// Their names are a time, an underscore and the id.
 fn logs_in(store: PathBuf, folder: Option<&PathBuf>) -> impl Iterator<Item = Listed> {
-    log::children(store).filter(|path| log::is_jsonl(path)).filter_map(move |path| {
+    os::children(store).filter(|path| log::is_jsonl(path)).filter_map(move |path| {
         let id = path.file_stem()?.to_str()?.split_once('_')?.1.to_owned();
         Some(Listed::new(path, id, folder.cloned()))
     })
 }
 
 fn header(path: &Path) -> Value {
-    let mut header = Value::Null;
-    let _ = log::rows(path, Extent::Opening(Reach::Near), |row| {
-        header = row.parse().unwrap_or_default();
-        header.is_null()
-    });
-    header
+    log::header(path, Value::is_object)
 }

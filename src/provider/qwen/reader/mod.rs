@@ -14,11 +14,11 @@ use serde_json::Value;
 
 use self::chat::Chat;
 use super::Qwen;
-use crate::Result;
 use crate::conversation::Call;
 use crate::conversation::find::{Layout, Listed, Locator, Machine, Presence, Signs, TrustDialog};
 use crate::conversation::read::{Extent, Findings, Reader, Recorder, Store, log};
 use crate::meta::{Env, env_path, in_home};
+use crate::{Result, os};
 
 const ACCOUNT_VARIABLE: &str = "QWEN_HOME";
 
@@ -30,11 +30,9 @@ impl Reader for Qwen {
 
     fn read(&self, store: Store, extent: Extent, recorder: &mut Recorder) -> io::Result<Findings> {
         let mut chat = Chat::new();
-        log::rows(store.path, extent, |row| {
-            if let Ok(row) = row.parse() {
-                chat.take(&row, recorder);
-            }
-            true
+        log::values(store.path, extent, |row| {
+            chat.take(&row, recorder);
+            Ok(true)
         })?;
         Ok(chat.finish((extent == Extent::All).then_some(store), recorder))
     }
@@ -45,7 +43,7 @@ impl Reader for Qwen {
 
     fn subagents(&self, store: Store) -> Vec<PathBuf> {
         let project = store.path.ancestors().nth(2).unwrap_or(store.path);
-        let logs = log::children(project.join("subagents").join(log::stem(store.path)));
+        let logs = os::children(project.join("subagents").join(log::stem(store.path)));
         logs.filter(|path| log::is_jsonl(path)).collect()
     }
 }
@@ -60,9 +58,9 @@ impl Locator for Qwen {
             Some(folders) => {
                 folders.iter().flat_map(|it| logs_in(chats(env, it), Some(it))).collect()
             }
-            None => log::children(projects(env))
-                .flat_map(|it| logs_in(it.join("chats"), None))
-                .collect(),
+            None => {
+                os::children(projects(env)).flat_map(|it| logs_in(it.join("chats"), None)).collect()
+            }
         })
     }
 
@@ -113,15 +111,12 @@ fn projects(env: &Env) -> PathBuf {
 }
 
 fn chats(env: &Env, folder: &Path) -> PathBuf {
-    let plain =
-        |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
-    let slug: String = folder.to_string_lossy().encode_utf16().map(plain).collect();
-    projects(env).join(slug).join("chats")
+    projects(env).join(log::slug(folder).collect::<String>()).join("chats")
 }
 
 fn logs_in(chats: PathBuf, folder: Option<&PathBuf>) -> impl Iterator<Item = Listed> {
     // Other files of a chat have its id and a longer ending.
     let is_log = |it: &PathBuf| log::is_jsonl(it) && it.file_stem() == it.file_prefix();
-    let logs = log::children(chats).filter(is_log);
+    let logs = os::children(chats).filter(is_log);
     logs.map(move |path| Listed::new(path.clone(), log::stem(&path), folder.cloned()))
 }

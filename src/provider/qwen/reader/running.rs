@@ -12,13 +12,14 @@ use crate::conversation::find::{
 };
 use crate::conversation::read::log;
 use crate::json::{count, some_text};
+use crate::os;
 use crate::provider::qwen::NAME;
 
 pub(super) fn sessions(machine: &Machine) -> Vec<Presence> {
     if !home(&machine.env).exists() && !projects(&machine.env).exists() {
         return Vec::new();
     }
-    let registry = log::children(home(&machine.env).join("sessions"));
+    let registry = os::children(home(&machine.env).join("sessions"));
     let mut held: Vec<_> = registry.filter_map(|file| registered(machine, &file)).collect();
     // One that was given its prompt as an argument does not register.
     let pids = held.iter().flat_map(|it| &it.process).map(|it| it.pid);

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::conversation::read::{Store, log, markup};
 use crate::conversation::{Action, Call, Outcome};
-use crate::json::{items, text, with_placeholders};
+use crate::json::{text, with_placeholders};
 
 /// How the result of a call that goes on in the background begins.
 const BACKGROUND: &str = "Background";
@@ -20,10 +20,7 @@ pub(super) fn call(tool: &str, input: &Value) -> Call {
         "agent" | "task" => Action::Delegate,
         "ask_user_question" => Action::Ask,
         "exit_plan_mode" => Action::Plan,
-        "todo_write" => {
-            let todos = items(&input["todos"]).iter();
-            return Call::plan(tool, todos.map(|it| (text(&it["status"]), text(&it["content"]))));
-        }
+        "todo_write" => return Call::todos(tool, &input["todos"], "content"),
         _ => Action::Other,
     };
     Call::new(action, tool, input)

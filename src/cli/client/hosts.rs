@@ -1,40 +1,63 @@
-//! Who answers: a running `btw serve` if there is one, and otherwise this process.
+//! The user of the command, and the host that serves them: a running `btw serve` if there is one,
+//! and otherwise this process.
 
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use tokio::sync::OnceCell;
 
+use super::chunks::Chunks;
 use crate::conversation::Conversation;
-use crate::event::new_id;
+use crate::conversation::find::Finder;
+use crate::error::blocking;
 use crate::host::Btw;
 use crate::host::archive::Archive;
 use crate::host::config::{DATABASE, Home};
-use crate::host::question::{Keep, Request};
+use crate::host::question::{Caller, Keep, Request};
 use crate::meta::Env;
+use crate::provider::{ambient_env, known};
 use crate::server::local::{Call, Connection};
-use crate::{AgentEvent, Answer, AnswerChunk, Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
-pub(in crate::cli) struct Backend {
+pub(in crate::cli) struct Client {
     pub home: Home,
-    env: Env,
+    pub cwd: PathBuf,
+    pub env: Env,
     own: OnceCell<Btw>,
     /// Kept, since a locked database would take as long to refuse a second time.
     failure_ahead: OnceLock<Error>,
 }
 
-pub(in crate::cli) enum Chunks {
-    Own(Answer),
-    Served {
-        server: Connection,
-        block: String,
-        request: Option<String>,
-        destination: Option<String>,
-    },
-}
+impl Client {
+    pub fn new(home: Home, cwd: PathBuf, env: Env) -> Self {
+        Self { home, cwd, env, own: OnceCell::new(), failure_ahead: OnceLock::new() }
+    }
 
-impl Backend {
-    pub fn new(home: Home, env: Env) -> Self {
-        Self { home, env, own: OnceCell::new(), failure_ahead: OnceLock::new() }
+    /// In this process's folder and environment.
+    pub fn here() -> Result<Self> {
+        let cwd = std::env::current_dir().map_err(|cause| {
+            let message = format!("cannot use the current folder: {cause}. Change to another.");
+            Error::new(ErrorKind::FolderMissing, message)
+        })?;
+        Ok(Self::new(Home::find()?, cwd, ambient_env()?))
+    }
+
+    /// The same user with a host of their own, whose spares end when that is closed.
+    pub fn another(&self) -> Self {
+        Self::new(self.home.clone(), self.cwd.clone(), self.env.clone())
+    }
+
+    pub fn caller(&self) -> Caller {
+        Caller { cwd: self.cwd.clone(), env: self.env.clone() }
+    }
+
+    /// Takes a look at the agents' conversations, on another thread. `look` is given the folder.
+    pub async fn find<T: Send + 'static>(
+        &self,
+        look: impl FnOnce(&Finder, &Path) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (finder, cwd) = (known::finder(&self.env), self.cwd.clone());
+        blocking(move || look(&finder, &cwd)).await
     }
 
     /// This process's host, which is opened only when it is needed.
@@ -64,7 +87,7 @@ impl Backend {
     /// It creates no data folder.
     pub async fn archive(&self) -> Result<Archive> {
         if self.has_database() {
-            self.own().await?.archive(self.env.clone()).await
+            self.own().await?.archive().await
         } else {
             Ok(Archive::without_panes(self.env.clone()))
         }
@@ -119,48 +142,5 @@ impl Backend {
             return None;
         }
         Connection::call(&self.home, || call(request.clone())).await
-    }
-}
-
-impl Chunks {
-    /// The host that the question goes to, where that is not the CLI's default.
-    pub fn destination(&self) -> Option<&str> {
-        match self {
-            Self::Own(Answer { destination, .. }) | Self::Served { destination, .. } => {
-                destination.as_deref()
-            }
-        }
-    }
-
-    /// Call this until a chunk has `done` set. Safe to cancel.
-    pub async fn next(&mut self) -> AnswerChunk {
-        match self {
-            Self::Own(answer) => match answer.next().await {
-                Some(chunk) => chunk,
-                None => std::future::pending().await,
-            },
-            Self::Served { server, block, request, .. } => {
-                if let Some(chunk) = server.receive::<AnswerChunk>().await {
-                    request.get_or_insert_with(|| chunk.request_id.clone());
-                    return chunk;
-                }
-                let error = Error::new(
-                    ErrorKind::Crashed,
-                    "`btw serve` ended before the answer did. Ask again.",
-                );
-                AnswerChunk::new(
-                    block,
-                    request.get_or_insert_with(new_id),
-                    AgentEvent::Error(error),
-                )
-            }
-        }
-    }
-
-    pub async fn cancel(&mut self) {
-        match self {
-            Self::Own(answer) => answer.cancel(),
-            Self::Served { server, .. } => server.cancel().await,
-        }
     }
 }

@@ -22,7 +22,7 @@ pub(crate) struct Feed {
 
 impl Feed {
     /// Follows `block` from the event after `after`.
-    pub(super) fn new(journal: &Journal, block: &str, after: u64) -> Self {
+    pub fn new(journal: &Journal, block: &str, after: u64) -> Self {
         let subscriber = journal.broker.subscriber(INBOX_BYTES);
         subscriber.subscribe(Event::CHAT, Interest::Scopes(vec![block_scope(block)]));
         let (journal, block) = (journal.clone(), block.into());

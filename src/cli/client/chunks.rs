@@ -1,0 +1,58 @@
+//! An answer as it arrives, from this process or from a server.
+
+use crate::event::new_id;
+use crate::server::local::Connection;
+use crate::{AgentEvent, Answer, AnswerChunk, Error, ErrorKind};
+
+pub(in crate::cli) enum Chunks {
+    Own(Answer),
+    Served {
+        server: Connection,
+        block: String,
+        request: Option<String>,
+        destination: Option<String>,
+    },
+}
+
+impl Chunks {
+    /// The host that the question goes to, where that is not the CLI's default.
+    pub fn destination(&self) -> Option<&str> {
+        match self {
+            Self::Own(Answer { destination, .. }) | Self::Served { destination, .. } => {
+                destination.as_deref()
+            }
+        }
+    }
+
+    /// Call this until a chunk has `done` set. Safe to cancel.
+    pub async fn next(&mut self) -> AnswerChunk {
+        match self {
+            Self::Own(answer) => match answer.next().await {
+                Some(chunk) => chunk,
+                None => std::future::pending().await,
+            },
+            Self::Served { server, block, request, .. } => {
+                if let Some(chunk) = server.receive::<AnswerChunk>().await {
+                    request.get_or_insert_with(|| chunk.request_id.clone());
+                    return chunk;
+                }
+                let error = Error::new(
+                    ErrorKind::Crashed,
+                    "`btw serve` ended before the answer did. Ask again.",
+                );
+                AnswerChunk::new(
+                    block,
+                    request.get_or_insert_with(new_id),
+                    AgentEvent::Error(error),
+                )
+            }
+        }
+    }
+
+    pub async fn cancel(&mut self) {
+        match self {
+            Self::Own(answer) => answer.cancel(),
+            Self::Served { server, .. } => server.cancel().await,
+        }
+    }
+}
