@@ -50,6 +50,8 @@ pub(crate) struct Terms {
     /// For each pattern, the term and the length of every pattern that it starts with.
     found_with: Vec<Vec<(u16, usize)>>,
     english: Stemmer,
+    /// The text that was last searched, in lower case. It is kept for its room.
+    folded: RefCell<Vec<u8>>,
 }
 
 impl Terms {
@@ -76,7 +78,14 @@ impl Terms {
         };
         let found_with = patterns.iter().map(within).collect();
         let patterns = patterns.into_iter().map(|(pattern, _)| pattern).collect();
-        Self { terms, patterns, searcher: OnceCell::new(), found_with, english }
+        Self {
+            terms,
+            patterns,
+            searcher: OnceCell::new(),
+            found_with,
+            english,
+            folded: RefCell::default(),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -101,9 +110,12 @@ impl Terms {
         let searcher = self.searcher.get_or_init(|| {
             AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&self.patterns).ok()
         });
-        let (folded, mut hits, mut from) = (text.to_ascii_lowercase(), Vec::with_capacity(64), 0);
+        let (mut folded, mut hits, mut from) =
+            (self.folded.borrow_mut(), Vec::with_capacity(64), 0);
+        folded.clear();
+        folded.extend(text.as_bytes().iter().map(u8::to_ascii_lowercase));
         while let Some(found) =
-            searcher.as_ref().and_then(|it| it.find(Input::new(&folded).range(from..)))
+            searcher.as_ref().and_then(|it| it.find(Input::new(&*folded).range(from..)))
         {
             let at = found.start();
             for &(term, length) in &self.found_with[found.pattern()] {

@@ -33,7 +33,6 @@ pub(crate) struct Digest {
     floor_bytes: usize,
     /// The size in a prompt of every entry's own text and of its result, held or not, by number.
     sizes: Vec<(u32, [u32; 2])>,
-
     pub(super) lists: Lists,
     /// The entries that the question is known to be about.
     pub(super) focus: Vec<u32>,
@@ -64,13 +63,11 @@ impl Digest {
             uncleaned: BTreeMap::new(),
             floor_bytes: 0,
             sizes: Vec::new(),
-
             lists: Lists::default(),
             focus: Vec::new(),
             overview: Overview::default(),
         };
-        // The steps are followed on the reader's thread, which has less to do.
-        (digest.lists, digest.overview) = relay(&mut digest, |sink| {
+        (digest.lists, digest.overview) = relay(&mut digest, made_safe, |sink| {
             let (steps, overview) = Steps::beside(record, Kept::Counts, sink)?;
             Ok::<_, crate::Error>((Lists::of(&steps), overview))
         })?;
@@ -156,15 +153,14 @@ impl Sink for Digest {
         }
         self.add(entry);
         if let Some(result) = result {
-            self.resolve(number, result);
+            self.resolve(number, made_safe(result));
         }
     }
 
+    /// `result` has been [`made_safe`].
     fn resolve(&mut self, call: u32, result: CallResult) {
         self.uncleaned.remove(&call);
-
-        let CallResult { outcome, text, .. } = result.cleaned();
-        let mut text = forgery::disarm(text);
+        let CallResult { outcome, mut text, .. } = result;
         let bytes = picks::line_bytes(&picks::result_heading(outcome), &text);
         self.sizes_of(call)[1] = saturated(bytes);
         let Some(mut held) = self.held.remove(&call) else { return };
@@ -175,6 +171,11 @@ impl Sink for Digest {
         held.result = Some((outcome, self.part(text, MIN_OUTPUT_BYTES)));
         self.hold(held);
     }
+}
+
+fn made_safe(result: CallResult) -> CallResult {
+    let cleaned = result.cleaned();
+    CallResult { text: forgery::disarm(cleaned.text), ..cleaned }
 }
 
 fn saturated(bytes: usize) -> u32 {

@@ -10,7 +10,12 @@ const BATCH_BYTES: usize = 128 << 10;
 const WAITING_BATCHES: usize = 8;
 
 /// Runs `read`, and puts into `sink` what it sends: on another thread, if that is more than a batch.
-pub(super) fn relay<T>(sink: &mut (impl Sink + Send), read: impl FnOnce(&mut dyn Sink) -> T) -> T {
+/// Results pass `prepare` first, on this thread, which has less to do.
+pub(super) fn relay<T>(
+    sink: &mut (impl Sink + Send),
+    prepare: fn(CallResult) -> CallResult,
+    read: impl FnOnce(&mut dyn Sink) -> T,
+) -> T {
     let (send, batches) = sync_channel(WAITING_BATCHES);
     let mut deliver = Some(move || {
         for change in batches.into_iter().flatten() {
@@ -22,7 +27,7 @@ pub(super) fn relay<T>(sink: &mut (impl Sink + Send), read: impl FnOnce(&mut dyn
     });
     std::thread::scope(move |scope| {
         let on_full = || drop(deliver.take().map(|deliver| scope.spawn(deliver)));
-        let mut relay = Relay { batch: Vec::new(), bytes: 0, send, on_full };
+        let mut relay = Relay { batch: Vec::new(), bytes: 0, send, on_full, prepare };
         let outcome = read(&mut relay);
         relay.flush();
         drop(relay);
@@ -43,6 +48,7 @@ struct Relay<F> {
     bytes: usize,
     send: SyncSender<Vec<Relayed>>,
     on_full: F,
+    prepare: fn(CallResult) -> CallResult,
 }
 
 impl<F: FnMut()> Relay<F> {
@@ -71,6 +77,7 @@ impl<F: FnMut()> Sink for Relay<F> {
     }
 
     fn resolve(&mut self, call: u32, result: CallResult) {
+        let result = (self.prepare)(result);
         self.add(result.text.len(), Relayed::Resolve(call, result));
     }
 }
@@ -94,9 +101,13 @@ mod tests {
     fn every_entry_arrives_in_order_however_many_batches_they_fill() {
         for (count, halves) in [(0, 1), (1, 1), (2, 1), (3, 1), (100, 1), (3, 40)] {
             let (mut seen, text) = (Numbers(Vec::new()), "x".repeat(halves * BATCH_BYTES / 2));
-            relay(&mut seen, |sink| {
-                (0..count).for_each(|number| sink.put(Entry::new(number, Kind::User, &text)));
-            });
+            relay(
+                &mut seen,
+                |it| it,
+                |sink| {
+                    (0..count).for_each(|number| sink.put(Entry::new(number, Kind::User, &text)));
+                },
+            );
             assert_eq!(seen.0, (0..count).collect::<Vec<_>>());
         }
     }

@@ -1,7 +1,7 @@
 //! The bundled host: what runs CLIs and keeps their records when no other program does.
 //!
 //! Each module here imports only from those that come before it in this list: `config`, `events`,
-//! `store`, `process`, `services`, `question`, `chat`, `fork`, `btw`.
+//! `store`, `process`, `services`, `archive`, `question`, `chat`, `fork`, `btw`.
 
 pub(crate) mod archive;
 mod btw;

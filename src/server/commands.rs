@@ -216,17 +216,12 @@ impl Commands<'_> {
                 chats.kill(block_id(&blockid), true).await?.into()
             }
             Command::GetMeta { oref } => {
-                Reply::Meta(chats.host.blocks.get(block_id(&oref)).await?.meta)
+                Reply::Meta(btw.host.blocks.get(block_id(&oref)).await?.meta)
             }
             Command::SetMeta { oref, meta } => {
-                self.check_folder_of(
-                    chats.host.blocks.get(block_id(&oref)).await?.meta.merged(meta.clone()),
-                )
-                .await?;
-                chats
-                    .change(block_id(&oref), |it| it.meta = it.meta.clone().merged(meta))
-                    .await?
-                    .into()
+                let pane = btw.host.blocks.get(block_id(&oref)).await?;
+                self.check_folder_of(pane.meta.merged(meta.clone())).await?;
+                chats.change(&pane.id, |it| it.meta = it.meta.clone().merged(meta)).await?.into()
             }
             Command::AgentInput { blockid, message, message_id } => {
                 let mut message = UserMessage::new(message);
@@ -310,7 +305,7 @@ impl Commands<'_> {
         }
         chats.look_for_terminal_turns(block).await;
         let (session, queue) = (chats.summary(block).await?, chats.waiting(block).await?);
-        let page = chats.host.journal.page(block, after_seq.unwrap_or(0)).await?;
+        let page = self.btw.host.journal.page(block, after_seq.unwrap_or(0)).await?;
         Ok(Reply::ChatPage(
             ChatPage { session, queue, events: page.events, has_more: page.has_more }.into(),
         ))

@@ -279,7 +279,6 @@ impl TrackedCall {
             (&next.act, &next.text) == (&first.act, &first.text)
                 && !matches!(first.act, Act::Changed(_))
         });
-
         steps
     }
 

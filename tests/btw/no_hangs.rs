@@ -7,10 +7,10 @@ use std::process::Stdio;
 
 use rustix::process::Signal;
 use serde_json::json;
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::UnixStream;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{UnixListener, UnixStream};
 
-use crate::support::terminal::Terminal;
+use crate::support::terminal::{ESCAPE, Terminal};
 use crate::support::{BTW, Lab, Ran, Reply, assert_has, assert_lacks, patiently, signal};
 
 async fn quick() -> Lab {
@@ -48,6 +48,34 @@ async fn a_server_that_is_suspended_or_full_is_done_without() {
     server.stop().await;
     let once = lab.btw(&["history", "search", "alone", "--json"]).await.json();
     assert_eq!(once.as_array().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn the_overlays_keys_do_not_wait_for_a_question_to_be_taken() {
+    let lab = quick().await;
+    let (socket, links) =
+        (lab.path("mute"), lab.path(concat!("btw/servers-", env!("CARGO_PKG_VERSION"))));
+    let listener = UnixListener::bind(&socket).unwrap();
+    lab.btw(&["history"]).await.ok();
+    fs::create_dir_all(&links).unwrap();
+    std::os::unix::fs::symlink(&socket, format!("{links}/mute")).unwrap();
+    let (taken, mut calls) = tokio::sync::mpsc::unbounded_channel();
+    // A server that greets, takes the call, and says no more.
+    tokio::spawn(async move {
+        let mut held = Vec::new();
+        while let Ok((mut stream, _)) = listener.accept().await {
+            stream.write_all(b"null\n").await.unwrap();
+            let mut lines = BufReader::new(stream).lines();
+            let _ = taken.send(lines.next_line().await.ok().flatten().unwrap_or_default());
+            held.push(lines);
+        }
+    });
+    let mut overlay = Terminal::on_a_conversation(&lab).await;
+    overlay.press("why?\r", "Waiting").await;
+    patiently(async { while !calls.recv().await.unwrap().contains("why?") {} }).await;
+    overlay.press(ESCAPE, "Cancelled").await;
+    overlay.press(ESCAPE, "").await;
+    assert_eq!(overlay.exit_code().await, 0);
 }
 
 #[tokio::test]

@@ -39,7 +39,6 @@ pub(super) async fn run(client: Client, args: &Ask) -> anyhow::Result<ExitCode> 
         );
         return Ok(WRONG_USAGE.into());
     }
-
     let outcome = async {
         let mut app = App::open(&client, args).await?;
         let status = Box::pin(interact(Fullscreen::enter()?, &mut app)).await?;

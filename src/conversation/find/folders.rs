@@ -15,7 +15,6 @@ pub(super) fn around(env: &Env, cwd: &Path) -> Vec<(PathBuf, usize)> {
             break;
         }
         folders.push((folder.to_owned(), distance));
-
         if os::is_repository(folder) {
             // An agent that was started in the main worktree may have moved to any other, so from
             // there they are all as near.

@@ -60,13 +60,10 @@ impl Tree {
 
     pub fn add(&mut self, id: &str, parent: Option<&str>, entries: Range<u32>, step: Step) {
         // It is mostly a recent row, which is far quicker to find now than at the end.
-        let place = |id| {
-            self.places
-                .get(id)
-                .and_then(|at| at.try_into().ok())
-                .map_or(Parent::Named(id), Parent::At)
-        };
-        let parent = parent.map_or(Parent::None, |it| place(self.places.hash(it)));
+        let parent = parent.map(|it| self.places.hash(it)).map_or(Parent::None, |id| {
+            let at = self.places.get(id).and_then(|at| at.try_into().ok());
+            at.map_or(Parent::Named(id), Parent::At)
+        });
         self.push(Some(id), Node { parent, entries, step });
     }
 

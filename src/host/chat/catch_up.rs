@@ -21,15 +21,12 @@ pub(super) async fn before(
         agent.started.as_mut().is_some_and(|it| !std::mem::replace(&mut it.is_briefed, true));
     if agent.chat.side.is_none() {
         let message = message.to_owned();
-        return agent.host.read_chat(&agent.block, move |pane| unheard(pane, &message)).await;
+        return agent.read(move |pane| unheard(pane, &message)).await;
     }
     if !is_new {
         return Ok(Some(QUESTION_MARK.into()));
     }
-    let own = agent
-        .host
-        .read_chat(&agent.block, |side| Ok(exchanges(&Transcript::of(&EarlierTurns(side, 0))?.0)))
-        .await?;
+    let own = agent.read(|side| Ok(exchanges(&Transcript::of(&EarlierTurns(side, 0))?.0))).await?;
     let Holding::Side { briefing, .. } = &agent.holding else { return Ok(None) };
     Ok(Some(briefing.context(spec, &own)))
 }

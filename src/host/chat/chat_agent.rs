@@ -15,7 +15,7 @@ use crate::error::blocking;
 use crate::host::config::Policy;
 use crate::host::events::ChatEvent;
 use crate::host::services::Services;
-use crate::host::store::Lease;
+use crate::host::store::{ChatRecord, Lease};
 use crate::{Error, Result, lock};
 
 /// What a chat holds for as long as its controller runs.
@@ -64,10 +64,8 @@ impl ChatAgent {
         if let Some(route) = self.route.take_if(|_| session.is_some()) {
             // The CLI's own log outlasts the pane.
             let pane = ConversationId::Chat(self.block.clone());
-            let (ids, host) = (
-                [Some(pane), session.clone().map(ConversationId::Terminal)],
-                Arc::clone(&self.host),
-            );
+            let ids = [Some(pane), session.clone().map(ConversationId::Terminal)];
+            let host = Arc::clone(&self.host);
             blocking(move || {
                 for id in ids.iter().flatten() {
                     host.routes.keep(id, &route, None);
@@ -82,6 +80,14 @@ impl ChatAgent {
             block.state.session = session;
         });
         saved.await
+    }
+
+    /// Reads what is stored of this chat.
+    pub async fn read<T: Send + 'static>(
+        &mut self,
+        read: impl FnOnce(ChatRecord) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.host.read_chat(&self.block, read).await
     }
 
     pub async fn set_unheard(&mut self, unheard: Option<u64>) -> Result<()> {

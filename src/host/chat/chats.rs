@@ -30,7 +30,7 @@ use crate::{Error, ErrorKind, Meta, Result, lock};
 const MAX_SIDE_SESSIONS: usize = 16;
 
 pub(crate) struct Chats {
-    pub host: Arc<Services>,
+    pub(super) host: Arc<Services>,
     registry: Arc<Registry>,
     side_places: Arc<Semaphore>,
 }

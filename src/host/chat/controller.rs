@@ -224,10 +224,7 @@ impl Controller {
             }
             let first = self
                 .agent
-                .host
-                .read_chat(&self.agent.block, |chat| {
-                    chat.block.state.unheard.map_or_else(|| chat.last_message(), Ok)
-                })
+                .read(|chat| chat.block.state.unheard.map_or_else(|| chat.last_message(), Ok))
                 .await?;
             self.agent.set_unheard(Some(first)).await?;
         }

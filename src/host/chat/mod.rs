@@ -6,7 +6,6 @@ mod chat_agent;
 mod chats;
 mod consent;
 mod controller;
-
 mod handle;
 mod reading;
 mod registry;
@@ -17,7 +16,6 @@ mod turn;
 
 pub(super) use self::briefing::Briefing;
 pub(crate) use self::chats::Chats;
-
 pub(crate) use self::handle::{Decision, Opening};
 pub(super) use self::reading::Reading;
 pub(crate) use self::summary::{Summary, TurnStatus};

@@ -49,9 +49,7 @@ impl<'a> RunningTurn<'a> {
             _ if !(self.is_caught_up && self.is_heard) => return Ok(()),
             Keeps::Nothing => return Ok(()),
             Keeps::Reply if is_stop => None,
-            Keeps::Reply | Keeps::Steps => {
-                self.agent.host.read_chat(&self.agent.block, |pane| pane.open_reply()).await?
-            }
+            Keeps::Reply | Keeps::Steps => self.agent.read(|pane| pane.open_reply()).await?,
         };
         self.agent.set_unheard(unheard).await
     }
@@ -121,10 +119,8 @@ impl Stage for RunningTurn<'_> {
         let Some(message) = self.message else { return Ok(()) };
         let context = catch_up::before(self.agent, &message.text, spec).await?;
         self.is_caught_up = context.is_some();
-        self.agent.cli()?.prompt(
-            &(context.unwrap_or_default() + &message.attached),
-            std::slice::from_ref(&message.text),
-        );
+        let context = context.unwrap_or_default() + &message.attached;
+        self.agent.cli()?.prompt(&context, std::slice::from_ref(&message.text));
         if let Holding::Side { briefing, opening: Opening::ForOneAnswer, .. } = &self.agent.holding
         {
             let model = self.agent.started.as_ref().and_then(|it| it.ready.model.clone());

@@ -117,8 +117,8 @@ pub(super) async fn admit(client: &Connection, request: Request) -> AcpResult<Pl
 pub(super) async fn attach(client: &Connection, target: Target, peer: &Peer) -> AcpResult<Handled> {
     let (chats, session) = (&client.btw.chats, target.session_id);
     let summary = chats.summary(&session).await?;
-    let last_seq = chats.host.journal.last_seq(&session).await?;
-    let page = chats.host.journal.page(&session, target.after_seq.unwrap_or(0)).await;
+    let last_seq = client.btw.host.journal.last_seq(&session).await?;
+    let page = client.btw.host.journal.page(&session, target.after_seq.unwrap_or(0)).await;
     let mut events = page?.events;
     // Anything newer comes as an update.
     events.retain(|recorded| recorded.seq <= last_seq);

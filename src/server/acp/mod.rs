@@ -71,7 +71,7 @@ async fn serve(
     input: impl Stream<Item = io::Result<String>> + Send + 'static,
     output: impl Sink<String, Error = io::Error> + Send + 'static,
 ) {
-    let (relay, asides) = (Arc::new(Relay::new(Arc::clone(&btw.chats))), Mutex::default());
+    let (relay, asides) = (Arc::new(Relay::new(btw.clone())), Mutex::default());
     let (_closed, outlet) = (relay.closed.clone().drop_guard(), relay.outlet.clone());
     let connection = Arc::new(Connection { btw, origin, default_harness, relay, asides });
     let output = output.with(move |line: String| {

@@ -41,11 +41,10 @@ pub(super) async fn prompt(
         return Ok(());
     }
     let admit = async {
-        let chats = &client.btw.chats;
-        if chats.host.blocks.get(&session).await?.state.beside.is_some() {
+        if client.btw.host.blocks.get(&session).await?.state.beside.is_some() {
             client.check_not_remote()?;
         }
-        AcpResult::Ok(chats.host.journal.last_seq(&session).await?)
+        AcpResult::Ok(client.btw.host.journal.last_seq(&session).await?)
     };
     match admit.await {
         Ok(after_seq) => client.relay.follow(&session, after_seq, peer),

@@ -10,13 +10,13 @@ use tokio_util::sync::CancellationToken;
 use super::consent;
 use super::outlet::{Outlet, Peer};
 use super::wire::{self, Translator};
-use crate::host::chat::Chats;
+use crate::host::Btw;
 use crate::host::events::{ChatEvent, Recorded};
 use crate::host::store::Feed;
 use crate::{AgentEvent, Error, lock};
 
 pub(super) struct Relay {
-    chats: Arc<Chats>,
+    btw: Btw,
     pub outlet: Outlet,
     /// The sessions whose events are followed, and whether the client is sent them.
     watched: Mutex<HashMap<String, bool>>,
@@ -26,15 +26,15 @@ pub(super) struct Relay {
 }
 
 impl Relay {
-    pub fn new(chats: Arc<Chats>) -> Self {
+    pub fn new(btw: Btw) -> Self {
         let (outlet, watched, prompts, closed) = Default::default();
-        Self { chats, outlet, watched, prompts, closed }
+        Self { btw, outlet, watched, prompts, closed }
     }
 
     /// Sends the client a session's events from the one after `after_seq`.
     pub fn follow(self: &Arc<Self>, session: &str, after_seq: u64, peer: &Peer) {
         if lock(&self.watched).insert(session.into(), true).is_none() {
-            let feed = Feed::new(&self.chats.host.journal, session, after_seq);
+            let feed = Feed::new(&self.btw.host.journal, session, after_seq);
             let relay = Arc::clone(self).relay(feed, session.into(), peer.clone());
             tokio::spawn(self.closed.clone().run_until_cancelled_owned(relay));
         }
@@ -70,11 +70,11 @@ impl Relay {
     /// Asks the client, if this is a permission request that still waits.
     pub fn pass_on_permission(&self, recorded: &Recorded, peer: &Peer) {
         let ChatEvent::PermissionRequest { request_id, call } = &recorded.event else { return };
-        if !self.chats.is_asking(&recorded.block_id, request_id) {
+        if !self.btw.chats.is_asking(&recorded.block_id, request_id) {
             return;
         }
         let (chats, session, peer) =
-            (Arc::clone(&self.chats), recorded.block_id.clone(), peer.clone());
+            (Arc::clone(&self.btw.chats), recorded.block_id.clone(), peer.clone());
         let (request_id, call) = (request_id.clone(), call.clone());
         tokio::spawn(self.closed.clone().run_until_cancelled_owned(async move {
             if let Some(decision) = consent::ask(&peer, &session, request_id, call).await {

@@ -84,7 +84,7 @@ pub(super) async fn load_session(
     chats.set_mcp_servers(&session, stdio_servers(request.mcp_servers));
     let (mut after_seq, mut has_more, mut translator) = (0, true, Translator::default());
     while has_more {
-        let page = chats.host.journal.page(&session, after_seq).await?;
+        let page = client.btw.host.journal.page(&session, after_seq).await?;
         has_more = page.has_more;
         for recorded in page.events {
             after_seq = recorded.seq;

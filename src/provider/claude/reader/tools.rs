@@ -105,11 +105,8 @@ pub(super) fn returned(raw: &str, is_error: bool) -> CallResult {
 /// What the user typed on refusing a call.
 pub(super) fn typed_instead(raw: &str) -> String {
     let said = markup::without(raw, "system-reminder");
-    markup::unwrapped(&said, "tool_use_error")
-        .split_once("the user said:")
-        .unwrap_or_default()
-        .1
-        .into()
+    let words = markup::unwrapped(&said, "tool_use_error").split_once("the user said:");
+    words.unwrap_or_default().1.into()
 }
 
 /// How a background task stands, if `said` is the answer to a poll.
