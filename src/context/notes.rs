@@ -9,6 +9,7 @@ const CITE: &str = "Cite the entries that your answer rests on by their numbers,
 const CUT: &str = "A call that has no result was too long to send whole. Say that you have not \
     seen all of it, and do not call it safe.";
 const EMPTY: &str = "The conversation is empty.";
+const UNLOGGED: &str = "It has logged nothing yet, so what it was asked is not known.";
 const MAX_NAMED_CALLS: usize = 6;
 
 /// May be empty. Otherwise it ends with a blank line.
@@ -69,6 +70,7 @@ fn standing(digest: &Digest, status: &Status) -> Vec<String> {
     let pending = named(&overview.pending);
     let latest = overview.branch.iter().rev().find_map(|number| digest.held.get(number)?.at_ms);
     notes.extend(match status.state {
+        State::Working if overview.branch.is_empty() => Some(UNLOGGED.into()),
         _ if overview.branch.is_empty() => Some(EMPTY.into()),
         State::Ended if overview.is_mid_turn && pending.is_empty() => Some("The log stops in the middle of a turn.".into()),
         State::Working if pending.is_empty() => latest.map(|ms| span(Some(ms), "Its latest step began ", " ago.")),

@@ -48,7 +48,8 @@ async fn in_an_agents_shell_it_is_about_that_agent(provider: &str) {
                 && !request.tools().is_empty() =>
         {
             // The model answers at once, so the command can start before the turn is in the log.
-            let is_logged = "grep -rqs --include='*.jsonl' --exclude=history.jsonl own-task ~";
+            // Claude logs the command first, so the pattern must not match itself.
+            let is_logged = "grep -rqs --include='*.jsonl' --exclude=history.jsonl 'own-tas[k]' ~";
             let wait = format!("until {is_logged}; do sleep 0.1; done");
             Reply::shell(request, &format!("{wait}; cd /; {BTW} --dry-run why"))
         }

@@ -146,3 +146,14 @@ async fn a_conversation_that_has_not_begun_is_not_said_to_have_ended() {
     assert_has(lab.btw(&["--dry-run", "-s", &fixture(), "why"]).await.ok(), "has ended");
     server.stop().await;
 }
+
+#[tokio::test]
+async fn a_turn_that_is_not_in_the_log_yet_is_not_said_to_be_empty() {
+    let lab = Lab::new().await;
+    let entry =
+        json!({"sessionId": "s", "entrypoint": "cli", "status": "busy", "cwd": lab.path("shop")});
+    lab.write(&format!("home/.claude/sessions/{}.json", std::process::id()), &entry.to_string());
+    let prompt = lab.btw(&["--dry-run", "why"]).await.ok();
+    assert_has(&prompt, "has logged nothing yet");
+    assert_lacks(&prompt, "is empty");
+}
