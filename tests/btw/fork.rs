@@ -149,6 +149,9 @@ async fn a_fork_with_no_side_exchange_waits_and_plans_as_another_clis_agent_did(
     assert_lacks(turn.text(), r#"{"role":"assistant","content":[]}"#);
     assert_read_only(provider, &turn);
     if provider == "opencode" {
+        // It plans from its start, and not only once the session has loaded.
+        let process = lab.inspect_processes().into_iter().find(|it| fork["pid"] == it.pid);
+        assert_has(process.unwrap().command, "--agent=plan");
         // The shell of its planning agent would otherwise write unasked.
         tmux.tell("%0", "risky-task").await;
         tmux.shows("%0", "Allow once").await;

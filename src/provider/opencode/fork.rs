@@ -58,7 +58,7 @@ fn make(spec: &Spec, fork: &Fork) -> Result<Forked> {
         session_through(parent, cli.major).map_err(|cause| Error::unreadable(&parent.path, cause))
     });
     let (copied, mut ids) = (copied.transpose()?.unwrap_or_default(), Ids::new());
-    let (session, mut routing) = (ids.session.clone(), Vec::new());
+    let (session, mut routing, mut flags) = (ids.session.clone(), Vec::new(), Vec::new());
     let export = if cli.major == Major::One {
         let mut draft = Draft::new(spec, &terms.agent, &target, ids);
         for message in copied {
@@ -66,12 +66,16 @@ fn make(spec: &Spec, fork: &Fork) -> Result<Forked> {
         }
         fork.ending_in_a_reply().for_each(|message| draft.say(message));
         routing.extend(model.into_iter().flat_map(|model| ["--model".into(), model]));
+        if terms.agent != settings.default_agent() {
+            // Its terminal takes a message as the default agent until it has loaded the session.
+            flags.push(format!("--agent={}", terms.agent));
+        }
         draft.export(&fork.name, &terms.rules)
     } else {
         transfer::session(spec, fork, copied, &terms, &target, &mut ids)
     };
     cli.import(&session, &export)?;
-    Ok(Forked { routing, limit: terms.limit, ..Forked::opened_by("--session", session) })
+    Ok(Forked { routing, ..Forked::opened_by("--session", session) }.held_by((flags, terms.limit)))
 }
 
 /// A session in the form that opencode 1 exports.
