@@ -84,7 +84,7 @@ fn print(
     SessionRecap { id, provider, title, status, recap, .. }: &SessionRecap,
 ) -> std::io::Result<()> {
     let id = text::shortened_id(id);
-    say(&format!("{provider} {id}  \"{title}\" ({status})"))?;
+    say(&format!("{provider} {id} \"{title}\" ({status})"))?;
     let mut above = "";
     let rows = recap::rows(recap).into_iter().map(|row| {
         let topic =
